@@ -1,0 +1,34 @@
+//! How cargo is run on the eBPF programs. agent/build.rs and xtask both include this file.
+
+use std::{env, path::PathBuf, process::Command};
+
+/// Where `cargo xtask setup` keeps what it builds and downloads.
+pub fn cache_dir() -> PathBuf {
+    let home = || env::home_dir().unwrap_or_default().join(".cache");
+    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("gc-observatory")
+}
+
+/// Where the bpf-linker that matches rust-toolchain.toml is installed.
+pub fn linker_root() -> PathBuf {
+    cache_dir().join(concat!("bpf-linker-rust-", env!("CARGO_PKG_RUST_VERSION")))
+}
+
+/// `cargo SUBCOMMAND` for the programs, on the eBPF target.
+pub fn cargo_for_programs(subcommand: &str) -> Command {
+    let linker = linker_root().join("bin/bpf-linker");
+    let flags = [
+        "--cfg=bpf_target_arch=\"x86_64\"",
+        "-Clink-arg=--btf",
+        &format!("-Clinker={}", linker.display()),
+    ];
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .arg(subcommand)
+        .args(["--package=agent-ebpf", "--bin=probes", "--features=programs", "--profile=probes"])
+        .args(["--target=bpfel-unknown-none", "-Zbuild-std=core"])
+        // The target has no prebuilt `core`, and building it is an unstable feature.
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    cargo
+}

@@ -1,0 +1,126 @@
+//! What the eBPF programs and the agent share.
+//!
+//! The programs know nothing of any JVM. The agent gives each probe a [`Spec`], which lists the
+//! values to fetch, and finds it again through the probe's attach [`Cookie`].
+#![no_std]
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most values that one probe can fetch; a [`Record`] has to fit the eBPF stack.
+pub const MAX_OPERANDS: usize = 40;
+
+/// Size of the ring that carries [`Record`]s to the agent.
+pub const RING_BYTES: u32 = 2 << 20;
+
+/// The most Java threads, over all JVMs, whose allocation is followed.
+pub const MAX_THREADS: u32 = 32_768;
+
+/// Names one probe of one JVM.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+pub struct Cookie {
+    pub probe: u32,
+    pub target: u32,
+}
+
+/// One value to fetch: `constant + register`, followed through up to two pointers.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+pub struct Operand {
+    pub constant: u64,
+    /// Added to the first load's result to give the second load's address.
+    pub second_offset: u32,
+    /// Offset in the kernel's `pt_regs`, or [`Operand::NO_REGISTER`].
+    pub register: u16,
+    pub loads: u8,
+    /// High bits to clear, for a value narrower than 64 bits.
+    pub unused_bits: u8,
+}
+
+impl Operand {
+    pub const NO_REGISTER: u16 = u16::MAX;
+
+    pub const fn constant(constant: u64) -> Self {
+        Self { constant, second_offset: 0, register: Self::NO_REGISTER, loads: 0, unused_bits: 0 }
+    }
+
+    pub const fn register(register: u16) -> Self {
+        Self { register, ..Self::constant(0) }
+    }
+
+    /// The word at `offset` from this constant or register.
+    pub const fn load(self, offset: u64) -> Self {
+        Self { constant: self.constant.wrapping_add(offset), loads: 1, ..self }
+    }
+
+    /// Only the low `bytes` (1 to 8) of this value.
+    pub const fn narrow(self, bytes: u8) -> Self {
+        Self { unused_bits: 64 - 8 * bytes, ..self }
+    }
+}
+
+/// What one probe fetches.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Spec {
+    pub count: u32,
+    /// Nonzero if each hit stands for one whole pause, so that dropping it loses one.
+    pub ends_pause: u32,
+    pub operands: [Operand; MAX_OPERANDS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Header {
+    pub cookie: Cookie,
+    /// `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub thread: u64,
+    /// The target's [`Counters::lost_records`] at this hit. A rise marks a gap in the stream.
+    pub lost_records: u64,
+    /// Bit `i` is set if value `i` could not be read.
+    pub unreadable: u64,
+}
+
+/// One hit of a probe. Only [`Spec::count`] of the values go into the ring.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Record {
+    pub header: Header,
+    pub values: [u64; MAX_OPERANDS],
+}
+
+/// What is summed in the kernel for one JVM.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct Counters {
+    pub allocated_bytes: u64,
+    pub allocation_hits: u64,
+    /// Allocation hits whose thread could not be read or remembered.
+    pub lost_allocations: u64,
+    pub lost_records: u64,
+    pub lost_pauses: u64,
+}
+
+/// Key of the map of bytes that each thread had allocated at its last hit.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ThreadKey {
+    pub target: u64,
+    pub thread: u64,
+}
+
+/// The order of the operands of the programs that follow a thread's allocation.
+pub mod thread_operand {
+    /// Any value that identifies the thread.
+    pub const IDENTITY: usize = 0;
+    /// Bytes allocated outside the thread's current buffer.
+    pub const RETIRED_BYTES: usize = 1;
+    pub const BUFFER_START: usize = 2;
+    pub const BUFFER_TOP: usize = 3;
+}
+
+/// All that a thread has allocated in its life.
+pub const fn thread_total(retired_bytes: u64, buffer_start: u64, buffer_top: u64) -> u64 {
+    retired_bytes.wrapping_add(buffer_top.saturating_sub(buffer_start))
+}

@@ -1,0 +1,123 @@
+//! The maps, and safe forms of the kernel's helpers.
+#![allow(unsafe_code)]
+
+use agent_ebpf::{Cookie, Counters, MAX_THREADS, Operand, RING_BYTES, Spec, ThreadKey};
+use aya_ebpf::{
+    EbpfContext,
+    bindings::BPF_F_NO_PREALLOC,
+    helpers::{
+        bpf_probe_read_kernel, bpf_probe_read_user,
+        generated::{bpf_get_attach_cookie, bpf_ktime_get_ns},
+    },
+    macros::map,
+    maps::{HashMap, RingBuf},
+    programs::ProbeContext,
+};
+use core::intrinsics::{AtomicOrdering, atomic_xadd};
+
+#[map]
+pub static RECORDS: RingBuf = RingBuf::with_byte_size(RING_BYTES, 0);
+#[map]
+pub static THREADS: HashMap<ThreadKey, u64> =
+    HashMap::with_max_entries(MAX_THREADS, BPF_F_NO_PREALLOC);
+#[map]
+static SPECS: HashMap<Cookie, Spec> = HashMap::with_max_entries(16_384, BPF_F_NO_PREALLOC);
+#[map]
+static COUNTERS: HashMap<u32, Counters> = HashMap::with_max_entries(1024, BPF_F_NO_PREALLOC);
+
+// SAFETY: the loader looks for this section, and nothing else has this name. The kernel lends
+// its helpers for reading memory only to programs whose licence is compatible with the GPL.
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
+
+#[inline(always)]
+pub fn now_ns() -> u64 {
+    // SAFETY: the helper takes no arguments and cannot fail.
+    unsafe { bpf_ktime_get_ns() }
+}
+
+/// What the thread had allocated at its last hit, or at attach; zero for a new thread.
+#[inline(always)]
+pub fn counted_bytes(key: &ThreadKey) -> u64 {
+    // SAFETY: the value is copied at once, and only its own thread changes it.
+    unsafe { THREADS.get(key) }.copied().unwrap_or(0)
+}
+
+/// One firing of one probe.
+pub struct Hit<'a> {
+    ctx: &'a ProbeContext,
+    pub cookie: Cookie,
+    pub spec: &'a Spec,
+    counters: *mut Counters,
+}
+
+impl<'a> Hit<'a> {
+    #[inline(always)]
+    pub fn new(ctx: &'a ProbeContext) -> Option<Self> {
+        // SAFETY: the helper is given the running program's own context.
+        let cookie: Cookie = bytemuck::cast(unsafe { bpf_get_attach_cookie(ctx.as_ptr()) });
+        // SAFETY: a spec is written before its probe is attached, and removed after it is detached.
+        let spec = unsafe { SPECS.get(cookie) }?;
+        Some(Self { ctx, cookie, spec, counters: COUNTERS.get_ptr_mut(cookie.target)? })
+    }
+
+    /// `None` if the memory is not resident: a probe never takes a page fault.
+    #[inline(always)]
+    pub fn fetch(&self, index: usize) -> Option<u64> {
+        let operand = self.spec.operands.get(index)?;
+        let mut value = operand.constant;
+        if operand.register != Operand::NO_REGISTER {
+            let register = self.ctx.as_ptr().wrapping_byte_add(operand.register.into());
+            // SAFETY: the helper checks the address, and fails instead of faulting.
+            value = value.wrapping_add(unsafe { bpf_probe_read_kernel(register.cast()) }.ok()?);
+        }
+        if operand.loads > 0 {
+            value = load(value)?;
+        }
+        if operand.loads > 1 {
+            value = load(value.wrapping_add(operand.second_offset.into()))?;
+        }
+        Some(value & (u64::MAX >> (operand.unused_bits & 63)))
+    }
+
+    #[inline(always)]
+    pub fn lost_records(&self) -> u64 {
+        // SAFETY: map values outlive the program's run, and an aligned word is read whole.
+        unsafe { (&raw const (*self.counters).lost_records).read_volatile() }
+    }
+
+    #[inline(always)]
+    pub fn count_lost_record(&self) {
+        self.add(core::mem::offset_of!(Counters, lost_records), 1);
+        self.add(core::mem::offset_of!(Counters, lost_pauses), self.spec.ends_pause.into());
+    }
+
+    #[inline(always)]
+    pub fn count_allocation(&self, bytes: u64) {
+        self.add(core::mem::offset_of!(Counters, allocated_bytes), bytes);
+        self.add(core::mem::offset_of!(Counters, allocation_hits), 1);
+    }
+
+    /// Returns how many had been lost before.
+    #[inline(always)]
+    pub fn count_lost_allocation(&self) -> u64 {
+        // SAFETY: as in `lost_records`.
+        let before = unsafe { (&raw const (*self.counters).lost_allocations).read_volatile() };
+        self.add(core::mem::offset_of!(Counters, lost_allocations), 1);
+        before
+    }
+
+    #[inline(always)]
+    fn add(&self, field_offset: usize, amount: u64) {
+        let field = self.counters.wrapping_byte_add(field_offset).cast::<u64>();
+        // SAFETY: every field of `Counters` is an aligned `u64`, and all writers add atomically.
+        unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::Relaxed }>(field, amount) };
+    }
+}
+
+#[inline(always)]
+fn load(address: u64) -> Option<u64> {
+    // SAFETY: the helper checks the address, and fails instead of faulting.
+    unsafe { bpf_probe_read_user(address as *const u64) }.ok()
+}

@@ -1,0 +1,137 @@
+//! Everything known of one JVM since the attach.
+
+use super::{
+    Group, Percentiles, Rate, Total,
+    pauses::{Pauses, add_to_group},
+};
+use crate::{
+    event::{Ending, Event, Loss, Pool, Vm, What},
+    text::Name,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+pub struct History {
+    pid: u32,
+    vm: Arc<Vm>,
+    attached_at: Timestamp,
+    latest: Timestamp,
+    ended: Option<Ending>,
+    pauses: Pauses,
+    cycles: BTreeMap<(Name, Option<Name>), Group>,
+    pools: Vec<Pool>,
+    allocated: Rate,
+    promoted: Rate,
+    gc_cpu: Rate,
+    vm_thread_cpu: Rate,
+    lost: Loss,
+}
+
+/// The public JSON of one JVM. A figure is `None` if there was nothing to measure, or if `vm`
+/// lists it as unavailable.
+#[derive(Serialize)]
+pub struct Summary {
+    pub pid: u32,
+    #[serde(flatten)]
+    pub vm: Arc<Vm>,
+    pub attached_at: Timestamp,
+    pub observed_ns: u64,
+    pub ended: Option<Ending>,
+    pub pauses: Option<Percentiles>,
+    pub gc_pauses: Option<Percentiles>,
+    pub other_pauses: Option<Percentiles>,
+    pub time_to_safepoint: Option<Percentiles>,
+    /// Pauses by VM operation and cause, the costliest first.
+    pub operations: Vec<Group>,
+    /// Concurrent cycles by collector and cause.
+    pub cycles: Vec<Group>,
+    pub pools: Vec<Pool>,
+    pub allocated_bytes: Option<Total>,
+    pub promoted_bytes: Option<Total>,
+    pub gc_threads_cpu_ns: Option<Total>,
+    pub vm_thread_cpu_ns: Option<Total>,
+    pub lost: Loss,
+}
+
+impl History {
+    pub fn new(pid: u32, vm: Arc<Vm>, attached_at: Timestamp) -> Self {
+        Self {
+            pid,
+            vm,
+            attached_at,
+            latest: attached_at,
+            ended: None,
+            pauses: Pauses::default(),
+            cycles: BTreeMap::new(),
+            pools: Vec::new(),
+            allocated: Rate::default(),
+            promoted: Rate::default(),
+            gc_cpu: Rate::default(),
+            vm_thread_cpu: Rate::default(),
+            lost: Loss::default(),
+        }
+    }
+
+    pub fn add(&mut self, event: &Event) {
+        self.latest = self.latest.max(event.time);
+        match &event.what {
+            What::Attached(_) => {}
+            What::Pause(pause) => self.pauses.add(event, pause),
+            What::Cycle(cycle) => {
+                add_to_group(&mut self.cycles, &cycle.collector, &cycle.cause, cycle.duration_ns)
+            }
+            What::Pools { pools } => self.pools.clone_from(pools),
+            What::Allocation { allocated_bytes } => {
+                self.allocated.add(event.time, *allocated_bytes)
+            }
+            What::Promotion { promoted_bytes } => self.promoted.add(event.time, *promoted_bytes),
+            What::GcCpu(cpu) => {
+                self.gc_cpu.add(event.time, cpu.gc_threads_ns);
+                self.vm_thread_cpu.add(event.time, cpu.vm_thread_ns);
+            }
+            What::Loss(loss) => self.lost.clone_from(loss),
+            What::Detached { reason } => self.ended = Some(*reason),
+        }
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.ended.is_none()
+    }
+
+    /// Oldest first.
+    pub fn recent_pauses(&self) -> &VecDeque<Event> {
+        &self.pauses.recent
+    }
+
+    pub fn summary(&self) -> Summary {
+        let costliest_first = |groups: &BTreeMap<_, Group>| {
+            let mut groups: Vec<_> = groups.values().cloned().collect();
+            groups.sort_by_key(|group| Reverse(group.total_ns));
+            groups
+        };
+        Summary {
+            pid: self.pid,
+            vm: self.vm.clone(),
+            attached_at: self.attached_at,
+            observed_ns: self.latest.duration_since(self.attached_at).as_nanos() as u64,
+            ended: self.ended,
+            pauses: self.pauses.all.percentiles(),
+            gc_pauses: self.pauses.gc.percentiles(),
+            other_pauses: self.pauses.other.percentiles(),
+            time_to_safepoint: self.pauses.time_to_safepoint.percentiles(),
+            operations: costliest_first(&self.pauses.groups),
+            cycles: costliest_first(&self.cycles),
+            pools: self.pools.clone(),
+            allocated_bytes: self.allocated.latest(),
+            promoted_bytes: self.promoted.latest(),
+            gc_threads_cpu_ns: self.gc_cpu.latest(),
+            vm_thread_cpu_ns: self.vm_thread_cpu.latest(),
+            lost: self.lost.clone(),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `agent doctor`: what kernel, privileges and JDK allow, and how to fix what they do not.
+
+use super::list::{inspect, probe_kinds};
+use crate::{
+    discover::{self, Process},
+    output::{format, printer::print},
+    probe::Kernel,
+};
+use anyhow::{Context, Result, ensure};
+use procfs::KernelVersion;
+use rustix::thread::{CapabilitySet, capabilities};
+use std::{fs, path::Path};
+
+/// The first with attach cookies.
+const OLDEST_KERNEL: (u8, u8) = (5, 15);
+
+/// Without `pid`, it looks at every running JVM. It attaches to none.
+pub fn run(pid: Option<u32>) -> Result<()> {
+    let mut failures = 0;
+    let mut report = |topic: &str, outcome: Result<String>| match outcome {
+        Ok(finding) => print(&format!("ok    {topic}: {finding}")),
+        Err(problem) => {
+            failures += 1;
+            print(&format!("FAIL  {topic}: {problem:#}"))
+        }
+    };
+    report("kernel", kernel_version())?;
+    report("uprobes", uprobes())?;
+    report("lockdown", lockdown())?;
+    report("privileges", privileges())?;
+    report("eBPF", Kernel::load().map(|_| "the kernel accepts the programs".into()))?;
+
+    let jvms = match pid {
+        Some(pid) => vec![Process::open(pid)?],
+        None => discover::scan()?.jvms,
+    };
+    if jvms.is_empty() {
+        print("note  JDK: no running JVM was found, so none was checked")?;
+    }
+    for process in jvms {
+        report(&format!("JVM {}", process.pid()), jdk(&process))?;
+    }
+    ensure!(failures == 0, "{failures} of the checks failed");
+    Ok(())
+}
+
+fn kernel_version() -> Result<String> {
+    let KernelVersion { major, minor, .. } = KernelVersion::current().context("mount /proc")?;
+    let (oldest_major, oldest_minor) = OLDEST_KERNEL;
+    ensure!(
+        (major, minor) >= OLDEST_KERNEL,
+        "Linux {major}.{minor} is too old; upgrade to {oldest_major}.{oldest_minor} or later"
+    );
+    Ok(format!("Linux {major}.{minor}"))
+}
+
+fn uprobes() -> Result<String> {
+    ensure!(
+        Path::new("/sys/bus/event_source/devices/uprobe/type").exists(),
+        "not offered; mount /sys, and use a kernel built with CONFIG_UPROBE_EVENTS"
+    );
+    Ok("offered by the kernel".into())
+}
+
+fn lockdown() -> Result<String> {
+    let modes = fs::read_to_string("/sys/kernel/security/lockdown").unwrap_or_default();
+    ensure!(
+        !modes.contains("[confidentiality]"),
+        "its confidentiality mode bars probes from reading; boot with lockdown=integrity"
+    );
+    Ok("nothing reported that bars probes".into())
+}
+
+fn privileges() -> Result<String> {
+    let held = capabilities(None)?.effective;
+    let needed = [
+        (CapabilitySet::SYS_ADMIN, "CAP_SYS_ADMIN (to attach probes)"),
+        (CapabilitySet::SYS_PTRACE, "CAP_SYS_PTRACE (to read the JVM's memory)"),
+        (
+            CapabilitySet::DAC_READ_SEARCH | CapabilitySet::DAC_OVERRIDE,
+            "CAP_DAC_READ_SEARCH (to open another user's JVM)",
+        ),
+    ];
+    let missing: Vec<_> =
+        needed.iter().filter(|(any, _)| !held.intersects(*any)).map(|(_, name)| *name).collect();
+    ensure!(missing.is_empty(), "missing {}; run as root (sudo)", missing.join(", "));
+    Ok("sufficient".into())
+}
+
+fn jdk(process: &Process) -> Result<String> {
+    let vm = inspect(process)?;
+    let gaps: String = format::gaps(&vm).iter().map(|gap| format!("\nnote    {gap}")).collect();
+    Ok(format!("{}; by {}{gaps}", format::title(&vm), probe_kinds(&vm)))
+}

@@ -1,0 +1,82 @@
+//! `agent list`: the host's JVMs. It only reads; no probe is attached.
+
+use crate::{
+    discover::{self, Process},
+    event::Vm,
+    hotspot::{Jvm, Opened, Plan, Usdt},
+    output::{
+        format::{bytes, table},
+        printer::{Style, print, print_json},
+    },
+    text::Name,
+};
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Row {
+    pid: u32,
+    user: Name,
+    #[serde(flatten)]
+    vm: Option<Vm>,
+    /// Why it cannot be observed.
+    error: Option<String>,
+}
+
+pub fn run(style: Style) -> Result<()> {
+    let scan = discover::scan()?;
+    let rows = scan.jvms.iter().map(|process| {
+        let (vm, error) = match inspect(process) {
+            Ok(vm) => (Some(vm), None),
+            Err(error) => (None, Some(format!("{error:#}"))),
+        };
+        Row { pid: process.pid(), user: process.user(), vm, error }
+    });
+    let rows: Vec<_> = rows.collect();
+    if scan.hidden > 0 {
+        log::warn!(
+            "{} processes could not be looked into; run as root (sudo) to see all",
+            scan.hidden
+        );
+    }
+    match style {
+        Style::Json => rows.iter().try_for_each(print_json)?,
+        Style::Text if rows.is_empty() => print("No JVM was found.")?,
+        Style::Text => {
+            let header = ["PID", "USER", "JDK", "COLLECTOR", "MAX HEAP", "PROBES", "MAIN"];
+            print(&table(&header, header.len(), rows.iter().map(cells).collect()))?;
+        }
+    }
+    Ok(())
+}
+
+/// What attaching to this process would give.
+pub fn inspect(process: &Process) -> Result<Vm> {
+    match Jvm::open(process)? {
+        Opened::Running(jvm) => Ok(Plan::new(&jvm, |_| true, Usdt::WherePresent)?.vm),
+        Opened::Starting => bail!("it is still starting; try again in a moment"),
+    }
+}
+
+pub fn probe_kinds(vm: &Vm) -> &'static str {
+    let has = |prefix| vm.probes.iter().any(|probe| probe.starts_with(prefix));
+    match (has("usdt:"), has("uprobe:")) {
+        (true, true) => "USDT and uprobes",
+        (true, false) => "USDT only",
+        (false, _) => "uprobes",
+    }
+}
+
+fn cells(row: &Row) -> Vec<String> {
+    let known = match &row.vm {
+        Some(vm) => [
+            vm.jdk.to_string(),
+            vm.collector.to_string(),
+            vm.max_heap_bytes.map_or("?".into(), bytes),
+            probe_kinds(vm).into(),
+            vm.main.as_deref().unwrap_or("(embedded)").into(),
+        ],
+        None => ["?", "?", "?", "none", row.error.as_deref().unwrap_or_default()].map(String::from),
+    };
+    [row.pid.to_string(), row.user.to_string()].into_iter().chain(known).collect()
+}

@@ -1,0 +1,94 @@
+//! `agent --pid N`: wires one observer to the outputs.
+
+use crate::{
+    analysis::Observatory,
+    discover::Process,
+    event::{Bus, Kind},
+    observer::{self, Options},
+    output::{
+        http,
+        metrics::Metrics,
+        printer::{self, Printer, Style},
+    },
+};
+use anyhow::{Context, Result, bail};
+use prometheus::Registry;
+use std::{
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+pub const DEFAULT_PORT: u16 = 9847;
+
+pub fn run(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(watch(pid, listen, style, options));
+    // After a second Ctrl-C, do not wait for output that nobody reads.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn watch(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let process = Process::open(pid)?;
+    let listener = bind(listen).await?;
+    log::info!("serving http://{}", listener.local_addr()?);
+
+    let (observatory, registry) = (Observatory::default(), Registry::new());
+    let stop = Arc::new(AtomicBool::new(false));
+    let mut bus = Bus::default();
+    bus.register("analysis", Kind::ALL, observatory.clone())?;
+    bus.register("metrics", Kind::ALL, Metrics::new(&registry)?)?;
+    bus.register("output", Kind::ALL, Printer::new(style, stop.clone()))?;
+    tokio::spawn(axum::serve(listener, http::router(observatory.clone(), registry)).into_future());
+
+    // On a thread of its own, so that no HTTP client can keep it from the ring.
+    let stop_asked = stop.clone();
+    let mut observing = tokio::task::spawn_blocking(move || {
+        let outcome = observer::observe(&process, &options, &mut bus, &stop_asked);
+        bus.close();
+        let summary = observatory.jvms().get(&pid).map(|history| history.summary());
+        if let Some(summary) = summary {
+            printer::print_summary(style, &summary).context("cannot write to standard output")?;
+        }
+        outcome
+    });
+    let mut signalled = false;
+    loop {
+        tokio::select! {
+            outcome = &mut observing => return outcome?,
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        if std::mem::replace(&mut signalled, true) {
+            bail!("stopped by a second signal, before the summary was written");
+        }
+        stop.store(true, Relaxed);
+    }
+}
+
+async fn bind(chosen: Option<SocketAddr>) -> Result<TcpListener> {
+    let address = chosen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    match TcpListener::bind(address).await {
+        // Nobody asked for this port, so another agent on it is no reason to fail.
+        Err(error) if error.kind() == ErrorKind::AddrInUse && chosen.is_none() => {
+            log::warn!(
+                "port {DEFAULT_PORT} is in use, so a free one is taken; --listen chooses it"
+            );
+            Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?)
+        }
+        Err(error) => bail!(
+            "cannot listen on {address}: {error}; give --listen another, or 0 for any free port"
+        ),
+        Ok(listener) => Ok(listener),
+    }
+}

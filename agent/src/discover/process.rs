@@ -1,0 +1,113 @@
+//! One process, held by descriptors so that a reused pid is never taken for it.
+
+use crate::text::{Name, printable};
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    fs::{CWD, Mode, OFlags, ResolveFlags, openat, openat2},
+    io::Errno,
+    process::{Pid, PidfdFlags, pidfd_open},
+    time::{ClockId, clock_gettime},
+};
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        unix::fs::MetadataExt,
+    },
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub struct Process {
+    pid: u32,
+    pidfd: OwnedFd,
+    directory: File,
+}
+
+impl Process {
+    pub fn open(pid: u32) -> Result<Self> {
+        let missing = || anyhow!("there is no process {pid}; `agent list` shows the running JVMs");
+        let raw = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or_else(missing)?;
+        let pidfd = match pidfd_open(raw, PidfdFlags::empty()) {
+            Ok(pidfd) => pidfd,
+            Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => {
+                let status =
+                    procfs::process::Process::new(raw.as_raw_pid()).and_then(|p| p.status());
+                let owner = status.map_err(|_| missing())?.tgid;
+                bail!("{pid} is a thread of process {owner}; use --pid {owner}");
+            }
+            Err(error) => return Err(error).context("cannot open the process; run `agent doctor`"),
+        };
+        let directory =
+            openat(CWD, format!("/proc/{pid}"), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+        let process = Self { pid, pidfd, directory: directory.map_err(|_| missing())?.into() };
+        // Alive now, it was alive when its directory was opened: the two are the same process.
+        if process.is_alive() { Ok(process) } else { Err(missing()) }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let mut exit = [PollFd::new(&self.pidfd, PollFlags::IN)];
+        !matches!(poll(&mut exit, Some(&Timespec::default())), Ok(1..))
+    }
+
+    /// Becomes readable when the process has ended.
+    pub fn exit_signal(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_fd()
+    }
+
+    /// A path below this process's directory in /proc. It never leads to another process.
+    pub fn path(&self, below: impl AsRef<Path>) -> PathBuf {
+        Path::new(&format!("/proc/self/fd/{}", self.directory.as_raw_fd())).join(below)
+    }
+
+    /// Opens a file below this process's directory in /proc, read-only.
+    pub fn open_entry(&self, name: &str) -> Result<File> {
+        File::open(self.path(name)).map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => anyhow!(
+                "no permission to look into process {}; run as root (sudo), or see `agent doctor`",
+                self.pid
+            ),
+            _ => anyhow!("cannot read /proc/{}/{name}: {error}", self.pid),
+        })
+    }
+
+    /// Opens a regular file as the process sees it. Links cannot lead out of its root.
+    pub fn open_in_root(&self, path: &Path) -> Result<File> {
+        let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let found =
+            File::from(openat2(self.open_entry("root")?, path, flags, Mode::empty(), resolve)?);
+        // Looked at before it is opened: opening a FIFO or a device may block, or do something.
+        anyhow::ensure!(found.metadata()?.is_file(), "not a regular file");
+        Ok(File::open(format!("/proc/self/fd/{}", found.as_raw_fd()))?)
+    }
+
+    /// The kernel's short name for the program.
+    pub fn name(&self) -> Name {
+        let mut name = Vec::new();
+        let _ = self.open_entry("comm").map(|mut file| file.read_to_end(&mut name));
+        printable(name.trim_ascii_end())
+    }
+
+    pub fn user(&self) -> Name {
+        let Ok(uid) = self.directory.metadata().map(|metadata| metadata.uid()) else {
+            return "?".into();
+        };
+        match uzers::get_user_by_uid(uid) {
+            Some(user) => printable(user.name().as_encoded_bytes()),
+            None => uid.to_string().into(),
+        }
+    }
+
+    pub fn age(&self) -> Option<Duration> {
+        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path("stat")).ok()?;
+        let started = Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second());
+        Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.checked_sub(started)
+    }
+}

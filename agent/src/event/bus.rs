@@ -1,0 +1,140 @@
+//! Fans events out to handlers. Each has its own thread and queue, so none can delay another.
+
+use super::{Event, Kind};
+use std::{
+    collections::BTreeMap,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
+    thread::{self, JoinHandle},
+};
+
+/// The events that may wait for one handler. Further ones are dropped and counted.
+pub const QUEUE_CAPACITY: usize = 8192;
+
+pub trait Handler: Send + 'static {
+    fn handle(&mut self, event: &Event);
+}
+
+#[derive(Default)]
+pub struct Bus {
+    queues: Vec<Queue>,
+}
+
+struct Queue {
+    name: &'static str,
+    kinds: &'static [Kind],
+    sender: mpsc::Sender<Arc<Event>>,
+    waiting: Arc<AtomicUsize>,
+    dropped: u64,
+    thread: JoinHandle<()>,
+}
+
+impl Bus {
+    pub fn register(
+        &mut self,
+        name: &'static str,
+        kinds: &'static [Kind],
+        mut handler: impl Handler,
+    ) -> io::Result<()> {
+        let (sender, receiver) = mpsc::channel::<Arc<Event>>();
+        let waiting = Arc::new(AtomicUsize::new(0));
+        let handled = waiting.clone();
+        let thread = thread::Builder::new().name(name.into()).spawn(move || {
+            for event in receiver {
+                handler.handle(&event);
+                handled.fetch_sub(1, Relaxed);
+            }
+        })?;
+        self.queues.push(Queue { name, kinds, sender, waiting, dropped: 0, thread });
+        Ok(())
+    }
+
+    /// Whether any handler takes this kind. If none does, nothing need be gathered for it.
+    pub fn wants(&self, kind: Kind) -> bool {
+        self.queues.iter().any(|queue| queue.kinds.contains(&kind))
+    }
+
+    /// Never waits.
+    pub fn publish(&mut self, event: Event) {
+        let kind = event.what.kind();
+        let event = Arc::new(event);
+        for queue in self.queues.iter_mut().filter(|queue| queue.kinds.contains(&kind)) {
+            let has_room = kind == Kind::Lifecycle || queue.waiting.load(Relaxed) < QUEUE_CAPACITY;
+            if has_room {
+                queue.waiting.fetch_add(1, Relaxed);
+            }
+            if !has_room || queue.sender.send(event.clone()).is_err() {
+                queue.dropped += 1;
+            }
+        }
+    }
+
+    /// The events dropped so far, by handler.
+    pub fn dropped(&self) -> BTreeMap<&'static str, u64> {
+        self.queues.iter().map(|queue| (queue.name, queue.dropped)).collect()
+    }
+
+    /// Waits until every handler has emptied its queue.
+    pub fn close(self) {
+        let threads: Vec<_> = self.queues.into_iter().map(|queue| queue.thread).collect();
+        for thread in threads {
+            // A handler's panic has been printed already.
+            let _ = thread.join();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::{Ending, What};
+
+    /// Takes nothing until its gate is dropped.
+    struct Gated {
+        gate: mpsc::Receiver<()>,
+        seen: mpsc::Sender<Kind>,
+    }
+
+    impl Handler for Gated {
+        fn handle(&mut self, event: &Event) {
+            let _ = self.gate.recv();
+            self.seen.send(event.what.kind()).unwrap();
+        }
+    }
+
+    fn register(
+        bus: &mut Bus,
+        name: &'static str,
+        kinds: &'static [Kind],
+    ) -> (mpsc::Sender<()>, mpsc::Receiver<Kind>) {
+        let ((open, gate), (seen, log)) = (mpsc::channel(), mpsc::channel());
+        bus.register(name, kinds, Gated { gate, seen }).unwrap();
+        (open, log)
+    }
+
+    fn event(what: What) -> Event {
+        Event { pid: 1, time: jiff::Timestamp::UNIX_EPOCH, what }
+    }
+
+    #[test]
+    fn a_stalled_handler_loses_a_counted_number_and_holds_up_nobody() {
+        let mut bus = Bus::default();
+        let (gate, stalled) = register(&mut bus, "stalled", Kind::ALL);
+        let (_, quick) = register(&mut bus, "quick", &[Kind::Allocation]);
+        for _ in 0..QUEUE_CAPACITY + 100 {
+            bus.publish(event(What::Allocation { allocated_bytes: 1 }));
+            assert_eq!(quick.recv(), Ok(Kind::Allocation));
+        }
+        bus.publish(event(What::Detached { reason: Ending::Stopped }));
+        assert_eq!(bus.dropped(), [("stalled", 100), ("quick", 0)].into());
+        drop(gate);
+        bus.close();
+        let stalled: Vec<_> = stalled.iter().collect();
+        assert_eq!((stalled.len(), stalled.last()), (QUEUE_CAPACITY + 1, Some(&Kind::Lifecycle)));
+        assert_eq!(quick.iter().count(), 0);
+    }
+}

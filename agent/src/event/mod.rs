@@ -1,0 +1,265 @@
+//! What happens in a VM, in terms that fit any VM. The serialised form is the public JSON.
+
+mod bus;
+
+pub use bus::{Bus, Handler, QUEUE_CAPACITY};
+
+use crate::text::Name;
+use jiff::Timestamp;
+use serde::Serialize;
+use std::{collections::BTreeMap, sync::Arc};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub pid: u32,
+    /// When it began, or was sampled.
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+/// Totals count from attach, so one that is lost costs nothing but delay.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum What {
+    Attached(Arc<Vm>),
+    Pause(Pause),
+    Cycle(Cycle),
+    Pools { pools: Vec<Pool> },
+    Allocation { allocated_bytes: u64 },
+    Promotion { promoted_bytes: u64 },
+    GcCpu(GcCpu),
+    Loss(Loss),
+    Detached { reason: Ending },
+}
+
+/// What a handler registers for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `Attached` and `Detached`. These are never dropped.
+    Lifecycle,
+    Pause,
+    Cycle,
+    Pools,
+    Allocation,
+    Promotion,
+    GcCpu,
+    Loss,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = &[
+        Self::Lifecycle,
+        Self::Pause,
+        Self::Cycle,
+        Self::Pools,
+        Self::Allocation,
+        Self::Promotion,
+        Self::GcCpu,
+        Self::Loss,
+    ];
+}
+
+impl What {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Attached(_) | Self::Detached { .. } => Kind::Lifecycle,
+            Self::Pause(_) => Kind::Pause,
+            Self::Cycle(_) => Kind::Cycle,
+            Self::Pools { .. } => Kind::Pools,
+            Self::Allocation { .. } => Kind::Allocation,
+            Self::Promotion { .. } => Kind::Promotion,
+            Self::GcCpu(_) => Kind::GcCpu,
+            Self::Loss(_) => Kind::Loss,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Vm {
+    /// The main class or jar, and never its arguments: those can hold secrets.
+    pub main: Option<Name>,
+    pub jdk: Name,
+    pub collector: Name,
+    pub max_heap_bytes: Option<u64>,
+    pub probes: Vec<String>,
+    pub unavailable: Gaps,
+    /// The figures that are estimates, and why.
+    pub estimated: Gaps,
+}
+
+/// The reason why each of some figures falls short.
+pub type Gaps = BTreeMap<Figure, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Figure {
+    TimeToSafepoint,
+    Cause,
+    Cycles,
+    HeapPools,
+    NonHeapPools,
+    Allocation,
+    Promotion,
+    GcCpu,
+}
+
+/// One stop of all application threads, whether for garbage collection or not.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pause {
+    /// The whole stop, time to safepoint included.
+    pub duration_ns: u64,
+    pub time_to_safepoint_ns: Option<u64>,
+    pub operation: Name,
+    /// These three are those of the last collection, and `None` if there is none.
+    pub kind: Option<CollectionKind>,
+    pub collector: Option<Name>,
+    pub cause: Option<Name>,
+    /// From before the first collection to after the last.
+    pub pools: Arc<[PoolChange]>,
+    /// More than one if, say, a young collection failed and a full one followed.
+    pub collections: Vec<Collection>,
+}
+
+impl Pause {
+    pub fn new(
+        duration_ns: u64,
+        time_to_safepoint_ns: Option<u64>,
+        operation: Name,
+        collections: Vec<Collection>,
+    ) -> Self {
+        let pools = match &collections[..] {
+            [] => Arc::default(),
+            [only] => only.pools.clone(),
+            [first, .., last] => {
+                let spanned = last.pools.iter().filter_map(|pool| {
+                    let before = first.pools.iter().find(|first| first.name == pool.name)?.before;
+                    Some(PoolChange { before, ..pool.clone() })
+                });
+                spanned.collect()
+            }
+        };
+        let last = collections.last();
+        Self {
+            duration_ns,
+            time_to_safepoint_ns,
+            operation,
+            kind: last.map(|collection| collection.kind),
+            collector: last.map(|collection| collection.collector.clone()),
+            cause: last.and_then(|collection| collection.cause.clone()),
+            pools,
+            collections,
+        }
+    }
+}
+
+/// Garbage collection inside a pause.
+#[derive(Clone, Debug, Serialize)]
+pub struct Collection {
+    pub kind: CollectionKind,
+    pub collector: Name,
+    pub cause: Option<Name>,
+    pub duration_ns: u64,
+    pub pools: Arc<[PoolChange]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CollectionKind {
+    Young,
+    /// The young generation and a part of the old.
+    Mixed,
+    Full,
+    /// A stop that belongs to a concurrent cycle.
+    Phase,
+}
+
+/// Garbage collection beside the running application. It is not a pause.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cycle {
+    pub kind: CycleKind,
+    pub collector: Name,
+    pub cause: Option<Name>,
+    pub duration_ns: u64,
+    pub pools: Arc<[PoolChange]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CycleKind {
+    Minor,
+    Major,
+    /// Only finds what is live; pauses reclaim the rest.
+    Mark,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Pool {
+    pub name: Name,
+    pub role: Role,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub limit_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PoolChange {
+    pub name: Name,
+    pub role: Role,
+    pub before: Usage,
+    pub after: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub used_bytes: u64,
+    pub committed_bytes: u64,
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            used_bytes: sum.used_bytes.saturating_add(part.used_bytes),
+            committed_bytes: sum.committed_bytes.saturating_add(part.committed_bytes),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Eden,
+    Survivor,
+    /// A young generation that is not split into eden and survivor.
+    Young,
+    Old,
+    /// A heap without generations.
+    Heap,
+    NonHeap,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct GcCpu {
+    pub gc_threads_ns: u64,
+    /// The thread that runs every pause. A serial collector does all its work there.
+    pub vm_thread_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Loss {
+    /// Probe hits that the kernel's ring had no room for.
+    pub records: u64,
+    /// Pauses that went unreported because of those.
+    pub pauses: u64,
+    /// Allocation hits that could not be counted.
+    pub allocations: u64,
+    /// Events dropped from each handler's full queue.
+    pub handlers: BTreeMap<&'static str, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    JvmExited,
+    Stopped,
+}

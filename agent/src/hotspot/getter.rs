@@ -1,0 +1,240 @@
+//! Works out what one of the VM's small functions would return, without running it.
+//!
+//! Some things are in no table: the names of GC causes, the type of a VM operation, where
+//! metaspace keeps its counters. Each has a getter, though. Following the getter's few
+//! instructions here gives the right answer for any build, with no per-version constants. An
+//! instruction that is not understood, or that would write to the VM, gives no answer at all.
+
+use super::{formula::Formula, memory::Memory};
+use iced_x86::{ConditionCode, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+use std::collections::HashMap;
+
+const MAX_STEPS: usize = 128;
+/// The stack exists only here, at addresses that no process can map.
+const STACK_TOP: u64 = 1 << 63;
+const CALLER: u64 = u64::MAX;
+
+#[derive(Clone, Debug, Default)]
+pub struct Value {
+    pub now: u64,
+    /// How to get it again later, provided that the pointers and branches on the way stay the same.
+    pub formula: Formula,
+}
+
+impl Value {
+    fn fixed(now: u64) -> Self {
+        Self { now, formula: Formula::constant(now) }
+    }
+
+    fn narrowed(self, bytes: usize) -> Self {
+        if (1..8).contains(&bytes) {
+            Self::fixed(self.now & ((1 << (8 * bytes)) - 1))
+        } else {
+            self
+        }
+    }
+}
+
+/// The result of the x86-64 function at `address`, given its first argument (`this`, if any).
+pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+    let mut machine = Machine {
+        memory,
+        next: address,
+        registers: HashMap::from([
+            (Register::RDI, Value::fixed(argument)),
+            (Register::RSP, Value::fixed(STACK_TOP)),
+        ]),
+        stack: HashMap::new(),
+        compared: None,
+    };
+    machine.push(Value::fixed(CALLER))?;
+    for _ in 0..MAX_STEPS {
+        machine.step()?;
+        if machine.next == CALLER {
+            return machine.registers.remove(&Register::RAX);
+        }
+    }
+    None
+}
+
+struct Machine<'a, M> {
+    memory: &'a M,
+    next: u64,
+    registers: HashMap<Register, Value>,
+    stack: HashMap<u64, Value>,
+    /// Stands in for the flags; `None` once anything but a comparison has set them.
+    compared: Option<(u64, u64)>,
+}
+
+impl<M: Memory> Machine<'_, M> {
+    fn step(&mut self) -> Option<()> {
+        let mut code = [0; 15];
+        let length = self.memory.read_some(self.next, &mut code);
+        let op = Decoder::with_ip(64, &code[..length], self.next, DecoderOptions::NONE).decode();
+        self.next = op.next_ip();
+        match op.mnemonic() {
+            Mnemonic::Nop | Mnemonic::Endbr64 => {}
+            Mnemonic::Mov | Mnemonic::Movzx => self.write(&op, self.read(&op, 1)?)?,
+            Mnemonic::Movsxd => {
+                let signed = i64::from(self.read(&op, 1)?.now as i32);
+                self.write(&op, Value::fixed(signed.cast_unsigned()))?;
+            }
+            Mnemonic::Lea => self.write(&op, Value::fixed(self.address(&op)?))?,
+            Mnemonic::Add | Mnemonic::Sub | Mnemonic::Shl | Mnemonic::Xor => self.calculate(&op)?,
+            Mnemonic::Cmp => self.compared = Some((self.read(&op, 0)?.now, self.read(&op, 1)?.now)),
+            Mnemonic::Test => {
+                self.compared = Some((self.read(&op, 0)?.now & self.read(&op, 1)?.now, 0))
+            }
+            Mnemonic::Cmove | Mnemonic::Cmovne => {
+                self.write(&op, self.read(&op, self.holds(&op)?.into())?)?;
+            }
+            Mnemonic::Push => self.push(self.read(&op, 0)?)?,
+            Mnemonic::Pop => self.pop().and_then(|value| self.write(&op, value))?,
+            Mnemonic::Leave => {
+                self.registers.insert(Register::RSP, self.register(Register::RBP));
+                self.pop().map(|frame| self.registers.insert(Register::RBP, frame))?;
+            }
+            Mnemonic::Jmp => self.next = self.read(&op, 0)?.now,
+            Mnemonic::Call => {
+                self.next = self.read(&op, 0)?.now;
+                self.push(Value::fixed(op.next_ip()))?;
+            }
+            Mnemonic::Ret => self.next = self.pop()?.now,
+            _ if op.is_jcc_short_or_near() => {
+                if self.holds(&op)? {
+                    self.next = op.near_branch_target();
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn calculate(&mut self, op: &Instruction) -> Option<()> {
+        let (a, b) = (self.read(op, 0)?, self.read(op, 1)?);
+        let result = match op.mnemonic() {
+            Mnemonic::Add => {
+                Value { now: a.now.wrapping_add(b.now), formula: a.formula + b.formula }
+            }
+            Mnemonic::Sub => {
+                Value { now: a.now.wrapping_sub(b.now), formula: a.formula - b.formula }
+            }
+            Mnemonic::Shl => {
+                Value { now: a.now << (b.now & 63), formula: a.formula * (1 << (b.now & 63)) }
+            }
+            // Exclusive or is understood only as the way to clear a register.
+            _ if op.op0_register() == op.op1_register() => Value::fixed(0),
+            _ => return None,
+        };
+        self.compared = None;
+        self.write(op, result)
+    }
+
+    fn holds(&self, op: &Instruction) -> Option<bool> {
+        let (a, b) = self.compared?;
+        Some(match op.condition_code() {
+            ConditionCode::e => a == b,
+            ConditionCode::ne => a != b,
+            ConditionCode::a => a > b,
+            ConditionCode::ae => a >= b,
+            ConditionCode::b => a < b,
+            ConditionCode::be => a <= b,
+            _ => return None,
+        })
+    }
+
+    fn register(&self, register: Register) -> Value {
+        let whole = self.registers.get(&register.full_register()).cloned().unwrap_or_default();
+        whole.narrowed(register.size())
+    }
+
+    fn address(&self, op: &Instruction) -> Option<u64> {
+        op.virtual_address(
+            if op.op0_kind() == OpKind::Memory { 0 } else { 1 },
+            0,
+            |register, _, _| {
+                // Thread-local storage is out of reach; the other segments start at 0.
+                (!matches!(register, Register::FS | Register::GS))
+                    .then(|| self.register(register).now)
+            },
+        )
+    }
+
+    fn read(&self, op: &Instruction, index: u32) -> Option<Value> {
+        match op.op_kind(index) {
+            OpKind::Register => {
+                let register = op.op_register(index);
+                let high_byte = (Register::AH..=Register::BH).contains(&register);
+                (register.is_gpr() && !high_byte).then(|| self.register(register))
+            }
+            OpKind::NearBranch64 => Some(Value::fixed(op.near_branch_target())),
+            OpKind::Memory => {
+                let (address, bytes) = (self.address(op)?, op.memory_size().size());
+                if let Some(saved) = self.stack.get(&address) {
+                    return Some(saved.clone().narrowed(bytes));
+                }
+                let now = self.memory.number(address, bytes).ok()?;
+                Some(Value { now, formula: Formula::word(address) }.narrowed(bytes))
+            }
+            _ => op.try_immediate(index).ok().map(Value::fixed),
+        }
+    }
+
+    /// Only to a register, and only to all of it.
+    fn write(&mut self, op: &Instruction, value: Value) -> Option<()> {
+        let register = op.op0_register();
+        (register.is_gpr32() || register.is_gpr64()).then(|| {
+            self.registers.insert(register.full_register(), value.narrowed(register.size()));
+        })
+    }
+
+    fn push(&mut self, value: Value) -> Option<()> {
+        let top = self.register(Register::RSP).now.checked_sub(8)?;
+        self.registers.insert(Register::RSP, Value::fixed(top));
+        self.stack.insert(top, value);
+        Some(())
+    }
+
+    fn pop(&mut self) -> Option<Value> {
+        let top = self.register(Register::RSP).now;
+        self.registers.insert(Register::RSP, Value::fixed(top.checked_add(8)?));
+        self.stack.get(&top).cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(code: &[u8], argument: u64) -> Option<Value> {
+        let mut memory = code.to_vec();
+        memory.resize(64, 0xcc);
+        memory.extend([100u64, 30].map(u64::to_le_bytes).concat());
+        call(&&memory[..], 0, argument)
+    }
+
+    #[test]
+    fn arithmetic_on_fields_becomes_a_formula() {
+        // mov rax, [rdi]; sub rax, [rdi + 8]; shl rax, 3; ret
+        let value = run(b"\x48\x8b\x07\x48\x2b\x47\x08\x48\xc1\xe0\x03\xc3", 64).unwrap();
+        assert_eq!(value.now, (100 - 30) * 8);
+        let later = value.formula.evaluate(|word| Some(if word.constant == 64 { 50 } else { 45 }));
+        assert_eq!(later, Some((50 - 45) * 8));
+    }
+
+    #[test]
+    fn branches_follow_the_argument() {
+        // mov eax, 1; cmp edi, 5; ja done; mov eax, 2; done: ret
+        let code = b"\xb8\x01\0\0\0\x83\xff\x05\x77\x05\xb8\x02\0\0\0\xc3";
+        assert_eq!([5, 6].map(|argument| run(code, argument).unwrap().now), [2, 1]);
+    }
+
+    #[test]
+    fn stores_loops_and_system_calls_give_no_answer() {
+        // mov [rdi], rax | jmp self | syscall, each after xor eax, eax
+        for code in [&b"\x31\xc0\x48\x89\x07\xc3"[..], b"\x31\xc0\xeb\xfe", b"\x31\xc0\x0f\x05\xc3"]
+        {
+            assert!(run(code, 64).is_none());
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Metaspace and the code cache. vmStructs does not have their sizes, but getters do.
+
+use super::{Jvm, PoolLayout, flag_limit, virtual_extent};
+use crate::hotspot::{memory::Memory, names};
+use anyhow::{Context, Result};
+
+pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
+    // The argument is a `Metaspace::MetadataType`: 0 for classes, 1 for the rest.
+    let committed = |kind| {
+        let in_bytes = "_ZN14MetaspaceUtils15committed_bytesEN9Metaspace|_ZN12MetaspaceAux15committed_bytesEN9Metaspace";
+        let in_words = jvm.getter("_ZN14MetaspaceUtils15committed_wordsEN9Metaspace", kind);
+        in_words.map(|words| words * 8).or_else(|_| jvm.getter(in_bytes, kind))
+    };
+    let mut pools = vec![PoolLayout::new(
+        "Metaspace",
+        jvm.getter("_ZN13MetaspacePool13used_in_bytesEv", 0)?,
+        committed(0)? + committed(1)?,
+        flag_limit(jvm, "MaxMetaspaceSize"),
+    )];
+    if jvm.flags.is_on("UseCompressedClassPointers") {
+        pools.push(PoolLayout::new(
+            "Compressed Class Space",
+            jvm.getter("_ZN24CompressedKlassSpacePool13used_in_bytesEv", 0)?,
+            committed(0)?,
+            flag_limit(jvm, "CompressedClassSpaceSize"),
+        ));
+    }
+    Ok(pools)
+}
+
+pub fn code_cache(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
+    let pool = |name: &str, heap| {
+        let space = jvm.member(heap, "CodeHeap::_memory")?;
+        let used = jvm.getter("_ZNK8CodeHeap18allocated_capacityEv", heap)?;
+        let limit = virtual_extent(jvm, space, "_boundary")?;
+        Ok(PoolLayout::new(name, used, virtual_extent(jvm, space, "")?, Some(limit)))
+    };
+    if let Ok(only) = jvm.structs.field("CodeCache::_heap") {
+        return Ok(vec![pool("Code Cache", jvm.memory.word(only)?)?]);
+    }
+    let words = jvm.structs.size_of("CodeHeap")? / 8;
+    let heaps = jvm.short_list(jvm.structs.field("CodeCache::_heaps")?)?.into_iter();
+    heaps
+        .map(|heap| {
+            pool(&names::first_string(jvm, heap, words).context("a code heap has no name")?, heap)
+        })
+        .collect()
+}

@@ -1,0 +1,29 @@
+use super::{BumpSpace, Formula, Jvm, PoolLayout, virtual_extent};
+use crate::hotspot::memory::Memory;
+use anyhow::Result;
+
+pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
+    let young = "SerialHeap::_young_gen|GenCollectedHeap::_young_gen|GenCollectedHeap::_gens";
+    let young = jvm.follow(heap, young)?;
+    let old = jvm.follow(young, "DefNewGeneration::_old_gen|DefNewGeneration::_next_gen")?;
+    let field = |name| jvm.structs.field(&format!("ContiguousSpace::{name}|Space::{name}"));
+    let space = BumpSpace { bottom: field("_bottom")?, top: field("_top")?, end: field("_end")? };
+
+    let young_limit = |index| {
+        let counter =
+            jvm.perfdata.address(&format!("sun.gc.generation.0.space.{index}.maxCapacity"));
+        jvm.memory.word(counter?).ok().map(Formula::constant)
+    };
+    let old_limit =
+        virtual_extent(jvm, jvm.member(old, "Generation::_virtual_space")?, "_boundary")?;
+    let eden = jvm.member(young, "DefNewGeneration::_eden_space")?;
+    let from = jvm.member(young, "DefNewGeneration::_from_space")?;
+    let old =
+        jvm.member(old, "TenuredGeneration::_the_space|OneContigSpaceCardGeneration::_the_space")?;
+    let prefix = if jvm.flags.is_on("UseParNewGC") { "Par " } else { "" };
+    Ok(vec![
+        space.pool(&format!("{prefix}Eden Space"), eden, young_limit(0)),
+        space.pool(&format!("{prefix}Survivor Space"), from, young_limit(1)),
+        space.pool("Tenured Gen", old, Some(old_limit)),
+    ])
+}

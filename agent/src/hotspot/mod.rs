@@ -1,0 +1,28 @@
+//! All knowledge of HotSpot. Whatever is read from the VM is untrusted.
+//!
+//! [`Jvm`] is a running VM's tables. A [`Plan`] says where to probe it and what each hit means.
+//! The [`Assembler`] builds pauses and cycles from the hits.
+
+mod assembler;
+mod collector;
+mod flags;
+mod formula;
+mod gc_threads;
+pub mod getter;
+mod heap;
+mod java_threads;
+mod jvm;
+pub mod memory;
+mod names;
+pub mod perfdata;
+mod plan;
+mod signal;
+mod snapshot;
+pub mod structs;
+
+pub use assembler::Assembler;
+pub use gc_threads::GcThreads;
+pub use java_threads::allocated_by_thread;
+pub use jvm::{Jvm, Opened};
+pub use plan::{Plan, Usdt};
+pub use signal::Decoder;

@@ -1,0 +1,149 @@
+//! Turns a probe's raw values into what the hit means.
+
+use super::{
+    collector::pool_role,
+    formula::read_word,
+    heap::PoolLayout,
+    memory::Memory,
+    names::Table,
+    snapshot::{Snapshot, SnapshotLayout, real_cause},
+};
+use crate::{
+    event::{Pool, Usage},
+    probe::{Hit, Image},
+    text::Name,
+};
+
+/// The most names of pools and operations that one JVM may bring, which bounds metric series too.
+const MAX_NAMES: usize = 256;
+
+/// A place in the VM where a probe sits. The comments list the values fetched there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Point {
+    /// The total time to safepoint so far.
+    SafepointBegin,
+    Synchronized,
+    /// The total time to safepoint so far; the VM's own times of begin, synchronisation and end.
+    SafepointEnd,
+    /// The operation's name, or its vtable; a snapshot.
+    OperationBegin,
+    /// A snapshot.
+    OperationEnd,
+    GcBegin,
+    GcEnd,
+    /// The manager; a snapshot.
+    ManagerBegin,
+    /// The manager, the cause, and whether all pools were affected; a snapshot.
+    ManagerEnd,
+    /// A snapshot, once G1 has booked the regions that threads were still filling.
+    RegionsRetired,
+    /// The manager's name, the pool's name, used and committed bytes; perhaps the cause's text.
+    PoolBefore,
+    PoolAfter,
+    MarkBegin,
+    MarkEnd,
+}
+
+#[derive(Debug)]
+pub enum Signal {
+    SafepointBegin { sync_total_ns: Option<u64> },
+    Synchronized,
+    SafepointEnd { sync_total_ns: Option<u64>, own_times: Option<[u64; 3]> },
+    OperationBegin { name: Option<Name>, heap: Snapshot },
+    OperationEnd { heap: Snapshot },
+    GcBegin,
+    GcEnd,
+    ManagerBegin { manager: Name, heap: Snapshot },
+    ManagerEnd { manager: Name, all_pools: bool, heap: Snapshot },
+    RegionsRetired { heap: Snapshot },
+    PoolBefore { manager: Name, pool: Pool, cause: Option<Name> },
+    PoolAfter { pool: Pool },
+    MarkBegin,
+    MarkEnd,
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    /// By probe number; `None` for a probe that only counts.
+    pub(super) points: Vec<Option<Point>>,
+    pub(super) snapshot: SnapshotLayout,
+    pub(super) sampled_pools: Vec<PoolLayout>,
+    pub(super) ticks_per_second: u64,
+    pub(super) managers: Table,
+    pub(super) causes: Table,
+    /// Operations by vtable, and string constants by address as they turn up.
+    pub(super) names: Table,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, hit: &Hit, image: &Image) -> Option<Signal> {
+        let value = |index: usize| *hit.values.get(index)?;
+        let rest = |from: usize| hit.values.get(from..).unwrap_or_default();
+        Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
+            Point::SafepointBegin => {
+                Signal::SafepointBegin { sync_total_ns: self.nanoseconds(value(0)) }
+            }
+            Point::Synchronized => Signal::Synchronized,
+            Point::SafepointEnd => Signal::SafepointEnd {
+                sync_total_ns: self.nanoseconds(value(0)),
+                own_times: (|| Some([value(1)?, value(2)?, value(3)?]))(),
+            },
+            Point::OperationBegin => Signal::OperationBegin {
+                name: self.name(value(0), image),
+                heap: self.snapshot.decode(rest(1)),
+            },
+            Point::OperationEnd => Signal::OperationEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::GcBegin => Signal::GcBegin,
+            Point::GcEnd => Signal::GcEnd,
+            Point::ManagerBegin => Signal::ManagerBegin {
+                manager: self.managers.get(&value(0)?)?.clone(),
+                heap: self.snapshot.decode(rest(1)),
+            },
+            Point::ManagerEnd => {
+                let mut heap = self.snapshot.decode(rest(3));
+                if let Some(cause) = value(1).and_then(|cause| self.causes.get(&cause)) {
+                    heap.cause = real_cause(cause.clone());
+                }
+                let manager = self.managers.get(&value(0)?)?.clone();
+                Signal::ManagerEnd { manager, all_pools: value(2) == Some(1), heap }
+            }
+            Point::RegionsRetired => Signal::RegionsRetired { heap: self.snapshot.decode(rest(0)) },
+            Point::PoolBefore => Signal::PoolBefore {
+                manager: self.name(value(0), image)?,
+                pool: self.pool(hit, image)?,
+                cause: self.snapshot.cause(rest(4)),
+            },
+            Point::PoolAfter => Signal::PoolAfter { pool: self.pool(hit, image)? },
+            Point::MarkBegin => Signal::MarkBegin,
+            Point::MarkEnd => Signal::MarkEnd,
+        })
+    }
+
+    /// The pools as they are now.
+    pub fn sample_pools(&self, memory: &impl Memory) -> Vec<Pool> {
+        self.sampled_pools
+            .iter()
+            .filter_map(|pool| pool.evaluate(|word| read_word(memory, word)))
+            .collect()
+    }
+
+    fn pool(&mut self, hit: &Hit, image: &Image) -> Option<Pool> {
+        let &[_, name, used, committed, ..] = hit.values else { return None };
+        let name = self.name(name, image)?;
+        let usage = Usage { used_bytes: used?, committed_bytes: committed? };
+        Some(Pool { role: pool_role(&name), name, usage, limit_bytes: None })
+    }
+
+    fn name(&mut self, address: Option<u64>, image: &Image) -> Option<Name> {
+        let address = address?;
+        if !self.names.contains_key(&address) && self.names.len() < MAX_NAMES {
+            self.names.insert(address, image.string(address)?);
+        }
+        self.names.get(&address).cloned()
+    }
+
+    fn nanoseconds(&self, ticks: Option<u64>) -> Option<u64> {
+        let ns = (u128::from(ticks?) * 1_000_000_000).checked_div(self.ticks_per_second.into())?;
+        ns.try_into().ok()
+    }
+}

@@ -1,0 +1,13 @@
+//! Observes an unmodified JVM from outside.
+//!
+//! Data goes one way: [`probe`] → [`hotspot`] → [`event`] → [`analysis`] → [`output`].
+
+pub mod analysis;
+pub mod command;
+pub mod discover;
+pub mod event;
+pub mod hotspot;
+pub mod observer;
+pub mod output;
+pub mod probe;
+pub mod text;

@@ -1,0 +1,199 @@
+//! Follows one JVM: attaches, turns hits and samples into events, and lets go.
+
+use crate::{
+    discover::Process,
+    event::{Bus, Ending, Event, Figure, Kind, Loss, Vm, What},
+    hotspot::{Assembler, Decoder, GcThreads, Jvm, Opened, Plan, Usdt, allocated_by_thread},
+    probe::{Attachment, Image, Kernel, Program},
+};
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    time::{ClockId, clock_gettime},
+};
+use std::{
+    fs::File,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const START_RETRY: Duration = Duration::from_millis(50);
+const DRAIN_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Options {
+    pub duration: Option<Duration>,
+    pub usdt: Usdt,
+}
+
+/// Publishes the JVM's events until it exits, the duration is over, or `stop` is set.
+pub fn observe(
+    process: &Process,
+    options: &Options,
+    bus: &mut Bus,
+    stop: &AtomicBool,
+) -> Result<()> {
+    let Some(jvm) = wait_until_started(process, stop)? else { return Ok(()) };
+    let attached = Observer::attach(process, jvm, options.usdt, bus);
+    // A pid names this process only for as long as it lives.
+    ensure!(process.is_alive(), "the JVM (pid {}) exited while being attached to", process.pid());
+    let (mut observer, vm) = attached?;
+    observer.publish(What::Attached(Arc::new(vm)));
+
+    let started = Instant::now();
+    let mut next_sample = started;
+    let reason = loop {
+        // Asked first, so that the last drain comes after the JVM's last hit.
+        let ending = if !process.is_alive() {
+            Some(Ending::JvmExited)
+        } else {
+            let is_over = options.duration.is_some_and(|duration| started.elapsed() >= duration);
+            (is_over || stop.load(Relaxed)).then_some(Ending::Stopped)
+        };
+        observer.drain();
+        if ending.is_some() || Instant::now() >= next_sample {
+            next_sample = Instant::now() + SAMPLE_INTERVAL;
+            observer.sample()?;
+        }
+        match ending {
+            Some(reason) => break reason,
+            None => observer.wait(),
+        }
+    };
+    observer.publish(What::Detached { reason });
+    Ok(())
+}
+
+fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm>> {
+    let (pid, since) = (process.pid(), Instant::now());
+    let mut said = false;
+    while !stop.load(Relaxed) {
+        let opened = Jvm::open(process);
+        ensure!(process.is_alive(), "process {pid} exited before it could be attached to");
+        match opened? {
+            Opened::Running(jvm) => return Ok(Some(*jvm)),
+            Opened::Starting if since.elapsed() > START_TIMEOUT => bail!(
+                "the JVM (pid {pid}) has not finished starting in {} s; try again once it has",
+                START_TIMEOUT.as_secs()
+            ),
+            Opened::Starting if !std::mem::replace(&mut said, true) => {
+                log::info!("process {pid} is still starting; waiting for its JVM");
+            }
+            Opened::Starting => thread::sleep(START_RETRY),
+        }
+    }
+    Ok(None)
+}
+
+struct Observer<'a> {
+    process: &'a Process,
+    bus: &'a mut Bus,
+    attachment: Attachment,
+    kernel: Kernel,
+    memory: File,
+    image: Image,
+    decoder: Decoder,
+    assembler: Assembler,
+    gc_threads: Option<GcThreads>,
+    has_allocation: bool,
+    has_promotion: bool,
+    loss: Option<Loss>,
+}
+
+impl<'a> Observer<'a> {
+    fn attach(process: &'a Process, jvm: Jvm, usdt: Usdt, bus: &'a mut Bus) -> Result<(Self, Vm)> {
+        let Plan { mut vm, probes, decoder, assembler } =
+            Plan::new(&jvm, |kind| bus.wants(kind), usdt)?;
+        let mut kernel = Kernel::load()?;
+        let follows_threads = probes.iter().any(|probe| probe.program == Program::ThreadAllocates);
+        let threads = if follows_threads { allocated_by_thread(&jvm)? } else { Vec::new() };
+        let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads)?;
+        let gc_threads = bus.wants(Kind::GcCpu).then(|| GcThreads::new(&jvm, process));
+        let gc_threads = gc_threads.and_then(|threads| {
+            threads.map_err(|why| vm.unavailable.insert(Figure::GcCpu, format!("{why:#}"))).ok()
+        });
+        let observer = Self {
+            process,
+            bus,
+            attachment,
+            kernel,
+            memory: jvm.memory,
+            image: jvm.image,
+            decoder,
+            assembler,
+            gc_threads,
+            has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
+            has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),
+            loss: None,
+        };
+        Ok((observer, vm))
+    }
+
+    fn wait(&self) {
+        let signals = [self.kernel.urgency_signal(), self.process.exit_signal()];
+        // An interrupted wait is only a short one.
+        let _ = poll(
+            &mut signals.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
+            Some(&DRAIN_INTERVAL),
+        );
+    }
+
+    fn drain(&mut self) {
+        let monotonic = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+        let (pid, clock_zero) = (self.process.pid(), Timestamp::now() - monotonic);
+        self.kernel.drain(|hit| {
+            let signal = self.decoder.decode(&hit, &self.image);
+            if let Some((begin_ns, what)) =
+                signal.and_then(|signal| self.assembler.feed(&hit.header, signal))
+            {
+                self.bus.publish(Event {
+                    pid,
+                    time: clock_zero + Duration::from_nanos(begin_ns),
+                    what,
+                });
+            }
+        });
+    }
+
+    fn sample(&mut self) -> Result<()> {
+        if self.bus.wants(Kind::Pools) {
+            let pools = self.decoder.sample_pools(&self.memory);
+            // None can be read once the JVM has gone.
+            if !pools.is_empty() {
+                self.publish(What::Pools { pools });
+            }
+        }
+        let counters = self.kernel.counters(&self.attachment)?;
+        if self.has_allocation {
+            self.publish(What::Allocation { allocated_bytes: counters.allocated_bytes });
+        }
+        if self.has_promotion {
+            self.publish(What::Promotion { promoted_bytes: self.assembler.promoted_bytes });
+        }
+        if let Some(threads) = &mut self.gc_threads {
+            let cpu = threads.sample(&self.memory, self.process);
+            self.publish(What::GcCpu(cpu));
+        }
+        let loss = Loss {
+            records: counters.lost_records,
+            pauses: counters.lost_pauses + self.assembler.lost_pauses,
+            allocations: counters.lost_allocations,
+            handlers: self.bus.dropped(),
+        };
+        // A handler that drops this event changes the figures, and so gets another.
+        if self.loss.replace(loss.clone()).as_ref() != Some(&loss) {
+            self.publish(What::Loss(loss));
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self, what: What) {
+        self.bus.publish(Event { pid: self.process.pid(), time: Timestamp::now(), what });
+    }
+}

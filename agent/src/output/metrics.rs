@@ -1,0 +1,222 @@
+//! Prometheus metrics. A figure that is unavailable has no series.
+
+use crate::event::{
+    CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What,
+};
+use prometheus::{
+    CounterVec, HistogramOpts, HistogramVec, IntGaugeVec, Opts, Registry, Result, core::Collector,
+};
+
+/// From a quick time to safepoint up to a full collection of a large heap. They include the
+/// OpenTelemetry conventions' 0.01, 0.1, 1 and 10.
+const BUCKETS: [f64; 19] = [
+    0.00001, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+    0.5, 1.0, 2.5, 5.0, 10.0, 60.0,
+];
+
+pub struct Metrics {
+    info: IntGaugeVec,
+    unavailable: IntGaugeVec,
+    gc_duration: HistogramVec,
+    cycle_duration: HistogramVec,
+    safepoint_duration: HistogramVec,
+    safepoint_sync: HistogramVec,
+    used: IntGaugeVec,
+    committed: IntGaugeVec,
+    limit: IntGaugeVec,
+    used_after_gc: IntGaugeVec,
+    allocated: CounterVec,
+    promoted: CounterVec,
+    gc_cpu: CounterVec,
+    events_lost: CounterVec,
+    pauses_lost: CounterVec,
+}
+
+impl Metrics {
+    pub fn new(registry: &Registry) -> Result<Self> {
+        fn register<C: Collector + Clone + 'static>(
+            registry: &Registry,
+            metric: Result<C>,
+        ) -> Result<C> {
+            let metric = metric?;
+            registry.register(Box::new(metric.clone())).map(|()| metric)
+        }
+        let labels = |more: &[&'static str]| [&["pid"], more].concat();
+        let gauge = |name: &str, more: &[_], help: &str| {
+            register(registry, IntGaugeVec::new(Opts::new(name, help), &labels(more)))
+        };
+        let counter = |name: &str, more: &[_], help: &str| {
+            register(registry, CounterVec::new(Opts::new(name, help), &labels(more)))
+        };
+        let histogram = |name: &str, more: &[_], help: &str| {
+            let options = HistogramOpts::new(name, help).buckets(BUCKETS.into());
+            register(registry, HistogramVec::new(options, &labels(more)))
+        };
+        let pool = &["jvm_memory_pool_name", "jvm_memory_type"];
+        let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
+        Ok(Self {
+            info: gauge(
+                "agent_jvm_info",
+                &["main", "jdk", "collector"],
+                "Always 1, for each observed JVM.",
+            )?,
+            unavailable: gauge(
+                "agent_unavailable",
+                &["figure"],
+                "1 for each figure that cannot be observed.",
+            )?,
+            gc_duration: histogram(
+                "jvm_gc_duration_seconds",
+                collection,
+                "Stop-the-world collections.",
+            )?,
+            cycle_duration: histogram(
+                "jvm_gc_cycle_duration_seconds",
+                &["jvm_gc_name", "jvm_gc_cause"],
+                "Concurrent cycles, which are not pauses.",
+            )?,
+            safepoint_duration: histogram(
+                "jvm_safepoint_duration_seconds",
+                &["operation"],
+                "Whole stops.",
+            )?,
+            safepoint_sync: histogram("jvm_safepoint_sync_seconds", &[], "Time to safepoint.")?,
+            used: gauge("jvm_memory_used_bytes", pool, "Memory in use.")?,
+            committed: gauge("jvm_memory_committed_bytes", pool, "Memory committed.")?,
+            limit: gauge("jvm_memory_limit_bytes", pool, "The most memory that a pool can get.")?,
+            used_after_gc: gauge(
+                "jvm_memory_used_after_last_gc_bytes",
+                pool,
+                "Memory in use after the pool's last collection.",
+            )?,
+            allocated: counter(
+                "jvm_memory_allocated_bytes_total",
+                &[],
+                "Heap allocated since attach.",
+            )?,
+            promoted: counter(
+                "jvm_memory_promoted_bytes_total",
+                &[],
+                "Moved to the old generation since attach; an estimate under G1.",
+            )?,
+            gc_cpu: counter(
+                "jvm_gc_cpu_seconds_total",
+                &["threads"],
+                "CPU time of the GC threads, and of the VM thread.",
+            )?,
+            events_lost: counter(
+                "agent_events_lost_total",
+                &["stage"],
+                "Probe hits and events that were dropped.",
+            )?,
+            pauses_lost: counter(
+                "agent_pauses_lost_total",
+                &[],
+                "Pauses that went unseen because probe hits were dropped.",
+            )?,
+        })
+    }
+
+    fn attached(&self, pid: &str, vm: &Vm) {
+        let main = vm.main.as_deref().unwrap_or_default();
+        self.info.with_label_values(&[pid, main, &vm.jdk, &vm.collector]).set(1);
+        for figure in vm.unavailable.keys() {
+            let name = serde_json::to_value(figure).unwrap_or_default();
+            self.unavailable.with_label_values(&[pid, name.as_str().unwrap_or_default()]).set(1);
+        }
+    }
+
+    fn pause(&self, pid: &str, pause: &Pause) {
+        self.safepoint_duration
+            .with_label_values(&[pid, &pause.operation])
+            .observe(seconds(pause.duration_ns));
+        if let Some(ns) = pause.time_to_safepoint_ns {
+            self.safepoint_sync.with_label_values(&[pid]).observe(seconds(ns));
+        }
+        for collection in &pause.collections {
+            let action = match collection.kind {
+                CollectionKind::Young | CollectionKind::Mixed => "end of minor GC",
+                CollectionKind::Full => "end of major GC",
+                CollectionKind::Phase => "end of GC pause",
+            };
+            let labels = [
+                pid,
+                &collection.collector,
+                action,
+                collection.cause.as_deref().unwrap_or_default(),
+            ];
+            self.gc_duration.with_label_values(&labels).observe(seconds(collection.duration_ns));
+            if collection.kind != CollectionKind::Phase {
+                self.collected(pid, &collection.pools, collection.kind == CollectionKind::Young);
+            }
+        }
+    }
+
+    fn collected(&self, pid: &str, pools: &[PoolChange], only_young: bool) {
+        for pool in pools
+            .iter()
+            .filter(|pool| pool.role != Role::NonHeap && !(only_young && pool.role == Role::Old))
+        {
+            set(&self.used_after_gc, pid, &pool.name, pool.role, pool.after.used_bytes);
+        }
+    }
+
+    fn loss(&self, pid: &str, loss: &Loss) {
+        let kernel = [("ring", loss.records), ("allocation", loss.allocations)];
+        for (stage, count) in kernel.into_iter().chain(loss.handlers.clone()) {
+            raise(&self.events_lost, &[pid, stage], count as f64);
+        }
+        raise(&self.pauses_lost, &[pid], loss.pauses as f64);
+    }
+}
+
+impl Handler for Metrics {
+    fn handle(&mut self, event: &Event) {
+        let pid = &*event.pid.to_string();
+        match &event.what {
+            What::Attached(vm) => self.attached(pid, vm),
+            What::Pause(pause) => self.pause(pid, pause),
+            What::Cycle(cycle) => {
+                let labels = [pid, &cycle.collector, cycle.cause.as_deref().unwrap_or_default()];
+                self.cycle_duration.with_label_values(&labels).observe(seconds(cycle.duration_ns));
+                self.collected(pid, &cycle.pools, cycle.kind == CycleKind::Minor);
+            }
+            What::Pools { pools } => {
+                for pool in pools {
+                    set(&self.used, pid, &pool.name, pool.role, pool.usage.used_bytes);
+                    set(&self.committed, pid, &pool.name, pool.role, pool.usage.committed_bytes);
+                    if let Some(limit) = pool.limit_bytes {
+                        set(&self.limit, pid, &pool.name, pool.role, limit);
+                    }
+                }
+            }
+            What::Allocation { allocated_bytes } => {
+                raise(&self.allocated, &[pid], *allocated_bytes as f64)
+            }
+            What::Promotion { promoted_bytes } => {
+                raise(&self.promoted, &[pid], *promoted_bytes as f64)
+            }
+            What::GcCpu(cpu) => {
+                raise(&self.gc_cpu, &[pid, "gc"], seconds(cpu.gc_threads_ns));
+                raise(&self.gc_cpu, &[pid, "vm"], seconds(cpu.vm_thread_ns));
+            }
+            What::Loss(loss) => self.loss(pid, loss),
+            What::Detached { .. } => {}
+        }
+    }
+}
+
+fn seconds(ns: u64) -> f64 {
+    ns as f64 / 1e9
+}
+
+fn set(gauge: &IntGaugeVec, pid: &str, pool: &str, role: Role, bytes: u64) {
+    let memory_type = if role == Role::NonHeap { "non_heap" } else { "heap" };
+    gauge.with_label_values(&[pid, pool, memory_type]).set(bytes.try_into().unwrap_or(i64::MAX));
+}
+
+/// Brings a counter up to a total.
+fn raise(counters: &CounterVec, labels: &[&str], total: f64) {
+    let counter = counters.with_label_values(labels);
+    counter.inc_by((total - counter.get()).max(0.0));
+}

@@ -1,0 +1,175 @@
+//! A shared library's segments, symbols and USDT notes.
+//!
+//! The file's owner is not trusted. It is read and never mapped, so truncating it cannot fault.
+
+use super::usdt::{self, Note};
+use crate::text::{Name, printable};
+use anyhow::{Context, Result, ensure};
+use object::{
+    LittleEndian as LE, ReadCache, ReadRef,
+    elf::{self, FileHeader64, Sym64},
+    read::{
+        StringTable,
+        elf::{FileHeader, ProgramHeader, SectionHeader, Sym},
+    },
+};
+use std::{
+    cell::Cell,
+    fs::File,
+    ops::Range,
+    os::{fd::AsRawFd, unix::fs::FileExt},
+    path::PathBuf,
+};
+
+/// A real libjvm's tables come to under 10 MiB.
+const MAX_TABLE_BYTES: u64 = 64 << 20;
+
+/// A library as one process has loaded it. All addresses are that process's.
+pub struct Image {
+    file: File,
+    segments: Vec<Segment>,
+    constants: Range<u64>,
+}
+
+struct Segment {
+    addresses: Range<u64>,
+    file_offset: u64,
+    executable: bool,
+}
+
+/// The tables that are needed only until the probes are planned.
+#[derive(Default)]
+pub struct Symbols {
+    base: u64,
+    tables: Vec<(Vec<Sym64<LE>>, Vec<u8>)>,
+    /// Whether there are more symbols than the exported ones.
+    pub has_internal: bool,
+    pub notes: Vec<Note>,
+    pub build_id: Vec<u8>,
+}
+
+impl Image {
+    pub fn read(file: File, base: u64) -> Result<(Self, Symbols)> {
+        let (segments, constants, symbols) = parse(&file, base)?;
+        Ok((Self { file, segments, constants }, symbols))
+    }
+
+    /// A path by which the kernel finds this very file.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+    }
+
+    /// The file offset of an instruction.
+    pub fn code_offset(&self, address: u64) -> Option<u64> {
+        self.locate(address).filter(|(segment, _)| segment.executable).map(|(_, offset)| offset)
+    }
+
+    /// A string constant. It comes from the file, and so can be read after the process has ended.
+    pub fn string(&self, address: u64) -> Option<Name> {
+        let (_, offset) = self.locate(address).filter(|_| self.constants.contains(&address))?;
+        let mut bytes = [0; 96];
+        self.file.read_at(&mut bytes, offset).ok()?;
+        Some(printable(&bytes)).filter(|text| !text.is_empty())
+    }
+
+    fn locate(&self, address: u64) -> Option<(&Segment, u64)> {
+        let segment = self.segments.iter().find(|segment| segment.addresses.contains(&address))?;
+        Some((segment, segment.file_offset.checked_add(address - segment.addresses.start)?))
+    }
+}
+
+impl Symbols {
+    /// Adds the symbols of a separate debug file, if it belongs to the same build.
+    pub fn add_debug_file(&mut self, file: &File) -> Result<()> {
+        let (_, _, debug) = parse(file, self.base)?;
+        ensure!(!self.build_id.is_empty() && debug.build_id == self.build_id, "another build");
+        self.has_internal |= debug.has_internal;
+        self.tables.extend(debug.tables);
+        Ok(())
+    }
+
+    /// The address of the first symbol whose mangled name starts so.
+    pub fn find(&self, prefix: &str) -> Option<u64> {
+        self.all(prefix).next().map(|(_, addresses)| addresses.start)
+    }
+
+    /// Leaves out the pieces and copies that a compiler splits off, such as `name.cold`.
+    pub fn all<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, Range<u64>)> {
+        self.tables.iter().flat_map(move |(symbols, names)| {
+            symbols.iter().filter_map(move |symbol| {
+                names.get(symbol.st_name(LE) as usize..)?.strip_prefix(prefix.as_bytes())?;
+                let name = symbol.name(LE, StringTable::new(&names[..], 0, names.len() as u64));
+                let name = str::from_utf8(name.ok()?).ok()?;
+                let addresses = span(self.base, symbol.st_value(LE), symbol.st_size(LE));
+                (!symbol.is_undefined(LE) && !name.contains('.')).then_some((name, addresses))
+            })
+        })
+    }
+}
+
+fn span(base: u64, address: u64, size: u64) -> Range<u64> {
+    let start = base.wrapping_add(address);
+    start..start.saturating_add(size)
+}
+
+fn parse(file: &File, base: u64) -> Result<(Vec<Segment>, Range<u64>, Symbols)> {
+    let (cache, left) = (ReadCache::new(file), Cell::new(MAX_TABLE_BYTES));
+    let data = Budgeted { cache: &cache, left: &left };
+    let header = FileHeader64::<LE>::parse(data).context("not a 64-bit ELF file")?;
+    ensure!(header.e_machine(LE) == elf::EM_X86_64, "only x86-64 is supported");
+
+    let segments = header.program_headers(LE, data)?.iter();
+    let segments =
+        segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).map(|segment| Segment {
+            addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),
+            file_offset: segment.p_offset(LE),
+            executable: segment.p_flags(LE) & elf::PF_X != 0,
+        });
+
+    let sections = header.sections(LE, data)?;
+    ensure!(sections.len() < 4096, "too many sections");
+    let constants = sections.section_by_name(LE, b".rodata");
+    let constants = constants.map_or(0..0, |(_, s)| span(base, s.sh_addr(LE), s.sh_size(LE)));
+    let mut symbols = Symbols { base, ..Symbols::default() };
+    for section in sections.iter() {
+        if matches!(section.sh_type(LE), elf::SHT_SYMTAB | elf::SHT_DYNSYM) {
+            let names = sections.section(section.link(LE))?.data(LE, data)?;
+            symbols.tables.push((section.data_as_array(LE, data)?.to_vec(), names.to_vec()));
+            symbols.has_internal |= section.sh_type(LE) == elf::SHT_SYMTAB;
+        }
+        let Some(mut notes) = section.notes(LE, data)? else { continue };
+        while let Some(note) = notes.next()? {
+            match (note.name(), note.n_type(LE)) {
+                (elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID) => symbols.build_id = note.desc().into(),
+                (b"stapsdt", 3) => symbols.notes.extend(usdt::parse_note(note.desc())),
+                _ => {}
+            }
+        }
+    }
+    for note in &mut symbols.notes {
+        note.address = note.address.wrapping_add(base);
+    }
+    Ok((segments.take(64).collect(), constants, symbols))
+}
+
+/// Refuses reads past a total, whatever sizes the file's headers claim.
+#[derive(Clone, Copy)]
+struct Budgeted<'a> {
+    cache: &'a ReadCache<&'a File>,
+    left: &'a Cell<u64>,
+}
+
+impl<'a> ReadRef<'a> for Budgeted<'a> {
+    fn len(self) -> Result<u64, ()> {
+        self.cache.len()
+    }
+
+    fn read_bytes_at(self, offset: u64, size: u64) -> Result<&'a [u8], ()> {
+        self.left.set(self.left.get().checked_sub(size).ok_or(())?);
+        self.cache.read_bytes_at(offset, size)
+    }
+
+    fn read_bytes_at_until(self, range: Range<u64>, delimiter: u8) -> Result<&'a [u8], ()> {
+        self.cache.read_bytes_at_until(range, delimiter)
+    }
+}

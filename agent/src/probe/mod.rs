@@ -1,0 +1,9 @@
+//! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
+
+mod elf;
+mod loader;
+pub mod registers;
+pub mod usdt;
+
+pub use elf::{Image, Symbols};
+pub use loader::{Attachment, Hit, Kernel, Probe, Program};

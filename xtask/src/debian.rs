@@ -1,0 +1,43 @@
+//! What the tests take from apt.
+
+use crate::{
+    cargo_command::cache_dir,
+    run::{Run, as_root, step},
+};
+use anyhow::{Context, Result};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub fn install(package: &str) -> Result<()> {
+    step(&format!("Installing {package} with apt"));
+    as_root("apt-get").arg("update").run()?;
+    as_root("apt-get").args(["install", "--yes", "--no-install-recommends", package]).run()
+}
+
+pub fn promtool() -> Result<PathBuf> {
+    if let Ok(found) = which::which("promtool") {
+        return Ok(found);
+    }
+    let root = cache_dir().join("prometheus");
+    let promtool = root.join("usr/bin/promtool");
+    if !promtool.exists() {
+        unpack("prometheus", &root).context("the tests need promtool: put it on PATH")?;
+    }
+    Ok(promtool)
+}
+
+/// Unpacks instead of installing, which would start the package's server.
+fn unpack(package: &str, root: &Path) -> Result<()> {
+    step(&format!("Fetching {package} with apt"));
+    as_root("apt-get").arg("update").run()?;
+    let downloads = root.join("downloads");
+    fs::create_dir_all(&downloads)?;
+    Command::new("apt-get").args(["download", package]).current_dir(&downloads).run()?;
+    for archive in downloads.read_dir()? {
+        Command::new("dpkg-deb").arg("--extract").arg(archive?.path()).arg(root).run()?;
+    }
+    Ok(fs::remove_dir_all(downloads)?)
+}

@@ -1,0 +1,93 @@
+//! `cargo xtask`: every command first sets up what it needs.
+
+#[path = "../../agent-ebpf/cargo_command.rs"]
+mod cargo_command;
+mod conda;
+mod debian;
+mod demo;
+mod jdks;
+mod run;
+mod toolchain;
+
+use anyhow::Result;
+use clap::Parser;
+use run::{Run, cargo, workspace};
+use std::{env, path::PathBuf, process::Command};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the eBPF linker and Rust's library source
+    Setup,
+    /// Build the agent
+    Build {
+        #[arg(long)]
+        release: bool,
+    },
+    /// Build, start a sample Java service, and attach to it
+    Demo {
+        /// Passed on to the agent, such as `--duration 30s`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        agent_arguments: Vec<String>,
+    },
+    /// Run all tests, on real JVMs through real probes
+    Test {
+        /// Passed on to `cargo test`, such as `--test targets`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        cargo_arguments: Vec<String>,
+    },
+    /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
+    Matrix,
+    /// Check formatting, and lint the Rust, eBPF and Java code
+    Lint,
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    toolchain::install()?;
+    match task {
+        Task::Setup => Ok(()),
+        Task::Build { release } => build(release).map(drop),
+        Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
+        Task::Test { cargo_arguments } => cargo_test()?.args(cargo_arguments).run(),
+        Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Lint => lint(),
+    }
+}
+
+fn target_dir() -> PathBuf {
+    env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace().join("target"), PathBuf::from)
+}
+
+/// Returns the binary's path.
+fn build(release: bool) -> Result<PathBuf> {
+    cargo("build").arg("--package=agent").args(release.then_some("--release")).run()?;
+    Ok(target_dir().join(if release { "release" } else { "debug" }).join("agent"))
+}
+
+fn cargo_test() -> Result<Command> {
+    let mut test = cargo("test");
+    test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
+    test.env("TEST_PROMTOOL", debian::promtool()?);
+    if !run::is_root() {
+        // Build as the user; only the test binaries, which load probes, run as root.
+        let runner = "['sudo', '--preserve-env=TEST_JDKS,TEST_PROMTOOL,TEST_CELLS']";
+        test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
+    }
+    Ok(test)
+}
+
+fn lint() -> Result<()> {
+    let deny = ["--", "-D", "warnings"];
+    cargo("fmt").args(["--all", "--check"]).run()?;
+    cargo("clippy").args(["--workspace", "--all-targets"]).args(deny).run()?;
+    cargo_command::cargo_for_programs("clippy").current_dir(workspace()).args(deny).run()?;
+    let mut javac = Command::new(jdks::any()?.join("bin/javac"));
+    javac.args(["-Xlint:all", "-Werror", "-d"]).arg(target_dir().join("java-lint"));
+    for folder in ["demo", "agent/tests/java"] {
+        for source in workspace().join(folder).read_dir()? {
+            javac.arg(source?.path());
+        }
+    }
+    javac.run()
+}
