@@ -23,6 +23,11 @@ impl Formula {
         Self { constant: 0, terms: vec![(Operand::constant(0).load(address), 1)] }
     }
 
+    /// A 32-bit number.
+    pub fn half_word(address: u64) -> Self {
+        Self { constant: 0, terms: vec![(Operand::constant(0).load(address).narrow(4), 1)] }
+    }
+
     /// A field of whichever object the word at `pointer` names at the time.
     pub fn through(pointer: u64, offset: u64) -> Self {
         let word = Operand { loads: 2, second_offset: offset as u32, ..Operand::constant(pointer) };
@@ -44,8 +49,11 @@ impl Formula {
 
 /// Reads one of a formula's words now.
 pub fn read_word(memory: &impl Memory, word: Operand) -> Option<u64> {
-    let first = memory.word(word.constant).ok()?;
-    if word.loads == 1 { Some(first) } else { memory.field(first, word.second_offset.into()).ok() }
+    let mut value = memory.word(word.constant).ok()?;
+    if word.loads > 1 {
+        value = memory.field(value, word.second_offset.into()).ok()?;
+    }
+    Some(value & (u64::MAX >> word.unused_bits))
 }
 
 impl Add for Formula {

@@ -18,6 +18,7 @@ pub mod perfdata;
 mod plan;
 mod signal;
 mod snapshot;
+mod stop;
 pub mod structs;
 
 pub use assembler::Assembler;

@@ -84,16 +84,13 @@ impl Planner<'_> {
         if jvm.collector == Collector::Parallel && jvm.flags.is_on("UseNUMA") {
             self.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps");
         }
-        let promoted = self.optional(Figure::Promotion, |planner| match jvm.collector {
-            Collector::Z { generational: true } => heap::promoted_by_last_cycle(jvm).map(Some),
-            Collector::G1 => {
-                let why = "old's growth in young collections, so too low when these also free old or humongous regions";
-                planner.estimated(Figure::Promotion, why);
-                Ok(None)
-            }
-            Collector::Serial | Collector::Parallel => Ok(None),
-            other => bail!("{}'s heap is not seen as generations", other.name()),
-        });
+        let promoted = self.optional(Figure::Promotion, |_| heap::promotion_gauge(jvm));
+        if jvm.collector == Collector::G1 {
+            self.estimated(
+                Figure::Promotion,
+                "counted in whole regions, and too low in mixed collections",
+            );
+        }
         // Collections do not touch the code cache, so pauses are spared reading it.
         let at_events: Vec<_> = [heap, metaspace].into_iter().flatten().flatten().collect();
         self.decoder.sampled_pools =
@@ -176,7 +173,7 @@ impl Planner<'_> {
             _ => managers.and_then(|()| names::causes(self.jvm)),
         };
         // Generational ZGC does not put its causes in the performance counters.
-        let has_text = !self.decoder.snapshot.cause_words().is_empty()
+        let has_text = self.decoder.snapshot.has_cause()
             && self.jvm.collector != (Collector::Z { generational: true });
         match causes {
             Ok(causes) => self.decoder.causes = causes,
@@ -203,11 +200,10 @@ impl Planner<'_> {
     }
 
     fn usdt_collections(&mut self, has_managers: bool) -> Result<()> {
-        let cause =
-            if has_managers { vec![] } else { self.decoder.snapshot.cause_words().to_vec() };
+        let snapshot = if has_managers { vec![] } else { self.with_snapshot(&[]) };
         let pool = |arguments: &[Operand]| {
             let &[manager, _, pool, _, _, used, committed, _] = arguments else { return None };
-            Some([&[manager, pool, used, committed], &cause[..]].concat())
+            Some([&[manager, pool, used, committed], &snapshot[..]].concat())
         };
         self.at_usdt("mem__pool__gc__end", Point::PoolAfter, pool)?;
         self.at_usdt("mem__pool__gc__begin", Point::PoolBefore, pool)?;

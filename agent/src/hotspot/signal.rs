@@ -37,7 +37,7 @@ pub enum Point {
     ManagerEnd,
     /// A snapshot, once G1 has booked the regions that threads were still filling.
     RegionsRetired,
-    /// The manager's name, the pool's name, used and committed bytes; perhaps the cause's text.
+    /// The manager's name, the pool's name, used and committed bytes; a snapshot, if no manager's probe takes one.
     PoolBefore,
     PoolAfter,
     MarkBegin,
@@ -56,8 +56,8 @@ pub enum Signal {
     ManagerBegin { manager: Name, heap: Snapshot },
     ManagerEnd { manager: Name, all_pools: bool, heap: Snapshot },
     RegionsRetired { heap: Snapshot },
-    PoolBefore { manager: Name, pool: Pool, cause: Option<Name> },
-    PoolAfter { pool: Pool },
+    PoolBefore { manager: Name, pool: Pool, heap: Snapshot },
+    PoolAfter { pool: Pool, heap: Snapshot },
     MarkBegin,
     MarkEnd,
 }
@@ -111,9 +111,12 @@ impl Decoder {
             Point::PoolBefore => Signal::PoolBefore {
                 manager: self.name(value(0), image)?,
                 pool: self.pool(hit, image)?,
-                cause: self.snapshot.cause(rest(4)),
+                heap: self.snapshot.decode(rest(4)),
             },
-            Point::PoolAfter => Signal::PoolAfter { pool: self.pool(hit, image)? },
+            Point::PoolAfter => Signal::PoolAfter {
+                pool: self.pool(hit, image)?,
+                heap: self.snapshot.decode(rest(4)),
+            },
             Point::MarkBegin => Signal::MarkBegin,
             Point::MarkEnd => Signal::MarkEnd,
         })

@@ -2,75 +2,102 @@
 
 use super::{formula::Formula, heap::PoolLayout};
 use crate::{
-    event::Pool,
+    event::{Pool, PoolChange, Role},
     text::{Name, printable},
 };
 use agent_ebpf::Operand;
+use std::sync::Arc;
 
 /// Room for the longest of HotSpot's GC causes.
 const CAUSE_WORDS: u64 = 6;
+/// Real VMs have about ten.
+const MAX_POOLS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// Lacks any pool whose memory could not be read.
     pub pools: Vec<Pool>,
     pub cause: Option<Name>,
-    pub promoted_by_last_cycle: Option<u64>,
+    /// See [`super::heap::promotion_gauge`].
+    pub promotion_gauge: Option<u64>,
+}
+
+impl Snapshot {
+    /// Takes a later or more exact figure for a pool.
+    pub fn update(&mut self, pool: Pool) {
+        match self.pools.iter().position(|known| known.name == pool.name) {
+            Some(index) => self.pools[index] = pool,
+            None if self.pools.len() < MAX_POOLS => self.pools.push(pool),
+            None => {}
+        }
+    }
+
+    pub fn changes(&self, after: &Self) -> Arc<[PoolChange]> {
+        let changes = self.pools.iter().filter_map(|before| {
+            let after = after.pools.iter().find(|after| after.name == before.name)?.usage;
+            Some(PoolChange {
+                name: before.name.clone(),
+                role: before.role,
+                before: before.usage,
+                after,
+            })
+        });
+        changes.collect()
+    }
+
+    /// What grows by the bytes that a stop-the-world young collection promotes.
+    pub fn tenured_bytes(&self) -> Option<u64> {
+        let old = self.pools.iter().find(|pool| pool.role == Role::Old);
+        self.promotion_gauge.or(old.map(|old| old.usage.used_bytes))
+    }
 }
 
 #[derive(Default)]
 pub struct SnapshotLayout {
     pools: Vec<PoolLayout>,
-    /// How many of the first words hold the cause's text.
-    cause_words: usize,
-    promoted: Option<Formula>,
+    cause: Vec<Operand>,
+    promotion_gauge: Option<Formula>,
     words: Vec<Operand>,
 }
 
 impl SnapshotLayout {
     /// `cause` is the address of the text of the current GC cause.
-    pub fn new(pools: Vec<PoolLayout>, cause: Option<u64>, promoted: Option<Formula>) -> Self {
-        let text =
-            |address| (0..CAUSE_WORDS).map(move |word| Operand::constant(address).load(8 * word));
-        let mut words: Vec<_> = cause.into_iter().flat_map(text).collect();
-        let cause_words = words.len();
-        let sizes = pools
-            .iter()
-            .flat_map(PoolLayout::words)
-            .chain(promoted.iter().flat_map(Formula::words));
-        for word in sizes {
+    pub fn new(
+        pools: Vec<PoolLayout>,
+        cause: Option<u64>,
+        promotion_gauge: Option<Formula>,
+    ) -> Self {
+        let text = |at| (0..CAUSE_WORDS).map(move |word| Operand::constant(at).load(8 * word));
+        let cause: Vec<_> = cause.into_iter().flat_map(text).collect();
+        let gauge = promotion_gauge.iter().flat_map(Formula::words);
+        let mut words = cause.clone();
+        for word in pools.iter().flat_map(PoolLayout::words).chain(gauge) {
             if !words.contains(&word) {
                 words.push(word);
             }
         }
-        Self { pools, cause_words, promoted, words }
+        Self { pools, cause, promotion_gauge, words }
     }
 
     pub fn words(&self) -> &[Operand] {
         &self.words
     }
 
-    pub fn cause_words(&self) -> &[Operand] {
-        &self.words[..self.cause_words]
+    pub fn has_cause(&self) -> bool {
+        !self.cause.is_empty()
     }
 
-    /// `values` start with those of [`Self::cause_words`].
-    pub fn cause(&self, values: &[Option<u64>]) -> Option<Name> {
-        let text: Vec<u64> =
-            values.get(..self.cause_words)?.iter().copied().collect::<Option<_>>()?;
-        real_cause(printable(bytemuck::cast_slice(&text)))
-    }
-
-    /// `values` are those of [`Self::words`], in order.
+    /// `values` are those of [`Self::words`], in order. With none, the snapshot is empty.
     pub fn decode(&self, values: &[Option<u64>]) -> Snapshot {
         let value_of = |word| *values.get(self.words.iter().position(|&known| known == word)?)?;
+        let cause: Option<Vec<u64>> = self.cause.iter().map(|&word| value_of(word)).collect();
         Snapshot {
             pools: self.pools.iter().filter_map(|pool| pool.evaluate(value_of)).collect(),
-            cause: self.cause(values),
-            promoted_by_last_cycle: self
-                .promoted
+            cause: cause.and_then(|text| real_cause(printable(bytemuck::cast_slice(&text)))),
+            promotion_gauge: self
+                .promotion_gauge
                 .as_ref()
-                .and_then(|bytes| bytes.evaluate(value_of)),
+                .and_then(|gauge| gauge.evaluate(value_of)),
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{Jvm, PoolLayout, flag_limit};
+use super::{Formula, Jvm, PoolLayout, flag_limit};
 use anyhow::Result;
 
 /// G1 brings these figures up to date whenever it retires a region, and after each collection.
@@ -21,4 +21,17 @@ pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
     ]
     .into_iter()
     .collect()
+}
+
+/// The size of the old regions. Unlike the old pool, it leaves out humongous objects, whose death
+/// in a young collection would hide what that collection promoted.
+pub fn tenured_bytes(jvm: &Jvm) -> Result<Formula> {
+    let regions =
+        jvm.member(jvm.static_word("Universe::_collectedHeap")?, "G1CollectedHeap::_old_set")?;
+    // JDK 8 keeps the length one object further in.
+    let count = jvm.member(regions, "HeapRegionSetBase::_count").unwrap_or(regions);
+    let length =
+        "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length|HeapRegionSetCount::_length";
+    let region_bytes = jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")?;
+    Ok(Formula::half_word(jvm.member(count, length)?) * region_bytes)
 }

@@ -8,7 +8,6 @@ mod shenandoah;
 mod z;
 
 pub use non_heap::{code_cache, metaspace};
-pub use z::promoted_by_last_cycle;
 
 use super::{
     Jvm,
@@ -63,6 +62,16 @@ pub fn heap(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
         Collector::Z { generational } => z::pools(jvm, heap, generational),
         Collector::Shenandoah => shenandoah::pools(jvm, heap),
         other => bail!("the heap of the {} collector is not read", other.name()),
+    }
+}
+
+/// The figure that tells of promotion, where the old pool's growth does not.
+pub fn promotion_gauge(jvm: &Jvm) -> Result<Option<Formula>> {
+    match jvm.collector {
+        Collector::Serial | Collector::Parallel => Ok(None),
+        Collector::G1 => g1::tenured_bytes(jvm).map(Some),
+        Collector::Z { generational: true } => z::promoted_by_last_cycle(jvm).map(Some),
+        other => bail!("the heap of {} is not seen as generations", other.name()),
     }
 }
 

@@ -1,0 +1,162 @@
+//! One safepoint in progress, and the collections inside it.
+
+use super::{
+    collector::{Collector, collection_kind, is_phase},
+    signal::Signal,
+    snapshot::Snapshot,
+};
+use crate::{
+    event::{Collection, CollectionKind, Pause, Role},
+    text::Name,
+};
+
+/// Real pauses hold at most a handful.
+const MAX_COLLECTIONS: usize = 16;
+
+#[derive(Default)]
+pub struct Stop {
+    pub thread: u64,
+    pub begin_ns: u64,
+    sync_total_ns: Option<u64>,
+    synchronized_ns: Option<u64>,
+    /// The first one: JDK 8 and 11 run any others that are waiting in the same stop.
+    operation: Option<Name>,
+    /// The running operation, in case it is a phase that no manager books.
+    phase: Option<Work>,
+    collections: Vec<Work>,
+}
+
+#[derive(Default)]
+struct Work {
+    manager: Option<Name>,
+    operation: Name,
+    cause: Option<Name>,
+    all_pools: bool,
+    begin_ns: u64,
+    end_ns: Option<u64>,
+    before: Snapshot,
+    after: Snapshot,
+}
+
+impl Stop {
+    pub fn new(thread: u64, begin_ns: u64, sync_total_ns: Option<u64>) -> Self {
+        Self { thread, begin_ns, sync_total_ns, ..Self::default() }
+    }
+
+    /// Returns `None` for a signal that fits nowhere.
+    pub fn feed(&mut self, now: u64, signal: Signal) -> Option<()> {
+        match signal {
+            Signal::Synchronized => self.synchronized_ns = Some(now),
+            Signal::OperationBegin { name, heap } => {
+                self.keep_phase();
+                let operation = name.unwrap_or_else(|| "unknown".into());
+                self.operation.get_or_insert(operation.clone());
+                let cause = heap.cause.clone();
+                self.phase =
+                    Some(Work { operation, cause, begin_ns: now, before: heap, ..Work::default() });
+            }
+            Signal::GcBegin => self.phase.as_mut()?.begin_ns = now,
+            Signal::GcEnd => self.phase.as_mut()?.end_ns = Some(now),
+            Signal::OperationEnd { heap } => {
+                let phase = self.phase.as_mut()?;
+                phase.end_ns.get_or_insert(now);
+                phase.after = heap;
+            }
+            Signal::ManagerBegin { manager, heap } => {
+                self.begin_collection(manager, now)?.before = heap
+            }
+            Signal::PoolBefore { manager, pool, heap } => {
+                // With no symbols there is no `ManagerBegin`, and the first pool stands in for it.
+                if self.collections.last().is_none_or(|work| work.end_ns.is_some()) {
+                    let work = self.begin_collection(manager, now)?;
+                    (work.cause, work.before) = (heap.cause.clone(), heap);
+                }
+                self.collections.last_mut()?.before.update(pool);
+            }
+            Signal::RegionsRetired { heap } => {
+                let work = self.collections.last_mut().filter(|work| work.end_ns.is_none())?;
+                for pool in heap.pools.into_iter().filter(|pool| pool.role != Role::NonHeap) {
+                    work.before.update(pool);
+                }
+            }
+            Signal::ManagerEnd { manager, all_pools, heap } => {
+                let work =
+                    self.collections.last_mut().filter(|work| work.manager == Some(manager))?;
+                (work.end_ns, work.all_pools) = (Some(now), all_pools);
+                (work.cause, work.after) = (heap.cause.clone(), heap);
+            }
+            Signal::PoolAfter { pool, heap } => {
+                let work = self.collections.last_mut()?;
+                if work.end_ns.is_none() {
+                    (work.end_ns, work.after) = (Some(now), heap);
+                }
+                work.after.update(pool);
+            }
+            Signal::SafepointBegin { .. }
+            | Signal::SafepointEnd { .. }
+            | Signal::MarkBegin
+            | Signal::MarkEnd => return None,
+        }
+        Some(())
+    }
+
+    /// The pause, and the bytes that its young collections promoted.
+    pub fn finish(
+        mut self,
+        collector: Collector,
+        now: u64,
+        sync_total_ns: Option<u64>,
+        own_times: Option<[u64; 3]>,
+    ) -> (Pause, u64) {
+        self.keep_phase();
+        let (duration_ns, to_safepoint_ns) = match own_times {
+            Some([begin, synchronized, end]) if begin <= synchronized && synchronized <= end => {
+                (end - begin, Some(synchronized - begin))
+            }
+            _ => {
+                let by_counter = sync_total_ns.zip(self.sync_total_ns);
+                let span = by_counter.or(self.synchronized_ns.map(|time| (time, self.begin_ns)));
+                (
+                    now.saturating_sub(self.begin_ns),
+                    span.and_then(|(end, begin)| end.checked_sub(begin)),
+                )
+            }
+        };
+        let mut promoted_bytes: u64 = 0;
+        let collections = self.collections.into_iter().map(|work| {
+            let collector = work.manager.unwrap_or_else(|| collector.phase_manager().into());
+            let kind = collection_kind(&collector, &work.operation, work.all_pools);
+            if let (CollectionKind::Young | CollectionKind::Mixed, Some(before), Some(after)) =
+                (kind, work.before.tenured_bytes(), work.after.tenured_bytes())
+            {
+                promoted_bytes = promoted_bytes.saturating_add(after.saturating_sub(before));
+            }
+            let duration_ns = work.end_ns.unwrap_or(now).saturating_sub(work.begin_ns);
+            Collection {
+                kind,
+                collector,
+                cause: work.cause,
+                duration_ns,
+                pools: work.before.changes(&work.after),
+            }
+        });
+        let operation = self.operation.unwrap_or_else(|| "no vm operation".into());
+        (Pause::new(duration_ns, to_safepoint_ns, operation, collections.collect()), promoted_bytes)
+    }
+
+    fn begin_collection(&mut self, manager: Name, now: u64) -> Option<&mut Work> {
+        let operation =
+            self.phase.as_ref().map(|phase| phase.operation.clone()).unwrap_or_default();
+        let work = Work { manager: Some(manager), operation, begin_ns: now, ..Work::default() };
+        (self.collections.len() < MAX_COLLECTIONS).then(|| self.collections.push_mut(work))
+    }
+
+    /// Makes a collection of the running operation, if it is a phase and no manager booked it.
+    fn keep_phase(&mut self) {
+        let Some(phase) = self.phase.take() else { return };
+        let booked = self.collections.last().is_some_and(|work| work.begin_ns >= phase.begin_ns);
+        if is_phase(&phase.operation) && !booked && self.collections.len() < MAX_COLLECTIONS {
+            self.collections.push(phase);
+        }
+    }
+}

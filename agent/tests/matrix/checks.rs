@@ -1,0 +1,188 @@
+//! The comparisons that each cell makes.
+
+use crate::support::{
+    Agent, Java, Jdk, Report, list, log, log::Safepoint, number, output_of, wait_for,
+};
+use regex::Regex;
+use serde_json::Value;
+use std::{collections::BTreeMap, fs};
+
+type Pairs<'a> = [(&'a Value, &'a Safepoint)];
+
+/// Returns the median errors of duration and of time to safepoint, in µs.
+pub fn times(pairs: &Pairs) -> [f64; 2] {
+    for (pause, logged) in pairs {
+        let operation = logged.operation.as_deref();
+        assert!(
+            operation.is_none_or(|name| pause["operation"] == name),
+            "{pause} is logged as {logged:?}"
+        );
+    }
+    let median = |field: &str, truth: fn(&Safepoint) -> u64| {
+        let mut errors: Vec<_> = pairs
+            .iter()
+            .map(|(pause, logged)| number(&pause[field]).abs_diff(truth(logged)))
+            .collect();
+        errors.sort_unstable();
+        let median = errors[errors.len() / 2] as f64 / 1e3;
+        assert!(median < 20.0, "the median error of {field} is {median} µs");
+        median
+    };
+    [
+        median("duration_ns", |logged| logged.duration_ns),
+        median("time_to_safepoint_ns", |logged| logged.to_safepoint_ns),
+    ]
+}
+
+fn used(pause: &Value, when: &str, roles: &[&str]) -> u64 {
+    let pools =
+        list(&pause["pools"]).iter().filter(|pool| roles.iter().any(|&role| pool["role"] == role));
+    pools.map(|pool| number(&pool[when]["used_bytes"])).sum()
+}
+
+const HEAP: &[&str] = &["eden", "survivor", "young", "old", "heap"];
+
+/// Returns how many figures were compared.
+pub fn sizes(pairs: &Pairs, collector: &str) -> usize {
+    let mut compared = 0;
+    for (pause, logged) in pairs {
+        let is_collection = matches!(pause["kind"].as_str(), Some("young" | "mixed" | "full"));
+        for (index, when) in ["before", "after"].into_iter().enumerate() {
+            let size = |roles, shift: u32| used(pause, when, roles) >> shift;
+            let kib = [&logged.before_kib, &logged.after_kib][index].clone();
+            let (ours, truth) = match (collector, logged.heap_mib) {
+                ("Shenandoah", Some(mib)) => (vec![size(HEAP, 20)], vec![mib[index]]),
+                ("Shenandoah", None) => continue,
+                // The log's figures for G1's remark and cleanup include a region that no pool does.
+                ("G1", _) if pause["kind"] == "phase" => continue,
+                _ if !is_collection => (vec![], kib),
+                ("G1", _) => (vec![size(HEAP, 10)], kib),
+                _ => (vec![size(&["eden", "survivor"], 10), size(&["old"], 10)], kib),
+            };
+            assert_eq!(ours, truth, "{when} {pause}");
+            compared += ours.len();
+        }
+    }
+    assert!(compared >= 4, "only {compared} sizes were compared");
+    compared
+}
+
+pub fn zgc_sizes(report: &Report, log: &str) -> usize {
+    let pauses = report.of_type("pause");
+    let named = |pause: &&Value| pause["operation"].as_str().unwrap().contains("MarkStart");
+    let mut starts: Vec<_> = pauses.iter().copied().filter(named).collect();
+    if starts.is_empty() {
+        // JDK 11 has one name for all of a cycle's stops.
+        let time =
+            |event: &Value| event["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        let first_in = |cycle| {
+            pauses
+                .iter()
+                .copied()
+                .find(|pause| pause["kind"] == "phase" && time(pause) >= time(cycle))
+        };
+        starts = report.of_type("cycle").into_iter().filter_map(first_in).collect();
+    }
+    let ours: Vec<_> = starts.into_iter().map(|pause| used(pause, "before", HEAP) >> 20).collect();
+    let truth = log::zgc_mark_starts(log);
+    // A collection that the JVM's exit cut short has a start, but no table in the log.
+    assert!(
+        truth.len() >= 4 && ours.starts_with(&truth) && ours.len() <= truth.len() + 1,
+        "{ours:?}, logged {truth:?}"
+    );
+    truth.len()
+}
+
+/// Each MXBean's collections, in order and with their causes.
+pub fn collections(report: &Report, notified: &[String]) {
+    let mut truth: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (collector, cause) in notified.iter().map(|line| line.split_once('|').unwrap()) {
+        truth.entry(collector).or_default().push(cause);
+    }
+    assert!(!truth.is_empty());
+    let in_pauses: Vec<_> =
+        report.of_type("pause").into_iter().flat_map(|pause| list(&pause["collections"])).collect();
+    for (collector, causes) in truth {
+        let is_concurrent = collector == "ZGC" || collector.ends_with("Cycles");
+        let (right, wrong) = match is_concurrent {
+            true => (report.of_type("cycle"), in_pauses.clone()),
+            false => (in_pauses.clone(), report.of_type("cycle")),
+        };
+        assert!(
+            wrong.iter().all(|event| event["collector"] != collector),
+            "{collector} is of the wrong type"
+        );
+        let ours = right.iter().filter(|event| event["collector"] == collector);
+        let ours: Vec<_> = ours.map(|event| event["cause"].as_str().unwrap_or("No GC")).collect();
+        // One more cycle, with its stops, may slip in between the JVM's answer and its exit.
+        assert!(
+            ours.starts_with(&causes) && ours.len() <= causes.len() + 5,
+            "{collector}: {ours:?}, notified {causes:?}"
+        );
+    }
+}
+
+pub fn g1_cycles(report: &Report, log: &str) {
+    let started = Regex::new(r"(?m)concurrent-mark-start|Concurrent (Mark |Undo )?Cycle$").unwrap();
+    let (ours, truth) = (report.of_type("cycle").len(), started.find_iter(log).count());
+    assert!(truth > 0 && ours == truth, "{ours} marking cycles, logged {truth}");
+}
+
+/// The sampled pools against the MXBeans', once the JVM is idle.
+pub fn pools_at_rest(java: &mut Java, agent: &Agent) {
+    let mut tries = 0;
+    wait_for("the pools to equal the MXBeans'", || {
+        let mut truth = java.ask("pools");
+        std::thread::sleep(std::time::Duration::from_millis(1200));
+        let later = java.ask("pools");
+        let jvm = agent.jvm();
+        let pools = list(&jvm["pools"]);
+        // The JVM goes on allocating and compiling a little, so the sample lies between two looks.
+        let agrees = pools.len() == truth.len()
+            && truth.iter().zip(&later).all(|(first, second)| {
+                let [first, second] =
+                    [first, second].map(|line| line.split('|').collect::<Vec<_>>());
+                let Some(pool) = pools.iter().find(|pool| pool["name"] == first[0]) else {
+                    return false;
+                };
+                ["used_bytes", "committed_bytes", "limit_bytes"].iter().zip(1..).all(
+                    |(field, column)| {
+                        let [a, b] =
+                            [&first, &second].map(|row| row[column].parse::<i64>().unwrap());
+                        (a.min(b)..=a.max(b)).contains(&pool[field].as_i64().unwrap_or(-1))
+                    },
+                )
+            });
+        tries += 1;
+        truth.extend(later);
+        assert!(agrees || tries < 10, "{}, but the MXBeans say {truth:#?}", jvm["pools"]);
+        agrees.then_some(())
+    });
+}
+
+/// The CPU time of the threads that the JVM's thread dump lists as the collector's, and how many.
+pub fn gc_threads_cpu_ns(jdk: &Jdk, java: &Java) -> (u64, u64) {
+    let dump = output_of(jdk.tool("jcmd").args([&java.pid().to_string(), "Thread.print"]));
+    // Java threads have a number after their name.
+    let own = Regex::new(r#"(?m)^"([^"]+)" os_prio=.* nid=(0x)?([0-9a-f]+)"#).unwrap();
+    let threads = own.captures_iter(&dump).filter(|thread| !thread[1].starts_with("VM "));
+    threads.fold((0, 0), |(total, count), thread| {
+        let tid =
+            u32::from_str_radix(&thread[3], if thread.get(2).is_some() { 16 } else { 10 }).unwrap();
+        let schedstat =
+            fs::read_to_string(format!("/proc/{}/task/{tid}/schedstat", java.pid())).unwrap();
+        (total + schedstat.split(' ').next().unwrap().parse::<u64>().unwrap(), count + 1)
+    })
+}
+
+pub fn gc_cpu(jdk: &Jdk, java: &Java, agent: &Agent, before: (u64, u64)) {
+    let (total, threads) = gc_threads_cpu_ns(jdk, java);
+    let jvm = agent.jvm();
+    let (ours, truth) = (number(&jvm["gc_threads_cpu_ns"]["total"]), total - before.0);
+    // The kernel reports each thread's user and system time in hundredths of a second.
+    assert!(
+        ours.abs_diff(truth) <= threads * 20_000_000 + truth / 20,
+        "GC CPU is {ours} ns, not {truth}"
+    );
+    assert!(ours + number(&jvm["vm_thread_cpu_ns"]["total"]) > 0);
+}

@@ -1,0 +1,129 @@
+use super::{Owned, wait_for};
+use rustix::process::Signal;
+use serde_json::Value;
+use std::{fs, process::Command};
+use tempfile::NamedTempFile;
+
+pub const AGENT: &str = env!("CARGO_BIN_EXE_agent");
+
+pub struct Agent {
+    pub process: Owned,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub body: String,
+}
+
+/// The lines of `--json`.
+pub struct Report(pub Vec<Value>);
+
+impl Agent {
+    /// Does not wait for the probes.
+    pub fn spawn(pid: u32, arguments: &[&str]) -> Self {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let mut command = Command::new(AGENT);
+        command.args(["--pid", &pid.to_string(), "--listen", "0"]).args(arguments);
+        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        Self { process: Owned::spawn(&mut command), stdout, stderr }
+    }
+
+    /// With `--json`.
+    pub fn attach(pid: u32) -> Self {
+        Self::spawn(pid, &["--json"]).ready()
+    }
+
+    pub fn ready(mut self) -> Self {
+        wait_for("the agent to attach", || {
+            assert!(
+                self.process.0.try_wait().unwrap().is_none(),
+                "the agent ended: {}",
+                self.stderr()
+            );
+            (!self.stdout().is_empty()).then_some(())
+        });
+        wait_for("/readyz", || (self.get("/readyz").status == 200).then_some(()));
+        self
+    }
+
+    pub fn stdout(&self) -> String {
+        fs::read_to_string(self.stdout.path()).unwrap()
+    }
+
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(self.stderr.path()).unwrap()
+    }
+
+    pub fn url(&self) -> String {
+        wait_for("the agent's address", || {
+            Some(self.stderr().split_once("serving ")?.1.split_once('\n')?.0.into())
+        })
+    }
+
+    pub fn get(&self, path: &str) -> Response {
+        let client = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .build()
+            .new_agent();
+        let response = client.get(self.url() + path).call().unwrap();
+        Response {
+            status: response.status().as_u16(),
+            body: response.into_body().read_to_string().unwrap(),
+        }
+    }
+
+    pub fn get_json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.get(path).body).unwrap()
+    }
+
+    /// The JVM's entry in the API.
+    pub fn jvm(&self) -> Value {
+        self.get_json("/api/v1/jvms")["jvms"][0].take()
+    }
+
+    /// Waits for the agent to end by itself, and returns its output.
+    pub fn finish_text(mut self) -> String {
+        assert!(self.process.wait().success(), "the agent failed: {}", self.stderr());
+        self.stdout()
+    }
+
+    pub fn finish(self) -> Report {
+        Report(self.finish_text().lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    }
+
+    /// Ctrl-C.
+    pub fn interrupt(self) -> Report {
+        self.process.signal(Signal::INT);
+        self.finish()
+    }
+}
+
+impl Report {
+    pub fn of_type(&self, name: &str) -> Vec<&Value> {
+        self.0.iter().filter(|line| line["type"] == name).collect()
+    }
+
+    pub fn pauses(&self, operation: &str) -> Vec<&Value> {
+        self.of_type("pause").into_iter().filter(|pause| pause["operation"] == operation).collect()
+    }
+
+    pub fn summary(&self) -> &Value {
+        self.0
+            .last()
+            .filter(|line| line["type"] == "summary")
+            .expect("the last line is the summary")
+    }
+}
+
+/// Asserts that a run fails, without a panic, and says each of `words`.
+pub fn fails_with(command: &mut Command, words: &[&str]) {
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{}: {said}", output.status);
+    for word in words {
+        assert!(said.contains(word), "expected {word:?} in: {said}");
+    }
+}

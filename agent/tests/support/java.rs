@@ -1,0 +1,164 @@
+use super::{Owned, log, output_of, setting};
+use std::{
+    env, fs,
+    io::{BufRead, BufReader, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{ChildStderr, Command, Stdio},
+    sync::LazyLock,
+};
+use tempfile::{NamedTempFile, TempDir};
+
+#[derive(Clone)]
+pub struct Jdk {
+    pub home: PathBuf,
+    pub version: String,
+    pub feature: u32,
+}
+
+static JDKS: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "CANNOT RUN: probes need root; use `cargo xtask test`"
+    );
+    let mut jdks: Vec<_> = env::split_paths(&setting("TEST_JDKS")).map(Jdk::at).collect();
+    jdks.sort_by_key(|jdk| jdk.feature);
+    jdks
+});
+
+/// Built by the oldest JDK, so that all can run it.
+static WORKLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let folder = TempDir::new().unwrap();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/Workload.java");
+    output_of(Jdk::release(8).tool("javac").arg("-d").arg(folder.path()).arg(source));
+    fs::read(folder.path().join("Workload.class")).unwrap()
+});
+
+impl Jdk {
+    fn at(home: PathBuf) -> Self {
+        let release = fs::read_to_string(home.join("release")).unwrap();
+        let version = release.split("JAVA_VERSION=\"").nth(1).unwrap().split('"').next().unwrap();
+        let version = version.replace("1.8.0_", "8u");
+        let feature = version.split(['.', 'u', '-']).next().unwrap().parse().unwrap();
+        Self { home, version, feature }
+    }
+
+    pub fn all() -> &'static [Self] {
+        &JDKS
+    }
+
+    pub fn release(feature: u32) -> &'static Self {
+        let jdk = JDKS.iter().find(|jdk| jdk.feature == feature);
+        jdk.unwrap_or_else(|| panic!("CANNOT RUN: TEST_JDKS has no JDK {feature}"))
+    }
+
+    pub fn tool(&self, name: &str) -> Command {
+        Command::new(self.home.join("bin").join(name))
+    }
+
+    pub fn libjvm(&self) -> PathBuf {
+        self.home.join(if self.feature == 8 {
+            "jre/lib/amd64/server/libjvm.so"
+        } else {
+            "lib/server/libjvm.so"
+        })
+    }
+
+    pub fn accepts(&self, flags: &[&str]) -> bool {
+        self.tool("java").args(flags).arg("-version").output().unwrap().status.success()
+    }
+
+    /// A JDK in `folder` whose launcher and libjvm are copies, which a test may alter.
+    pub fn copy_into(&self, folder: &Path) -> Self {
+        let copy = Self { home: folder.join("jdk"), ..self.clone() };
+        output_of(Command::new("cp").arg("-Rs").arg(&self.home).arg(&copy.home));
+        for (from, to) in [
+            (self.libjvm(), copy.libjvm()),
+            (self.home.join("bin/java"), copy.home.join("bin/java")),
+        ] {
+            fs::remove_file(&to).unwrap();
+            fs::copy(from, to).unwrap();
+        }
+        copy
+    }
+
+    pub fn start(&self, flags: &[&str]) -> Java {
+        Java::start(self.tool("java").args(flags))
+    }
+
+    /// With the JVM's own log of safepoints and heap sizes turned on.
+    pub fn start_logged(&self, flags: &[&str]) -> Java {
+        Java::start(self.tool("java").args(log::flags(self.feature)).args(flags))
+    }
+}
+
+/// A JVM that runs tests/java/Workload.java.
+pub struct Java {
+    pub process: Owned,
+    answers: BufReader<ChildStderr>,
+    log: NamedTempFile,
+    _classes: TempDir,
+}
+
+impl Java {
+    /// `command` is `java` and its flags, perhaps behind a wrapper.
+    pub fn start(command: &mut Command) -> Self {
+        let mut java = Self::spawn(command);
+        java.answer();
+        java
+    }
+
+    /// Does not wait for the JVM to come up.
+    pub fn spawn(command: &mut Command) -> Self {
+        let classes = TempDir::new().unwrap();
+        fs::set_permissions(classes.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        fs::write(classes.path().join("Workload.class"), &*WORKLOAD).unwrap();
+        let log = NamedTempFile::new().unwrap();
+        command.arg("-cp").arg(classes.path()).args(["Workload", "--password=hunter2"]);
+        command.stdin(Stdio::piped()).stdout(log.reopen().unwrap()).stderr(Stdio::piped());
+        let mut process = Owned::spawn(command);
+        let answers = BufReader::new(process.0.stderr.take().unwrap());
+        Self { process, answers, log, _classes: classes }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    pub fn send(&mut self, command: &str) {
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{command}").unwrap();
+    }
+
+    pub fn answer(&mut self) -> Vec<String> {
+        let mut said = Vec::new();
+        for line in self.answers.by_ref().lines().map(Result::unwrap) {
+            if line == "> done" {
+                return said
+                    .iter()
+                    .filter_map(|line: &String| Some(line.strip_prefix("> ")?.into()))
+                    .collect();
+            }
+            said.push(line);
+        }
+        panic!("the JVM ended: {said:?}\n{}", self.log());
+    }
+
+    pub fn ask(&mut self, command: &str) -> Vec<String> {
+        self.send(command);
+        self.answer()
+    }
+
+    /// What `ThreadMXBean` says all threads have allocated.
+    pub fn allocated(&mut self) -> u64 {
+        self.ask("allocated")[0].parse().unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn exit(&mut self) {
+        drop(self.process.0.stdin.take());
+        assert!(self.process.wait().success(), "the JVM failed");
+    }
+}

@@ -1,0 +1,75 @@
+//! Real JVMs and the real agent, for the tests. Each ends when its handle is dropped.
+#![allow(dead_code, unused_imports)] // Each test binary uses a part.
+
+mod agent;
+mod java;
+pub mod log;
+
+pub use agent::{AGENT, Agent, Report, Response, fails_with};
+pub use java::{Java, Jdk};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use std::{
+    process::{Child, Command},
+    thread,
+    time::{Duration, Instant},
+};
+
+/// Only a guard against hanging: no test depends on how fast anything is.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let since = Instant::now();
+    loop {
+        if let Some(found) = check() {
+            return found;
+        }
+        assert!(since.elapsed() < PATIENCE, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn setting(name: &str) -> std::ffi::OsString {
+    std::env::var_os(name)
+        .unwrap_or_else(|| panic!("CANNOT RUN: {name} is not set; use `cargo xtask test`"))
+}
+
+/// Runs a helper program, and returns what it printed.
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("CANNOT RUN {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed: {output:?}");
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// A child that is killed when dropped.
+pub struct Owned(pub Child);
+
+impl Owned {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap_or_else(|error| panic!("CANNOT RUN {command:?}: {error}")))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn wait(&mut self) -> std::process::ExitStatus {
+        wait_for("a process to end", || self.0.try_wait().unwrap())
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
