@@ -54,15 +54,15 @@ impl Assembler {
         }
         let now = hit.time_ns;
         match signal {
-            Signal::SafepointBegin { sync_total_ns } => {
+            Signal::SafepointBegin { sync_total_ns, operation } => {
                 self.after_gap = false;
-                self.stop = Some(Stop::new(hit.thread, now, sync_total_ns));
+                self.stop = Some(Stop::new(hit.thread, now, sync_total_ns, operation));
             }
-            Signal::SafepointEnd { sync_total_ns, own_times } => {
+            Signal::SafepointEnd(own_times) => {
                 self.lost_pauses += u64::from(mem::take(&mut self.after_gap));
                 let stop = self.stop.take()?;
                 let begin_ns = stop.begin_ns;
-                let (pause, promoted) = stop.finish(self.collector, now, sync_total_ns, own_times);
+                let (pause, promoted) = stop.finish(self.collector, now, own_times);
                 self.promoted_bytes = self.promoted_bytes.saturating_add(promoted);
                 return Some((begin_ns, What::Pause(pause)));
             }

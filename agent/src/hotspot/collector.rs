@@ -65,7 +65,7 @@ pub fn collection_kind(manager: &str, operation: &str, touches_all_pools: bool) 
     match manager {
         "G1 Young Generation" if touches_all_pools => CollectionKind::Mixed,
         "G1 Young Generation" | "Copy" | "PS Scavenge" | "ParNew" => CollectionKind::Young,
-        _ if operation == "ShenandoahFullGC" => CollectionKind::Full,
+        _ if matches!(operation, "ShenandoahFullGC" | "Shenandoah Full GC") => CollectionKind::Full,
         _ if is_phase(operation) => CollectionKind::Phase,
         _ if manager.ends_with("Pauses") || manager == "G1 Concurrent GC" => CollectionKind::Phase,
         _ => CollectionKind::Full,

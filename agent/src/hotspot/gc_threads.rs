@@ -1,24 +1,18 @@
 //! The CPU time of the collector's threads, as the kernel accounts it.
 
-use super::{Jvm, memory::Memory};
-use crate::{discover::Process, event::GcCpu, text::Name};
+use super::{Jvm, memory::Memory, names};
+use crate::{discover::Process, event::GcCpu};
 use anyhow::{Result, ensure};
-use procfs::{
-    FromRead,
-    process::{Stat, Status},
-};
+use procfs::{FromRead, process::Stat};
 use std::{collections::HashMap, fs};
 
 /// How the names of collector threads start. The kernel keeps only 15 bytes of a name.
 const GC_NAMES: &[&str] = &[
     "GC Thread#",
     "ParGC Thread#",
-    "GC task thread",
-    "Gang worker",
     "G1 ",
     "Shenandoah ",
     "CMS ",
-    "Concurrent Mark",
     "RuntimeWorker#",
     "ZWorker",
     "ZDriver",
@@ -32,11 +26,22 @@ const GC_NAMES: &[&str] = &[
     "XUn",
 ];
 
+/// Their classes in JDK 8.
+const GC_CLASSES: &[&str] = &[
+    "GCTaskThread",
+    "GangWorker",
+    "YieldingFlexibleGangWorker",
+    "ConcurrentG1RefineThread",
+    "ConcurrentMarkThread",
+    "ConcurrentMarkSweepThread",
+    "ShenandoahControlThread",
+];
+
 /// A new thread has its parent's name for a moment, so a name is believed at the second look.
 const LOOKS: u8 = 2;
 
 pub struct GcThreads {
-    unnamed: Option<ThreadLayout>,
+    unnamed: Option<Classes>,
     tasks: HashMap<u32, Task>,
     total: GcCpu,
 }
@@ -57,7 +62,7 @@ enum Role {
 impl GcThreads {
     /// Counts from now on.
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
-        let unnamed = (jvm.jdk == 8).then(|| ThreadLayout::new(jvm)).transpose()?;
+        let unnamed = (jvm.jdk == 8).then(|| Classes::new(jvm)).transpose()?;
         let mut threads = Self { unnamed, tasks: HashMap::new(), total: GcCpu::default() };
         for _ in 0..LOOKS {
             threads.sample(&jvm.memory, process);
@@ -85,13 +90,11 @@ impl GcThreads {
         let Ok(stat) = Stat::from_file(process.path(format!("task/{tid}/stat"))) else { return };
         if task.looks < LOOKS {
             task.looks += 1;
-            let name = match &self.unnamed {
-                Some(layout) => layout.name(tid, memory, process).unwrap_or_default(),
-                None => stat.comm.into(),
+            task.role = match &self.unnamed {
+                Some(classes) => classes.role(tid, memory),
+                None if stat.comm == "VM Thread" => Some(Role::Vm),
+                None => GC_NAMES.iter().any(|name| stat.comm.starts_with(name)).then_some(Role::Gc),
             };
-            let is_gc = GC_NAMES.iter().any(|start| name.starts_with(start));
-            task.role =
-                if &*name == "VM Thread" { Some(Role::Vm) } else { is_gc.then_some(Role::Gc) };
         }
         let total = match task.role {
             Some(Role::Gc) => &mut self.total.gc_threads_ns,
@@ -104,34 +107,22 @@ impl GcThreads {
     }
 }
 
-/// JDK 8 gives the kernel no thread names and keeps no list of its own threads. But the C
-/// library's descriptor of a thread holds its start argument, which is the VM's `Thread`.
-struct ThreadLayout {
-    os_thread: u64,
-    id: u64,
-    name: u64,
-}
+/// JDK 8 gives the kernel no thread names, and keeps no list of its own threads. But glibc's
+/// descriptor of a thread holds its start argument: the VM's `Thread`, whose class tells its role.
+struct Classes(HashMap<u64, Role>);
 
-impl ThreadLayout {
+impl Classes {
     fn new(jvm: &Jvm) -> Result<Self> {
-        Ok(Self {
-            os_thread: jvm.structs.field("JavaThread::_osthread")?,
-            id: jvm.structs.field("OSThread::_thread_id")?,
-            name: jvm.structs.field("NamedThread::_name")?,
-        })
+        let vtable = |class: &str| names::vtable_pointer(jvm, class);
+        let gc = GC_CLASSES.iter().filter_map(|class| Some((vtable(class).ok()?, Role::Gc)));
+        Ok(Self(gc.chain([(vtable("VMThread")?, Role::Vm)]).collect()))
     }
 
-    fn name(&self, tid: u32, memory: &impl Memory, process: &Process) -> Option<Name> {
-        let status = Status::from_file(process.path(format!("task/{tid}/status"))).ok()?;
-        let own_id = u64::from(status.nspid?.last()?.unsigned_abs());
+    fn role(&self, tid: u32, memory: &impl Memory) -> Option<Role> {
         let mut descriptor = [0u64; 192];
         memory.read_some(robust_list(tid)?, bytemuck::cast_slice_mut(&mut descriptor));
-        let is_this_thread = |&thread: &u64| {
-            let id = memory.field(thread, self.os_thread).and_then(|os| memory.field(os, self.id));
-            id.is_ok_and(|id| id as u32 as u64 == own_id)
-        };
-        let thread = descriptor.into_iter().filter(|&word| word != 0).find(is_this_thread)?;
-        memory.string(memory.field(thread, self.name).ok()?).ok()
+        let mut pointers = descriptor.into_iter().filter(|&word| word != 0);
+        pointers.find_map(|thread| self.0.get(&memory.word(thread).ok()?).copied())
     }
 }
 

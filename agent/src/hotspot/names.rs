@@ -14,6 +14,11 @@ const VTABLE_HEADER: u64 = 16;
 const MAX_VTABLE_SLOTS: u64 = 32;
 const MAX_OPERATIONS: usize = 512;
 
+/// The first word of every object of a class.
+pub fn vtable_pointer(jvm: &Jvm, class: &str) -> Result<u64> {
+    Ok(jvm.symbol(&format!("_ZTV{}{class}", class.len()))?.wrapping_add(VTABLE_HEADER))
+}
+
 /// VM operations, by the vtable pointer of the object that asks for one.
 pub fn operations(jvm: &Jvm) -> Result<Table> {
     // One known class tells which slot holds `type()`.

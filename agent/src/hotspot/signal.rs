@@ -13,17 +13,22 @@ use crate::{
     probe::{Hit, Image},
     text::Name,
 };
+use agent_ebpf::Operand;
 
 /// The most names of pools and operations that one JVM may bring, which bounds metric series too.
 const MAX_NAMES: usize = 256;
 
+/// Stands where a hit's layout has room for a value that this JVM does not keep.
+pub const ABSENT: Operand = Operand::constant(u64::MAX);
+
 /// A place in the VM where a probe sits. The comments list the values fetched there.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Point {
-    /// The total time to safepoint so far.
+    /// The total time to safepoint so far; the operation's vtable.
     SafepointBegin,
     Synchronized,
-    /// The total time to safepoint so far; the VM's own times of begin, synchronisation and end.
+    /// The total time to safepoint so far; the origin of the VM's clock, and by that clock the
+    /// begin, the synchronisation and the end.
     SafepointEnd,
     /// The operation's name, or its vtable; a snapshot.
     OperationBegin,
@@ -46,9 +51,9 @@ pub enum Point {
 
 #[derive(Debug)]
 pub enum Signal {
-    SafepointBegin { sync_total_ns: Option<u64> },
+    SafepointBegin { sync_total_ns: Option<u64>, operation: Option<Name> },
     Synchronized,
-    SafepointEnd { sync_total_ns: Option<u64>, own_times: Option<[u64; 3]> },
+    SafepointEnd(OwnTimes),
     OperationBegin { name: Option<Name>, heap: Snapshot },
     OperationEnd { heap: Snapshot },
     GcBegin,
@@ -60,6 +65,15 @@ pub enum Signal {
     PoolAfter { pool: Pool, heap: Snapshot },
     MarkBegin,
     MarkEnd,
+}
+
+/// What the VM itself noted of a safepoint, as far as this JDK and build let it be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OwnTimes {
+    pub sync_total_ns: Option<u64>,
+    pub begin_ns: Option<u64>,
+    pub synchronized_ns: Option<u64>,
+    pub end_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -77,17 +91,23 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn decode(&mut self, hit: &Hit, image: &Image) -> Option<Signal> {
-        let value = |index: usize| *hit.values.get(index)?;
+        let value = |index: usize| hit.values.get(index)?.filter(|&it| it != ABSENT.constant);
         let rest = |from: usize| hit.values.get(from..).unwrap_or_default();
         Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
-            Point::SafepointBegin => {
-                Signal::SafepointBegin { sync_total_ns: self.nanoseconds(value(0)) }
-            }
-            Point::Synchronized => Signal::Synchronized,
-            Point::SafepointEnd => Signal::SafepointEnd {
+            Point::SafepointBegin => Signal::SafepointBegin {
                 sync_total_ns: self.nanoseconds(value(0)),
-                own_times: (|| Some([value(1)?, value(2)?, value(3)?]))(),
+                operation: value(1).and_then(|vtable| self.names.get(&vtable).cloned()),
             },
+            Point::Synchronized => Signal::Synchronized,
+            Point::SafepointEnd => {
+                let time = |index| value(1)?.checked_add(value(index)?);
+                Signal::SafepointEnd(OwnTimes {
+                    sync_total_ns: self.nanoseconds(value(0)),
+                    begin_ns: time(2),
+                    synchronized_ns: time(3),
+                    end_ns: time(4),
+                })
+            }
             Point::OperationBegin => Signal::OperationBegin {
                 name: self.name(value(0), image),
                 heap: self.snapshot.decode(rest(1)),

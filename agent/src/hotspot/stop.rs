@@ -2,7 +2,7 @@
 
 use super::{
     collector::{Collector, collection_kind, is_phase},
-    signal::Signal,
+    signal::{OwnTimes, Signal},
     snapshot::Snapshot,
 };
 use crate::{
@@ -39,8 +39,13 @@ struct Work {
 }
 
 impl Stop {
-    pub fn new(thread: u64, begin_ns: u64, sync_total_ns: Option<u64>) -> Self {
-        Self { thread, begin_ns, sync_total_ns, ..Self::default() }
+    pub fn new(
+        thread: u64,
+        begin_ns: u64,
+        sync_total_ns: Option<u64>,
+        operation: Option<Name>,
+    ) -> Self {
+        Self { thread, begin_ns, sync_total_ns, operation, ..Self::default() }
     }
 
     /// Returns `None` for a signal that fits nowhere.
@@ -93,7 +98,7 @@ impl Stop {
                 work.after.update(pool);
             }
             Signal::SafepointBegin { .. }
-            | Signal::SafepointEnd { .. }
+            | Signal::SafepointEnd(_)
             | Signal::MarkBegin
             | Signal::MarkEnd => return None,
         }
@@ -101,27 +106,9 @@ impl Stop {
     }
 
     /// The pause, and the bytes that its young collections promoted.
-    pub fn finish(
-        mut self,
-        collector: Collector,
-        now: u64,
-        sync_total_ns: Option<u64>,
-        own_times: Option<[u64; 3]>,
-    ) -> (Pause, u64) {
+    pub fn finish(mut self, collector: Collector, now: u64, own: OwnTimes) -> (Pause, u64) {
         self.keep_phase();
-        let (duration_ns, to_safepoint_ns) = match own_times {
-            Some([begin, synchronized, end]) if begin <= synchronized && synchronized <= end => {
-                (end - begin, Some(synchronized - begin))
-            }
-            _ => {
-                let by_counter = sync_total_ns.zip(self.sync_total_ns);
-                let span = by_counter.or(self.synchronized_ns.map(|time| (time, self.begin_ns)));
-                (
-                    now.saturating_sub(self.begin_ns),
-                    span.and_then(|(end, begin)| end.checked_sub(begin)),
-                )
-            }
-        };
+        let (duration_ns, to_safepoint_ns) = self.times(now, own);
         let mut promoted_bytes: u64 = 0;
         let collections = self.collections.into_iter().map(|work| {
             let collector = work.manager.unwrap_or_else(|| collector.phase_manager().into());
@@ -142,6 +129,19 @@ impl Stop {
         });
         let operation = self.operation.unwrap_or_else(|| "no vm operation".into());
         (Pause::new(duration_ns, to_safepoint_ns, operation, collections.collect()), promoted_bytes)
+    }
+
+    /// Duration and time to safepoint. The VM's own clock readings are preferred to the probes'.
+    fn times(&self, now: u64, own: OwnTimes) -> (u64, Option<u64>) {
+        let between = |from: Option<u64>, to: Option<u64>| to?.checked_sub(from?);
+        // In a time namespace the VM's clock is not the probes', and then the two must not be mixed.
+        let begin_ns =
+            own.begin_ns.filter(|ns| (self.begin_ns..=now).contains(ns)).unwrap_or(self.begin_ns);
+        let duration_ns = between(own.begin_ns, own.end_ns).unwrap_or(now.saturating_sub(begin_ns));
+        let to_safepoint_ns = between(own.begin_ns, own.synchronized_ns)
+            .or(between(self.sync_total_ns, own.sync_total_ns))
+            .or(between(Some(begin_ns), self.synchronized_ns));
+        (duration_ns, to_safepoint_ns)
     }
 
     fn begin_collection(&mut self, manager: Name, now: u64) -> Option<&mut Work> {

@@ -59,7 +59,7 @@ pub fn sizes(pairs: &Pairs, collector: &str) -> usize {
                 ("G1", _) => (vec![size(HEAP, 10)], kib),
                 _ => (vec![size(&["eden", "survivor"], 10), size(&["old"], 10)], kib),
             };
-            assert_eq!(ours, truth, "{when} {pause}");
+            assert_eq!(ours, truth, "{when} {logged:?} {pause}");
             compared += ours.len();
         }
     }
@@ -155,7 +155,7 @@ pub fn pools_at_rest(java: &mut Java, agent: &Agent) {
             });
         tries += 1;
         truth.extend(later);
-        assert!(agrees || tries < 10, "{}, but the MXBeans say {truth:#?}", jvm["pools"]);
+        assert!(agrees || tries < 10, "{}, but the MXBeans say {truth:?}", jvm["pools"]);
         agrees.then_some(())
     });
 }

@@ -36,8 +36,8 @@ static WORKLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 impl Jdk {
     fn at(home: PathBuf) -> Self {
-        let release = fs::read_to_string(home.join("release")).unwrap();
-        let version = release.split("JAVA_VERSION=\"").nth(1).unwrap().split('"').next().unwrap();
+        let printed = Command::new(home.join("bin/java")).arg("-version").output().unwrap().stderr;
+        let version = str::from_utf8(&printed).unwrap().split(['"', '-']).nth(1).unwrap();
         let version = version.replace("1.8.0_", "8u");
         let feature = version.split(['.', 'u', '-']).next().unwrap().parse().unwrap();
         Self { home, version, feature }

@@ -5,11 +5,13 @@ use crate::hotspot::{memory::Memory, names};
 use anyhow::{Context, Result};
 
 pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
-    // The argument is a `Metaspace::MetadataType`: 0 for classes, 1 for the rest.
-    let committed = |kind| {
-        let in_bytes = "_ZN14MetaspaceUtils15committed_bytesEN9Metaspace|_ZN12MetaspaceAux15committed_bytesEN9Metaspace";
-        let in_words = jvm.getter("_ZN14MetaspaceUtils15committed_wordsEN9Metaspace", kind);
-        in_words.map(|words| words * 8).or_else(|_| jvm.getter(in_bytes, kind))
+    // Before JDK 16 one getter serves both kinds: its argument is 0 for classes, 1 for the rest.
+    let by_kind = "_ZN14MetaspaceUtils15committed_bytesEN9Metaspace|\
+        _ZN12MetaspaceAux15committed_bytesEN9Metaspace";
+    let committed = |kind: usize| {
+        let counter = ["21committed_words_class", "24committed_words_nonclass"][kind];
+        let words = jvm.getter(&format!("_ZN9metaspace15RunningCounters{counter}Ev"), 0);
+        words.map(|words| words * 8).or_else(|_| jvm.getter(by_kind, kind as u64))
     };
     let mut pools = vec![PoolLayout::new(
         "Metaspace",

@@ -3,9 +3,13 @@ use crate::hotspot::memory::Memory;
 use anyhow::Result;
 
 pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
-    let young = "SerialHeap::_young_gen|GenCollectedHeap::_young_gen|GenCollectedHeap::_gens";
-    let young = jvm.follow(heap, young)?;
-    let old = jvm.follow(young, "DefNewGeneration::_old_gen|DefNewGeneration::_next_gen")?;
+    let (young, old) = match jvm.member(heap, "GenCollectedHeap::_gens") {
+        Ok(generations) => (jvm.memory.field(generations, 0)?, jvm.memory.field(generations, 8)?),
+        Err(_) => (
+            jvm.follow(heap, "SerialHeap::_young_gen|GenCollectedHeap::_young_gen")?,
+            jvm.follow(heap, "SerialHeap::_old_gen|GenCollectedHeap::_old_gen")?,
+        ),
+    };
     let field = |name| jvm.structs.field(&format!("ContiguousSpace::{name}|Space::{name}"));
     let space = BumpSpace { bottom: field("_bottom")?, top: field("_top")?, end: field("_end")? };
 

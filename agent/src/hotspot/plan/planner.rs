@@ -1,0 +1,123 @@
+//! A plan in the making.
+
+use super::Usdt;
+use crate::{
+    event::{Figure, Vm},
+    hotspot::{Decoder, Jvm, signal::Point},
+    probe::{Probe, Program},
+};
+use agent_ebpf::Operand;
+use anyhow::{Context, Result, ensure};
+
+/// A compiler copies a USDT probe wherever it inlines the code; a handful of times in practice.
+const MAX_SITES: usize = 16;
+
+pub struct Planner<'a> {
+    pub jvm: &'a Jvm,
+    pub usdt: Usdt,
+    pub vm: Vm,
+    pub probes: Vec<Probe>,
+    pub decoder: Decoder,
+}
+
+/// What becomes of a probe's hits.
+#[derive(Clone, Copy)]
+pub enum Action {
+    Record(Point),
+    Count(Program),
+}
+
+impl From<Point> for Action {
+    fn from(point: Point) -> Self {
+        Self::Record(point)
+    }
+}
+
+impl Planner<'_> {
+    /// Keeps all of a step's probes, or none.
+    pub fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = self.probes.len();
+        step(self).inspect_err(|_| {
+            self.probes.truncate(before);
+            self.decoder.points.truncate(before);
+        })
+    }
+
+    /// A step without which only `figure` is missing.
+    pub fn optional<T>(
+        &mut self,
+        figure: Figure,
+        step: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<T> {
+        self.attempt(step).map_err(|error| self.unavailable(figure, &error)).ok()
+    }
+
+    pub fn unavailable(&mut self, figure: Figure, why: &anyhow::Error) {
+        self.vm.unavailable.entry(figure).or_insert_with(|| format!("{why:#}"));
+    }
+
+    pub fn estimated(&mut self, figure: Figure, why: &str) {
+        self.vm.estimated.insert(figure, why.into());
+    }
+
+    pub fn with_snapshot(&self, arguments: &[Operand]) -> Vec<Operand> {
+        [arguments, self.decoder.snapshot.words()].concat()
+    }
+
+    /// A uprobe on a method, such as `Class::method`, whatever its parameters. Of several names
+    /// joined by `|` the first found is taken. A name may end in `(` and mangled parameters.
+    pub fn at_method(
+        &mut self,
+        names: &str,
+        action: impl Into<Action>,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        let find = |name: &str| {
+            let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
+            let parts: String =
+                method.split("::").map(|part| format!("{}{part}", part.len())).collect();
+            anyhow::Ok((
+                format!("uprobe:{method}"),
+                self.jvm.symbol(&format!("_ZN{parts}E{parameters}"))?,
+            ))
+        };
+        let (name, address) = names
+            .split('|')
+            .map(find)
+            .reduce(|first, next| first.or(next))
+            .context("no name")??;
+        self.add(name, address, action.into(), operands);
+        Ok(())
+    }
+
+    /// `pick` makes the probe's operands from the arguments that its note gives.
+    pub fn at_usdt(
+        &mut self,
+        name: &str,
+        action: impl Into<Action> + Copy,
+        pick: impl Fn(&[Operand]) -> Option<Vec<Operand>>,
+    ) -> Result<()> {
+        let sites: Vec<_> =
+            self.jvm.symbols.notes.iter().filter(|note| note.name == name).collect();
+        ensure!(
+            self.usdt != Usdt::Never && (1..=MAX_SITES).contains(&sites.len()),
+            "no USDT probe {name}"
+        );
+        for site in sites {
+            let operands =
+                site.arguments.as_deref().and_then(&pick).context("unusable arguments")?;
+            self.add(format!("usdt:{name}"), site.address, action.into(), operands);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: String, address: u64, action: Action, operands: Vec<Operand>) {
+        let (program, point) = match action {
+            Action::Record(point @ Point::SafepointEnd) => (Program::RecordEndOfPause, Some(point)),
+            Action::Record(point) => (Program::Record, Some(point)),
+            Action::Count(program) => (program, None),
+        };
+        self.probes.push(Probe { name, address, program, operands });
+        self.decoder.points.push(point);
+    }
+}

@@ -1,0 +1,31 @@
+//! Which pools are read inside probes, and which only when sampling.
+
+use super::Planner;
+use crate::{
+    event::Figure,
+    hotspot::{collector::Collector, heap, snapshot::SnapshotLayout},
+};
+
+pub fn plan(planner: &mut Planner) {
+    let jvm = planner.jvm;
+    let heap = planner.optional(Figure::HeapPools, |_| heap::heap(jvm));
+    let metaspace = planner.optional(Figure::NonHeapPools, |_| heap::metaspace(jvm));
+    let code_cache = planner.optional(Figure::NonHeapPools, |_| heap::code_cache(jvm));
+    let promotion = planner.optional(Figure::Promotion, |_| heap::promotion_gauge(jvm));
+    match jvm.collector {
+        Collector::G1 => planner.estimated(
+            Figure::Promotion,
+            "counted in whole regions, and too low in mixed collections",
+        ),
+        Collector::Parallel if jvm.flags.is_on("UseNUMA") => {
+            planner.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps")
+        }
+        _ => {}
+    }
+
+    // Pauses are spared reading the code cache.
+    let in_probes: Vec<_> = [heap, metaspace].into_iter().flatten().flatten().collect();
+    planner.decoder.sampled_pools = [in_probes.clone(), code_cache.unwrap_or_default()].concat();
+    let cause = jvm.perfdata.address("sun.gc.cause");
+    planner.decoder.snapshot = SnapshotLayout::new(in_probes, cause, promotion.flatten());
+}

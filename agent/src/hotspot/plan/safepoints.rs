@@ -1,0 +1,85 @@
+//! The probes at safepoints and VM operations.
+
+use super::Planner;
+use crate::{
+    event::Figure,
+    hotspot::{
+        Jvm,
+        memory::Memory,
+        names,
+        signal::{ABSENT, Point},
+    },
+    probe::registers::argument,
+};
+use agent_ebpf::Operand;
+use anyhow::Result;
+
+pub fn plan(planner: &mut Planner) -> Result<()> {
+    let jvm = planner.jvm;
+    let sync_total = jvm.perfdata.address("sun.rt.safepointSyncTime").map_or(ABSENT, word);
+    let frequency =
+        jvm.perfdata.address("sun.os.hrt.frequency").and_then(|at| jvm.memory.word(at).ok());
+    planner.decoder.ticks_per_second = frequency.unwrap_or(0);
+    let own_times @ [_, _, synchronized, _] = own_times(jvm);
+    if sync_total == ABSENT && synchronized == ABSENT {
+        planner.optional(Figure::TimeToSafepoint, |planner| {
+            planner.at_method(
+                "RuntimeService::record_safepoint_synchronized",
+                Point::Synchronized,
+                vec![],
+            )
+        });
+    }
+
+    // The operation's class gives the name in the JVM's log. USDT's name is sometimes another.
+    let operation = names::operations(jvm).and_then(|names| {
+        planner.decoder.names = names;
+        Ok(Operand { loads: 2, ..word(jvm.symbol("_ZN8VMThread17_cur_vm_operationE")?) })
+    });
+    let vtable = operation.as_ref().ok().copied();
+    let begin = vec![sync_total, vtable.unwrap_or(ABSENT)];
+    let end = [&[sync_total], &own_times[..]].concat();
+    let snapshot = planner.with_snapshot(&[]);
+
+    let by_usdt = planner.attempt(|planner| {
+        planner.at_usdt("vmops__end", Point::OperationEnd, |_| Some(snapshot.clone()))?;
+        planner.at_usdt("vmops__begin", Point::OperationBegin, |arguments| {
+            Some([arguments.get(..1)?, &snapshot].concat())
+        })?;
+        planner.at_usdt("safepoint__end", Point::SafepointEnd, |_| Some(end.clone()))?;
+        planner.at_usdt("safepoint__begin", Point::SafepointBegin, |_| Some(begin.clone()))
+    });
+    by_usdt.or_else(|_| {
+        operation?;
+        planner.at_method("SafepointSynchronize::end", Point::OperationEnd, snapshot)?;
+        planner.at_method(
+            "VM_Operation::evaluate",
+            Point::OperationBegin,
+            planner.with_snapshot(&[argument(0).load(0)]),
+        )?;
+        planner.at_method("RuntimeService::record_safepoint_end", Point::SafepointEnd, end)?;
+        planner.at_method("RuntimeService::record_safepoint_begin", Point::SafepointBegin, begin)
+    })
+}
+
+fn word(address: u64) -> Operand {
+    Operand::constant(address).load(0)
+}
+
+/// The clock's origin, then the begin, synchronisation and end that the VM's log is made from.
+fn own_times(jvm: &Jvm) -> [Operand; 4] {
+    let at = |symbol: &str| jvm.symbol(symbol).map_or(ABSENT, word);
+    if jvm.jdk < 13 {
+        return [
+            at("_ZL18initial_time_count"),
+            at("_ZN14RuntimeService16_safepoint_timerE"),
+            ABSENT,
+            ABSENT,
+        ];
+    }
+    let time = |edge| {
+        let name = format!("_last_safepoint_{edge}_time_ns");
+        at(&format!("_ZN16SafepointTracing{}{name}E", name.len()))
+    };
+    [Operand::constant(0), time("begin"), time("sync"), time("end")]
+}
