@@ -7,14 +7,11 @@ use super::{
     stop::Stop,
 };
 use crate::{
-    event::{Cycle, CycleKind, What},
+    event::{Cycle, What},
     text::Name,
 };
 use agent_ebpf::Header;
 use std::{collections::HashMap, mem};
-
-/// G1's marking is booked on no MXBean.
-const G1_MARK: &str = "G1 Concurrent Mark";
 
 pub struct Assembler {
     collector: Collector,
@@ -66,10 +63,12 @@ impl Assembler {
                 self.promoted_bytes = self.promoted_bytes.saturating_add(promoted);
                 return Some((begin_ns, What::Pause(pause)));
             }
-            Signal::MarkBegin => {
-                drop(self.cycles.insert(G1_MARK.into(), (now, Snapshot::default())))
+            Signal::CycleBegin { heap } => {
+                _ = self.cycles.insert(self.collector.cycle_manager().into(), (now, heap))
             }
-            Signal::MarkEnd => return self.end_cycle(G1_MARK.into(), now, Snapshot::default()),
+            Signal::CycleEnd { heap } => {
+                return self.end_cycle(self.collector.cycle_manager().into(), now, heap);
+            }
             Signal::ManagerBegin { manager, heap } if cycle_kind(&manager).is_some() => {
                 self.cycles.insert(manager, (now, heap));
             }
@@ -100,7 +99,7 @@ impl Assembler {
     fn end_cycle(&mut self, collector: Name, now: u64, after: Snapshot) -> Option<(u64, What)> {
         let (begin_ns, before) = self.cycles.remove(&collector)?;
         let cycle = Cycle {
-            kind: cycle_kind(&collector).unwrap_or(CycleKind::Mark),
+            kind: cycle_kind(&collector)?,
             collector,
             duration_ns: now.saturating_sub(begin_ns),
             pools: before.changes(&after),

@@ -3,6 +3,8 @@
 use super::flags::Flags;
 use crate::event::{CollectionKind, CycleKind, Role};
 
+const G1_MARK: &str = "G1 Concurrent Mark";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Collector {
     Serial,
@@ -41,6 +43,11 @@ impl Collector {
         }
     }
 
+    /// For a cycle that this JDK books on no MXBean: G1's marking, and ZGC's before JDK 17.
+    pub fn cycle_manager(self) -> &'static str {
+        if self == Self::G1 { G1_MARK } else { "ZGC Cycles" }
+    }
+
     /// For a stop that this JDK books on no MXBean: the name that later JDKs give it.
     pub fn phase_manager(self) -> &'static str {
         match self {
@@ -76,7 +83,8 @@ pub fn collection_kind(manager: &str, operation: &str, touches_all_pools: bool) 
 pub fn cycle_kind(manager: &str) -> Option<CycleKind> {
     match manager {
         "ZGC Minor Cycles" => Some(CycleKind::Minor),
-        _ => (manager == "ZGC" || manager.ends_with("Cycles")).then_some(CycleKind::Major),
+        G1_MARK => Some(CycleKind::Mark),
+        _ => manager.ends_with("Cycles").then_some(CycleKind::Major),
     }
 }
 

@@ -26,6 +26,7 @@ pub const ABSENT: Operand = Operand::constant(u64::MAX);
 pub enum Point {
     /// The total time to safepoint so far; the operation's vtable.
     SafepointBegin,
+    /// Nothing.
     Synchronized,
     /// The total time to safepoint so far; the origin of the VM's clock, and by that clock the
     /// begin, the synchronisation and the end.
@@ -34,6 +35,7 @@ pub enum Point {
     OperationBegin,
     /// A snapshot.
     OperationEnd,
+    /// Nothing.
     GcBegin,
     GcEnd,
     /// The manager; a snapshot.
@@ -45,8 +47,9 @@ pub enum Point {
     /// The manager's name, the pool's name, used and committed bytes; a snapshot, if no manager's probe takes one.
     PoolBefore,
     PoolAfter,
-    MarkBegin,
-    MarkEnd,
+    /// Of a cycle that no manager books. A snapshot, unless the cycle only marks.
+    CycleBegin,
+    CycleEnd,
 }
 
 #[derive(Debug)]
@@ -63,8 +66,8 @@ pub enum Signal {
     RegionsRetired { heap: Snapshot },
     PoolBefore { manager: Name, pool: Pool, heap: Snapshot },
     PoolAfter { pool: Pool, heap: Snapshot },
-    MarkBegin,
-    MarkEnd,
+    CycleBegin { heap: Snapshot },
+    CycleEnd { heap: Snapshot },
 }
 
 /// What the VM itself noted of a safepoint, as far as this JDK and build let it be read.
@@ -137,8 +140,8 @@ impl Decoder {
                 pool: self.pool(hit, image)?,
                 heap: self.snapshot.decode(rest(4)),
             },
-            Point::MarkBegin => Signal::MarkBegin,
-            Point::MarkEnd => Signal::MarkEnd,
+            Point::CycleBegin => Signal::CycleBegin { heap: self.snapshot.decode(rest(0)) },
+            Point::CycleEnd => Signal::CycleEnd { heap: self.snapshot.decode(rest(0)) },
         })
     }
 

@@ -99,8 +99,8 @@ impl Stop {
             }
             Signal::SafepointBegin { .. }
             | Signal::SafepointEnd(_)
-            | Signal::MarkBegin
-            | Signal::MarkEnd => return None,
+            | Signal::CycleBegin { .. }
+            | Signal::CycleEnd { .. } => return None,
         }
         Some(())
     }
@@ -127,7 +127,8 @@ impl Stop {
                 pools: work.before.changes(&work.after),
             }
         });
-        let operation = self.operation.unwrap_or_else(|| "no vm operation".into());
+        // JDK 8 and 11 stop without an operation for the housekeeping that later ones call this.
+        let operation = self.operation.unwrap_or_else(|| "Cleanup".into());
         (Pause::new(duration_ns, to_safepoint_ns, operation, collections.collect()), promoted_bytes)
     }
 

@@ -48,16 +48,20 @@ pub fn sizes(pairs: &Pairs, collector: &str) -> usize {
     for (pause, logged) in pairs {
         let is_collection = matches!(pause["kind"].as_str(), Some("young" | "mixed" | "full"));
         for (index, when) in ["before", "after"].into_iter().enumerate() {
-            let size = |roles, shift: u32| used(pause, when, roles) >> shift;
+            let size = |roles, unit: u64| used(pause, when, roles) / unit;
             let kib = [&logged.before_kib, &logged.after_kib][index].clone();
-            let (ours, truth) = match (collector, logged.heap_mib) {
-                ("Shenandoah", Some(mib)) => (vec![size(HEAP, 20)], vec![mib[index]]),
-                ("Shenandoah", None) => continue,
-                // The log's figures for G1's remark and cleanup include a region that no pool does.
+            let (ours, truth) = match (collector, logged.headline) {
+                // The figures for G1's remark and cleanup include a region that no pool does.
                 ("G1", _) if pause["kind"] == "phase" => continue,
+                // In KiB, G1 logs the heap before a collection without the regions being filled.
+                ("G1" | "Shenandoah", Some(headline)) if when == "before" || kib.is_empty() => {
+                    let (units, unit) = headline[index];
+                    (vec![size(HEAP, unit)], vec![units])
+                }
+                ("Shenandoah", _) => continue,
                 _ if !is_collection => (vec![], kib),
-                ("G1", _) => (vec![size(HEAP, 10)], kib),
-                _ => (vec![size(&["eden", "survivor"], 10), size(&["old"], 10)], kib),
+                ("G1", _) => (vec![size(HEAP, 1024)], kib),
+                _ => (vec![size(&["eden", "survivor"], 1024), size(&["old"], 1024)], kib),
             };
             assert_eq!(ours, truth, "{when} {logged:?} {pause}");
             compared += ours.len();
@@ -102,8 +106,13 @@ pub fn collections(report: &Report, notified: &[String]) {
     assert!(!truth.is_empty());
     let in_pauses: Vec<_> =
         report.of_type("pause").into_iter().flat_map(|pause| list(&pause["collections"])).collect();
-    for (collector, causes) in truth {
-        let is_concurrent = collector == "ZGC" || collector.ends_with("Cycles");
+    for (mut collector, mut causes) in truth {
+        if collector == "ZGC" {
+            // JDK 11's one MXBean counts a cycle at its last stop, so the latest may never end.
+            collector = "ZGC Cycles";
+            causes.pop();
+        }
+        let is_concurrent = collector.ends_with("Cycles");
         let (right, wrong) = match is_concurrent {
             true => (report.of_type("cycle"), in_pauses.clone()),
             false => (in_pauses.clone(), report.of_type("cycle")),

@@ -18,8 +18,9 @@ pub struct Safepoint {
     /// KiB in use: in the young and the old generation, or in all of G1's heap.
     pub before_kib: Vec<u64>,
     pub after_kib: Vec<u64>,
-    /// Shenandoah's heap before and after a stop-the-world collection.
-    pub heap_mib: Option<[u64; 2]>,
+    /// The whole heap before and after, from the collection's main line: each a number of units,
+    /// and the unit's size.
+    pub headline: Option<[(u64, u64); 2]>,
 }
 
 pub fn safepoints(log: &str) -> Vec<Safepoint> {
@@ -30,7 +31,9 @@ pub fn safepoints(log: &str) -> Vec<Safepoint> {
     let heading = pattern(r"(?i)Heap (before|after) GC");
     let generation =
         pattern(r"(?:generation|DefNew|Tenured|Gen|garbage-first heap) +total .*?used (\d+)K");
-    let whole = pattern(r"Pause (?:Full|Degenerated).* (\d+)M->(\d+)M");
+    let headline = pattern(
+        r"(?:Pause (?:Young|Full|Degenerated)|\[GC pause|\[Full GC).* (\d+)([KM])->(\d+)([KM])",
+    );
 
     let (mut all, mut open, mut after) = (Vec::new(), Safepoint::default(), false);
     for line in log.lines() {
@@ -51,9 +54,14 @@ pub fn safepoints(log: &str) -> Vec<Safepoint> {
             } else if let Some(found) = generation.captures(line) {
                 if after { &mut open.after_kib } else { &mut open.before_kib }
                     .push(found[1].parse().unwrap());
-            } else if let Some(found) = whole.captures(line) {
-                let [before, after] = [1, 2].map(|group| found[group].parse().unwrap());
-                open.heap_mib = Some([open.heap_mib.map_or(before, |[first, _]| first), after]);
+            } else if let Some(found) = headline.captures(line) {
+                let size = |group: usize| {
+                    (
+                        found[group].parse().unwrap(),
+                        if &found[group + 1] == "K" { 1 << 10 } else { 1 << 20 },
+                    )
+                };
+                open.headline = Some([open.headline.map_or(size(1), |[first, _]| first), size(3)]);
             }
             continue;
         }

@@ -4,7 +4,7 @@ use super::Planner;
 use crate::{
     event::Figure,
     hotspot::{
-        collector::Collector,
+        collector::{Collector, cycle_kind},
         names,
         signal::{ABSENT, Point},
     },
@@ -16,10 +16,14 @@ use anyhow::{Result, anyhow};
 pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
     let collector = planner.jvm.collector;
     let managers = planner.attempt(managers);
+    let books_cycles = planner.decoder.managers.values().any(|name| cycle_kind(name).is_some());
     match (collector, &managers) {
         (Collector::G1, _) if wants_cycles => _ = planner.optional(Figure::Cycles, g1_marking),
         (Collector::Z { .. } | Collector::Shenandoah, Err(why)) => {
             planner.unavailable(Figure::Cycles, why)
+        }
+        (Collector::Z { .. }, Ok(())) if wants_cycles && !books_cycles => {
+            _ = planner.optional(Figure::Cycles, early_zgc_cycles)
         }
         (Collector::Cms, _) => {
             planner.unavailable(Figure::Cycles, &anyhow!("those of CMS are not followed"))
@@ -83,13 +87,18 @@ fn usdt(planner: &mut Planner, has_managers: bool) -> Result<()> {
 }
 
 fn g1_marking(planner: &mut Planner) -> Result<()> {
-    for (edge, point) in [("end", Point::MarkEnd), ("start", Point::MarkBegin)] {
+    for (edge, point) in [("end", Point::CycleEnd), ("start", Point::CycleBegin)] {
         let names = format!(
             "G1ConcurrentMark::concurrent_cycle_{edge}|G1CollectedHeap::register_concurrent_cycle_{edge}"
         );
         planner.at_method(&names, point, vec![])?;
     }
     Ok(())
+}
+
+fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
+    planner.at_method("ZStatCycle::at_end", Point::CycleEnd, planner.with_snapshot(&[]))?;
+    planner.at_method("ZStatCycle::at_start", Point::CycleBegin, planner.with_snapshot(&[]))
 }
 
 /// G1's pools leave out the regions that threads are still filling, but its log does not.
