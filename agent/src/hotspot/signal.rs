@@ -42,7 +42,7 @@ pub enum Point {
     ManagerBegin,
     /// The manager, the cause, and whether all pools were affected; a snapshot.
     ManagerEnd,
-    /// A snapshot, once G1 has booked the regions that threads were still filling.
+    /// Once G1 has booked the regions that threads were filling: the heap in use; a snapshot.
     RegionsRetired,
     /// The manager's name, the pool's name, used and committed bytes; a snapshot, if no manager's probe takes one.
     PoolBefore,
@@ -130,7 +130,11 @@ impl Decoder {
                 let manager = self.managers.get(&value(0)?)?.clone();
                 Signal::ManagerEnd { manager, all_pools: value(2) == Some(1), heap }
             }
-            Point::RegionsRetired => Signal::RegionsRetired { heap: self.snapshot.decode(rest(0)) },
+            Point::RegionsRetired => {
+                let mut heap = self.snapshot.decode(rest(1));
+                heap.fit_eden_to(value(0)?);
+                Signal::RegionsRetired { heap }
+            }
             Point::PoolBefore => Signal::PoolBefore {
                 manager: self.name(value(0), image)?,
                 pool: self.pool(hit, image)?,

@@ -32,6 +32,14 @@ impl Snapshot {
         }
     }
 
+    /// Makes the heap's pools add up to `total`. JDK 8 and 11 round eden up to whole regions.
+    pub fn fit_eden_to(&mut self, total: u64) -> Option<()> {
+        let used = |role| Some(self.pools.iter().find(|pool| pool.role == role)?.usage.used_bytes);
+        let rest = total.checked_sub(used(Role::Old)?)?.checked_sub(used(Role::Survivor)?)?;
+        self.pools.iter_mut().find(|pool| pool.role == Role::Eden)?.usage.used_bytes = rest;
+        Some(())
+    }
+
     pub fn changes(&self, after: &Self) -> Arc<[PoolChange]> {
         let changes = self.pools.iter().filter_map(|before| {
             let after = after.pools.iter().find(|after| after.name == before.name)?.usage;

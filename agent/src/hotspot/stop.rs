@@ -21,7 +21,8 @@ pub struct Stop {
     synchronized_ns: Option<u64>,
     /// The first one: JDK 8 and 11 run any others that are waiting in the same stop.
     operation: Option<Name>,
-    /// The running operation, in case it is a phase that no manager books.
+    running: Name,
+    /// The running operation, while it is a phase that no manager has booked.
     phase: Option<Work>,
     collections: Vec<Work>,
 }
@@ -54,11 +55,16 @@ impl Stop {
             Signal::Synchronized => self.synchronized_ns = Some(now),
             Signal::OperationBegin { name, heap } => {
                 self.keep_phase();
-                let operation = name.unwrap_or_else(|| "unknown".into());
-                self.operation.get_or_insert(operation.clone());
-                let cause = heap.cause.clone();
-                self.phase =
-                    Some(Work { operation, cause, begin_ns: now, before: heap, ..Work::default() });
+                self.running = name.unwrap_or_else(|| "unknown".into());
+                self.operation.get_or_insert(self.running.clone());
+                let (operation, cause) = (self.running.clone(), heap.cause.clone());
+                self.phase = is_phase(&operation).then(|| Work {
+                    operation,
+                    cause,
+                    begin_ns: now,
+                    before: heap,
+                    ..Work::default()
+                });
             }
             Signal::GcBegin => self.phase.as_mut()?.begin_ns = now,
             Signal::GcEnd => self.phase.as_mut()?.end_ns = Some(now),
@@ -146,18 +152,15 @@ impl Stop {
     }
 
     fn begin_collection(&mut self, manager: Name, now: u64) -> Option<&mut Work> {
-        let operation =
-            self.phase.as_ref().map(|phase| phase.operation.clone()).unwrap_or_default();
+        // A manager books this operation, so it needs no collection of its own.
+        self.phase = None;
+        let operation = self.running.clone();
         let work = Work { manager: Some(manager), operation, begin_ns: now, ..Work::default() };
         (self.collections.len() < MAX_COLLECTIONS).then(|| self.collections.push_mut(work))
     }
 
-    /// Makes a collection of the running operation, if it is a phase and no manager booked it.
     fn keep_phase(&mut self) {
-        let Some(phase) = self.phase.take() else { return };
-        let booked = self.collections.last().is_some_and(|work| work.begin_ns >= phase.begin_ns);
-        if is_phase(&phase.operation) && !booked && self.collections.len() < MAX_COLLECTIONS {
-            self.collections.push(phase);
-        }
+        self.collections
+            .extend(self.phase.take().filter(|_| self.collections.len() < MAX_COLLECTIONS));
     }
 }

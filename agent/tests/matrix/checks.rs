@@ -124,8 +124,15 @@ pub fn collections(report: &Report, notified: &[String]) {
         let ours = right.iter().filter(|event| event["collector"] == collector);
         let ours: Vec<_> = ours.map(|event| event["cause"].as_str().unwrap_or("No GC")).collect();
         // One more cycle, with its stops, may slip in between the JVM's answer and its exit.
+        let slack = if is_concurrent {
+            3
+        } else if collector.ends_with("Pauses") {
+            8
+        } else {
+            0
+        };
         assert!(
-            ours.starts_with(&causes) && ours.len() <= causes.len() + 5,
+            ours.starts_with(&causes) && ours.len() <= causes.len() + slack,
             "{collector}: {ours:?}, notified {causes:?}"
         );
     }

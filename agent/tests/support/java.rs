@@ -34,6 +34,14 @@ static WORKLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| {
     fs::read(folder.path().join("Workload.class")).unwrap()
 });
 
+/// A new folder that holds Workload.class, and that any user may read.
+pub fn workload_classes() -> TempDir {
+    let classes = TempDir::new().unwrap();
+    fs::set_permissions(classes.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::write(classes.path().join("Workload.class"), &*WORKLOAD).unwrap();
+    classes
+}
+
 impl Jdk {
     fn at(home: PathBuf) -> Self {
         let printed = Command::new(home.join("bin/java")).arg("-version").output().unwrap().stderr;
@@ -110,9 +118,7 @@ impl Java {
 
     /// Does not wait for the JVM to come up.
     pub fn spawn(command: &mut Command) -> Self {
-        let classes = TempDir::new().unwrap();
-        fs::set_permissions(classes.path(), fs::Permissions::from_mode(0o755)).unwrap();
-        fs::write(classes.path().join("Workload.class"), &*WORKLOAD).unwrap();
+        let classes = workload_classes();
         let log = NamedTempFile::new().unwrap();
         command.arg("-cp").arg(classes.path()).args(["Workload", "--password=hunter2"]);
         command.stdin(Stdio::piped()).stdout(log.reopen().unwrap()).stderr(Stdio::piped());

@@ -51,7 +51,9 @@ pub fn safepoints(log: &str) -> Vec<Safepoint> {
                 // With several collections in one stop, keep the first before and the last after.
                 after |= found[1].eq_ignore_ascii_case("after");
                 open.after_kib.clear();
-            } else if let Some(found) = generation.captures(line) {
+            }
+            // JDK 11 puts the first generation on the heading's line.
+            if let Some(found) = generation.captures(line) {
                 if after { &mut open.after_kib } else { &mut open.before_kib }
                     .push(found[1].parse().unwrap());
             } else if let Some(found) = headline.captures(line) {

@@ -6,7 +6,7 @@ mod java;
 pub mod log;
 
 pub use agent::{AGENT, Agent, Report, Response, fails_with};
-pub use java::{Java, Jdk};
+pub use java::{Java, Jdk, workload_classes};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -40,6 +40,24 @@ pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("CANNOT RUN {command:?}: {error}"));
     assert!(output.status.success(), "{command:?} failed: {output:?}");
     String::from_utf8_lossy(&output.stdout).into()
+}
+
+/// Runs a shell script beside Workload.class. It sees only its own processes, and they end with it.
+pub fn in_own_pid_namespace(script: &str) -> String {
+    let classes = workload_classes();
+    let mut command = Command::new("timeout");
+    command.args(["--signal=KILL", &PATIENCE.as_secs().to_string()]);
+    command.args([
+        "unshare",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        "sh",
+        "-ec",
+        script,
+    ]);
+    output_of(command.current_dir(classes.path()))
 }
 
 pub fn number(value: &Value) -> u64 {

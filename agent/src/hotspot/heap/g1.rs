@@ -35,3 +35,10 @@ pub fn tenured_bytes(jvm: &Jvm) -> Result<Formula> {
     let region_bytes = jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")?;
     Ok(Formula::half_word(jvm.member(count, length)?) * region_bytes)
 }
+
+/// The address of the bytes in use in all retired regions.
+pub fn retired_bytes(jvm: &Jvm) -> Result<u64> {
+    let heap = jvm.static_word("Universe::_collectedHeap")?;
+    let owner = jvm.follow(heap, "G1CollectedHeap::_allocator").unwrap_or(heap);
+    jvm.member(owner, "G1Allocator::_summary_bytes_used|G1CollectedHeap::_summary_bytes_used")
+}

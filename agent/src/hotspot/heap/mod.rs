@@ -7,6 +7,7 @@ mod serial;
 mod shenandoah;
 mod z;
 
+pub use g1::retired_bytes as g1_retired_bytes;
 pub use non_heap::{code_cache, metaspace};
 
 use super::{

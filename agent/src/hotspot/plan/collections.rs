@@ -5,7 +5,7 @@ use crate::{
     event::Figure,
     hotspot::{
         collector::{Collector, cycle_kind},
-        names,
+        heap, names,
         signal::{ABSENT, Point},
     },
     probe::registers::argument,
@@ -104,9 +104,10 @@ fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
 /// G1's pools leave out the regions that threads are still filling, but its log does not.
 /// Young and full collections each call one of these just after retiring those regions.
 fn g1_retired_regions(planner: &mut Planner) -> Result<()> {
+    let total = Operand::constant(heap::g1_retired_bytes(planner.jvm)?).load(0);
     for method in ["init_gc_alloc_regions", "abandon_gc_alloc_regions"] {
         let names = format!("G1Allocator::{method}|G1DefaultAllocator::{method}");
-        planner.at_method(&names, Point::RegionsRetired, planner.with_snapshot(&[]))?;
+        planner.at_method(&names, Point::RegionsRetired, planner.with_snapshot(&[total]))?;
     }
     Ok(())
 }

@@ -1,0 +1,78 @@
+//! Allocated and promoted bytes, where they are hardest to get right.
+
+mod support;
+
+use support::{Agent, Java, Jdk, Report, list, number};
+
+/// Runs the command, and asserts that the agent counts what `ThreadMXBean` does, within 1%.
+fn counted(mut java: Java, command: &str) -> Report {
+    let before = java.allocated();
+    let agent = Agent::attach(java.pid());
+    java.ask(command);
+    let truth = java.allocated() - before;
+    java.exit();
+    let report = agent.finish();
+    let ours = number(&report.summary()["allocated_bytes"]["total"]);
+    assert!(ours.abs_diff(truth) < truth / 100, "{command}: {ours}, not {truth}");
+    report
+}
+
+#[test]
+fn short_threads_count_what_they_used_and_not_their_whole_tlab() {
+    for feature in [8, 17, 25] {
+        counted(Jdk::release(feature).start(&["-XX:+UseParallelGC"]), "threads 2000");
+    }
+}
+
+#[test]
+fn what_was_allocated_before_the_attach_is_left_out() {
+    for feature in [8, 21] {
+        let mut java = Jdk::release(feature).start(&[]);
+        java.ask("retain 30");
+        counted(java, "retain 30");
+    }
+}
+
+#[test]
+fn code_that_refills_tlabs_without_calling_the_vm_is_caught_up_with() {
+    counted(Jdk::release(8).start(&["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]), "churn 200");
+}
+
+#[test]
+fn object_alloc_is_used_when_the_jvm_has_its_flag() {
+    for feature in [8, 17] {
+        let report = counted(Jdk::release(feature).start(&["-XX:+DTraceAllocProbes"]), "churn 100");
+        let probes = list(&report.summary()["probes"]);
+        assert!(probes.contains(&"usdt:object__alloc".into()));
+        assert!(!probes.iter().any(|probe| probe.to_string().contains("AllocTracer")));
+    }
+}
+
+#[test]
+fn promotion_is_what_was_retained() {
+    let collectors: [(u32, &[&str]); 6] = [
+        (17, &["-XX:+UseSerialGC", "-Xmn40m"]),
+        (17, &["-XX:+UseParallelGC", "-Xmn40m"]),
+        (8, &["-XX:+UseG1GC", "-Xmn40m"]),
+        (17, &["-XX:+UseG1GC", "-Xmn40m"]),
+        (25, &["-XX:+UseG1GC", "-Xmn40m"]),
+        (25, &["-XX:+UseZGC", "-XX:ZTenuringThreshold=1"]),
+    ];
+    for (feature, flags) in collectors {
+        let common =
+            ["-XX:+UnlockDiagnosticVMOptions", "-Xms1g", "-Xmx1g", "-XX:MaxTenuringThreshold=1"];
+        let mut java = Jdk::release(feature).start(&[&common[..], flags].concat());
+        let agent = Agent::attach(java.pid());
+        java.ask("retain 200");
+        if flags[0] == "-XX:+UseZGC" {
+            // The first promotes the rest, and the second makes the count known.
+            java.ask("gc");
+            java.ask("gc");
+        }
+        java.exit();
+        // Less what is still young; more by the list that holds it, and garbage caught in flight.
+        let mebibytes = number(&agent.finish().summary()["promoted_bytes"]["total"]) >> 20;
+        eprintln!("JDK {feature} {}: {mebibytes} MiB", flags[0]);
+        assert!((185..230).contains(&mebibytes), "JDK {feature} {flags:?}: {mebibytes} MiB");
+    }
+}

@@ -1,0 +1,138 @@
+//! How the agent ends, and what it leaves behind.
+
+mod support;
+
+use rustix::process::Signal;
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    os::unix::fs::FileExt,
+    process::{Command, Stdio},
+};
+use support::{AGENT, Agent, Java, Jdk, Owned, in_own_pid_namespace, log, number, wait_for};
+
+/// How many bytes of libjvm's code in memory differ from the file: one or more for each probe.
+fn patched_bytes(jdk: &Jdk, java: &Java) -> usize {
+    let maps = fs::read_to_string(format!("/proc/{}/maps", java.pid())).unwrap();
+    let code =
+        maps.lines().find(|line| line.contains("r-xp") && line.ends_with("libjvm.so")).unwrap();
+    let fields: Vec<_> = code.split([' ', '-']).collect();
+    let [start, end, offset] =
+        [0, 1, 4].map(|index| u64::from_str_radix(fields[index], 16).unwrap());
+    let mut memory = vec![0; (end - start) as usize];
+    File::open(format!("/proc/{}/mem", java.pid()))
+        .unwrap()
+        .read_exact_at(&mut memory, start)
+        .unwrap();
+    memory
+        .iter()
+        .zip(&fs::read(jdk.libjvm()).unwrap()[offset as usize..])
+        .filter(|(a, b)| a != b)
+        .count()
+}
+
+#[test]
+fn kill_9_under_load_leaves_the_jvm_running_with_no_probe() {
+    for jdk in [17, 21].map(Jdk::release) {
+        let mut java = jdk.start(&["-Xmx256m"]);
+        assert_eq!(patched_bytes(jdk, &java), 0);
+        let mut agent = Agent::attach(java.pid());
+        assert!(patched_bytes(jdk, &java) >= 10);
+        java.send("churn 3000");
+        wait_for("a collection", || agent.stdout().contains(r#""kind":"young""#).then_some(()));
+        agent.process.signal(Signal::KILL);
+        agent.process.wait();
+        wait_for("the probes to go", || (patched_bytes(jdk, &java) == 0).then_some(()));
+        java.answer();
+        java.exit();
+    }
+}
+
+#[test]
+fn a_duration_or_a_signal_ends_with_a_summary() {
+    let jdk = Jdk::release(17);
+    let java = jdk.start(&[]);
+    let timed = Agent::spawn(java.pid(), &["--json", "--duration", "300ms"]).finish();
+    assert!(number(&timed.summary()["observed_ns"]) >= 300_000_000);
+    for signal in [Signal::INT, Signal::TERM] {
+        let agent = Agent::attach(java.pid());
+        agent.process.signal(signal);
+        assert_eq!(agent.finish().summary()["ended"], "stopped");
+    }
+    assert_eq!(patched_bytes(jdk, &java), 0);
+}
+
+#[test]
+fn a_killed_jvm_ends_the_agent_cleanly_with_its_last_pauses() {
+    let mut java = Jdk::release(17).start(&[]);
+    let agent = Agent::attach(java.pid());
+    agent.process.signal(Signal::STOP);
+    java.ask("gc");
+    java.ask("safepoints 1");
+    drop(java);
+    agent.process.signal(Signal::CONT);
+    let report = agent.finish();
+    assert_eq!(report.summary()["ended"], "jvm_exited");
+    assert!(report.of_type("pause").iter().any(|pause| pause["cause"] == "System.gc()"));
+}
+
+#[test]
+fn a_new_jvm_with_the_same_pid_is_not_taken_for_the_old_one() {
+    // In a pid namespace of its own, where the next pid can be chosen. The agent sleeps through
+    // the swap, so it never sees the pid unused.
+    let script = r#"
+        mkfifo input; exec 3<>input
+        "$1/bin/java" -cp . Workload <input 2>first & old=$!
+        "$2" --pid $old --listen 0 --json >report 2>errors & agent=$!
+        until [ -s report ]; do sleep 0.05; done
+        kill -STOP $agent; kill -KILL $old; wait $old || true
+        echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
+        "$1/bin/java" -cp . Workload <input 2>second & new=$!
+        [ $new = $old ]
+        echo safepoints 5 >&3
+        until [ "$(grep -c done second)" = 2 ]; do sleep 0.05; done
+        kill -CONT $agent; wait $agent; kill -0 $new; cat report"#;
+    let home = Jdk::release(17).home.display();
+    let report = in_own_pid_namespace(&format!("set -- '{home}' '{AGENT}'; {script}"));
+    assert!(
+        report.contains(r#""ended":"jvm_exited""#) && !report.contains("FindDeadlocks"),
+        "{report}"
+    );
+}
+
+#[test]
+fn pauses_that_overflow_the_ring_are_counted_exactly() {
+    // With no periodic safepoints, the log holds only those asked for.
+    let mut java = Jdk::release(17)
+        .start_logged(&["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]);
+    let agent = Agent::attach(java.pid());
+    let before = log::safepoints(&java.log()).len();
+    agent.process.signal(Signal::STOP);
+    java.ask("safepoints 10000");
+    agent.process.signal(Signal::CONT);
+    java.ask("safepoints 1000");
+    wait_for("the loss to show in the metrics", || {
+        let metrics = agent.get("/metrics").body;
+        metrics
+            .lines()
+            .any(|line| line.contains(r#"stage="ring""#) && !line.ends_with(" 0"))
+            .then_some(())
+    });
+    java.exit();
+    let report = agent.finish();
+    let lost = number(&report.summary()["lost"]["pauses"]);
+    let seen = number(&report.summary()["pauses"]["count"]);
+    assert!(lost > 0);
+    assert_eq!(seen + lost, (log::safepoints(&java.log()).len() - before) as u64);
+}
+
+#[test]
+fn a_reader_that_goes_away_ends_the_agent_quietly() {
+    let java = Jdk::release(17).start(&[]);
+    let mut command = Command::new(AGENT);
+    command.args(["--json", "--listen", "0", "--pid", &java.pid().to_string()]);
+    let mut agent = Owned::spawn(command.stdout(Stdio::piped()));
+    let first = BufReader::new(agent.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(first.contains(r#""type":"attached""#));
+    assert!(agent.wait().success());
+}
