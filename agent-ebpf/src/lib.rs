@@ -95,7 +95,7 @@ pub struct Record {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Counters {
     pub allocated_bytes: u64,
-    pub allocation_hits: u64,
+    pub allocated_objects: u64,
     /// Allocation hits whose thread could not be read or remembered.
     pub lost_allocations: u64,
     pub lost_records: u64,

@@ -102,6 +102,7 @@ struct Observer<'a> {
     assembler: Assembler,
     gc_threads: Option<GcThreads>,
     has_allocation: bool,
+    has_objects: bool,
     has_promotion: bool,
     loss: Option<Loss>,
 }
@@ -111,8 +112,9 @@ impl<'a> Observer<'a> {
         let Plan { mut vm, probes, decoder, assembler } =
             Plan::new(&jvm, |kind| bus.wants(kind), usdt)?;
         let mut kernel = Kernel::load()?;
-        let follows_threads = probes.iter().any(|probe| probe.program == Program::ThreadAllocates);
-        let threads = if follows_threads { allocated_by_thread(&jvm)? } else { Vec::new() };
+        let runs = |program| probes.iter().any(|probe| probe.program == program);
+        let threads =
+            if runs(Program::ThreadAllocates) { allocated_by_thread(&jvm)? } else { Vec::new() };
         let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads)?;
         let gc_threads = bus.wants(Kind::GcCpu).then(|| GcThreads::new(&jvm, process));
         let gc_threads = gc_threads.and_then(|threads| {
@@ -129,6 +131,7 @@ impl<'a> Observer<'a> {
             assembler,
             gc_threads,
             has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
+            has_objects: runs(Program::ObjectAllocated),
             has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),
             loss: None,
         };
@@ -171,7 +174,11 @@ impl<'a> Observer<'a> {
         }
         let counters = self.kernel.counters(&self.attachment)?;
         if self.has_allocation {
-            self.publish(What::Allocation { allocated_bytes: counters.allocated_bytes });
+            let allocated_objects = self.has_objects.then_some(counters.allocated_objects);
+            self.publish(What::Allocation {
+                allocated_bytes: counters.allocated_bytes,
+                allocated_objects,
+            });
         }
         if self.has_promotion {
             self.publish(What::Promotion { promoted_bytes: self.assembler.promoted_bytes });

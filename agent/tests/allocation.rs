@@ -40,11 +40,19 @@ fn code_that_refills_tlabs_without_calling_the_vm_is_caught_up_with() {
 
 #[test]
 fn object_alloc_is_used_when_the_jvm_has_its_flag() {
-    for feature in [8, 17] {
-        let report = counted(Jdk::release(feature).start(&["-XX:+DTraceAllocProbes"]), "churn 100");
-        let probes = list(&report.summary()["probes"]);
-        assert!(probes.contains(&"usdt:object__alloc".into()));
-        assert!(!probes.iter().any(|probe| probe.to_string().contains("AllocTracer")));
+    // Only builds with USDT notes accept the flag.
+    let flag = ["-XX:+DTraceAllocProbes"];
+    let jdks: Vec<_> = Jdk::all().iter().filter(|jdk| jdk.accepts(&flag)).collect();
+    assert!(jdks.len() >= 2);
+    for jdk in jdks {
+        let report = counted(jdk.start(&flag), "churn 100");
+        let summary = report.summary();
+        let objects = number(&summary["allocated_objects"]);
+        // Two threads' arrays, and a little more for their thread dumps.
+        assert!((204_800..215_000).contains(&objects), "JDK {}: {objects}", jdk.version);
+        let by_tlab =
+            list(&summary["probes"]).iter().any(|probe| probe.to_string().contains("AllocTracer"));
+        assert_eq!(by_tlab, jdk.feature < 21);
     }
 }
 

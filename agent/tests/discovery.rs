@@ -11,7 +11,7 @@ fn beside_two_jvms(arguments: &str) -> String {
         r#"mkfifo input; exec 3<>input
         "{}/bin/java" -XX:+UseG1GC -Xmx64m -cp . Workload --password=hunter2 <input 2>first &
         "{}/bin/java" -XX:+UseZGC -cp . Workload <input 2>second &
-        until [ -s first ] && [ -s second ]; do sleep 0.05; done
+        until grep -qs done first && grep -qs done second; do sleep 0.05; done
         "{AGENT}" {arguments}"#,
         Jdk::release(17).home.display(),
         Jdk::release(21).home.display(),

@@ -96,7 +96,11 @@ impl<'a> Hit<'a> {
     #[inline(always)]
     pub fn count_allocation(&self, bytes: u64) {
         self.add(core::mem::offset_of!(Counters, allocated_bytes), bytes);
-        self.add(core::mem::offset_of!(Counters, allocation_hits), 1);
+    }
+
+    #[inline(always)]
+    pub fn count_object(&self) {
+        self.add(core::mem::offset_of!(Counters, allocated_objects), 1);
     }
 
     /// Returns how many had been lost before.

@@ -86,6 +86,7 @@ pub fn object_allocated(ctx: ProbeContext) -> u32 {
     let Some(hit) = Hit::new(&ctx) else { return 0 };
     if let Some(bytes) = hit.fetch(0) {
         hit.count_allocation(bytes);
+        hit.count_object();
     } else {
         hit.count_lost_allocation();
     }

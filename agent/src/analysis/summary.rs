@@ -26,6 +26,7 @@ pub struct History {
     cycles: BTreeMap<(Name, Option<Name>), Group>,
     pools: Vec<Pool>,
     allocated: Rate,
+    objects: Option<u64>,
     promoted: Rate,
     gc_cpu: Rate,
     vm_thread_cpu: Rate,
@@ -52,6 +53,7 @@ pub struct Summary {
     pub cycles: Vec<Group>,
     pub pools: Vec<Pool>,
     pub allocated_bytes: Option<Total>,
+    pub allocated_objects: Option<u64>,
     pub promoted_bytes: Option<Total>,
     pub gc_threads_cpu_ns: Option<Total>,
     pub vm_thread_cpu_ns: Option<Total>,
@@ -70,6 +72,7 @@ impl History {
             cycles: BTreeMap::new(),
             pools: Vec::new(),
             allocated: Rate::default(),
+            objects: None,
             promoted: Rate::default(),
             gc_cpu: Rate::default(),
             vm_thread_cpu: Rate::default(),
@@ -86,8 +89,9 @@ impl History {
                 add_to_group(&mut self.cycles, &cycle.collector, &cycle.cause, cycle.duration_ns)
             }
             What::Pools { pools } => self.pools.clone_from(pools),
-            What::Allocation { allocated_bytes } => {
-                self.allocated.add(event.time, *allocated_bytes)
+            What::Allocation { allocated_bytes, allocated_objects } => {
+                self.allocated.add(event.time, *allocated_bytes);
+                self.objects = *allocated_objects;
             }
             What::Promotion { promoted_bytes } => self.promoted.add(event.time, *promoted_bytes),
             What::GcCpu(cpu) => {
@@ -128,6 +132,7 @@ impl History {
             cycles: costliest_first(&self.cycles),
             pools: self.pools.clone(),
             allocated_bytes: self.allocated.latest(),
+            allocated_objects: self.objects,
             promoted_bytes: self.promoted.latest(),
             gc_threads_cpu_ns: self.gc_cpu.latest(),
             vm_thread_cpu_ns: self.vm_thread_cpu.latest(),

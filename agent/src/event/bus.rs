@@ -126,7 +126,7 @@ mod tests {
         let (gate, stalled) = register(&mut bus, "stalled", Kind::ALL);
         let (_, quick) = register(&mut bus, "quick", &[Kind::Allocation]);
         for _ in 0..QUEUE_CAPACITY + 100 {
-            bus.publish(event(What::Allocation { allocated_bytes: 1 }));
+            bus.publish(event(What::Allocation { allocated_bytes: 1, allocated_objects: None }));
             assert_eq!(quick.recv(), Ok(Kind::Allocation));
         }
         bus.publish(event(What::Detached { reason: Ending::Stopped }));

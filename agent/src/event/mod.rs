@@ -25,12 +25,22 @@ pub enum What {
     Attached(Arc<Vm>),
     Pause(Pause),
     Cycle(Cycle),
-    Pools { pools: Vec<Pool> },
-    Allocation { allocated_bytes: u64 },
-    Promotion { promoted_bytes: u64 },
+    Pools {
+        pools: Vec<Pool>,
+    },
+    Allocation {
+        allocated_bytes: u64,
+        /// Known only if the VM was started so that it reports every object.
+        allocated_objects: Option<u64>,
+    },
+    Promotion {
+        promoted_bytes: u64,
+    },
     GcCpu(GcCpu),
     Loss(Loss),
-    Detached { reason: Ending },
+    Detached {
+        reason: Ending,
+    },
 }
 
 /// What a handler registers for.

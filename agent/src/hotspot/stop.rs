@@ -33,6 +33,7 @@ struct Work {
     operation: Name,
     cause: Option<Name>,
     all_pools: bool,
+    regions_retired: bool,
     begin_ns: u64,
     end_ns: Option<u64>,
     before: Snapshot,
@@ -85,7 +86,9 @@ impl Stop {
                 self.collections.last_mut()?.before.update(pool);
             }
             Signal::RegionsRetired { heap } => {
-                let work = self.collections.last_mut().filter(|work| work.end_ns.is_none())?;
+                // A full collection in JDK 8 and 11 passes that place again when it has finished.
+                let work = self.collections.last_mut().filter(|work| !work.regions_retired)?;
+                work.regions_retired = true;
                 for pool in heap.pools.into_iter().filter(|pool| pool.role != Role::NonHeap) {
                     work.before.update(pool);
                 }

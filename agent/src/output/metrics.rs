@@ -26,6 +26,7 @@ pub struct Metrics {
     limit: IntGaugeVec,
     used_after_gc: IntGaugeVec,
     allocated: CounterVec,
+    objects: CounterVec,
     promoted: CounterVec,
     gc_cpu: CounterVec,
     events_lost: CounterVec,
@@ -93,6 +94,11 @@ impl Metrics {
                 "jvm_memory_allocated_bytes_total",
                 &[],
                 "Heap allocated since attach.",
+            )?,
+            objects: counter(
+                "jvm_memory_allocated_objects_total",
+                &[],
+                "Objects allocated since attach, if the JVM reports each.",
             )?,
             promoted: counter(
                 "jvm_memory_promoted_bytes_total",
@@ -190,8 +196,11 @@ impl Handler for Metrics {
                     }
                 }
             }
-            What::Allocation { allocated_bytes } => {
-                raise(&self.allocated, &[pid], *allocated_bytes as f64)
+            What::Allocation { allocated_bytes, allocated_objects } => {
+                raise(&self.allocated, &[pid], *allocated_bytes as f64);
+                if let Some(objects) = allocated_objects {
+                    raise(&self.objects, &[pid], *objects as f64);
+                }
             }
             What::Promotion { promoted_bytes } => {
                 raise(&self.promoted, &[pid], *promoted_bytes as f64)

@@ -86,8 +86,10 @@ fn totals(summary: &Summary, seconds: f64) -> String {
         };
         format!("{label:17}{text}")
     };
+    let objects =
+        summary.allocated_objects.map_or(String::new(), |count| format!(", in {count} objects"));
     [
-        line("Allocated", Figure::Allocation, summary.allocated_bytes, flow),
+        line("Allocated", Figure::Allocation, summary.allocated_bytes, flow) + &objects,
         line("Promoted", Figure::Promotion, summary.promoted_bytes, flow),
         line("GC threads' CPU", Figure::GcCpu, summary.gc_threads_cpu_ns, cpu),
         line("VM thread's CPU", Figure::GcCpu, summary.vm_thread_cpu_ns, cpu),

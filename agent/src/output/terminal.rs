@@ -42,7 +42,7 @@ impl Terminal {
 
     fn rates(&mut self, time: Timestamp, sample: &What) -> Option<String> {
         match sample {
-            What::Allocation { allocated_bytes } => self.allocated.add(time, *allocated_bytes),
+            What::Allocation { allocated_bytes, .. } => self.allocated.add(time, *allocated_bytes),
             What::Promotion { promoted_bytes } => self.promoted.add(time, *promoted_bytes),
             What::GcCpu(cpu) => self.gc_cpu.add(time, cpu.gc_threads_ns + cpu.vm_thread_ns),
             _ => {}

@@ -57,6 +57,8 @@ pub fn in_own_pid_namespace(script: &str) -> String {
         "-ec",
         script,
     ]);
+    // Pids here repeat those outside, and /tmp/hsperfdata is shared with them.
+    command.env("JAVA_TOOL_OPTIONS", "-XX:+PerfDisableSharedMem");
     output_of(command.current_dir(classes.path()))
 }
 

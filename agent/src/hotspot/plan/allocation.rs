@@ -5,6 +5,7 @@ use crate::{
     hotspot::java_threads,
     probe::{Program, registers::argument},
 };
+use agent_ebpf::Operand;
 use anyhow::Result;
 
 // Before 8u262 these were not given the thread, so JDK 8's are taken only with these parameters.
@@ -15,12 +16,15 @@ const OUTSIDE_TLAB: &str = "AllocTracer::send_allocation_outside_tlab|\
 
 pub fn plan(planner: &mut Planner) -> Result<()> {
     let jvm = planner.jvm;
-    let by_object = |planner: &mut Planner| {
-        planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), |arguments| {
-            Some(vec![*arguments.get(3)?])
-        })
+    // Older JDKs pass whatever is in a register as the size, unless the VM itself allocates.
+    let has_sizes = jvm.jdk >= 21;
+    let size = |arguments: &[Operand]| {
+        Some(vec![if has_sizes { *arguments.get(3)? } else { Operand::constant(0) }])
     };
-    if jvm.flags.is_on("DTraceAllocProbes") && planner.attempt(by_object).is_ok() {
+    let by_object = |planner: &mut Planner| {
+        planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), size)
+    };
+    if jvm.flags.is_on("DTraceAllocProbes") && planner.attempt(by_object).is_ok() && has_sizes {
         return Ok(());
     }
     let thread = |index| java_threads::operands(jvm, argument(index));
