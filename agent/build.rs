@@ -3,7 +3,7 @@
 #[path = "../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{env, fs, path::PathBuf, process::ExitCode};
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=../agent-ebpf");
@@ -22,6 +22,6 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let object = target_dir.join("bpfel-unknown-none/probes/probes");
-    println!("cargo::rustc-env=PROBES_OBJECT={}", object.display());
+    fs::copy(object, out_dir.join("probes")).expect("the object was just built");
     ExitCode::SUCCESS
 }

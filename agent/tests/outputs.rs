@@ -139,13 +139,13 @@ fn the_terminal_has_a_header_a_line_for_each_pause_and_a_summary() {
 fn a_hostile_name_stays_text() {
     let (jdk, classes, folder) =
         (Jdk::release(17), support::workload_classes(), TempDir::new().unwrap());
-    let jar = folder.path().join("a\"}\\\n\x1b[2J<b>.jar");
+    let jar = folder.path().join("a\"}\\\n\x1b[2J <b>.jar");
     output_of(
         jdk.tool("jar").arg("cfe").arg(&jar).arg("Workload").arg("-C").arg(classes.path()).arg("."),
     );
     let java = support::Java::start(jdk.tool("java").arg("-jar").arg(jar));
     let agent = Agent::spawn(java.pid(), &[]).ready();
-    assert_eq!(agent.jvm()["main"], "a\"}\\\u{fffd}\u{fffd}[2J<b>.jar");
+    assert_eq!(agent.jvm()["main"], "a\"}\\\u{fffd}\u{fffd}[2J <b>.jar");
     promtool_accepts(&wait_for("the JVM's series", || {
         Some(agent.get("/metrics").body).filter(|text| text.contains("<b>"))
     }));

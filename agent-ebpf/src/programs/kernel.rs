@@ -57,7 +57,7 @@ impl<'a> Hit<'a> {
     pub fn new(ctx: &'a ProbeContext) -> Option<Self> {
         // SAFETY: the helper is given the running program's own context.
         let cookie: Cookie = bytemuck::cast(unsafe { bpf_get_attach_cookie(ctx.as_ptr()) });
-        // SAFETY: a spec is written before its probe is attached, and removed after it is detached.
+        // SAFETY: a spec is written before its probe is attached, and is not changed afterwards.
         let spec = unsafe { SPECS.get(cookie) }?;
         Some(Self { ctx, cookie, spec, counters: COUNTERS.get_ptr_mut(cookie.target)? })
     }

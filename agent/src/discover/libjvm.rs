@@ -11,15 +11,15 @@ use std::{
 };
 
 pub enum Runtime {
-    HotSpot(Libjvm),
+    HotSpot(Mapping),
     OpenJ9,
     /// The `java` launcher, before it has loaded a JVM.
     Launcher,
     Other,
 }
 
-/// The mapping of libjvm's first page.
-pub struct Libjvm {
+/// The mapping of a file's first page.
+pub struct Mapping {
     pub base: u64,
     /// As the process sees it. Another file may have taken its place.
     pub path: PathBuf,
@@ -31,7 +31,7 @@ impl Process {
     pub fn runtime(&self) -> Result<Runtime> {
         let mut runtime = Runtime::Other;
         for line in BufReader::new(self.open_entry("maps")?).split(b'\n') {
-            let Some(mapping) = parse_first_page(&line?) else { continue };
+            let Some(mapping) = Mapping::parse(&line?) else { continue };
             let name = mapping.path.file_name().unwrap_or_default().as_bytes();
             match (name, &runtime) {
                 // OpenJ9 has a libjvm.so too.
@@ -47,21 +47,22 @@ impl Process {
     }
 }
 
-/// Parsed as bytes: one mapped file whose name is not UTF-8 must not hide the JVM.
-fn parse_first_page(line: &[u8]) -> Option<Libjvm> {
-    let (numbers, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-    let fields: Vec<&str> = str::from_utf8(numbers).ok()?.split_ascii_whitespace().collect();
-    let [range, _, "00000000", _, inode] = fields[..] else { return None };
-    let (base, end) = range.split_once('-')?;
-    Some(Libjvm {
-        base: u64::from_str_radix(base, 16).ok()?,
-        end: u64::from_str_radix(end, 16).ok()?,
-        inode: inode.parse().ok()?,
-        path: OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into(),
-    })
-}
+impl Mapping {
+    /// A line of /proc/PID/maps, if it maps a file's first page. It is parsed as bytes: one file
+    /// whose name is not UTF-8 must not hide the JVM.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        let (numbers, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let fields: Vec<&str> = str::from_utf8(numbers).ok()?.split_ascii_whitespace().collect();
+        let [range, _, "00000000", _, inode] = fields[..] else { return None };
+        let (base, end) = range.split_once('-')?;
+        Some(Self {
+            base: u64::from_str_radix(base, 16).ok()?,
+            end: u64::from_str_radix(end, 16).ok()?,
+            inode: inode.parse().ok()?,
+            path: OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into(),
+        })
+    }
 
-impl Libjvm {
     pub fn open(&self, process: &Process) -> Result<File> {
         // This reaches the mapped file in any namespace, even once deleted, but needs privileges.
         let mapped = process.path(format!("map_files/{:x}-{:x}", self.base, self.end));
@@ -82,9 +83,9 @@ mod tests {
     #[test]
     fn a_deleted_path_with_spaces_and_stray_bytes_is_kept_whole() {
         let line = b"7f00-7f80 r--p 00000000 fe:00 42     /my jdk/\xff/libjvm.so (deleted)";
-        let mapping = parse_first_page(line).unwrap();
+        let mapping = Mapping::parse(line).unwrap();
         assert_eq!((mapping.base, mapping.end, mapping.inode), (0x7f00, 0x7f80, 42));
         assert_eq!(mapping.path.as_os_str().as_bytes(), b"/my jdk/\xff/libjvm.so");
-        assert!(parse_first_page(b"7f80-7f90 r-xp 00001000 fe:00 42 /libjvm.so").is_none());
+        assert!(Mapping::parse(b"7f80-7f90 r-xp 00001000 fe:00 42 /libjvm.so").is_none());
     }
 }

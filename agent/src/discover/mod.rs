@@ -3,7 +3,7 @@
 mod libjvm;
 mod process;
 
-pub use libjvm::{Libjvm, Runtime};
+pub use libjvm::{Mapping, Runtime};
 pub use process::Process;
 
 use anyhow::{Context, Result};

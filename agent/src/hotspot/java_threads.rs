@@ -19,7 +19,7 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     let [retired, start, top] = offsets(jvm)?;
     let total = |thread| {
         let field = |offset| jvm.memory.field(thread, offset).ok();
-        // Read in this order, a refill in between can only make the total too small by one TLAB.
+        // A refill between these reads costs the count at most one TLAB of this thread.
         let (retired, top, start) = (field(retired)?, field(top)?, field(start)?);
         // A start of 0 is a TLAB in the middle of being replaced.
         Some((thread, thread_total(retired, start, if start == 0 { 0 } else { top })))

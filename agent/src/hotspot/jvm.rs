@@ -5,7 +5,7 @@ use super::{
     perfdata::PerfData, structs::Structs,
 };
 use crate::{
-    discover::{Libjvm, Process, Runtime},
+    discover::{Mapping, Process, Runtime},
     probe::{Image, Symbols},
     text::Name,
 };
@@ -58,7 +58,7 @@ impl Jvm {
         }
     }
 
-    fn open_hotspot(process: &Process, libjvm: &Libjvm) -> Result<Opened> {
+    fn open_hotspot(process: &Process, libjvm: &Mapping) -> Result<Opened> {
         let foreign =
             || format!("the libjvm.so of process {} is not a usable HotSpot", process.pid());
         let memory = process.open_entry("mem")?;
@@ -92,8 +92,19 @@ impl Jvm {
     pub(super) fn main(&self) -> Option<Name> {
         let command =
             self.memory.string(self.static_word("Arguments::_java_command").ok()?).ok()?;
-        let first = command.split(' ').next()?;
-        let main = if first.ends_with(".jar") { first.rsplit('/').next()? } else { first };
+        // With -jar the command starts with the class path, which may hold spaces.
+        let class_path = self.perfdata.address("java.property.java.class.path");
+        let jar = class_path.and_then(|address| self.memory.string(address).ok()).filter(|path| {
+            command
+                .strip_prefix(&**path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        });
+        let first = jar.as_deref().or(command.split(' ').next())?;
+        let main = if jar.is_some() || first.ends_with(".jar") {
+            first.rsplit('/').next()?
+        } else {
+            first
+        };
         (!main.is_empty()).then(|| main.into())
     }
 
@@ -159,7 +170,7 @@ fn read_version(memory: &File, structs: &Structs) -> Result<(u64, Name)> {
 
 /// Looks where JDK builds and distributions put a stripped library's symbols: first as the JVM
 /// sees the files, then on the agent's side, so that a container's image need not change.
-fn add_debug_symbols(symbols: &mut Symbols, process: &Process, libjvm: &Libjvm) {
+fn add_debug_symbols(symbols: &mut Symbols, process: &Process, libjvm: &Mapping) {
     let id: String = symbols.build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect();
     let Some((folder, rest)) = id.split_at_checked(2) else { return };
     let by_id = PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug"));

@@ -1,6 +1,9 @@
 //! The metrics, health and JSON routes.
 
-use crate::analysis::{History, Observatory, RECENT_PAUSES, Summary};
+use crate::{
+    analysis::{History, Observatory, RECENT_PAUSES, Summary},
+    event::Event,
+};
 use axum::{
     Json, Router,
     extract::{
@@ -12,7 +15,7 @@ use axum::{
     routing::get,
 };
 use prometheus::{Registry, TextEncoder};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 const INDEX: &str = "\
@@ -64,6 +67,13 @@ struct Page {
     limit: Option<usize>,
 }
 
+#[derive(Serialize)]
+struct Pauses {
+    /// Since attach, kept or not.
+    total: u64,
+    pauses: Vec<Event>,
+}
+
 async fn pauses(
     State(observatory): State<Observatory>,
     pid: Result<Path<u32>, PathRejection>,
@@ -76,15 +86,11 @@ async fn pauses(
         let recent = history.recent_pauses();
         let older = recent.len().saturating_sub(page.limit.unwrap_or(RECENT_PAUSES));
         let total = history.summary().pauses.map_or(0, |pauses| pauses.count);
-        (total, recent.iter().skip(older).cloned().collect::<Vec<_>>())
+        Pauses { total, pauses: recent.iter().skip(older).cloned().collect() }
     });
-    #[derive(serde::Serialize)]
-    struct Pauses {
-        total: u64,
-        pauses: Vec<crate::event::Event>,
-    }
+
     match latest {
-        Some((total, pauses)) => Json(Pauses { total, pauses }).into_response(),
+        Some(pauses) => Json(pauses).into_response(),
         None => error(StatusCode::NOT_FOUND, "no such JVM; /api/v1/jvms lists them"),
     }
 }

@@ -21,7 +21,7 @@ use std::{
     thread,
 };
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("PROBES_OBJECT"));
+static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Program {

@@ -121,6 +121,7 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     assert!(error.abs() < 1.0, "allocation is off by {error}%");
 
     let has_usdt = list(&summary["probes"]).contains(&"usdt:safepoint__begin".into());
+    assert_eq!(has_usdt, jdk.has_usdt_notes());
     let probes = if has_usdt { "USDT" } else { "symbols" };
     format!(
         "{probes} | {} | {duration_us:.1} | {to_safepoint_us:.1} | {sizes} | {error:+.3}%",

@@ -72,6 +72,11 @@ impl Jdk {
         })
     }
 
+    pub fn has_usdt_notes(&self) -> bool {
+        output_of(Command::new("readelf").arg("--sections").arg("--wide").arg(self.libjvm()))
+            .contains(".note.stapsdt")
+    }
+
     pub fn accepts(&self, flags: &[&str]) -> bool {
         self.tool("java").args(flags).arg("-version").output().unwrap().status.success()
     }

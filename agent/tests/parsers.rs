@@ -1,0 +1,81 @@
+//! Seeded property tests of the parsers of what a target process controls. fuzz/ goes deeper.
+
+use agent::{
+    hotspot::{getter, perfdata::PerfData},
+    probe::{registers, usdt},
+    text::printable,
+};
+use proptest::{collection, prelude::*, test_runner::RngSeed};
+
+fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
+    let mut file = [&b"\xca\xfe\xc0\xc0\x01\x02"[..], &[0; 18], &32u64.to_le_bytes()].concat();
+    let mut places = Vec::new();
+    for name in names {
+        let data = (20 + name.len() + 1).next_multiple_of(8);
+        places.push(file.len() + data);
+        let end = file.len() + data + 8;
+        file.extend([data + 8, 20, 0, 0, data].map(|field| (field as u32).to_le_bytes()).concat());
+        file.extend(name.bytes());
+        file.resize(end, 0);
+    }
+    (file, places)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_usdt_memory_argument_keeps_its_offset_and_width(offset: i32, power in 0..4u8, signed: bool, register in "r(ax|bp|sp|8|15)") {
+        let text = format!("{}{}@{offset}(%{register})", if signed { "-" } else { "" }, 1 << power);
+        let expected = registers::named(&register).unwrap().load(i64::from(offset) as u64).narrow(1 << power);
+        prop_assert_eq!(usdt::parse_argument(&text), Some(expected));
+    }
+
+    #[test]
+    fn any_usdt_argument_is_refused_or_stays_inside_the_saved_registers(text in "-?[0-9]{0,3}@[-$%(),a-z0-9]{0,8}") {
+        if let Some(operand) = usdt::parse_argument(&text) {
+            prop_assert!(operand.unused_bits < 64 && (operand.register <= 152 || operand.register == u16::MAX));
+        }
+    }
+
+    #[test]
+    fn counters_are_found_and_damage_never_points_outside(
+        names in collection::btree_set("[a-z.]{1,40}", 1..12),
+        damage in collection::vec(any::<(prop::sample::Index, u8)>(), 1..6),
+    ) {
+        let names: Vec<_> = names.into_iter().collect();
+        let (mut file, places) = perfdata_file(&names);
+        let whole = PerfData::parse(&file, 0);
+        for (name, place) in names.iter().zip(places) {
+            prop_assert_eq!(whole.address(name), Some(place as u64));
+        }
+        for (index, byte) in damage {
+            *index.get_mut(&mut file) = byte;
+        }
+        let damaged = PerfData::parse(&file, 0);
+        prop_assert!(names.iter().filter_map(|name| damaged.address(name)).all(|place| place < file.len() as u64));
+    }
+
+    #[test]
+    fn a_getters_formula_gives_what_the_getter_returns(steps in collection::vec((0..3, 0..4u8), 0..20), fields: [u16; 4]) {
+        // xor eax, eax; then add or subtract [rdi + 8n], or shift left by n; ret
+        let mut memory = vec![0x31, 0xc0];
+        let mut expected = 0i64;
+        for (step, n) in steps {
+            let field = i64::from(fields[usize::from(n)]);
+            memory.extend([[0x48, 0x03, 0x47, 8 * n], [0x48, 0x2b, 0x47, 8 * n], [0x48, 0xc1, 0xe0, n]][step as usize]);
+            expected = [expected.wrapping_add(field), expected.wrapping_sub(field), expected << n][step as usize];
+        }
+        memory.resize(128, 0xc3);
+        memory.extend(fields.map(|field| u64::from(field).to_le_bytes()).concat());
+        let value = getter::call(&&memory[..], 0, 128).unwrap();
+        prop_assert_eq!(value.now as i64, expected);
+        let later = value.formula.evaluate(|word| Some(fields[(word.constant as usize - 128) / 8].into()));
+        prop_assert_eq!(later, u64::try_from(expected).ok());
+    }
+
+    #[test]
+    fn no_bytes_become_a_control_character(bytes: Vec<u8>) {
+        prop_assert!(!printable(&bytes).contains(char::is_control));
+    }
+}
