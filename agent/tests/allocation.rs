@@ -39,6 +39,13 @@ fn code_that_refills_tlabs_without_calling_the_vm_is_caught_up_with() {
 }
 
 #[test]
+fn a_jvm_without_tlabs() {
+    for feature in [8, 11, 17] {
+        counted(Jdk::release(feature).start(&["-XX:+UseSerialGC", "-XX:-UseTLAB"]), "churn 100");
+    }
+}
+
+#[test]
 fn object_alloc_is_used_when_the_jvm_has_its_flag() {
     let flag = ["-XX:+DTraceAllocProbes"];
     let jdks: Vec<_> = Jdk::all().iter().filter(|jdk| jdk.has_usdt_notes()).collect();

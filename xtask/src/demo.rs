@@ -3,7 +3,7 @@
 use crate::{
     jdks,
     run::{Run, as_root, step, workspace},
-    target_dir,
+    scratch_dir,
 };
 use anyhow::Result;
 use std::{
@@ -14,8 +14,7 @@ use std::{
 
 pub fn run(agent: &Path, agent_arguments: &[String]) -> Result<()> {
     let jdk = jdks::any()?;
-    let classes = target_dir().join("demo");
-    std::fs::create_dir_all(&classes)?;
+    let classes = scratch_dir("demo")?;
     let source = workspace().join("demo/OrderService.java");
     Command::new(jdk.join("bin/javac")).arg("-d").arg(&classes).arg(source).run()?;
 

@@ -59,6 +59,12 @@ fn target_dir() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace().join("target"), PathBuf::from)
 }
 
+fn scratch_dir(name: &str) -> Result<PathBuf> {
+    let folder = target_dir().join(name);
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
 /// Returns the binary's path.
 fn build(release: bool) -> Result<PathBuf> {
     cargo("build").arg("--package=agent").args(release.then_some("--release")).run()?;
@@ -83,7 +89,7 @@ fn lint() -> Result<()> {
     cargo("clippy").args(["--workspace", "--all-targets"]).args(deny).run()?;
     cargo_command::cargo_for_programs("clippy").current_dir(workspace()).args(deny).run()?;
     let mut javac = Command::new(jdks::any()?.join("bin/javac"));
-    javac.args(["-Xlint:all", "-Werror", "-d"]).arg(target_dir().join("java-lint"));
+    javac.args(["-Xlint:all", "-Werror", "-d"]).arg(scratch_dir("java-lint")?);
     for folder in ["demo", "agent/tests/java"] {
         for source in workspace().join(folder).read_dir()? {
             javac.arg(source?.path());

@@ -45,11 +45,14 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
 
 fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
     let tlab = jvm.structs.field("Thread::_tlab")?;
-    Ok([
-        jvm.structs.field("Thread::_allocated_bytes")?,
-        jvm.member(tlab, "ThreadLocalAllocBuffer::_start")?,
-        jvm.member(tlab, "ThreadLocalAllocBuffer::_top")?,
-    ])
+    let start = jvm.member(tlab, "ThreadLocalAllocBuffer::_start")?;
+    // Without TLABs these fields are never initialised. Read one twice, and the buffer is empty.
+    let top = if jvm.flags.is_on("UseTLAB") {
+        jvm.member(tlab, "ThreadLocalAllocBuffer::_top")?
+    } else {
+        start
+    };
+    Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
 }
 
 fn list(jvm: &Jvm) -> Result<Vec<u64>> {

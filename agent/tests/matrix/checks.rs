@@ -42,8 +42,8 @@ fn used(pause: &Value, when: &str, roles: &[&str]) -> u64 {
 
 const HEAP: &[&str] = &["eden", "survivor", "young", "old", "heap"];
 
-/// Returns how many figures were compared.
-pub fn sizes(pairs: &Pairs, collector: &str) -> usize {
+/// Returns how many figures were equal, and how many were compared.
+pub fn sizes(pairs: &Pairs, collector: &str) -> (usize, usize) {
     let mut compared = 0;
     for (pause, logged) in pairs {
         let is_collection = matches!(pause["kind"].as_str(), Some("young" | "mixed" | "full"));
@@ -68,10 +68,10 @@ pub fn sizes(pairs: &Pairs, collector: &str) -> usize {
         }
     }
     assert!(compared >= 4, "only {compared} sizes were compared");
-    compared
+    (compared, compared)
 }
 
-pub fn zgc_sizes(report: &Report, log: &str) -> usize {
+pub fn zgc_sizes(report: &Report, log: &str, generational: bool) -> (usize, usize) {
     let pauses = report.of_type("pause");
     let named = |pause: &&Value| pause["operation"].as_str().unwrap().contains("MarkStart");
     let mut starts: Vec<_> = pauses.iter().copied().filter(named).collect();
@@ -90,11 +90,16 @@ pub fn zgc_sizes(report: &Report, log: &str) -> usize {
     let ours: Vec<_> = starts.into_iter().map(|pause| used(pause, "before", HEAP) >> 20).collect();
     let truth = log::zgc_mark_starts(log);
     // A collection that the JVM's exit cut short has a start, but no table in the log.
+    let aligned = truth.len() >= 4 && (truth.len()..=truth.len() + 1).contains(&ours.len());
+    // The old generation's workers may take or free a page in the midst of the young one's stop.
+    let errors: Vec<_> =
+        ours.iter().zip(&truth).map(|(a, b)| a.abs_diff(*b)).filter(|&mib| mib > 0).collect();
+    let races = if generational { 1 + truth.len() / 10 } else { 0 };
     assert!(
-        truth.len() >= 4 && ours.starts_with(&truth) && ours.len() <= truth.len() + 1,
+        aligned && errors.len() <= races && errors.iter().all(|&mib| mib <= 8),
         "{ours:?}, logged {truth:?}"
     );
-    truth.len()
+    (truth.len() - errors.len(), truth.len())
 }
 
 /// Each MXBean's collections, in order and with their causes.
@@ -139,6 +144,12 @@ pub fn collections(report: &Report, notified: &[String]) {
 }
 
 pub fn g1_cycles(report: &Report, log: &str) {
+    let mixed =
+        Regex::new(r"Pause Young \(Mixed\)|GC pause .*\(mixed\)").unwrap().find_iter(log).count();
+    let collections =
+        report.of_type("pause").into_iter().flat_map(|pause| list(&pause["collections"]));
+    assert_eq!(collections.filter(|collection| collection["kind"] == "mixed").count(), mixed);
+
     let started = Regex::new(r"(?m)concurrent-mark-start|Concurrent (Mark |Undo )?Cycle$").unwrap();
     let (ours, truth) = (report.of_type("cycle").len(), started.find_iter(log).count());
     assert!(truth > 0 && ours == truth, "{ours} marking cycles, logged {truth}");

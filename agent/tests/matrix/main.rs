@@ -31,8 +31,8 @@ fn the_agent_agrees_with_the_jvm() {
             let flags =
                 [&["-XX:+UnlockExperimentalVMOptions", "-Xms64m", "-Xmx256m"], flags].concat();
             let name = format!("{} {collector}", jdk.version);
-            // From JDK 24 on there is only the generational ZGC.
-            let is_gone = collector == "ZGC" && jdk.feature >= 24;
+            // From JDK 23 on, ZGC is the generational one.
+            let is_gone = collector == "ZGC" && jdk.feature >= 23;
             if !name.contains(&filter) || is_gone || !jdk.accepts(&flags) {
                 continue;
             }
@@ -44,7 +44,7 @@ fn the_agent_agrees_with_the_jvm() {
     }
     println!(
         "\n| JDK | Collector | Probes | Safepoints, all seen | Duration error, median (µs) \
-         | Time to safepoint error, median (µs) | Sizes, all equal | Allocation error |\n\
+         | Time to safepoint error, median (µs) | Sizes equal to the log's | Allocation error |\n\
          |---|---|---|--:|--:|--:|--:|--:|\n{}",
         rows.join("\n")
     );
@@ -108,8 +108,8 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     let pairs: Vec<_> = pauses.into_iter().zip(&logged[first..]).collect();
 
     let [duration_us, to_safepoint_us] = checks::times(&pairs);
-    let sizes = match collector {
-        "ZGC" | "Generational ZGC" => checks::zgc_sizes(&report, &log),
+    let (equal, compared) = match collector {
+        "ZGC" | "Generational ZGC" => checks::zgc_sizes(&report, &log, collector != "ZGC"),
         _ => checks::sizes(&pairs, collector),
     };
     checks::collections(&report, &notified);
@@ -124,7 +124,7 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     assert_eq!(has_usdt, jdk.has_usdt_notes());
     let probes = if has_usdt { "USDT" } else { "symbols" };
     format!(
-        "{probes} | {} | {duration_us:.1} | {to_safepoint_us:.1} | {sizes} | {error:+.3}%",
+        "{probes} | {} | {duration_us:.1} | {to_safepoint_us:.1} | {equal} of {compared} | {error:+.3}%",
         pairs.len()
     )
 }
