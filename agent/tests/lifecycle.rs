@@ -57,6 +57,9 @@ fn a_duration_or_a_signal_ends_with_a_summary() {
     for signal in [Signal::INT, Signal::TERM] {
         let agent = Agent::attach(java.pid());
         agent.process.signal(signal);
+        // The same again, as from a wrapper that also signals the process group.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        agent.process.signal(signal);
         assert_eq!(agent.finish().summary()["ended"], "stopped");
     }
     assert_eq!(patched_bytes(jdk, &java), 0);

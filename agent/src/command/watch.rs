@@ -20,13 +20,17 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::{Duration, Instant},
 };
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 
-pub const DEFAULT_PORT: u16 = 9847;
+const DEFAULT_PORT: u16 = 9847;
+
+/// Wrappers such as `timeout` deliver one signal twice. Within this time it is the same one.
+const SIGNAL_ECHO: Duration = Duration::from_secs(2);
 
 pub fn run(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -62,14 +66,14 @@ async fn watch(pid: u32, listen: Option<SocketAddr>, style: Style, options: Opti
         }
         outcome
     });
-    let mut signalled = false;
+    let mut first_signal = None;
     loop {
         tokio::select! {
             outcome = &mut observing => return outcome?,
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
-        if std::mem::replace(&mut signalled, true) {
+        if first_signal.get_or_insert_with(Instant::now).elapsed() > SIGNAL_ECHO {
             bail!("stopped by a second signal, before the summary was written");
         }
         stop.store(true, Relaxed);
