@@ -4,14 +4,11 @@ use crate::{
     discover::Process,
     event::{Bus, Ending, Event, Figure, Kind, Loss, Vm, What},
     hotspot::{Assembler, Decoder, GcThreads, Jvm, Opened, Plan, Usdt, allocated_by_thread},
-    probe::{Attachment, Image, Kernel, Program},
+    probe::{Attachment, Clock, Image, Kernel, Program},
 };
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    time::{ClockId, clock_gettime},
-};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::{
     fs::File,
     sync::{
@@ -105,6 +102,7 @@ struct Observer<'a> {
     has_objects: bool,
     has_promotion: bool,
     loss: Option<Loss>,
+    clock: Clock,
 }
 
 impl<'a> Observer<'a> {
@@ -134,6 +132,7 @@ impl<'a> Observer<'a> {
             has_objects: runs(Program::ObjectAllocated),
             has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),
             loss: None,
+            clock: Clock::default(),
         };
         Ok((observer, vm))
     }
@@ -148,8 +147,7 @@ impl<'a> Observer<'a> {
     }
 
     fn drain(&mut self) {
-        let monotonic = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-        let (pid, clock_zero) = (self.process.pid(), Timestamp::now() - monotonic);
+        let (pid, clock_zero) = (self.process.pid(), self.clock.zero());
         self.kernel.drain(|hit| {
             let signal = self.decoder.decode(&hit, &self.image);
             if let Some((begin_ns, what)) =

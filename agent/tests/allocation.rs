@@ -54,8 +54,8 @@ fn object_alloc_is_used_when_the_jvm_has_its_flag() {
         let report = counted(jdk.start(&flag), "churn 100");
         let summary = report.summary();
         let objects = number(&summary["allocated_objects"]);
-        // Two threads' arrays, and a little more for their thread dumps.
-        assert!((204_800..215_000).contains(&objects), "JDK {}: {objects}", jdk.version);
+        // Two threads' arrays, and some more for thread dumps and class loading.
+        assert!((204_800..230_000).contains(&objects), "JDK {}: {objects}", jdk.version);
         let by_tlab =
             list(&summary["probes"]).iter().any(|probe| probe.to_string().contains("AllocTracer"));
         assert_eq!(by_tlab, jdk.feature < 21);

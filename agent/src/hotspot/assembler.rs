@@ -72,7 +72,7 @@ impl Assembler {
             Signal::ManagerBegin { manager, heap } if cycle_kind(&manager).is_some() => {
                 self.cycles.insert(manager, (now, heap));
             }
-            Signal::ManagerEnd { manager, heap, .. } if cycle_kind(&manager).is_some() => {
+            Signal::ManagerEnd { manager, heap } if cycle_kind(&manager).is_some() => {
                 return self.end_cycle(manager, now, heap);
             }
             inside => {

@@ -68,9 +68,9 @@ pub fn is_phase(operation: &str) -> bool {
 }
 
 /// `manager` is the name of a `GarbageCollectorMXBean`.
-pub fn collection_kind(manager: &str, operation: &str, touches_all_pools: bool) -> CollectionKind {
+pub fn collection_kind(manager: &str, operation: &str, takes_old_regions: bool) -> CollectionKind {
     match manager {
-        "G1 Young Generation" if touches_all_pools => CollectionKind::Mixed,
+        "G1 Young Generation" if takes_old_regions => CollectionKind::Mixed,
         "G1 Young Generation" | "Copy" | "PS Scavenge" | "ParNew" => CollectionKind::Young,
         _ if matches!(operation, "ShenandoahFullGC" | "Shenandoah Full GC") => CollectionKind::Full,
         _ if is_phase(operation) => CollectionKind::Phase,

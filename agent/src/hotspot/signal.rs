@@ -40,7 +40,7 @@ pub enum Point {
     GcEnd,
     /// The manager; a snapshot.
     ManagerBegin,
-    /// The manager, the cause, and whether all pools were affected; a snapshot.
+    /// The manager and the cause; a snapshot.
     ManagerEnd,
     /// Once G1 has booked the regions that threads were filling: the heap in use; a snapshot.
     RegionsRetired,
@@ -62,7 +62,7 @@ pub enum Signal {
     GcBegin,
     GcEnd,
     ManagerBegin { manager: Name, heap: Snapshot },
-    ManagerEnd { manager: Name, all_pools: bool, heap: Snapshot },
+    ManagerEnd { manager: Name, heap: Snapshot },
     RegionsRetired { heap: Snapshot },
     PoolBefore { manager: Name, pool: Pool, heap: Snapshot },
     PoolAfter { pool: Pool, heap: Snapshot },
@@ -123,12 +123,12 @@ impl Decoder {
                 heap: self.snapshot.decode(rest(1)),
             },
             Point::ManagerEnd => {
-                let mut heap = self.snapshot.decode(rest(3));
+                let mut heap = self.snapshot.decode(rest(2));
                 if let Some(cause) = value(1).and_then(|cause| self.causes.get(&cause)) {
                     heap.cause = real_cause(cause.clone());
                 }
                 let manager = self.managers.get(&value(0)?)?.clone();
-                Signal::ManagerEnd { manager, all_pools: value(2) == Some(1), heap }
+                Signal::ManagerEnd { manager, heap }
             }
             Point::RegionsRetired => {
                 let mut heap = self.snapshot.decode(rest(1));

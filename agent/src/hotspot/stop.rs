@@ -32,7 +32,7 @@ struct Work {
     manager: Option<Name>,
     operation: Name,
     cause: Option<Name>,
-    all_pools: bool,
+    takes_old_regions: bool,
     regions_retired: bool,
     begin_ns: u64,
     end_ns: Option<u64>,
@@ -89,14 +89,17 @@ impl Stop {
                 // A full collection in JDK 8 and 11 passes that place again when it has finished.
                 let work = self.collections.last_mut().filter(|work| !work.regions_retired)?;
                 work.regions_retired = true;
+                // G1 has by now taken the old regions that it will collect out of its set of old ones.
+                let gauges = heap.promotion_gauge.zip(work.before.promotion_gauge);
+                work.takes_old_regions = gauges.is_some_and(|(now, before)| now < before);
                 for pool in heap.pools.into_iter().filter(|pool| pool.role != Role::NonHeap) {
                     work.before.update(pool);
                 }
             }
-            Signal::ManagerEnd { manager, all_pools, heap } => {
+            Signal::ManagerEnd { manager, heap } => {
                 let work =
                     self.collections.last_mut().filter(|work| work.manager == Some(manager))?;
-                (work.end_ns, work.all_pools) = (Some(now), all_pools);
+                work.end_ns = Some(now);
                 (work.cause, work.after) = (heap.cause.clone(), heap);
             }
             Signal::PoolAfter { pool, heap } => {
@@ -121,7 +124,7 @@ impl Stop {
         let mut promoted_bytes: u64 = 0;
         let collections = self.collections.into_iter().map(|work| {
             let collector = work.manager.unwrap_or_else(|| collector.phase_manager().into());
-            let kind = collection_kind(&collector, &work.operation, work.all_pools);
+            let kind = collection_kind(&collector, &work.operation, work.takes_old_regions);
             if let (CollectionKind::Young | CollectionKind::Mixed, Some(before), Some(after)) =
                 (kind, work.before.tenured_bytes(), work.after.tenured_bytes())
             {

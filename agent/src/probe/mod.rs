@@ -1,9 +1,11 @@
 //! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
 
+mod clock;
 mod elf;
 mod loader;
 pub mod registers;
 pub mod usdt;
 
+pub use clock::Clock;
 pub use elf::{Image, Symbols};
 pub use loader::{Attachment, Hit, Kernel, Probe, Program};

@@ -32,14 +32,9 @@ pub fn named(name: &str) -> Option<Operand> {
     Some(Operand::register(8 * slot as u16))
 }
 
-/// A function's integer argument at its first instruction. `this` is argument 0.
+/// One of a function's first six integer arguments, at its first instruction. `this` is number 0.
 pub fn argument(index: usize) -> Operand {
-    let register = |name| named(name).expect("the name is in the table");
-    match ["rdi", "rsi", "rdx", "rcx", "r8", "r9"].get(index) {
-        Some(name) => register(name),
-        // The rest lie above the return address.
-        None => register("rsp").load(8 * (index as u64 - 5)),
-    }
+    named(["rdi", "rsi", "rdx", "rcx", "r8", "r9"][index]).expect("the name is in the table")
 }
 
 #[cfg(test)]
@@ -54,6 +49,6 @@ mod tests {
         assert_eq!(offset("al"), offset_of!(libc::user_regs_struct, rax));
         assert_eq!(offset("dil"), offset_of!(libc::user_regs_struct, rdi));
         assert_eq!(offset("rsp"), offset_of!(libc::user_regs_struct, rsp));
-        assert_eq!(argument(6), named("rsp").unwrap().load(8));
+        assert_eq!(usize::from(argument(3).register), offset_of!(libc::user_regs_struct, rcx));
     }
 }

@@ -148,7 +148,12 @@ pub fn g1_cycles(report: &Report, log: &str) {
         Regex::new(r"Pause Young \(Mixed\)|GC pause .*\(mixed\)").unwrap().find_iter(log).count();
     let collections =
         report.of_type("pause").into_iter().flat_map(|pause| list(&pause["collections"]));
-    assert_eq!(collections.filter(|collection| collection["kind"] == "mixed").count(), mixed);
+    let ours = collections.filter(|collection| collection["kind"] == "mixed").count();
+    // From JDK 22 on, "young" collections also take the old regions that failed to be evacuated.
+    assert!(
+        ours == mixed || (ours > mixed && log.contains("Evacuation Failure")),
+        "{ours} mixed, logged {mixed}"
+    );
 
     let started = Regex::new(r"(?m)concurrent-mark-start|Concurrent (Mark |Undo )?Cycle$").unwrap();
     let (ours, truth) = (report.of_type("cycle").len(), started.find_iter(log).count());

@@ -24,7 +24,7 @@ fn heap(old_bytes: u64) -> Snapshot {
 fn collection(manager: &str, before: u64, after: u64) -> Vec<Signal> {
     vec![
         Signal::ManagerBegin { manager: manager.into(), heap: heap(before) },
-        Signal::ManagerEnd { manager: manager.into(), all_pools: false, heap: heap(after) },
+        Signal::ManagerEnd { manager: manager.into(), heap: heap(after) },
     ]
 }
 

@@ -6,7 +6,7 @@ use crate::{
     hotspot::{
         collector::{Collector, cycle_kind},
         heap, names,
-        signal::{ABSENT, Point},
+        signal::Point,
     },
     probe::registers::argument,
 };
@@ -58,10 +58,7 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
 /// No USDT probe gives a cause, or the bounds of a concurrent cycle. These two do.
 fn managers(planner: &mut Planner) -> Result<()> {
     planner.decoder.managers = names::managers(planner.jvm)?;
-    let says_pools =
-        planner.jvm.symbol("_ZN15GCMemoryManager6gc_endEbbbbN7GCCause5CauseEb").is_ok();
-    let all_pools = if says_pools { argument(6).narrow(1) } else { ABSENT };
-    let operands = planner.with_snapshot(&[argument(0), argument(5).narrow(4), all_pools]);
+    let operands = planner.with_snapshot(&[argument(0), argument(5).narrow(4)]);
     planner.at_method(
         "GCMemoryManager::gc_end(bbbbN7GCCause5CauseE",
         Point::ManagerEnd,
@@ -102,7 +99,8 @@ fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
 }
 
 /// G1's pools leave out the regions that threads are still filling, but its log does not.
-/// Young and full collections each call one of these just after retiring those regions.
+/// Young and full collections each call one of these just after retiring those regions, and
+/// after choosing the regions to collect.
 fn g1_retired_regions(planner: &mut Planner) -> Result<()> {
     let total = Operand::constant(heap::g1_retired_bytes(planner.jvm)?).load(0);
     for method in ["init_gc_alloc_regions", "abandon_gc_alloc_regions"] {

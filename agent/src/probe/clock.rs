@@ -1,0 +1,39 @@
+//! Relates the probes' monotonic clock to the wall clock.
+
+use jiff::{SignedDuration, Timestamp};
+use rustix::time::{ClockId, clock_gettime};
+use std::time::Duration;
+
+/// A smaller change is noise in reading two clocks, and following it would reorder close events.
+const STEP: SignedDuration = SignedDuration::from_millis(1);
+
+#[derive(Default)]
+pub struct Clock {
+    zero: Timestamp,
+}
+
+impl Clock {
+    /// The time at which the probes' clock read zero. It moves only when the wall clock is set.
+    pub fn zero(&mut self) -> Timestamp {
+        let monotonic =
+            || Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+        let (before, wall, after) = (monotonic(), Timestamp::now(), monotonic());
+        // The true value lies between these, however long this thread was held up in between.
+        let (earliest, latest) = (wall - after, wall - before);
+        if !(earliest - STEP..=latest + STEP).contains(&self.zero) {
+            self.zero = earliest;
+        }
+        self.zero
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_zero_holds_still() {
+        let mut clock = super::Clock::default();
+        // The first reading may have been held up; the second then corrects it.
+        let (_, zero) = (clock.zero(), clock.zero());
+        assert!(zero > jiff::Timestamp::UNIX_EPOCH && (0..1000).all(|_| clock.zero() == zero));
+    }
+}
