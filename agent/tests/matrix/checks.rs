@@ -5,7 +5,7 @@ use crate::support::{
 };
 use regex::Regex;
 use serde_json::Value;
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, time::Duration};
 
 type Pairs<'a> = [(&'a Value, &'a Safepoint)];
 
@@ -44,7 +44,7 @@ const HEAP: &[&str] = &["eden", "survivor", "young", "old", "heap"];
 
 /// Returns how many figures were equal, and how many were compared.
 pub fn sizes(pairs: &Pairs, collector: &str) -> (usize, usize) {
-    let mut compared = 0;
+    let (mut compared, mut padded) = (0, 0);
     for (pause, logged) in pairs {
         let is_collection = matches!(pause["kind"].as_str(), Some("young" | "mixed" | "full"));
         for (index, when) in ["before", "after"].into_iter().enumerate() {
@@ -63,12 +63,19 @@ pub fn sizes(pairs: &Pairs, collector: &str) -> (usize, usize) {
                 ("G1", _) => (vec![size(HEAP, 1024)], kib),
                 _ => (vec![size(&["eden", "survivor"], 1024), size(&["old"], 1024)], kib),
             };
-            assert_eq!(ours, truth, "{when} {logged:?} {pause}");
+            // In retiring two part-filled regions, G1 may pad one. A region is 1 MiB here.
+            let may_pad = collector == "G1" && when == "before" && logged.operation.is_some();
+            if may_pad && is_collection && ours[0] == truth[0] + 1 {
+                padded += 1;
+            } else {
+                assert_eq!(ours, truth, "{when} {logged:?} {pause}");
+            }
             compared += ours.len();
         }
     }
     assert!(compared >= 4, "only {compared} sizes were compared");
-    (compared, compared)
+    assert!(padded <= 4, "{padded} sizes are a region too large");
+    (compared - padded, compared)
 }
 
 pub fn zgc_sizes(report: &Report, log: &str, generational: bool) -> (usize, usize) {
@@ -79,11 +86,13 @@ pub fn zgc_sizes(report: &Report, log: &str, generational: bool) -> (usize, usiz
         // JDK 11 has one name for all of a cycle's stops.
         let time =
             |event: &Value| event["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        // Its first may join a stop that is already under way.
+        let end = |pause: &Value| time(pause) + Duration::from_nanos(number(&pause["duration_ns"]));
         let first_in = |cycle| {
             pauses
                 .iter()
                 .copied()
-                .find(|pause| pause["kind"] == "phase" && time(pause) >= time(cycle))
+                .find(|pause| pause["kind"] == "phase" && end(pause) >= time(cycle))
         };
         starts = report.of_type("cycle").into_iter().filter_map(first_in).collect();
     }
@@ -165,7 +174,7 @@ pub fn pools_at_rest(java: &mut Java, agent: &Agent) {
     let mut tries = 0;
     wait_for("the pools to equal the MXBeans'", || {
         let mut truth = java.ask("pools");
-        std::thread::sleep(std::time::Duration::from_millis(1200));
+        std::thread::sleep(Duration::from_millis(1200));
         let later = java.ask("pools");
         let jvm = agent.jvm();
         let pools = list(&jvm["pools"]);
