@@ -6,10 +6,12 @@ use crate::{
     text::{Name, printable},
 };
 use agent_ebpf::Operand;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 /// Room for the longest of HotSpot's GC causes.
 const CAUSE_WORDS: u64 = 6;
+/// HotSpot has under 40. The text is the target's to choose, and each one becomes a metric series.
+const MAX_CAUSES: usize = 64;
 /// Real VMs have about ten.
 const MAX_POOLS: usize = 32;
 
@@ -66,6 +68,7 @@ pub struct SnapshotLayout {
     cause: Vec<Operand>,
     promotion_gauge: Option<Formula>,
     words: Vec<Operand>,
+    causes_seen: HashSet<Name>,
 }
 
 impl SnapshotLayout {
@@ -84,7 +87,7 @@ impl SnapshotLayout {
                 words.push(word);
             }
         }
-        Self { pools, cause, promotion_gauge, words }
+        Self { pools, cause, promotion_gauge, words, causes_seen: HashSet::new() }
     }
 
     pub fn words(&self) -> &[Operand] {
@@ -96,12 +99,16 @@ impl SnapshotLayout {
     }
 
     /// `values` are those of [`Self::words`], in order. With none, the snapshot is empty.
-    pub fn decode(&self, values: &[Option<u64>]) -> Snapshot {
+    pub fn decode(&mut self, values: &[Option<u64>]) -> Snapshot {
         let value_of = |word| *values.get(self.words.iter().position(|&known| known == word)?)?;
         let cause: Option<Vec<u64>> = self.cause.iter().map(|&word| value_of(word)).collect();
+        let cause = cause.and_then(|text| real_cause(printable(bytemuck::cast_slice(&text))));
+        if self.causes_seen.len() < MAX_CAUSES {
+            self.causes_seen.extend(cause.clone());
+        }
         Snapshot {
             pools: self.pools.iter().filter_map(|pool| pool.evaluate(value_of)).collect(),
-            cause: cause.and_then(|text| real_cause(printable(bytemuck::cast_slice(&text)))),
+            cause: cause.and_then(|cause| self.causes_seen.get(&cause).cloned()),
             promotion_gauge: self
                 .promotion_gauge
                 .as_ref()
@@ -113,4 +120,20 @@ impl SnapshotLayout {
 /// HotSpot says "No GC" where a stop has no cause of its own.
 pub fn real_cause(cause: Name) -> Option<Name> {
     (!matches!(&*cause, "" | "No GC")).then_some(cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_cannot_invent_causes_without_end() {
+        let mut layout = SnapshotLayout::new(Vec::new(), Some(0), None);
+        let mut cause = |n: u32| {
+            let text = u64::from_le_bytes(format!("{n:08}").as_bytes().try_into().unwrap());
+            layout.decode(&[text, 0, 0, 0, 0, 0].map(Some)).cause
+        };
+        assert_eq!((0..1000).filter_map(&mut cause).count(), MAX_CAUSES);
+        assert_eq!(cause(7).as_deref(), Some("00000007"));
+    }
 }
