@@ -94,11 +94,15 @@ impl Durations {
         self.max_ns = self.max_ns.max(ns);
     }
 
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
     /// `None` if there were none.
     pub fn percentiles(&self) -> Option<Percentiles> {
         let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.max_ns);
         (!self.histogram.is_empty()).then(|| Percentiles {
-            count: self.histogram.len(),
+            count: self.count(),
             total_ns: self.total_ns,
             p50_ns: at(0.5),
             p90_ns: at(0.9),

@@ -107,6 +107,10 @@ impl History {
         self.ended.is_none()
     }
 
+    pub fn pause_count(&self) -> u64 {
+        self.pauses.all.count()
+    }
+
     /// Oldest first.
     pub fn recent_pauses(&self) -> &VecDeque<Event> {
         &self.pauses.recent

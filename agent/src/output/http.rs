@@ -85,7 +85,7 @@ async fn pauses(
     let latest = observatory.jvms().get(&pid).map(|history| {
         let recent = history.recent_pauses();
         let older = recent.len().saturating_sub(page.limit.unwrap_or(RECENT_PAUSES));
-        let total = history.summary().pauses.map_or(0, |pauses| pauses.count);
+        let total = history.pause_count();
         Pauses { total, pauses: recent.iter().skip(older).cloned().collect() }
     });
 
