@@ -48,6 +48,11 @@ impl Operand {
         Self { register, ..Self::constant(0) }
     }
 
+    /// The word at a fixed address.
+    pub const fn word(address: u64) -> Self {
+        Self::constant(address).load(0)
+    }
+
     /// The word at `offset` from this constant or register.
     pub const fn load(self, offset: u64) -> Self {
         Self { constant: self.constant.wrapping_add(offset), loads: 1, ..self }

@@ -20,12 +20,12 @@ impl Formula {
     }
 
     pub fn word(address: u64) -> Self {
-        Self { constant: 0, terms: vec![(Operand::constant(0).load(address), 1)] }
+        Self { constant: 0, terms: vec![(Operand::word(address), 1)] }
     }
 
     /// A 32-bit number.
     pub fn half_word(address: u64) -> Self {
-        Self { constant: 0, terms: vec![(Operand::constant(0).load(address).narrow(4), 1)] }
+        Self { constant: 0, terms: vec![(Operand::word(address).narrow(4), 1)] }
     }
 
     /// A field of whichever object the word at `pointer` names at the time.

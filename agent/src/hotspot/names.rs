@@ -14,6 +14,12 @@ const VTABLE_HEADER: u64 = 16;
 const MAX_VTABLE_SLOTS: u64 = 32;
 const MAX_OPERATIONS: usize = 512;
 
+/// How the symbol of a member, such as `Class::method`, starts. A method's parameters follow.
+pub fn mangled(member: &str) -> String {
+    let parts: String = member.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    format!("_ZN{parts}E")
+}
+
 /// The first word of every object of a class.
 pub fn vtable_pointer(jvm: &Jvm, class: &str) -> Result<u64> {
     Ok(jvm.symbol(&format!("_ZTV{}{class}", class.len()))?.wrapping_add(VTABLE_HEADER))

@@ -78,7 +78,7 @@ impl SnapshotLayout {
         cause: Option<u64>,
         promotion_gauge: Option<Formula>,
     ) -> Self {
-        let text = |at| (0..CAUSE_WORDS).map(move |word| Operand::constant(at).load(8 * word));
+        let text = |at: u64| (0..CAUSE_WORDS).map(move |n| Operand::word(at.wrapping_add(8 * n)));
         let cause: Vec<_> = cause.into_iter().flat_map(text).collect();
         let gauge = promotion_gauge.iter().flat_map(Formula::words);
         let mut words = cause.clone();

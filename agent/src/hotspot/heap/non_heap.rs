@@ -9,8 +9,9 @@ pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
     let by_kind = "_ZN14MetaspaceUtils15committed_bytesEN9Metaspace|\
         _ZN12MetaspaceAux15committed_bytesEN9Metaspace";
     let committed = |kind: usize| {
-        let counter = ["21committed_words_class", "24committed_words_nonclass"][kind];
-        let words = jvm.getter(&format!("_ZN9metaspace15RunningCounters{counter}Ev"), 0);
+        let counter = ["class", "nonclass"][kind];
+        let counter = format!("metaspace::RunningCounters::committed_words_{counter}");
+        let words = jvm.getter(&(names::mangled(&counter) + "v"), 0);
         words.map(|words| words * 8).or_else(|_| jvm.getter(by_kind, kind as u64))
     };
     let mut pools = vec![PoolLayout::new(

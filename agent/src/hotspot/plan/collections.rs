@@ -102,7 +102,7 @@ fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
 /// Young and full collections each call one of these just after retiring those regions, and
 /// after choosing the regions to collect.
 fn g1_retired_regions(planner: &mut Planner) -> Result<()> {
-    let total = Operand::constant(heap::g1_retired_bytes(planner.jvm)?).load(0);
+    let total = Operand::word(heap::g1_retired_bytes(planner.jvm)?);
     for method in ["init_gc_alloc_regions", "abandon_gc_alloc_regions"] {
         let names = format!("G1Allocator::{method}|G1DefaultAllocator::{method}");
         planner.at_method(&names, Point::RegionsRetired, planner.with_snapshot(&[total]))?;

@@ -3,7 +3,7 @@
 use super::Usdt;
 use crate::{
     event::{Figure, Vm},
-    hotspot::{Decoder, Jvm, signal::Point},
+    hotspot::{Decoder, Jvm, names, signal::Point},
     probe::{Probe, Program},
 };
 use agent_ebpf::Operand;
@@ -74,12 +74,8 @@ impl Planner<'_> {
     ) -> Result<()> {
         let find = |name: &str| {
             let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
-            let parts: String =
-                method.split("::").map(|part| format!("{}{part}", part.len())).collect();
-            anyhow::Ok((
-                format!("uprobe:{method}"),
-                self.jvm.symbol(&format!("_ZN{parts}E{parameters}"))?,
-            ))
+            let address = self.jvm.symbol(&(names::mangled(method) + parameters))?;
+            anyhow::Ok((format!("uprobe:{method}"), address))
         };
         let (name, address) = names
             .split('|')

@@ -16,7 +16,7 @@ use anyhow::Result;
 
 pub fn plan(planner: &mut Planner) -> Result<()> {
     let jvm = planner.jvm;
-    let sync_total = jvm.perfdata.address("sun.rt.safepointSyncTime").map_or(ABSENT, word);
+    let sync_total = jvm.perfdata.address("sun.rt.safepointSyncTime").map_or(ABSENT, Operand::word);
     let frequency =
         jvm.perfdata.address("sun.os.hrt.frequency").and_then(|at| jvm.memory.word(at).ok());
     planner.decoder.ticks_per_second = frequency.unwrap_or(0);
@@ -34,7 +34,7 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     // The operation's class gives the name in the JVM's log. USDT's name is sometimes another.
     let operation = names::operations(jvm).and_then(|names| {
         planner.decoder.names = names;
-        Ok(Operand { loads: 2, ..word(jvm.symbol("_ZN8VMThread17_cur_vm_operationE")?) })
+        Ok(Operand { loads: 2, ..Operand::word(jvm.symbol("_ZN8VMThread17_cur_vm_operationE")?) })
     });
     let vtable = operation.as_ref().ok().copied();
     let begin = vec![sync_total, vtable.unwrap_or(ABSENT)];
@@ -62,13 +62,9 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     })
 }
 
-fn word(address: u64) -> Operand {
-    Operand::constant(address).load(0)
-}
-
 /// The clock's origin, then the begin, synchronisation and end that the VM's log is made from.
 fn own_times(jvm: &Jvm) -> [Operand; 4] {
-    let at = |symbol: &str| jvm.symbol(symbol).map_or(ABSENT, word);
+    let at = |symbol: &str| jvm.symbol(symbol).map_or(ABSENT, Operand::word);
     if jvm.jdk < 13 {
         return [
             at("_ZL18initial_time_count"),
@@ -77,9 +73,7 @@ fn own_times(jvm: &Jvm) -> [Operand; 4] {
             ABSENT,
         ];
     }
-    let time = |edge| {
-        let name = format!("_last_safepoint_{edge}_time_ns");
-        at(&format!("_ZN16SafepointTracing{}{name}E", name.len()))
-    };
+    let time =
+        |edge| at(&names::mangled(&format!("SafepointTracing::_last_safepoint_{edge}_time_ns")));
     [Operand::constant(0), time("begin"), time("sync"), time("end")]
 }
