@@ -19,6 +19,8 @@ pub fn cargo_for_programs(subcommand: &str) -> Command {
     let flags = [
         "--cfg=bpf_target_arch=\"x86_64\"",
         "-Clink-arg=--btf",
+        // For atomic operations that return a value.
+        "-Ctarget-cpu=v3",
         &format!("-Clinker={}", linker.display()),
     ];
     let mut cargo = Command::new(env!("CARGO"));

@@ -1,8 +1,20 @@
 //! What the eBPF programs and the agent share.
 //!
-//! The programs know nothing of any JVM. The agent gives each probe a [`Spec`], which lists the
-//! values to fetch, and finds it again through the probe's attach [`Cookie`].
+//! The programs know no JVM's offsets. The agent gives each probe a [`Spec`], which lists the
+//! values to fetch, and finds it again through the probe's attach [`Cookie`]. The samplers get a
+//! [`sample::Profile`] too. Their logic is in this library, so that it can be tested on the host.
 #![no_std]
+
+pub mod code;
+pub mod follow;
+pub mod heap;
+pub mod metadata;
+mod peek;
+pub mod sample;
+pub mod walk;
+pub mod weigh;
+
+pub use peek::Peek;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -115,6 +127,15 @@ pub struct ThreadKey {
     pub thread: u64,
 }
 
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct ThreadBytes {
+    /// The thread's lifetime total at its last hit, or at attach.
+    pub counted: u64,
+    /// The part of that which no object has been weighted with yet.
+    pub unclaimed: u64,
+}
+
 /// The order of the operands of the programs that follow a thread's allocation.
 pub mod thread_operand {
     /// Any value that identifies the thread.
@@ -123,6 +144,12 @@ pub mod thread_operand {
     pub const RETIRED_BYTES: usize = 1;
     pub const BUFFER_START: usize = 2;
     pub const BUFFER_TOP: usize = 3;
+    /// The rest are for the program that also samples.
+    pub const CLASS: usize = 4;
+    pub const OBJECT: usize = 5;
+    pub const SIZE: usize = 6;
+    /// The end of the buffer that the object went around, or `u64::MAX` if it got a new one.
+    pub const BUFFER_END: usize = 7;
 }
 
 /// All that a thread has allocated in its life.

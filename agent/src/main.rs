@@ -1,15 +1,21 @@
 //! The command line.
 
-use agent::{command, hotspot::Usdt, observer::Options, output::printer::Style};
+use agent::{
+    command::{self, watch::Profiling},
+    hotspot::{Sampling, Usdt},
+    observer::Options,
+    output::printer::Style,
+};
 use clap::{Parser, Subcommand};
 use std::{
     io::{self, Write},
     net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
+    path::PathBuf,
     process::ExitCode,
     time::Duration,
 };
 
-/// Shows every pause, pool and allocated byte of a running JVM, without modifying it.
+/// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.
 #[derive(Parser)]
 #[command(
     version,
@@ -35,6 +41,15 @@ struct Arguments {
     /// Probe symbols only, even if the JDK has USDT probes
     #[arg(long)]
     no_usdt: bool,
+    /// Sample an object for about every SIZE allocated, or `off` [default: 512k]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    alloc_interval: Option<OrOff<u64>>,
+    /// Sample the running threads this often, or `off` [default: 10.1ms]
+    #[arg(long, value_name = "TIME", value_parser = parse_tick)]
+    cpu_interval: Option<OrOff<Duration>>,
+    /// At the end, write pprof and folded profiles to this folder
+    #[arg(long, value_name = "DIR")]
+    profile_dir: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -51,6 +66,40 @@ enum Command {
         #[arg(long)]
         pid: Option<u32>,
     },
+}
+
+/// `None` is off.
+#[derive(Clone, Copy)]
+struct OrOff<T>(Option<T>);
+
+fn or_off<T>(
+    text: &str,
+    parse: impl FnOnce(&str) -> Option<T>,
+    advice: &str,
+) -> Result<OrOff<T>, String> {
+    match &*text.trim().to_lowercase() {
+        "off" => Ok(OrOff(None)),
+        text => parse(text).map(|value| OrOff(Some(value))).ok_or_else(|| advice.into()),
+    }
+}
+
+/// In powers of 1024, as the JVM's own flags are.
+fn parse_size(text: &str) -> Result<OrOff<u64>, String> {
+    let parse = |text: &str| {
+        parse_size::Config::new()
+            .with_binary()
+            .parse_size(text)
+            .ok()
+            .filter(|bytes| (1..=1 << 30).contains(bytes))
+    };
+    or_off(text, parse, "give a size from 1 to 1g, such as 512k, or `off`")
+}
+
+fn parse_tick(text: &str) -> Result<OrOff<Duration>, String> {
+    let range = Duration::from_millis(1)..=Duration::from_secs(10);
+    let parse =
+        |text: &str| humantime::parse_duration(text).ok().filter(|time| range.contains(time));
+    or_off(text, parse, "give a time from 1ms to 10s, or `off`")
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
@@ -76,7 +125,21 @@ fn main() -> ExitCode {
             let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
             let options = Options { duration: arguments.duration, usdt };
             let pid = pid.expect("clap requires --pid");
-            command::watch::run(pid, arguments.listen, style(arguments.json), options)
+            let usual = Sampling::default();
+            let sampling = Sampling {
+                allocation_bytes: arguments
+                    .alloc_interval
+                    .map_or(usual.allocation_bytes, |it| it.0),
+                cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
+            };
+            let profiling = Profiling { sampling, folder: arguments.profile_dir };
+            command::watch::run_profiling(
+                pid,
+                arguments.listen,
+                style(arguments.json),
+                options,
+                profiling,
+            )
         }
     };
     match outcome {

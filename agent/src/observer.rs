@@ -3,7 +3,10 @@
 use crate::{
     discover::Process,
     event::{Bus, Ending, Event, Figure, Kind, Loss, Vm, What},
-    hotspot::{Assembler, Decoder, GcThreads, Jvm, Opened, Plan, Usdt, allocated_by_thread},
+    hotspot::{
+        Assembler, Decoder, GcThreads, Jvm, Opened, Plan, Profiler, Sampling, Usdt,
+        allocated_by_thread,
+    },
     probe::{Attachment, Clock, Image, Kernel, Program},
 };
 use anyhow::{Result, bail, ensure};
@@ -36,8 +39,19 @@ pub fn observe(
     bus: &mut Bus,
     stop: &AtomicBool,
 ) -> Result<()> {
+    observe_sampling(process, options, Sampling::default(), bus, stop)
+}
+
+/// As [`observe`], at chosen intervals.
+pub fn observe_sampling(
+    process: &Process,
+    options: &Options,
+    sampling: Sampling,
+    bus: &mut Bus,
+    stop: &AtomicBool,
+) -> Result<()> {
     let Some(jvm) = wait_until_started(process, stop)? else { return Ok(()) };
-    let attached = Observer::attach(process, jvm, options.usdt, bus);
+    let attached = Observer::attach(process, jvm, options.usdt, sampling, bus);
     // A pid names this process only for as long as it lives.
     ensure!(process.is_alive(), "the JVM (pid {}) exited while being attached to", process.pid());
     let (mut observer, vm) = attached?;
@@ -97,6 +111,7 @@ struct Observer<'a> {
     image: Image,
     decoder: Decoder,
     assembler: Assembler,
+    profiler: Option<Profiler>,
     gc_threads: Option<GcThreads>,
     has_allocation: bool,
     has_objects: bool,
@@ -106,14 +121,30 @@ struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    fn attach(process: &'a Process, jvm: Jvm, usdt: Usdt, bus: &'a mut Bus) -> Result<(Self, Vm)> {
-        let Plan { mut vm, probes, decoder, assembler } =
-            Plan::new(&jvm, |kind| bus.wants(kind), usdt)?;
+    fn attach(
+        process: &'a Process,
+        jvm: Jvm,
+        usdt: Usdt,
+        sampling: Sampling,
+        bus: &'a mut Bus,
+    ) -> Result<(Self, Vm)> {
         let mut kernel = Kernel::load()?;
+        let (Plan { mut vm, probes, decoder, assembler }, profiler) =
+            Plan::profiled(&jvm, |kind| bus.wants(kind), usdt, sampling, |it| kernel.prepare(it))?;
         let runs = |program| probes.iter().any(|probe| probe.program == program);
         let threads =
-            if runs(Program::ThreadAllocates) { allocated_by_thread(&jvm)? } else { Vec::new() };
-        let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads)?;
+            if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
+        let profile = profiler.as_ref().map(|profiler| &profiler.profile);
+        let attachment =
+            kernel.attach_profiled(process.pid(), &jvm.image, &probes, &threads, profile)?;
+        if let Some(interval) = sampling.cpu.filter(|_| vm.estimated.contains_key(&Figure::Methods))
+            && let Err(why) = kernel
+                .start_timer(interval)
+                .and_then(|()| kernel.samplers.time(&attachment, process))
+        {
+            vm.estimated.remove(&Figure::Methods);
+            vm.unavailable.insert(Figure::Methods, format!("{why:#}"));
+        }
         let gc_threads = bus.wants(Kind::GcCpu).then(|| GcThreads::new(&jvm, process));
         let gc_threads = gc_threads.and_then(|threads| {
             threads.map_err(|why| vm.unavailable.insert(Figure::GcCpu, format!("{why:#}"))).ok()
@@ -127,6 +158,7 @@ impl<'a> Observer<'a> {
             image: jvm.image,
             decoder,
             assembler,
+            profiler,
             gc_threads,
             has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
             has_objects: runs(Program::ObjectAllocated),
@@ -138,7 +170,11 @@ impl<'a> Observer<'a> {
     }
 
     fn wait(&self) {
-        let signals = [self.kernel.urgency_signal(), self.process.exit_signal()];
+        let signals = [
+            self.kernel.urgency_signal(),
+            self.kernel.samplers.urgency_signal(),
+            self.process.exit_signal(),
+        ];
         // An interrupted wait is only a short one.
         let _ = poll(
             &mut signals.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
@@ -160,6 +196,26 @@ impl<'a> Observer<'a> {
                 });
             }
         });
+        let Some(profiler) = &mut self.profiler else { return };
+        self.kernel
+            .samplers
+            .drain(|record| profiler.feed(record, &self.memory, self.process, clock_zero));
+        for what in profiler.take_samples() {
+            self.publish(what);
+        }
+    }
+
+    /// Returns the samples and the objects that were lost.
+    fn sample_profiler(&mut self) -> Result<(u64, u64)> {
+        let Some(profiler) = &mut self.profiler else { return Ok((0, 0)) };
+        for (id, address) in profiler.refresh_threads(&self.memory) {
+            self.kernel.samplers.note_thread(&self.attachment, id, address)?;
+        }
+        let lost = (self.kernel.samplers.lost_samples(&self.attachment)?, profiler.lost_objects());
+        if let Some(lifetimes) = profiler.take_lifetimes() {
+            self.publish(lifetimes);
+        }
+        Ok(lost)
     }
 
     fn sample(&mut self) -> Result<()> {
@@ -185,10 +241,13 @@ impl<'a> Observer<'a> {
             let cpu = threads.sample(&self.memory, self.process);
             self.publish(What::GcCpu(cpu));
         }
+        let (samples, objects) = self.sample_profiler()?;
         let loss = Loss {
             records: counters.lost_records,
             pauses: counters.lost_pauses + self.assembler.lost_pauses,
             allocations: counters.lost_allocations,
+            samples,
+            objects,
             handlers: self.bus.dropped(),
         };
         // A handler that drops this event changes the figures, and so gets another.

@@ -1,7 +1,9 @@
 //! The maps, and safe forms of the kernel's helpers.
 #![allow(unsafe_code)]
 
-use agent_ebpf::{Cookie, Counters, MAX_THREADS, Operand, RING_BYTES, Spec, ThreadKey};
+use agent_ebpf::{
+    Cookie, Counters, MAX_THREADS, Operand, Peek, RING_BYTES, Spec, ThreadBytes, ThreadKey,
+};
 use aya_ebpf::{
     EbpfContext,
     bindings::BPF_F_NO_PREALLOC,
@@ -13,12 +15,13 @@ use aya_ebpf::{
     maps::{HashMap, RingBuf},
     programs::ProbeContext,
 };
+use bytemuck::Pod;
 use core::intrinsics::{AtomicOrdering, atomic_xadd};
 
 #[map]
 pub static RECORDS: RingBuf = RingBuf::with_byte_size(RING_BYTES, 0);
 #[map]
-pub static THREADS: HashMap<ThreadKey, u64> =
+pub static THREADS: HashMap<ThreadKey, ThreadBytes> =
     HashMap::with_max_entries(MAX_THREADS, BPF_F_NO_PREALLOC);
 #[map]
 static SPECS: HashMap<Cookie, Spec> = HashMap::with_max_entries(16_384, BPF_F_NO_PREALLOC);
@@ -37,11 +40,22 @@ pub fn now_ns() -> u64 {
     unsafe { bpf_ktime_get_ns() }
 }
 
-/// What the thread had allocated at its last hit, or at attach; zero for a new thread.
+/// As of the thread's last hit, or of the attach; zero for a new thread.
 #[inline(always)]
-pub fn counted_bytes(key: &ThreadKey) -> u64 {
+pub fn thread_bytes(key: &ThreadKey) -> ThreadBytes {
     // SAFETY: the value is copied at once, and only its own thread changes it.
-    unsafe { THREADS.get(key) }.copied().unwrap_or(0)
+    unsafe { THREADS.get(key) }.copied().unwrap_or_default()
+}
+
+/// The memory of the process that is running.
+pub struct Target;
+
+impl Peek for Target {
+    #[inline(always)]
+    fn peek<T: Pod>(&self, address: u64) -> Option<T> {
+        // SAFETY: the helper checks the address, and fails instead of faulting. Any bytes are a `T`.
+        unsafe { bpf_probe_read_user(address as *const T) }.ok()
+    }
 }
 
 /// One firing of one probe.
@@ -73,10 +87,10 @@ impl<'a> Hit<'a> {
             value = value.wrapping_add(unsafe { bpf_probe_read_kernel(register.cast()) }.ok()?);
         }
         if operand.loads > 0 {
-            value = load(value)?;
+            value = Target.peek(value)?;
         }
         if operand.loads > 1 {
-            value = load(value.wrapping_add(operand.second_offset.into()))?;
+            value = Target.at(value, operand.second_offset.into())?;
         }
         Some(value & (u64::MAX >> (operand.unused_bits & 63)))
     }
@@ -118,10 +132,4 @@ impl<'a> Hit<'a> {
         // SAFETY: every field of `Counters` is an aligned `u64`, and all writers add atomically.
         unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::Relaxed }>(field, amount) };
     }
-}
-
-#[inline(always)]
-fn load(address: u64) -> Option<u64> {
-    // SAFETY: the helper checks the address, and fails instead of faulting.
-    unsafe { bpf_probe_read_user(address as *const u64) }.ok()
 }

@@ -4,16 +4,20 @@
 #![feature(core_intrinsics)]
 #![allow(internal_features)]
 
+mod following;
 mod kernel;
+mod profile;
+mod sampling;
+mod subprograms;
 
 use agent_ebpf::{
-    Header, MAX_OPERANDS, RING_BYTES, Record, ThreadKey, thread_operand, thread_total,
+    Header, MAX_OPERANDS, RING_BYTES, Record, ThreadBytes, ThreadKey, thread_operand, thread_total,
 };
 use aya_ebpf::{
     bindings::{BPF_ANY, BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
     helpers::bpf_get_current_pid_tgid,
-    macros::uprobe,
-    programs::ProbeContext,
+    macros::{perf_event, uprobe},
+    programs::{PerfEventContext, ProbeContext},
 };
 use aya_log_ebpf::warn;
 use kernel::{Hit, RECORDS, THREADS};
@@ -53,17 +57,26 @@ pub fn record(ctx: ProbeContext) -> u32 {
 /// Counts what a thread allocated since its last hit.
 #[uprobe]
 pub fn thread_allocates(ctx: ProbeContext) -> u32 {
-    let Some(hit) = Hit::new(&ctx) else { return 0 };
-    match read_thread(&hit) {
-        Some((key, total, fresh)) if THREADS.insert(key, total, BPF_ANY.into()).is_ok() => {
-            hit.count_allocation(fresh);
-        }
-        _ => {
-            if hit.count_lost_allocation() == 0 {
-                warn!(&ctx, "a thread's allocation could not be followed; see the lost events");
-            }
-        }
-    }
+    count_thread(&ctx, |_, _| 0)
+}
+
+/// As `thread_allocates`, and may sample the object.
+#[uprobe]
+pub fn thread_samples(ctx: ProbeContext) -> u32 {
+    count_thread(&ctx, |hit, unclaimed| sampling::allocation(hit, unclaimed).unwrap_or(unclaimed))
+}
+
+/// Visits the followed objects, if this moment of a collection tells anything of them.
+#[uprobe]
+pub fn follow_objects(ctx: ProbeContext) -> u32 {
+    Hit::new(&ctx).and_then(|hit| following::reach(&hit));
+    0
+}
+
+/// Samples the running thread, if it is a JVM's.
+#[perf_event]
+pub fn timer(_: PerfEventContext) -> u32 {
+    sampling::tick();
     0
 }
 
@@ -93,9 +106,23 @@ pub fn object_allocated(ctx: ProbeContext) -> u32 {
     0
 }
 
-/// The thread's key, its lifetime total, and the part of that total not yet counted.
+/// `claim` is given the thread's unclaimed bytes, and returns those that it leaves.
 #[inline(always)]
-fn read_thread(hit: &Hit) -> Option<(ThreadKey, u64, u64)> {
+fn count_thread(ctx: &ProbeContext, claim: impl FnOnce(&Hit, u64) -> u64) -> u32 {
+    let Some(hit) = Hit::new(ctx) else { return 0 };
+    let counted = read_thread(&hit).and_then(|(key, mut bytes, fresh)| {
+        bytes.unclaimed = claim(&hit, bytes.unclaimed.wrapping_add(fresh));
+        THREADS.insert(key, bytes, BPF_ANY.into()).ok().map(|()| hit.count_allocation(fresh))
+    });
+    if counted.is_none() && hit.count_lost_allocation() == 0 {
+        warn!(ctx, "a thread's allocation could not be followed; see the lost events");
+    }
+    0
+}
+
+/// The thread's key, its bytes with its lifetime total counted, and how many of those are new.
+#[inline(always)]
+fn read_thread(hit: &Hit) -> Option<(ThreadKey, ThreadBytes, u64)> {
     let key = ThreadKey {
         target: hit.cookie.target.into(),
         thread: hit.fetch(thread_operand::IDENTITY)?,
@@ -105,7 +132,8 @@ fn read_thread(hit: &Hit) -> Option<(ThreadKey, u64, u64)> {
         hit.fetch(thread_operand::BUFFER_START)?,
         hit.fetch(thread_operand::BUFFER_TOP)?,
     );
-    Some((key, total, total.saturating_sub(kernel::counted_bytes(&key))))
+    let before = kernel::thread_bytes(&key);
+    Some((key, ThreadBytes { counted: total, ..before }, total.saturating_sub(before.counted)))
 }
 
 #[panic_handler]

@@ -1,12 +1,28 @@
 //! What the events add up to. Nothing here knows of eBPF or of HotSpot.
 
+mod allocations;
+mod call_stacks;
+mod leaks;
+mod methods;
 mod pauses;
+mod profile;
+mod ranking;
 mod rate;
+mod site;
 mod summary;
+mod survival;
 
+pub use allocations::{NamedVolume, SizeVolume, Volume};
+pub use call_stacks::{CallStacks, StackTotal};
+pub use leaks::Suspect;
+pub use methods::{HotMethods, MethodOrder, MethodReport, MethodRow};
 pub use pauses::{Group, Percentiles, RECENT_PAUSES};
+pub use profile::{Measure, Profile, SiteReport, SiteRow};
+pub(crate) use ranking::{largest, share};
 pub use rate::{Rate, Total};
+pub use site::Site;
 pub use summary::{History, Summary};
+pub use survival::{AgeAtDeath, Lifetime, Survival};
 
 use crate::event::{Event, Handler, What};
 use parking_lot::{Mutex, MutexGuard};

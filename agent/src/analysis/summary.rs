@@ -1,11 +1,11 @@
 //! Everything known of one JVM since the attach.
 
 use super::{
-    Group, Percentiles, Rate, Total,
+    Group, MethodOrder, MethodReport, Percentiles, Profile, Rate, SiteReport, Total,
     pauses::{Pauses, add_to_group},
 };
 use crate::{
-    event::{Ending, Event, Loss, Pool, Vm, What},
+    event::{Ending, Event, Figure, Loss, Pool, Vm, What},
     text::Name,
 };
 use jiff::Timestamp;
@@ -15,6 +15,9 @@ use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
 };
+
+/// The rows of each of the summary's rankings.
+const TOP: usize = 10;
 
 pub struct History {
     pid: u32,
@@ -30,6 +33,7 @@ pub struct History {
     promoted: Rate,
     gc_cpu: Rate,
     vm_thread_cpu: Rate,
+    profile: Profile,
     lost: Loss,
 }
 
@@ -57,6 +61,8 @@ pub struct Summary {
     pub promoted_bytes: Option<Total>,
     pub gc_threads_cpu_ns: Option<Total>,
     pub vm_thread_cpu_ns: Option<Total>,
+    pub allocation: Option<SiteReport>,
+    pub cpu: Option<MethodReport>,
     pub lost: Loss,
 }
 
@@ -76,6 +82,7 @@ impl History {
             promoted: Rate::default(),
             gc_cpu: Rate::default(),
             vm_thread_cpu: Rate::default(),
+            profile: Profile::default(),
             lost: Loss::default(),
         }
     }
@@ -100,11 +107,41 @@ impl History {
             }
             What::Loss(loss) => self.lost.clone_from(loss),
             What::Detached { reason } => self.ended = Some(*reason),
+            What::Ages { .. }
+            | What::AllocationSamples { .. }
+            | What::CpuSamples { .. }
+            | What::Lifetimes(_) => self.profile.add(event),
         }
     }
 
     pub fn is_attached(&self) -> bool {
         self.ended.is_none()
+    }
+
+    pub fn vm(&self) -> &Arc<Vm> {
+        &self.vm
+    }
+
+    /// Since when, and for how many nanoseconds.
+    pub fn observed(&self) -> (Timestamp, u64) {
+        (self.attached_at, self.latest.duration_since(self.attached_at).as_nanos() as u64)
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// `None` if sites are unavailable.
+    pub fn sites(&self, limit: usize) -> Option<SiteReport> {
+        self.vm.estimated.contains_key(&Figure::Sites).then(|| self.profile.sites(limit))
+    }
+
+    /// `None` if hot methods are unavailable.
+    pub fn methods(&self, limit: usize, order: MethodOrder) -> Option<MethodReport> {
+        self.vm
+            .estimated
+            .contains_key(&Figure::Methods)
+            .then(|| self.profile.methods.report(limit, order))
     }
 
     pub fn pause_count(&self) -> u64 {
@@ -126,7 +163,7 @@ impl History {
             pid: self.pid,
             vm: self.vm.clone(),
             attached_at: self.attached_at,
-            observed_ns: self.latest.duration_since(self.attached_at).as_nanos() as u64,
+            observed_ns: self.observed().1,
             ended: self.ended,
             pauses: self.pauses.all.percentiles(),
             gc_pauses: self.pauses.gc.percentiles(),
@@ -140,6 +177,8 @@ impl History {
             promoted_bytes: self.promoted.latest(),
             gc_threads_cpu_ns: self.gc_cpu.latest(),
             vm_thread_cpu_ns: self.vm_thread_cpu.latest(),
+            allocation: self.sites(TOP),
+            cpu: self.methods(TOP, MethodOrder::SelfTime),
             lost: self.lost.clone(),
         }
     }

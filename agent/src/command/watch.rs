@@ -4,11 +4,13 @@ use crate::{
     analysis::Observatory,
     discover::Process,
     event::{Bus, Kind},
+    hotspot::Sampling,
     observer::{self, Options},
     output::{
         http,
         metrics::Metrics,
         printer::{self, Printer, Style},
+        profiles,
     },
 };
 use anyhow::{Context, Result, bail};
@@ -16,6 +18,7 @@ use prometheus::Registry;
 use std::{
     io::ErrorKind,
     net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -32,18 +35,42 @@ const DEFAULT_PORT: u16 = 9847;
 /// Wrappers such as `timeout` deliver one signal twice. Within this time it is the same one.
 const SIGNAL_ECHO: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
+pub struct Profiling {
+    pub sampling: Sampling,
+    /// Where to leave the profiles at the end.
+    pub folder: Option<PathBuf>,
+}
+
 pub fn run(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
+    run_profiling(pid, listen, style, options, Profiling::default())
+}
+
+pub fn run_profiling(
+    pid: u32,
+    listen: Option<SocketAddr>,
+    style: Style,
+    options: Options,
+    profiling: Profiling,
+) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(watch(pid, listen, style, options));
+    let outcome = runtime.block_on(watch(pid, listen, style, options, profiling));
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();
     outcome
 }
 
-async fn watch(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
+async fn watch(
+    pid: u32,
+    listen: Option<SocketAddr>,
+    style: Style,
+    options: Options,
+    profiling: Profiling,
+) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let process = Process::open(pid)?;
+    profiling.folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
     let listener = bind(listen).await?;
     log::info!("serving http://{}", listener.local_addr()?);
 
@@ -52,19 +79,27 @@ async fn watch(pid: u32, listen: Option<SocketAddr>, style: Style, options: Opti
     let mut bus = Bus::default();
     bus.register("analysis", Kind::ALL, observatory.clone())?;
     bus.register("metrics", Kind::ALL, Metrics::new(&registry)?)?;
-    bus.register("output", Kind::ALL, Printer::new(style, stop.clone()))?;
+    bus.register("output", Kind::READABLE, Printer::new(style, stop.clone()))?;
     tokio::spawn(axum::serve(listener, http::router(observatory.clone(), registry)).into_future());
 
     // On a thread of its own, so that no HTTP client can keep it from the ring.
     let stop_asked = stop.clone();
     let mut observing = tokio::task::spawn_blocking(move || {
-        let outcome = observer::observe(&process, &options, &mut bus, &stop_asked);
+        let outcome = observer::observe_sampling(
+            &process,
+            &options,
+            profiling.sampling,
+            &mut bus,
+            &stop_asked,
+        );
         bus.close();
+        let saved = (profiling.folder.as_deref().zip(observatory.jvms().get(&pid)))
+            .map_or(Ok(()), |(folder, history)| profiles::save(folder, pid, history));
         let summary = observatory.jvms().get(&pid).map(|history| history.summary());
         if let Some(summary) = summary {
             printer::print_summary(style, &summary).context("cannot write to standard output")?;
         }
-        outcome
+        outcome.and(saved)
     });
     let mut first_signal = None;
     loop {

@@ -10,7 +10,7 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 use std::{
-    fs::File,
+    fs::{File, Metadata},
     io::{self, Read},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
@@ -103,6 +103,18 @@ impl Process {
             Some(user) => printable(user.name().as_encoded_bytes()),
             None => uid.to_string().into(),
         }
+    }
+
+    /// The innermost pid namespace, which gives the ids that the process itself knows.
+    pub fn pid_namespace(&self) -> Result<Metadata> {
+        Ok(self.open_entry("ns/pid")?.metadata()?)
+    }
+
+    /// A thread's id in that namespace.
+    pub fn inner_id(&self, thread: u32) -> Option<u32> {
+        let status = self.path(format!("task/{thread}/status"));
+        let status: procfs::process::Status = procfs::FromRead::from_file(status).ok()?;
+        (*status.nspid?.last()?).try_into().ok()
     }
 
     pub fn age(&self) -> Option<Duration> {

@@ -1,8 +1,12 @@
 //! What happens in a VM, in terms that fit any VM. The serialised form is the public JSON.
 
 mod bus;
+mod samples;
+mod stack;
 
 pub use bus::{Bus, Handler, QUEUE_CAPACITY};
+pub use samples::{AllocationSample, CpuSample, Death, Lifetimes, Object, ThreadRole, UNKNOWN};
+pub use stack::{Frame, Mark, Method, Stack};
 
 use crate::text::Name;
 use jiff::Timestamp;
@@ -41,6 +45,18 @@ pub enum What {
     Detached {
         reason: Ending,
     },
+    /// The VM's own table of the young objects that survived a collection. The first have age 1.
+    Ages {
+        bytes_by_age: Vec<u64>,
+    },
+    /// These two hold the samples since the last such event.
+    AllocationSamples {
+        samples: Vec<Arc<AllocationSample>>,
+    },
+    CpuSamples {
+        samples: Vec<CpuSample>,
+    },
+    Lifetimes(Lifetimes),
 }
 
 /// What a handler registers for.
@@ -55,6 +71,10 @@ pub enum Kind {
     Promotion,
     GcCpu,
     Loss,
+    Ages,
+    AllocationSamples,
+    CpuSamples,
+    Lifetimes,
 }
 
 impl Kind {
@@ -67,7 +87,14 @@ impl Kind {
         Self::Promotion,
         Self::GcCpu,
         Self::Loss,
+        Self::Ages,
+        Self::AllocationSamples,
+        Self::CpuSamples,
+        Self::Lifetimes,
     ];
+
+    /// All but the samples, which are too many to be read one by one.
+    pub const READABLE: &[Self] = Self::ALL.split_at(Self::AllocationSamples as usize).0;
 }
 
 impl What {
@@ -81,6 +108,10 @@ impl What {
             Self::Promotion { .. } => Kind::Promotion,
             Self::GcCpu(_) => Kind::GcCpu,
             Self::Loss(_) => Kind::Loss,
+            Self::Ages { .. } => Kind::Ages,
+            Self::AllocationSamples { .. } => Kind::AllocationSamples,
+            Self::CpuSamples { .. } => Kind::CpuSamples,
+            Self::Lifetimes(_) => Kind::Lifetimes,
         }
     }
 }
@@ -112,6 +143,10 @@ pub enum Figure {
     Allocation,
     Promotion,
     GcCpu,
+    Sites,
+    Lifetimes,
+    Ages,
+    Methods,
 }
 
 /// One stop of all application threads, whether for garbage collection or not.
@@ -263,6 +298,10 @@ pub struct Loss {
     pub pauses: u64,
     /// Allocation hits that could not be counted.
     pub allocations: u64,
+    /// Samples of allocations or threads that could not be taken or sent.
+    pub samples: u64,
+    /// Sampled objects that could not be followed to their end.
+    pub objects: u64,
     /// Events dropped from each handler's full queue.
     pub handlers: BTreeMap<&'static str, u64>,
 }

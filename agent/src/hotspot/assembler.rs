@@ -75,6 +75,7 @@ impl Assembler {
             Signal::ManagerEnd { manager, heap } if cycle_kind(&manager).is_some() => {
                 return self.end_cycle(manager, now, heap);
             }
+            Signal::Ages { bytes } => return Some((now, What::Ages { bytes_by_age: bytes })),
             inside => {
                 self.count_zgc_promotion(&inside);
                 // A cycle's own thread may hit the same probes while some stop is in progress.

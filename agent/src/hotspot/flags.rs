@@ -29,6 +29,10 @@ impl Flags {
         self.0.get(name).is_some_and(|&word| word as u8 != 0)
     }
 
+    pub fn small_number(&self, name: &str) -> Option<u32> {
+        self.0.get(name).map(|&word| word as u32)
+    }
+
     /// `None` if the flag is absent, or so large that it means "no limit".
     pub fn bytes(&self, name: &str) -> Option<u64> {
         self.0.get(name).copied().filter(|&bytes| bytes < 1 << 62)

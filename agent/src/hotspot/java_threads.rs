@@ -1,8 +1,8 @@
-//! Each Java thread's own count of the bytes that it has allocated.
+//! The Java threads, and each one's own count of the bytes that it has allocated.
 
 use super::{Jvm, memory::Memory};
 use agent_ebpf::{MAX_THREADS, Operand, thread_operand, thread_total};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 /// What a probe fetches to know the total of the `JavaThread` that `thread` points at.
 pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
@@ -27,16 +27,16 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     // The list changes under the reader. One that is missed would have its whole past counted, so
     // read until two readings agree, and else take all that were seen.
     let mut threads = Vec::new();
-    let mut last = None;
+    let (list, mut last) = (ThreadList::new(jvm)?, None);
     for _ in 0..8 {
-        let Ok(reading) = list(jvm) else { continue };
+        let Ok(reading) = list.read(&jvm.memory) else { continue };
         threads.extend(&reading);
         if last.replace(reading.clone()) == Some(reading) {
             break;
         }
     }
     if last.is_none() {
-        threads = list(jvm)?;
+        threads = list.read(&jvm.memory)?;
     }
     threads.sort_unstable();
     threads.dedup();
@@ -55,26 +55,48 @@ fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
     Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
 }
 
-fn list(jvm: &Jvm) -> Result<Vec<u64>> {
-    let too_many = format!("the JVM has more than {MAX_THREADS} threads");
-    if let Ok(list) = jvm.static_word("ThreadsSMRSupport::_java_thread_list") {
-        let length = jvm.memory.number(jvm.member(list, "ThreadsList::_length")?, 4)?;
-        ensure!(length <= MAX_THREADS.into(), too_many);
-        let mut threads = vec![0; length as usize];
-        jvm.memory.read(
-            jvm.follow(list, "ThreadsList::_threads")?,
-            bytemuck::cast_slice_mut(&mut threads),
-        )?;
-        return Ok(threads);
+/// Where the VM lists its Java threads. The list may change while it is read.
+pub enum ThreadList {
+    Array { list: u64, length: u64, threads: u64 },
+    Linked { first: u64, next: u64 },
+}
+
+impl ThreadList {
+    pub fn new(jvm: &Jvm) -> Result<Self> {
+        let field = |names| jvm.structs.field(names);
+        Ok(match field("ThreadsSMRSupport::_java_thread_list") {
+            Ok(list) => Self::Array {
+                list,
+                length: field("ThreadsList::_length")?,
+                threads: field("ThreadsList::_threads")?,
+            },
+            Err(_) => Self::Linked {
+                first: field("Threads::_thread_list")?,
+                next: field("JavaThread::_next")?,
+            },
+        })
     }
-    let mut threads = Vec::new();
-    let mut thread = jvm.static_word("Threads::_thread_list")?;
-    for _ in 0..MAX_THREADS {
-        if thread == 0 {
-            return Ok(threads);
+
+    pub fn read(&self, memory: &impl Memory) -> Result<Vec<u64>> {
+        let too_many = || format!("the JVM has more than {MAX_THREADS} threads");
+        match *self {
+            Self::Array { list, length, threads } => {
+                let list = memory.word(list)?;
+                let length = memory.number(list.wrapping_add(length), 4)?;
+                ensure!(length <= MAX_THREADS.into(), too_many());
+                let mut found = vec![0; length as usize];
+                memory.read(memory.field(list, threads)?, bytemuck::cast_slice_mut(&mut found))?;
+                Ok(found)
+            }
+            Self::Linked { first, next } => {
+                let (mut found, mut thread) = (Vec::new(), memory.word(first)?);
+                while thread != 0 {
+                    ensure!(found.len() < MAX_THREADS as usize, too_many());
+                    found.push(thread);
+                    thread = memory.field(thread, next)?;
+                }
+                Ok(found)
+            }
         }
-        threads.push(thread);
-        thread = jvm.follow(thread, "JavaThread::_next")?;
     }
-    bail!(too_many)
 }

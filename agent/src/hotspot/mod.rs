@@ -1,7 +1,7 @@
 //! All knowledge of HotSpot. Whatever is read from the VM is untrusted.
 //!
 //! [`Jvm`] is a running VM's tables. A [`Plan`] says where to probe it and what each hit means.
-//! The [`Assembler`] builds pauses and cycles from the hits.
+//! The [`Assembler`] builds pauses and cycles from the hits, and the [`Profiler`] names samples.
 
 mod assembler;
 mod collector;
@@ -16,14 +16,18 @@ pub mod memory;
 mod names;
 pub mod perfdata;
 mod plan;
+mod profile;
 mod signal;
 mod snapshot;
 mod stop;
+pub mod streams;
 pub mod structs;
+mod vm_threads;
 
 pub use assembler::Assembler;
 pub use gc_threads::GcThreads;
 pub use java_threads::allocated_by_thread;
 pub use jvm::{Jvm, Opened};
 pub use plan::{Plan, Usdt};
+pub use profile::{Profiler, Sampling};
 pub use signal::Decoder;

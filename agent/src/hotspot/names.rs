@@ -20,6 +20,17 @@ pub fn mangled(member: &str) -> String {
     format!("_ZN{parts}E")
 }
 
+/// The starts that a method's symbol can have, joined by `|`.
+pub fn method_symbols(method: &str, parameters: &str) -> String {
+    match method.strip_suffix("::new") {
+        Some(class) => format!("_ZN{}{class}C1E{parameters}", class.len()),
+        None => {
+            let plain = mangled(method) + parameters;
+            format!("{plain}|{}", plain.replacen("_ZN", "_ZNK", 1))
+        }
+    }
+}
+
 /// The first word of every object of a class.
 pub fn vtable_pointer(jvm: &Jvm, class: &str) -> Result<u64> {
     Ok(jvm.symbol(&format!("_ZTV{}{class}", class.len()))?.wrapping_add(VTABLE_HEADER))

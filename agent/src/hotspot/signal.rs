@@ -50,6 +50,8 @@ pub enum Point {
     /// Of a cycle that no manager books. A snapshot, unless the cycle only marks.
     CycleBegin,
     CycleEnd,
+    /// The words of each age, from 1.
+    Ages,
 }
 
 #[derive(Debug)]
@@ -68,6 +70,7 @@ pub enum Signal {
     PoolAfter { pool: Pool, heap: Snapshot },
     CycleBegin { heap: Snapshot },
     CycleEnd { heap: Snapshot },
+    Ages { bytes: Vec<u64> },
 }
 
 /// What the VM itself noted of a safepoint, as far as this JDK and build let it be read.
@@ -146,6 +149,13 @@ impl Decoder {
             },
             Point::CycleBegin => Signal::CycleBegin { heap: self.snapshot.decode(rest(0)) },
             Point::CycleEnd => Signal::CycleEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::Ages => Signal::Ages {
+                bytes: hit
+                    .values
+                    .iter()
+                    .map(|&words| words?.checked_mul(8))
+                    .collect::<Option<_>>()?,
+            },
         })
     }
 

@@ -111,6 +111,7 @@ impl Stop {
             }
             Signal::SafepointBegin { .. }
             | Signal::SafepointEnd(_)
+            | Signal::Ages { .. }
             | Signal::CycleBegin { .. }
             | Signal::CycleEnd { .. } => return None,
         }

@@ -13,6 +13,10 @@ pub fn millis(ns: u64) -> String {
     format!("{:.3} ms", ns as f64 / 1e6)
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
 /// The first `text_columns` are aligned left, and the rest right.
 pub fn table(header: &[&str], text_columns: usize, rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
@@ -36,6 +40,10 @@ pub fn figure(figure: Figure) -> &'static str {
         Figure::Allocation => "allocation",
         Figure::Promotion => "promotion",
         Figure::GcCpu => "GC CPU time",
+        Figure::Sites => "allocation sites",
+        Figure::Lifetimes => "lifetimes",
+        Figure::Ages => "age table",
+        Figure::Methods => "hot methods",
     }
 }
 
@@ -59,6 +67,8 @@ pub fn loss(loss: &Loss) -> Option<String> {
         (loss.pauses, "pauses"),
         (loss.records, "probe hits"),
         (loss.allocations, "allocation hits"),
+        (loss.samples, "samples"),
+        (loss.objects, "followed objects"),
     ];
     let kernel = kernel.into_iter().map(|(count, what)| (count, what.to_owned()));
     let queues = loss

@@ -1,8 +1,10 @@
-//! The ways out: terminal, JSON lines, Prometheus and HTTP.
+//! The ways out: terminal, JSON lines, Prometheus, HTTP and profiles.
 
 pub mod format;
 pub mod http;
 pub mod metrics;
 pub mod printer;
+mod profile_summary;
+pub mod profiles;
 pub mod summary;
 pub mod terminal;

@@ -3,7 +3,7 @@
 use super::{summary, terminal::Terminal};
 use crate::{
     analysis::Summary,
-    event::{Event, Handler},
+    event::{Event, Handler, Kind},
 };
 use serde::Serialize;
 use std::{
@@ -37,7 +37,8 @@ impl Handler for Printer {
     fn handle(&mut self, event: &Event) {
         let written = match self.style {
             Style::Text => self.terminal.render(event).map_or(Ok(()), |text| print(&text)),
-            Style::Json => print_json(event),
+            Style::Json if Kind::READABLE.contains(&event.what.kind()) => print_json(event),
+            Style::Json => Ok(()),
         };
         if written.is_err() {
             self.stop.store(true, Relaxed);

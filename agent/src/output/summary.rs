@@ -1,6 +1,9 @@
 //! The summary that the terminal shows at the end.
 
-use super::format::{self, bytes, millis, table};
+use super::{
+    format::{self, bytes, millis, table},
+    profile_summary,
+};
 use crate::{
     analysis::{Group, Summary, Total},
     event::Figure,
@@ -22,6 +25,7 @@ pub fn render(summary: &Summary) -> String {
         groups("PAUSES BY OPERATION", &summary.operations),
         groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.cycles),
         pools(summary),
+        Some(profile(summary)),
         Some(totals(summary, seconds)),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
@@ -69,6 +73,16 @@ fn pools(summary: &Summary) -> Option<String> {
     });
     (!summary.pools.is_empty())
         .then(|| table(&["POOL, AS LAST SEEN", "USED", "COMMITTED", "LIMIT"], 1, rows.collect()))
+}
+
+fn profile(summary: &Summary) -> String {
+    let gaps =
+        [Figure::Sites, Figure::Lifetimes, Figure::Methods].into_iter().filter_map(|figure| {
+            Some(format!("No {}: {}", format::figure(figure), summary.vm.unavailable.get(&figure)?))
+        });
+    let sites = summary.allocation.iter().flat_map(profile_summary::sites);
+    Vec::from_iter(sites.chain(summary.cpu.iter().map(profile_summary::methods)).chain(gaps))
+        .join("\n\n")
 }
 
 fn totals(summary: &Summary, seconds: f64) -> String {

@@ -2,14 +2,16 @@
 //!
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
-use super::Image;
-use agent_ebpf::{Cookie, Counters, Header, MAX_OPERANDS, Operand, Spec, ThreadKey};
+use super::{Image, Samplers, samplers::start_timer};
+use agent_ebpf::{
+    Cookie, Counters, Header, MAX_OPERANDS, Operand, Spec, ThreadBytes, ThreadKey, sample::Profile,
+};
 use anyhow::{Context, Result, anyhow, ensure};
 use aya::{
     Ebpf,
     maps::{HashMap, MapData, RingBuf},
     programs::{
-        UProbe,
+        ProgramError, UProbe,
         uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope},
     },
 };
@@ -19,6 +21,7 @@ use std::{
     io,
     os::fd::{AsFd, BorrowedFd},
     thread,
+    time::Duration,
 };
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
@@ -31,6 +34,9 @@ pub enum Program {
     ThreadAllocates,
     ThreadEnds,
     ObjectAllocated,
+    /// As `ThreadAllocates`, and samples the objects. It needs a profile.
+    ThreadSamples,
+    FollowObjects,
 }
 
 impl Program {
@@ -40,6 +46,8 @@ impl Program {
             Self::ThreadAllocates => "thread_allocates",
             Self::ThreadEnds => "thread_ends",
             Self::ObjectAllocated => "object_allocated",
+            Self::ThreadSamples => "thread_samples",
+            Self::FollowObjects => "follow_objects",
         }
     }
 }
@@ -61,7 +69,7 @@ pub struct Hit<'a> {
 }
 
 /// The shared structs cross into maps as bytes, which needs no `unsafe`.
-type Bytes<const BYTES: usize> = [u8; BYTES];
+pub(super) type Bytes<const BYTES: usize> = [u8; BYTES];
 
 /// The loaded programs and their maps. One serves any number of targets.
 pub struct Kernel {
@@ -70,13 +78,15 @@ pub struct Kernel {
     records: RingBuf<MapData>,
     specs: HashMap<MapData, u64, Bytes<{ size_of::<Spec>() }>>,
     counters: HashMap<MapData, u32, Bytes<{ size_of::<Counters>() }>>,
-    threads: HashMap<MapData, Bytes<{ size_of::<ThreadKey>() }>, u64>,
+    threads:
+        HashMap<MapData, Bytes<{ size_of::<ThreadKey>() }>, Bytes<{ size_of::<ThreadBytes>() }>>,
+    pub samplers: Samplers,
     next_target: u32,
 }
 
 /// The probes on one process. Dropping it takes them off.
 pub struct Attachment {
-    target: u32,
+    pub(super) target: u32,
     links: Vec<UProbeLink>,
 }
 
@@ -89,19 +99,46 @@ impl Kernel {
         // The programs read no kernel structure, so the kernel's BTF, which is large, stays unread.
         let mut ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
         let logger = EbpfLogger::init(&mut ebpf)?;
-        for (_, program) in ebpf.programs_mut() {
-            <&mut UProbe>::try_from(program)?.load()?;
-        }
+        let samplers = Samplers::new(&mut ebpf)?;
         let mut map = |name| ebpf.take_map(name).with_context(|| format!("no map {name}"));
-        Ok(Self {
+        let mut kernel = Self {
             records: map("RECORDS")?.try_into()?,
             specs: map("SPECS")?.try_into()?,
             counters: map("COUNTERS")?.try_into()?,
             threads: map("THREADS")?.try_into()?,
+            samplers,
             next_target: 0,
             logger,
             ebpf,
-        })
+        };
+        for program in [
+            Program::Record,
+            Program::ThreadAllocates,
+            Program::ThreadEnds,
+            Program::ObjectAllocated,
+        ] {
+            kernel.uprobe(program)?;
+        }
+        Ok(kernel)
+    }
+
+    /// The samplers ask more of the kernel than the other programs, and are loaded on demand.
+    pub fn prepare(&mut self, program: Program) -> Result<()> {
+        self.uprobe(program).map(drop).map_err(|error| explain(error, "load the eBPF program"))
+    }
+
+    /// Starts the timer that all targets share.
+    pub fn start_timer(&mut self, interval: Duration) -> Result<()> {
+        start_timer(&mut self.ebpf, interval).map_err(|error| explain(error, "start the timer"))
+    }
+
+    fn uprobe(&mut self, program: Program) -> Result<&mut UProbe> {
+        let program = self.ebpf.program_mut(program.name()).context("no such program")?;
+        let program: &mut UProbe = program.try_into()?;
+        if program.fd().is_err() {
+            program.load()?;
+        }
+        Ok(program)
     }
 
     /// Attaches the probes in order, to this process alone. `threads` holds the identity of each
@@ -113,11 +150,27 @@ impl Kernel {
         probes: &[Probe],
         threads: &[(u64, u64)],
     ) -> Result<Attachment> {
+        self.attach_profiled(pid, image, probes, threads, None)
+    }
+
+    /// As [`attach`](Self::attach), with what the samplers need to know of the process.
+    pub fn attach_profiled(
+        &mut self,
+        pid: u32,
+        image: &Image,
+        probes: &[Probe],
+        threads: &[(u64, u64)],
+        profile: Option<&Profile>,
+    ) -> Result<Attachment> {
         let target = self.next_target;
         self.next_target += 1;
+        if let Some(profile) = profile {
+            self.samplers.add(target, profile)?;
+        }
         self.counters.insert(target, cast::<_, Bytes<_>>(Counters::default()), 0)?;
-        for &(thread, bytes) in threads {
+        for &(thread, counted) in threads {
             let key = ThreadKey { target: target.into(), thread };
+            let bytes: Bytes<_> = cast(ThreadBytes { counted, unclaimed: 0 });
             self.threads.insert(cast::<_, Bytes<_>>(key), bytes, 0).context("too many threads")?;
         }
         let mut attachment = Attachment { target, links: Vec::new() };
@@ -145,8 +198,7 @@ impl Kernel {
 
         let offset = image.code_offset(probe.address).context("it is not in the library's code")?;
         let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cast(cookie)) };
-        let program = self.ebpf.program_mut(probe.program.name()).context("no such program")?;
-        let program: &mut UProbe = program.try_into()?;
+        let program = self.uprobe(probe.program)?;
         let link = program.attach(point, image.path(), UProbeScope::OneProcess(pid.try_into()?))?;
         Ok(program.take_link(link)?)
     }
@@ -199,6 +251,11 @@ fn explain(error: anyhow::Error, action: &str) -> anyhow::Error {
     // The verifier refuses a program with the same code, but then a log comes with it.
     if error.chain().any(denied) && !error.to_string().contains("insn") {
         anyhow!("no permission to {action}; run as root (sudo), or see `agent doctor`")
+    } else if let Some(ProgramError::LoadError { io_error, verifier_log }) = error.downcast_ref() {
+        log::debug!("{verifier_log}");
+        anyhow!(
+            "cannot {action}: the kernel refused it ({io_error}); RUST_LOG=agent=debug shows why"
+        )
     } else {
         error.context(format!("cannot {action} (see `agent doctor`)"))
     }

@@ -4,8 +4,10 @@ mod clock;
 mod elf;
 mod loader;
 pub mod registers;
+mod samplers;
 pub mod usdt;
 
 pub use clock::Clock;
 pub use elf::{Image, Symbols};
 pub use loader::{Attachment, Hit, Kernel, Probe, Program};
+pub use samplers::{SampleRecord, Samplers};

@@ -26,14 +26,20 @@ pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
 /// The size of the old regions. Unlike the old pool, it leaves out humongous objects, whose death
 /// in a young collection would hide what that collection promoted.
 pub fn tenured_bytes(jvm: &Jvm) -> Result<Formula> {
+    let region_bytes = jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")?;
+    Ok(Formula::half_word(old_region_count(jvm)?) * region_bytes)
+}
+
+/// The address of a 32-bit count.
+pub fn old_region_count(jvm: &Jvm) -> Result<u64> {
     let regions =
         jvm.member(jvm.static_word("Universe::_collectedHeap")?, "G1CollectedHeap::_old_set")?;
     // JDK 8 keeps the length one object further in.
     let count = jvm.member(regions, "HeapRegionSetBase::_count").unwrap_or(regions);
-    let length =
-        "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length|HeapRegionSetCount::_length";
-    let region_bytes = jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")?;
-    Ok(Formula::half_word(jvm.member(count, length)?) * region_bytes)
+    jvm.member(
+        count,
+        "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length|HeapRegionSetCount::_length",
+    )
 }
 
 /// The address of the bytes in use in all retired regions.

@@ -1,13 +1,16 @@
 //! Where each memory pool keeps its sizes. Pools are named as the JVM's MXBeans name them.
 
 mod g1;
+mod g1_marks;
+mod movement;
 mod non_heap;
 mod parallel;
 mod serial;
 mod shenandoah;
 mod z;
 
-pub use g1::retired_bytes as g1_retired_bytes;
+pub use g1::{old_region_count as g1_old_region_count, retired_bytes as g1_retired_bytes};
+pub use movement::movement;
 pub use non_heap::{code_cache, metaspace};
 
 use super::{

@@ -2,14 +2,19 @@ use super::{BumpSpace, Formula, Jvm, PoolLayout, virtual_extent};
 use crate::hotspot::memory::Memory;
 use anyhow::Result;
 
-pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
-    let (young, old) = match jvm.member(heap, "GenCollectedHeap::_gens") {
-        Ok(generations) => (jvm.memory.field(generations, 0)?, jvm.memory.field(generations, 8)?),
-        Err(_) => (
+/// The young one, and the old.
+pub fn generations(jvm: &Jvm, heap: u64) -> Result<[u64; 2]> {
+    Ok(match jvm.member(heap, "GenCollectedHeap::_gens") {
+        Ok(generations) => [jvm.memory.field(generations, 0)?, jvm.memory.field(generations, 8)?],
+        Err(_) => [
             jvm.follow(heap, "SerialHeap::_young_gen|GenCollectedHeap::_young_gen")?,
             jvm.follow(heap, "SerialHeap::_old_gen|GenCollectedHeap::_old_gen")?,
-        ),
-    };
+        ],
+    })
+}
+
+pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
+    let [young, old] = generations(jvm, heap)?;
     let field = |name| jvm.structs.field(&format!("ContiguousSpace::{name}|Space::{name}"));
     let space = BumpSpace { bottom: field("_bottom")?, top: field("_top")?, end: field("_end")? };
 

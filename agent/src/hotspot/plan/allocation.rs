@@ -1,4 +1,4 @@
-//! The probes that count allocated bytes.
+//! The probes that count allocated bytes, and sample the objects.
 
 use super::planner::{Action::Count, Planner};
 use crate::{
@@ -14,21 +14,41 @@ const IN_NEW_TLAB: &str = "AllocTracer::send_allocation_in_new_tlab|\
 const OUTSIDE_TLAB: &str = "AllocTracer::send_allocation_outside_tlab|\
     AllocTracer::send_allocation_outside_tlab_event(11KlassHandleP8HeapWordmP6Thread";
 
+/// Only counts.
 pub fn plan(planner: &mut Planner) -> Result<()> {
-    let jvm = planner.jvm;
     // Older JDKs pass whatever is in a register as the size, unless the VM itself allocates.
-    let has_sizes = jvm.jdk >= 21;
-    let size = |arguments: &[Operand]| {
-        Some(vec![if has_sizes { *arguments.get(3)? } else { Operand::constant(0) }])
-    };
-    let by_object = |planner: &mut Planner| {
-        planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), size)
-    };
-    if jvm.flags.is_on("DTraceAllocProbes") && planner.attempt(by_object).is_ok() && has_sizes {
+    let has_sizes = planner.jvm.jdk >= 21;
+    if by_object(planner, has_sizes) && has_sizes {
         return Ok(());
     }
+    by_thread(planner, Program::ThreadAllocates)
+}
+
+/// Counts, and samples.
+pub fn plan_sampled(planner: &mut Planner) -> Result<()> {
+    by_object(planner, false);
+    by_thread(planner, Program::ThreadSamples)
+}
+
+/// Returns whether the VM reports each object.
+fn by_object(planner: &mut Planner, counts_bytes: bool) -> bool {
+    let size = |arguments: &[Operand]| {
+        Some(vec![if counts_bytes { *arguments.get(3)? } else { Operand::constant(0) }])
+    };
+    let probe = |planner: &mut Planner| {
+        planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), size)
+    };
+    planner.jvm.flags.is_on("DTraceAllocProbes") && planner.attempt(probe).is_ok()
+}
+
+fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
+    let jvm = planner.jvm;
     let thread = |index| java_threads::operands(jvm, argument(index));
+    let object = |size, buffer_end| vec![argument(0), argument(1), argument(size), buffer_end];
+    let endless = Operand::constant(u64::MAX);
+    let end = jvm.member(jvm.structs.field("Thread::_tlab")?, "ThreadLocalAllocBuffer::_end")?;
+    let end = if jvm.flags.is_on("UseTLAB") { argument(3).load(end) } else { endless };
     planner.at_method("ThreadService::remove_thread", Count(Program::ThreadEnds), thread(0)?)?;
-    planner.at_method(OUTSIDE_TLAB, Count(Program::ThreadAllocates), thread(3)?)?;
-    planner.at_method(IN_NEW_TLAB, Count(Program::ThreadAllocates), thread(4)?)
+    planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end)].concat())?;
+    planner.at_method(IN_NEW_TLAB, Count(program), [thread(4)?, object(3, endless)].concat())
 }

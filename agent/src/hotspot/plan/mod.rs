@@ -2,17 +2,20 @@
 
 mod allocation;
 mod collections;
+mod lifetimes;
 mod planner;
 mod pools;
 mod safepoints;
+mod samples;
 
-use super::{Assembler, Decoder, Jvm};
+use super::{Assembler, Decoder, Jvm, Profiler, Sampling};
 use crate::{
     event::{Figure, Kind, Vm},
-    probe::Probe,
+    probe::{Probe, Program},
 };
 use anyhow::{Context, Result};
 use planner::Planner;
+use std::collections::HashSet;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Usdt {
@@ -32,6 +35,17 @@ pub struct Plan {
 impl Plan {
     /// Only the kinds of event that someone `wants` get probes.
     pub fn new(jvm: &Jvm, wants: impl Fn(Kind) -> bool, usdt: Usdt) -> Result<Self> {
+        Ok(Self::profiled(jvm, wants, usdt, Sampling::default(), |_| Ok(()))?.0)
+    }
+
+    /// With what names the samples. `load` is asked for each program that a kernel may refuse.
+    pub fn profiled(
+        jvm: &Jvm,
+        wants: impl Fn(Kind) -> bool,
+        usdt: Usdt,
+        sampling: Sampling,
+        load: impl FnMut(Program) -> Result<()>,
+    ) -> Result<(Self, Option<Profiler>)> {
         let vm = Vm {
             main: jvm.main(),
             jdk: jvm.version.clone(),
@@ -42,8 +56,13 @@ impl Plan {
         let mut planner =
             Planner { jvm, usdt, vm, probes: Vec::new(), decoder: Decoder::default() };
         pools::plan(&mut planner);
-        if wants(Kind::Allocation) {
+        let profiler = samples::plan(&mut planner, &wants, sampling, load);
+        let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
+        if wants(Kind::Allocation) && !is_counted {
             planner.optional(Figure::Allocation, allocation::plan);
+        }
+        if wants(Kind::Ages) {
+            planner.optional(Figure::Ages, lifetimes::ages);
         }
         let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion);
         if wants_pauses || wants(Kind::Cycle) {
@@ -54,8 +73,9 @@ impl Plan {
         }
 
         let Planner { mut vm, probes, decoder, .. } = planner;
-        vm.probes = probes.iter().rev().map(|probe| probe.name.clone()).collect();
-        vm.probes.dedup();
-        Ok(Self { vm, probes, decoder, assembler: Assembler::new(jvm.collector) })
+        let mut named = HashSet::new();
+        let names = probes.iter().rev().map(|probe| &probe.name);
+        vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
+        Ok((Self { vm, probes, decoder, assembler: Assembler::new(jvm.collector) }, profiler))
     }
 }

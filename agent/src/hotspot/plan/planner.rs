@@ -66,6 +66,7 @@ impl Planner<'_> {
 
     /// A uprobe on a method, such as `Class::method`, whatever its parameters. Of several names
     /// joined by `|` the first found is taken. A name may end in `(` and mangled parameters.
+    /// `Class::new` is a constructor.
     pub fn at_method(
         &mut self,
         names: &str,
@@ -74,7 +75,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         let find = |name: &str| {
             let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
-            let address = self.jvm.symbol(&(names::mangled(method) + parameters))?;
+            let address = self.jvm.symbol(&names::method_symbols(method, parameters))?;
             anyhow::Ok((format!("uprobe:{method}"), address))
         };
         let (name, address) = names

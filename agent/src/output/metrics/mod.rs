@@ -1,18 +1,15 @@
 //! Prometheus metrics. A figure that is unavailable has no series.
 
+mod admission;
+mod families;
+mod samples;
+
 use crate::event::{
     CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What,
 };
-use prometheus::{
-    CounterVec, HistogramOpts, HistogramVec, IntGaugeVec, Opts, Registry, Result, core::Collector,
-};
-
-/// From a quick time to safepoint up to a full collection of a large heap. They include the
-/// OpenTelemetry conventions' 0.01, 0.1, 1 and 10.
-const BUCKETS: [f64; 19] = [
-    0.00001, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
-    0.5, 1.0, 2.5, 5.0, 10.0, 60.0,
-];
+use families::{counter, gauge, histogram};
+use prometheus::{CounterVec, HistogramVec, IntGaugeVec, Registry, Result};
+use samples::SampleMetrics;
 
 pub struct Metrics {
     info: IntGaugeVec,
@@ -31,31 +28,18 @@ pub struct Metrics {
     gc_cpu: CounterVec,
     events_lost: CounterVec,
     pauses_lost: CounterVec,
+    samples: SampleMetrics,
 }
 
 impl Metrics {
     pub fn new(registry: &Registry) -> Result<Self> {
-        fn register<C: Collector + Clone + 'static>(
-            registry: &Registry,
-            metric: Result<C>,
-        ) -> Result<C> {
-            let metric = metric?;
-            registry.register(Box::new(metric.clone())).map(|()| metric)
-        }
-        let labels = |more: &[&'static str]| [&["pid"], more].concat();
-        let gauge = |name: &str, more: &[_], help: &str| {
-            register(registry, IntGaugeVec::new(Opts::new(name, help), &labels(more)))
-        };
-        let counter = |name: &str, more: &[_], help: &str| {
-            register(registry, CounterVec::new(Opts::new(name, help), &labels(more)))
-        };
-        let histogram = |name: &str, more: &[_], help: &str| {
-            let options = HistogramOpts::new(name, help).buckets(BUCKETS.into());
-            register(registry, HistogramVec::new(options, &labels(more)))
-        };
+        let gauge = |name, labels: &[_], help| gauge(registry, name, labels, help);
+        let counter = |name, labels: &[_], help| counter(registry, name, labels, help);
+        let histogram = |name, labels: &[_], help| histogram(registry, name, labels, help);
         let pool = &["jvm_memory_pool_name", "jvm_memory_type"];
         let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
         Ok(Self {
+            samples: SampleMetrics::new(registry)?,
             info: gauge(
                 "agent_jvm_info",
                 &["main", "jdk", "collector"],
@@ -168,7 +152,12 @@ impl Metrics {
     }
 
     fn loss(&self, pid: &str, loss: &Loss) {
-        let kernel = [("ring", loss.records), ("allocation", loss.allocations)];
+        let kernel = [
+            ("ring", loss.records),
+            ("allocation", loss.allocations),
+            ("samples", loss.samples),
+            ("objects", loss.objects),
+        ];
         for (stage, count) in kernel.into_iter().chain(loss.handlers.clone()) {
             raise(&self.events_lost, &[pid, stage], count as f64);
         }
@@ -211,6 +200,10 @@ impl Handler for Metrics {
             }
             What::Loss(loss) => self.loss(pid, loss),
             What::Detached { .. } => {}
+            What::Ages { .. }
+            | What::AllocationSamples { .. }
+            | What::CpuSamples { .. }
+            | What::Lifetimes(_) => self.samples.handle(pid, event),
         }
     }
 }
@@ -221,7 +214,7 @@ fn seconds(ns: u64) -> f64 {
 
 fn set(gauge: &IntGaugeVec, pid: &str, pool: &str, role: Role, bytes: u64) {
     let memory_type = if role == Role::NonHeap { "non_heap" } else { "heap" };
-    gauge.with_label_values(&[pid, pool, memory_type]).set(bytes.try_into().unwrap_or(i64::MAX));
+    families::set(gauge, &[pid, pool, memory_type], bytes);
 }
 
 /// Brings a counter up to a total.

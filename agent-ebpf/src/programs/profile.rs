@@ -1,0 +1,128 @@
+//! The samplers' maps, and safe forms of the helpers that only they use.
+//!
+//! Map values outlive a program's run, and any bytes are valid in them. Several CPUs may hold one
+//! at once; each type says why that does no harm.
+#![allow(unsafe_code)]
+
+use agent_ebpf::{
+    follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
+    sample::{MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, THREAD_SLOTS, Timed},
+    walk::Registers,
+};
+use aya_ebpf::{
+    bindings::{
+        BPF_F_NO_PREALLOC, BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP,
+        bpf_pidns_info, pt_regs,
+    },
+    helpers::generated::{
+        bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32,
+        bpf_task_pt_regs,
+    },
+    macros::map,
+    maps::{Array, HashMap, PerCpuArray, RingBuf},
+};
+use core::intrinsics::{AtomicOrdering::SeqCst, atomic_xadd, atomic_xchg};
+
+#[repr(C)]
+struct Scratch {
+    is_taken: u64,
+    sample: Sample,
+}
+
+// Before Linux 6.1 a timer's program may use only maps whose room is taken in advance.
+#[map]
+static SAMPLES: RingBuf = RingBuf::with_byte_size(SAMPLE_RING_BYTES, 0);
+#[map]
+static PROFILES: HashMap<u32, Profile> = HashMap::with_max_entries(MAX_PROFILES, 0);
+#[map]
+pub static TIMED: Array<Timed> = Array::with_max_entries(MAX_PROFILES, 0);
+#[map]
+static STACKS: Array<u64> = Array::with_max_entries(STACK_SLOTS, 0);
+#[map]
+static JAVA_THREADS: Array<u64> = Array::with_max_entries(THREAD_SLOTS, 0);
+/// One for each kind of sample.
+#[map]
+static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(2, 0);
+#[map]
+static FOLLOWED: HashMap<ChunkKey, Chunk> =
+    HashMap::with_max_entries(MAX_PROFILES * (YOUNG_CHUNKS + OLD_CHUNKS), BPF_F_NO_PREALLOC);
+
+#[inline(always)]
+pub fn profile(target: u32) -> Option<&'static mut Profile> {
+    // SAFETY: see the module's comment.
+    PROFILES.get_ptr_mut(target).map(|profile| unsafe { &mut *profile })
+}
+
+#[inline(always)]
+pub fn chunk(target: u32, index: u32) -> Option<&'static mut Chunk> {
+    // SAFETY: see the module's comment.
+    FOLLOWED.get_ptr_mut(ChunkKey { target, index }).map(|chunk| unsafe { &mut *chunk })
+}
+
+#[inline(always)]
+pub fn known_stack(slot: u32) -> Option<&'static mut u64> {
+    // SAFETY: see the module's comment.
+    STACKS.get_ptr_mut(slot).map(|hash| unsafe { &mut *hash })
+}
+
+#[inline(always)]
+pub fn java_thread(slot: u32) -> Option<&'static mut u64> {
+    // SAFETY: see the module's comment.
+    JAVA_THREADS.get_ptr_mut(slot).map(|thread| unsafe { &mut *thread })
+}
+
+/// A sample does not fit the eBPF stack. `None` if a preempted program is using this CPU's.
+#[inline(always)]
+pub fn with_scratch(kind: u32, fill: impl FnOnce(&mut Sample) -> Option<()>) -> Option<()> {
+    let scratch = SCRATCH.get_ptr_mut(kind)?;
+    // SAFETY: the word is aligned, and whoever finds it 0 has the sample alone until it is 0 again.
+    unsafe {
+        if atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 1) != 0 {
+            return None;
+        }
+        let outcome = fill(&mut (*scratch).sample);
+        atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 0);
+        outcome
+    }
+}
+
+/// Adds 1 to a count that several CPUs add to, and returns what it was.
+#[inline(always)]
+pub fn next<T: Copy + From<u8>>(count: &mut T) -> T {
+    // SAFETY: a reference is aligned, and anything but an integer fails to compile.
+    unsafe { atomic_xadd::<T, T, { SeqCst }>(count, 1.into()) }
+}
+
+/// `None` if the ring is full.
+#[inline(always)]
+pub fn send(record: &[u8]) -> Option<()> {
+    let filling = SAMPLES.query(BPF_RB_AVAIL_DATA.into()) > u64::from(SAMPLE_RING_BYTES / 4);
+    let wake = if filling { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
+    SAMPLES.output::<[u8]>(record, wake.into()).ok()
+}
+
+#[inline(always)]
+pub fn random() -> u32 {
+    // SAFETY: the helper takes no arguments and cannot fail.
+    unsafe { bpf_get_prandom_u32() }
+}
+
+/// The running thread's id, if it belongs to this process.
+#[inline(always)]
+pub fn thread_id_in(process: &Timed) -> Option<u32> {
+    let mut ids = bpf_pidns_info { pid: 0, tgid: 0 };
+    let (device, inode) = (process.namespace_device, process.namespace_inode);
+    // SAFETY: the helper writes only `ids`, whose size it is given.
+    let failure = unsafe {
+        bpf_get_ns_current_pid_tgid(device, inode, &raw mut ids, size_of_val(&ids) as u32)
+    };
+    (failure == 0 && ids.tgid == process.pid).then_some(ids.pid)
+}
+
+/// Where the running thread left user space, and what may be its `JavaThread`.
+#[inline(always)]
+pub fn user_registers() -> (Registers, u64) {
+    // SAFETY: every task has these registers saved, and the verifier checks each load of them.
+    let saved = unsafe { &*(bpf_task_pt_regs(bpf_get_current_task_btf()) as *const pt_regs) };
+    (Registers { pc: saved.rip, sp: saved.rsp, fp: saved.rbp, bytecode: saved.r13 }, saved.r15)
+}

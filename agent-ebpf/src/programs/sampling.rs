@@ -1,0 +1,152 @@
+//! Takes samples of allocations and of running threads.
+
+use crate::{
+    following,
+    kernel::{self, Hit, Target},
+    profile::{self, TIMED},
+    subprograms::walk_step,
+};
+use agent_ebpf::{
+    follow::{Followed, MAX_YOUNG},
+    metadata::mix,
+    sample::{
+        MAX_PROFILES, Profile, Sample, SampleHeader, Stamp, record_kind, stack_slot, thread_slot,
+    },
+    thread_operand,
+    walk::{MAX_FRAMES, MAX_STEPS, RawFrame},
+    weigh::{Draw, claim},
+};
+use aya_ebpf::helpers::bpf_get_current_comm;
+use bytemuck::Zeroable;
+use core::mem::offset_of;
+
+/// `unclaimed` includes this object. Returns the bytes that are left for later objects to claim.
+#[inline(always)]
+pub fn allocation(hit: &Hit, unclaimed: u64) -> Option<u64> {
+    let profile = profile::profile(hit.cookie.target)?;
+    let size = hit.fetch(thread_operand::SIZE)?;
+    let buffer = hit.fetch(thread_operand::BUFFER_END)?;
+    let buffer = buffer.saturating_sub(hit.fetch(thread_operand::BUFFER_START)?);
+    let unseen = unclaimed.saturating_sub(size);
+    let claimed = claim(unseen, size, buffer);
+
+    let draw = Draw::new(size.wrapping_add(claimed), profile::random());
+    if let Some(weight) = profile.throttle.admit(kernel::now_ns(), &draw) {
+        let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
+            begin(sample, record_kind::ALLOCATION, hit.cookie.target);
+            (sample.header.size, sample.header.weight) = (size, weight);
+            sample_object(hit, profile, sample, &draw)
+        });
+        count_if_lost(profile, sent);
+    }
+    Some(unseen - claimed)
+}
+
+#[inline(always)]
+fn sample_object(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
+    let (header, vm) = (&mut sample.header, &profile.stack);
+    header.thread = hit.fetch(thread_operand::IDENTITY)?;
+    header.thread_id = vm.thread_id(&Target, header.thread)?;
+    header.object = hit.fetch(thread_operand::OBJECT)?;
+    header.class = hit.fetch(thread_operand::CLASS)?;
+    header.class_stamp = vm.metadata.stamp_class(&Target, header.class).unwrap_or(0);
+    header.resets = profile.fates.resets;
+    let follower = &mut profile.follower;
+    if follower.heap.whole.contains(header.object)
+        && follower.young_count < MAX_YOUNG
+        && let Some(weight) = draw.weight_at(follower.young_threshold(header.weight))
+    {
+        header.id = profile::next(&mut follower.last_id).wrapping_add(1);
+        header.followed_weight = weight;
+    }
+    sample.walk.begin_at_anchor(vm, &Target, header.thread);
+    finish(profile, sample)?;
+
+    if sample.header.id != 0 {
+        let object = Followed {
+            address: sample.header.object,
+            id: sample.header.id,
+            class: 0,
+            since: profile.follower.collections,
+            priority: (draw.priority() >> 10).min(u32::MAX.into()) as u32,
+        };
+        following::add(profile, object);
+    }
+    Some(())
+}
+
+#[inline(always)]
+pub fn tick() -> Option<()> {
+    let (target, thread_id) = running_jvm()?;
+    let profile = profile::profile(target)?;
+    let sent = profile::with_scratch(record_kind::TIMER, |sample| {
+        begin(sample, record_kind::TIMER, target);
+        sample.header.thread_id = thread_id;
+        let (registers, in_register) = profile::user_registers();
+        let vm = &profile.stack;
+        let is_this = |thread| vm.thread_id(&Target, thread) == Some(thread_id);
+        let known = profile::java_thread(thread_slot(target, thread_id))?;
+        let mut thread = *known;
+        // Only generated code keeps the thread in a register.
+        if vm.code.heap_of(registers.pc).is_some() && is_this(in_register) {
+            (thread, *known) = (in_register, in_register);
+        } else if !is_this(thread) {
+            thread = 0;
+        }
+        if thread != 0 {
+            sample.header.thread = thread;
+            sample.header.is_in_vm =
+                sample.walk.begin_interrupted(vm, &Target, thread, &registers).into();
+        }
+        finish(profile, sample)
+    });
+    count_if_lost(profile, sent);
+    sent
+}
+
+/// The running thread's target, and its id there.
+#[inline(always)]
+fn running_jvm() -> Option<(u32, u32)> {
+    for index in 0..MAX_PROFILES {
+        let process = TIMED.get(index).filter(|process| process.pid != 0)?;
+        if let Some(thread_id) = profile::thread_id_in(process) {
+            return Some((process.target, thread_id));
+        }
+    }
+    None
+}
+
+#[inline(always)]
+fn begin(sample: &mut Sample, kind: u32, target: u32) {
+    sample.header = SampleHeader {
+        stamp: Stamp { kind, target, time_ns: kernel::now_ns() },
+        thread_name: bpf_get_current_comm().unwrap_or_default(),
+        ..SampleHeader::zeroed()
+    };
+    sample.walk.clear(mix(u64::from(target) + 1, u64::from(kind) << 32));
+}
+
+/// Walks the stack, and sends the sample.
+#[inline(always)]
+fn finish(profile: &Profile, sample: &mut Sample) -> Option<()> {
+    for _ in 0..MAX_STEPS {
+        if !walk_step(&profile.stack, &mut sample.walk) {
+            break;
+        }
+    }
+    let hash = mix(sample.walk.hash, u64::from(sample.walk.ending << 1 | sample.header.is_in_vm));
+    sample.walk.hash = hash;
+    let known = profile::known_stack(stack_slot(hash))?;
+    let frames = if *known == hash { 0 } else { (sample.walk.count as usize).min(MAX_FRAMES) };
+    let length = offset_of!(Sample, walk.frames) + frames * size_of::<RawFrame>();
+    profile::send(bytemuck::bytes_of(sample).get(..length)?)?;
+    *known = hash;
+    Some(())
+}
+
+#[inline(always)]
+fn count_if_lost(profile: &mut Profile, sent: Option<()>) {
+    if sent.is_none() {
+        profile::next(&mut profile.lost_samples);
+    }
+}

@@ -1,0 +1,66 @@
+//! The bodies of the long loops, as global functions.
+//!
+//! The verifier checks such a function once, and not once for each turn of its loop. It takes
+//! each pointer to be either null or good for its whole type, and checks that at every call.
+#![allow(unsafe_code)]
+
+use crate::{following, kernel::Target};
+use agent_ebpf::{
+    follow::Followed,
+    sample::Profile,
+    walk::{StackLayout, Walk},
+};
+
+/// Returns whether there is more to walk.
+#[inline(always)]
+pub fn walk_step(vm: &StackLayout, walk: &mut Walk) -> bool {
+    // SAFETY: both pointers come from references.
+    unsafe { global_walk_step(vm, walk) != 0 }
+}
+
+#[inline(always)]
+pub fn visit_chunk(profile: &mut Profile, index: u32, count: u32) {
+    // SAFETY: the pointer comes from a reference.
+    unsafe { global_visit_chunk(profile, index, count) };
+}
+
+#[inline(always)]
+pub fn visit_object(profile: &mut Profile, object: &Followed, is_old: bool) {
+    // SAFETY: both pointers come from references.
+    unsafe { global_visit_object(profile, object, is_old.into()) };
+}
+
+// SAFETY: nothing else has these names.
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_walk_step(vm: *const StackLayout, walk: *mut Walk) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(vm), Some(walk)) = (unsafe { (vm.as_ref(), walk.as_mut()) }) else { return 0 };
+    if !walk.is_over() {
+        walk.step(vm, &Target);
+    }
+    (!walk.is_over()).into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_visit_chunk(profile: *mut Profile, index: u32, count: u32) -> u32 {
+    // SAFETY: the callers above pass references.
+    let Some(profile) = (unsafe { profile.as_mut() }) else { return 0 };
+    following::visit_chunk(profile, index, count).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_visit_object(
+    profile: *mut Profile,
+    object: *const Followed,
+    is_old: u32,
+) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(profile), Some(&object)) = (unsafe { (profile.as_mut(), object.as_ref()) }) else {
+        return 0;
+    };
+    following::visit_object(profile, object, is_old != 0);
+    1
+}

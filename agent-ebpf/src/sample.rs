@@ -1,0 +1,114 @@
+//! What the samplers keep for one JVM, and the records that they send.
+
+use crate::{
+    follow::{Fate, Follower},
+    walk::{StackLayout, Walk},
+    weigh::Throttle,
+};
+use bytemuck::{Pod, Zeroable};
+
+/// The most JVMs that are sampled at once.
+pub const MAX_PROFILES: u32 = 128;
+
+/// Samples have a ring of their own, so that they never crowd out a pause.
+pub const SAMPLE_RING_BYTES: u32 = 1 << 20;
+
+/// The kernel and the agent both remember the last stack whose hash fell in each of these slots.
+/// A sample of such a stack leaves out its frames.
+pub const STACK_SLOTS: u32 = 4096;
+
+/// Slots for the addresses of Java threads, by [`thread_slot`].
+pub const THREAD_SLOTS: u32 = 16_384;
+
+pub const FATES_PER_RECORD: usize = 128;
+
+#[inline(always)]
+pub const fn stack_slot(hash: u64) -> u32 {
+    (hash >> 32) as u32 % STACK_SLOTS
+}
+
+/// Threads may share a slot, so what is found there has to be checked.
+#[inline(always)]
+pub const fn thread_slot(target: u32, thread_id: u32) -> u32 {
+    thread_id.wrapping_add(target.wrapping_mul(1237)) % THREAD_SLOTS
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Profile {
+    pub stack: StackLayout,
+    pub throttle: Throttle,
+    pub follower: Follower,
+    /// The record that is being filled.
+    pub fates: Fates,
+    pub lost_samples: u64,
+}
+
+/// A process that the timer samples. The first whose `pid` is 0 ends the list.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct Timed {
+    /// Its innermost pid namespace, and its pid there.
+    pub namespace_device: u64,
+    pub namespace_inode: u64,
+    pub pid: u32,
+    pub target: u32,
+}
+
+pub mod record_kind {
+    pub const ALLOCATION: u32 = 0;
+    pub const TIMER: u32 = 1;
+    pub const FATES: u32 = 2;
+}
+
+/// How every record starts.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Stamp {
+    pub kind: u32,
+    pub target: u32,
+    /// `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct SampleHeader {
+    pub stamp: Stamp,
+    /// The `JavaThread`, or 0.
+    pub thread: u64,
+    /// In the JVM's own pid namespace.
+    pub thread_id: u32,
+    pub is_in_vm: u32,
+    pub thread_name: [u8; 16],
+    // The rest are for allocations.
+    pub object: u64,
+    pub size: u64,
+    pub weight: u64,
+    pub class: u64,
+    pub class_stamp: u32,
+    /// 0 if the object is not followed.
+    pub id: u32,
+    pub followed_weight: u64,
+    /// [`Fates::resets`] when it was taken.
+    pub resets: u64,
+}
+
+/// It is cut off after the last frame, or before the first if the agent knows the stack.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Sample {
+    pub header: SampleHeader,
+    pub walk: Walk,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Fates {
+    pub stamp: Stamp,
+    /// How often all objects were let go, because a record of their fates found the ring full.
+    pub resets: u64,
+    pub old_threshold: u64,
+    pub count: u64,
+    pub fates: [Fate; FATES_PER_RECORD],
+}

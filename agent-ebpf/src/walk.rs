@@ -1,0 +1,307 @@
+//! Walks a Java thread's stack by the VM's own metadata, a frame at a time.
+//!
+//! It yields physical frames. The agent names them, and expands the inlined ones.
+
+use crate::{
+    Peek,
+    code::{Built, CodeLayout},
+    metadata::{MetadataLayout, mix},
+};
+use bytemuck::{Pod, Zeroable};
+
+pub const MAX_FRAMES: usize = 256;
+
+/// Stubs and calls into Java take a step, and give no frame.
+pub const MAX_STEPS: usize = MAX_FRAMES + 64;
+
+/// The largest frame of a stub or of a leaf routine in the VM that a frame pointer is trusted over.
+const MAX_LEAF_FRAME: u64 = 2048;
+
+// Bytes below the frame pointer.
+const SENDER_SP: u64 = 8;
+const CALL_WRAPPER: u64 = 48;
+
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct StackLayout {
+    pub code: CodeLayout,
+    pub metadata: MetadataLayout,
+    /// Where Java code returns to the VM that called it.
+    pub call_stub_return: u64,
+    /// How far below an interpreted frame's pointer its bytecode pointer is.
+    pub bytecode_pointer: u64,
+    /// A field of a call wrapper.
+    pub wrapper_anchor: u64,
+    // Fields of a thread, and `id` of its `os_thread`.
+    pub anchor: u64,
+    pub state: u64,
+    pub deoptimising: u64,
+    pub os_thread: u64,
+    pub id: u64,
+    // Values of `state`.
+    pub in_java: u32,
+    pub in_vm: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct RawFrame {
+    /// The method if it is interpreted, and else the compiled code.
+    pub owner: u64,
+    /// The method's stamp, or the compilation's id.
+    pub stamp: u32,
+    /// Flags, and the bytecode index or the distance into the compiled code.
+    pub position: u32,
+}
+
+impl RawFrame {
+    pub const INTERPRETED: u32 = 1 << 31;
+    /// Not at a call into Java or the VM, so compiled code may have no record of this very place.
+    pub const INEXACT: u32 = 1 << 30;
+    /// Also the mask of the position without its flags.
+    pub const NOWHERE: u32 = Self::INEXACT - 1;
+}
+
+/// Why a walk ended.
+pub mod ending {
+    pub const COMPLETE: u32 = 0;
+    pub const TOO_DEEP: u32 = 1;
+    pub const BROKEN: u32 = 2;
+}
+
+/// How the frame at the cursor was left.
+mod left {
+    pub const BY_CALL: u32 = 0;
+    /// By a call to a stub or leaf routine.
+    pub const BY_LEAF_CALL: u32 = 1;
+    pub const BY_INTERRUPT: u32 = 2;
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
+    /// The interpreter's bytecode pointer; during a call, the caller's stack pointer.
+    pub bytecode: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Walk {
+    cursor: Registers,
+    left: u32,
+    is_over: u32,
+    pub hash: u64,
+    pub ending: u32,
+    pub count: u32,
+    /// The innermost first.
+    pub frames: [RawFrame; MAX_FRAMES],
+}
+
+impl StackLayout {
+    #[inline(always)]
+    pub fn thread_id(&self, memory: &impl Peek, thread: u64) -> Option<u32> {
+        memory.at(memory.at(thread, self.os_thread)?, self.id)
+    }
+}
+
+impl Walk {
+    /// A stack with no frames, to be begun by one of the `begin` methods.
+    #[inline(always)]
+    pub fn clear(&mut self, seed: u64) {
+        (self.hash, self.count) = (seed, 0);
+        self.end(ending::COMPLETE);
+    }
+
+    /// For a thread that has called the VM or native code.
+    #[inline(always)]
+    pub fn begin_at_anchor(&mut self, vm: &StackLayout, memory: &impl Peek, thread: u64) {
+        (self.is_over, self.ending) = (0, ending::TOO_DEEP);
+        // Frames are half made while compiled ones are being replaced by interpreted ones.
+        if memory.at(thread, vm.deoptimising) != Some(0u64)
+            || self.go_to_anchor(memory, thread.wrapping_add(vm.anchor)).is_none()
+        {
+            self.end(ending::BROKEN);
+        }
+    }
+
+    /// For a thread that was stopped anywhere. Returns whether it was running the VM's own code.
+    #[inline(always)]
+    pub fn begin_interrupted(
+        &mut self,
+        vm: &StackLayout,
+        memory: &impl Peek,
+        thread: u64,
+        registers: &Registers,
+    ) -> bool {
+        let state = memory.at::<u32>(thread, vm.state);
+        let has_anchor = memory.at(thread, vm.anchor) != Some(0u64);
+        let is_in_code = vm.code.heap_of(registers.pc).is_some();
+        if state == Some(vm.in_java) && (is_in_code || !has_anchor) {
+            (self.cursor, self.left) = (*registers, left::BY_INTERRUPT);
+            (self.is_over, self.ending) = (0, ending::TOO_DEEP);
+            return false;
+        }
+        self.begin_at_anchor(vm, memory, thread);
+        // The low bit marks the way out of a state.
+        state.is_some_and(|state| state & !1 >= vm.in_vm)
+    }
+
+    #[inline(always)]
+    pub fn is_over(&self) -> bool {
+        self.is_over != 0
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self, vm: &StackLayout, memory: &impl Peek) {
+        let pc = self.cursor.pc;
+        let stepped = if pc == vm.call_stub_return {
+            let wrapper = memory.peek::<u64>(self.cursor.fp.wrapping_sub(CALL_WRAPPER));
+            wrapper.and_then(|at| self.go_to_anchor(memory, at.wrapping_add(vm.wrapper_anchor)))
+        } else if vm.code.interpreter.contains(pc) {
+            self.interpreted(vm, memory)
+        } else if let Some(blob) = vm.code.blob_at(memory, pc) {
+            self.in_blob(vm, memory, blob)
+        } else {
+            self.leave_leaf(vm, memory)
+        };
+        if stepped.is_none() && !self.is_over() {
+            self.end(ending::BROKEN);
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, ending: u32) {
+        (self.is_over, self.ending) = (1, ending);
+    }
+
+    /// An anchor holds the last Java frame before a call out of Java.
+    #[inline(always)]
+    fn go_to_anchor(&mut self, memory: &impl Peek, anchor: u64) -> Option<()> {
+        let [sp, pc, fp]: [u64; 3] = memory.peek(anchor)?;
+        if sp == 0 {
+            self.end(ending::COMPLETE);
+            return Some(());
+        }
+        let pc = if pc == 0 { memory.peek(sp.wrapping_sub(8))? } else { pc };
+        self.go_to(pc, sp, fp, left::BY_CALL);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn go_to(&mut self, pc: u64, sp: u64, fp: u64, left: u32) {
+        (self.cursor.pc, self.cursor.sp, self.cursor.fp, self.left) = (pc, sp, fp, left);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, owner: u64, stamp: u32, position: u32) -> Option<()> {
+        if self.count as usize >= MAX_FRAMES {
+            self.end(ending::TOO_DEEP);
+            return None;
+        }
+        self.frames[self.count as usize % MAX_FRAMES] = RawFrame { owner, stamp, position };
+        self.count += 1;
+        self.hash = mix(mix(self.hash, owner), u64::from(stamp) << 32 | u64::from(position));
+        Some(())
+    }
+
+    #[inline(always)]
+    fn interpreted(&mut self, vm: &StackLayout, memory: &impl Peek) -> Option<()> {
+        let Registers { sp, fp, .. } = self.cursor;
+        let [method, last_sp, sender_sp, caller_fp, caller_pc]: [u64; 5] =
+            memory.peek(fp.wrapping_sub(3 * SENDER_SP))?;
+        let slot = fp.wrapping_sub(vm.bytecode_pointer);
+        if sp > slot || sender_sp <= fp {
+            return None;
+        }
+        let bytecode = match self.left {
+            left::BY_CALL => memory.peek(slot)?,
+            left::BY_INTERRUPT if last_sp == 0 => self.cursor.bytecode,
+            left::BY_INTERRUPT => {
+                // It is making a call. If that went to compiled code, which called the interpreter
+                // again, then this frame is not the innermost. Since JDK 22 the slot is relative.
+                let is_relative = (last_sp as i64) < 0;
+                let last_sp = if is_relative { fp.wrapping_add(last_sp << 3) } else { last_sp };
+                if self.cursor.bytecode != last_sp && last_sp.abs_diff(sp) > 16 {
+                    return None;
+                }
+                memory.peek(slot)?
+            }
+            _ => 0,
+        };
+        let stamped = vm.metadata.stamp_method(memory, method)?;
+        let index = bytecode.wrapping_sub(stamped.const_method.wrapping_add(vm.metadata.bytecode));
+        let index = if index > 0xffff { RawFrame::NOWHERE } else { index as u32 };
+        self.push(method, stamped.stamp, RawFrame::INTERPRETED | index)?;
+        self.go_to(caller_pc, sender_sp, caller_fp, left::BY_CALL);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn in_blob(&mut self, vm: &StackLayout, memory: &impl Peek, blob: u64) -> Option<()> {
+        let Registers { mut pc, sp, fp, .. } = self.cursor;
+        let is_interrupted = self.left == left::BY_INTERRUPT;
+        let words: i32 = memory.at(blob, vm.code.frame_words)?;
+        let is_method =
+            u64::from(memory.at::<u16>(blob, vm.code.header_size)?) == vm.code.nmethod_bytes;
+        if !is_method && (is_interrupted || words < 2) {
+            return self.leave_leaf(vm, memory);
+        }
+
+        let mut built = Built::Whole;
+        if is_method {
+            let stubs = blob.wrapping_add(memory.at::<u32>(blob, vm.code.stubs)?.into());
+            if is_interrupted {
+                if pc >= stubs {
+                    return self.leave_leaf(vm, memory);
+                }
+                built = vm.code.built(memory, blob, pc)?;
+                // Records are of the ends of instructions.
+                pc = pc.wrapping_add(1);
+            } else if pc > stubs {
+                // Deoptimised: it returns to a handler, and keeps its true address in its frame.
+                pc = memory.at(sp, memory.at::<u32>(blob, vm.code.original_pc)?.into())?;
+            }
+            let distance = pc.wrapping_sub(blob).min(RawFrame::NOWHERE.into()) as u32;
+            let inexact = if self.left == left::BY_CALL { 0 } else { RawFrame::INEXACT };
+            self.push(blob, memory.at(blob, vm.code.compile_id)?, distance | inexact)?;
+        }
+
+        let caller_sp = sp.wrapping_add(match built {
+            Built::ReturnAddress => 8,
+            Built::FramePointer => 16,
+            _ if words < 2 => return None,
+            _ => 8 * words as u64,
+        });
+        let [saved_fp, caller_pc]: [u64; 2] = memory.peek(caller_sp.wrapping_sub(16))?;
+        let caller_fp =
+            if matches!(built, Built::Whole | Built::FramePointer) { saved_fp } else { fp };
+        let left = if is_method { left::BY_CALL } else { self.left };
+        self.go_to(caller_pc, caller_sp, caller_fp, left);
+        Some(())
+    }
+
+    /// Stubs and the VM's leaf routines have no metadata. They keep a frame pointer, or no frame.
+    #[inline(always)]
+    fn leave_leaf(&mut self, vm: &StackLayout, memory: &impl Peek) -> Option<()> {
+        let Registers { sp, fp, .. } = self.cursor;
+        if self.left == left::BY_CALL {
+            return None;
+        }
+        if self.left == left::BY_INTERRUPT {
+            let top = memory.peek(sp)?;
+            if vm.code.is_return_address(memory, top) {
+                self.go_to(top, sp.wrapping_add(8), fp, left::BY_LEAF_CALL);
+                return Some(());
+            }
+        }
+        if fp.wrapping_sub(sp) > MAX_LEAF_FRAME {
+            return None;
+        }
+        let [caller_fp, caller_pc]: [u64; 2] = memory.peek(fp)?;
+        self.go_to(caller_pc, fp.wrapping_add(16), caller_fp, left::BY_LEAF_CALL);
+        Some(())
+    }
+}

@@ -1,0 +1,90 @@
+//! How many bytes a sampled object stands for.
+//!
+//! The VM shows only the objects that do not fit their thread's buffer. [`claim`] lends each of
+//! them the bytes that went by unseen, and [`Draw`] then picks some in proportion to their weight.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The allocation samples a second that one JVM's interval is widened to.
+pub const SAMPLES_PER_SECOND: u64 = 1000;
+
+const WINDOW_NS: u64 = 100_000_000;
+const WINDOW_SAMPLES: u64 = SAMPLES_PER_SECOND * WINDOW_NS / 1_000_000_000;
+
+/// The unseen bytes that an object of `size` takes, if it went around a buffer of `buffer_bytes`.
+///
+/// Such an object is seen once in `buffer_bytes / size` times, so it stands for one buffer at the
+/// most. One that could fit no buffer is always seen, and stands only for itself.
+#[inline(always)]
+pub fn claim(unclaimed: u64, size: u64, buffer_bytes: u64) -> u64 {
+    unclaimed.min(buffer_bytes.saturating_sub(size))
+}
+
+/// One object's lot. It is picked at every threshold up to its priority, and so with a chance of
+/// `weight / threshold`. Counting it as the larger of the two then keeps sums unbiased.
+#[derive(Clone, Copy)]
+pub struct Draw {
+    weight: u64,
+    priority: u64,
+}
+
+impl Draw {
+    #[inline(always)]
+    pub fn new(weight: u64, random: u32) -> Self {
+        let weight = weight.min((1 << 40) - 1);
+        Self { weight, priority: (weight << 24) / (u64::from(random >> 8) + 1) }
+    }
+
+    /// What it stands for, if it is picked.
+    #[inline(always)]
+    pub fn weight_at(&self, threshold: u64) -> Option<u64> {
+        (self.priority >= threshold).then_some(self.weight.max(threshold))
+    }
+
+    #[inline(always)]
+    pub fn priority(&self) -> u64 {
+        self.priority
+    }
+}
+
+/// Widens the interval to hold the rate of samples.
+///
+/// Threads race on it. That only blurs the rate: a sample is weighted by the interval it was drawn at.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct Throttle {
+    least_interval: u64,
+    interval: u64,
+    window_start_ns: u64,
+    window_samples: u64,
+    window_bytes: u64,
+}
+
+impl Throttle {
+    pub fn new(least_interval: u64) -> Self {
+        Self { least_interval, interval: least_interval, ..Self::default() }
+    }
+
+    /// Returns the sample's weight, if it is to be taken.
+    #[inline(always)]
+    pub fn admit(&mut self, now_ns: u64, draw: &Draw) -> Option<u64> {
+        let elapsed = now_ns.saturating_sub(self.window_start_ns);
+        if elapsed >= WINDOW_NS {
+            let needed = self.window_bytes / WINDOW_SAMPLES / (elapsed / WINDOW_NS);
+            self.interval = needed.max(self.least_interval);
+            (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+        }
+        self.window_bytes = self.window_bytes.wrapping_add(draw.weight);
+        // In a burst, every fourth sample past the window's budget doubles the interval.
+        let doublings = self.window_samples.saturating_sub(WINDOW_SAMPLES * 3 / 2) / 4;
+        let weight = draw.weight_at(doubled(self.interval, doublings))?;
+        self.window_samples = self.window_samples.wrapping_add(1);
+        Some(weight)
+    }
+}
+
+#[inline(always)]
+pub fn doubled(bytes: u64, times: u64) -> u64 {
+    let times = times.min(40);
+    bytes.min(u64::MAX >> 2 >> times) << times
+}

@@ -1,0 +1,115 @@
+//! Sampled CPU time, by method and by kind of thread.
+
+use super::{
+    CallStacks, StackTotal,
+    ranking::{largest, share},
+};
+use crate::{
+    event::{CpuSample, Mark, Method, ThreadRole},
+    text::Name,
+};
+use serde::Serialize;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+/// Later methods are counted together as `[other]`.
+const MAX_METHODS: usize = 28_000;
+
+#[derive(Default)]
+pub struct HotMethods {
+    pub stacks: CallStacks,
+    times: HashMap<u64, Time>,
+    threads_ns: BTreeMap<ThreadRole, u64>,
+    samples: u64,
+}
+
+struct Time {
+    method: Arc<Method>,
+    self_ns: u64,
+    total_ns: u64,
+    /// A recursive method counts once for each sample.
+    last_sample: u64,
+}
+
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MethodOrder {
+    #[default]
+    #[serde(rename = "self")]
+    SelfTime,
+    Total,
+}
+
+#[derive(Serialize)]
+pub struct MethodReport {
+    pub samples: u64,
+    pub threads_ns: BTreeMap<ThreadRole, u64>,
+    /// Of the application's threads.
+    pub methods: Vec<MethodRow>,
+}
+
+#[derive(Serialize)]
+pub struct MethodRow {
+    pub method: String,
+    pub descriptor: Option<Name>,
+    pub self_ns: u64,
+    pub total_ns: u64,
+    pub self_share: f64,
+    pub total_share: f64,
+}
+
+impl HotMethods {
+    pub fn add(&mut self, sample: &CpuSample) {
+        let ns = sample.weight_ns;
+        self.samples += 1;
+        *self.threads_ns.entry(sample.role).or_default() += ns;
+        self.stacks.add(StackTotal {
+            stack: sample.stack.clone(),
+            class: None,
+            weight: ns,
+            count: 1.0,
+        });
+        if sample.role != ThreadRole::Application {
+            return;
+        }
+        let other = Mark::Other.frame();
+        for (depth, frame) in sample.stack.frames.iter().enumerate() {
+            let has_room =
+                self.times.len() < MAX_METHODS || self.times.contains_key(&frame.method.id);
+            let method = if has_room { &frame.method } else { &other.method };
+            let time = self.times.entry(method.id).or_insert_with(|| Time {
+                method: method.clone(),
+                self_ns: 0,
+                total_ns: 0,
+                last_sample: 0,
+            });
+            if std::mem::replace(&mut time.last_sample, self.samples) != self.samples {
+                time.total_ns += ns;
+                time.self_ns += if depth == 0 { ns } else { 0 };
+            }
+        }
+    }
+
+    pub fn report(&self, limit: usize, order: MethodOrder) -> MethodReport {
+        let whole = self.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
+        let ns = |time: &&Time| match order {
+            MethodOrder::SelfTime => time.self_ns,
+            MethodOrder::Total => time.total_ns,
+        };
+        let rows = largest(self.times.values(), limit, ns).into_iter().map(|time| MethodRow {
+            method: time.method.to_string(),
+            descriptor: (!time.method.is_mark()).then(|| time.method.descriptor.clone()),
+            self_ns: time.self_ns,
+            total_ns: time.total_ns,
+            self_share: share(time.self_ns, whole),
+            total_share: share(time.total_ns, whole),
+        });
+        MethodReport {
+            samples: self.samples,
+            threads_ns: self.threads_ns.clone(),
+            methods: rows.collect(),
+        }
+    }
+}

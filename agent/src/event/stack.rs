@@ -1,0 +1,124 @@
+//! Stacks of named frames.
+
+use crate::text::Name;
+use serde::Serialize;
+use std::{fmt, sync::Arc};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Method {
+    /// The same in every run and release: a hash of the next three.
+    #[serde(skip)]
+    pub id: u64,
+    pub class: Name,
+    pub name: Name,
+    pub descriptor: Name,
+    pub source_file: Option<Name>,
+}
+
+/// A place in a method, or a mark that stands where there is none.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Frame {
+    /// A hash of the method's id and the bytecode index, however the code was compiled.
+    #[serde(skip)]
+    pub id: u64,
+    pub method: Arc<Method>,
+    pub bytecode_index: Option<u16>,
+    pub line: Option<u16>,
+}
+
+/// Frames that are not Java's.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// A frame that could not be named, or the rest of a stack that could not be walked.
+    Unknown,
+    /// The outer part of a stack that is too deep.
+    Truncated,
+    /// The VM's own code.
+    Vm,
+    /// All that a full table had no room for.
+    Other,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Stack {
+    #[serde(skip)]
+    pub id: u64,
+    /// The innermost first, and never empty.
+    pub frames: Box<[Arc<Frame>]>,
+}
+
+impl Method {
+    pub fn new(class: Name, name: Name, descriptor: Name, source_file: Option<Name>) -> Self {
+        let id = xxh3_64(format!("{class}\0{name}\0{descriptor}").as_bytes());
+        Self { id, class, name, descriptor, source_file }
+    }
+
+    pub fn is_mark(&self) -> bool {
+        self.class.is_empty()
+    }
+}
+
+impl Frame {
+    pub fn new(method: Arc<Method>, bytecode_index: Option<u16>, line: Option<u16>) -> Self {
+        let index = bytecode_index.map_or(u32::MAX, u32::from);
+        Self {
+            id: xxh3_64_with_seed(&index.to_le_bytes(), method.id),
+            method,
+            bytecode_index,
+            line,
+        }
+    }
+
+    /// Shown as `[name]`, which no Java method can be called.
+    pub fn named(name: &str) -> Arc<Self> {
+        let method = Method::new("".into(), format!("[{name}]").into(), "".into(), None);
+        Arc::new(Self::new(method.into(), None, None))
+    }
+}
+
+impl Mark {
+    pub fn frame(self) -> Arc<Frame> {
+        static FRAMES: std::sync::LazyLock<[Arc<Frame>; 4]> =
+            std::sync::LazyLock::new(|| ["unknown", "truncated", "vm", "other"].map(Frame::named));
+        FRAMES[self as usize].clone()
+    }
+
+    pub fn is(self, frame: &Frame) -> bool {
+        frame.id == self.frame().id
+    }
+}
+
+impl Stack {
+    pub fn new(mut frames: Vec<Arc<Frame>>) -> Arc<Self> {
+        if frames.is_empty() {
+            frames.push(Mark::Unknown.frame());
+        }
+        let ids: Vec<u64> = frames.iter().map(|frame| frame.id).collect();
+        Arc::new(Self { id: xxh3_64(bytemuck::cast_slice(&ids)), frames: frames.into() })
+    }
+
+    /// The innermost frame. Of an allocation, that is its site.
+    pub fn top(&self) -> &Arc<Frame> {
+        &self.frames[0]
+    }
+}
+
+/// `pkg.Class.method`
+impl fmt::Display for Method {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_mark() {
+            write!(out, "{}", self.name)
+        } else {
+            write!(out, "{}.{}", self.class, self.name)
+        }
+    }
+}
+
+/// `pkg.Class.method:line`, or without the line if the class was compiled without them.
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}", self.method)?;
+        self.line.map_or(Ok(()), |line| write!(out, ":{line}"))
+    }
+}

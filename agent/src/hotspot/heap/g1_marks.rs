@@ -1,0 +1,62 @@
+//! Finds the two things about G1's regions and marks that vmStructs leaves out.
+
+use super::Jvm;
+use crate::hotspot::{memory::Memory, names::mangled};
+use agent_ebpf::{Operand, heap::HeapLayout};
+use anyhow::{Context, Result};
+use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
+
+/// More than the heap's object has, and than the marker's has before its bitmaps' end.
+const SEARCHED_WORDS: usize = 512;
+
+/// The marker is one of the objects that the heap points at. It is known by its bitmap, which
+/// holds the heap's start and words, a shift, the address of the bits, and their count.
+pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<Operand> {
+    let words_at = |address| {
+        let mut words = vec![0u64; SEARCHED_WORDS];
+        jvm.memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
+        words
+    };
+    let whole = layout.whole;
+    let signature = [whole.start, whole.length / 8, whole.length >> layout.log2_alignment];
+    let candidates = words_at(heap).into_iter().filter(|&word| word != 0 && !whole.contains(word));
+    candidates.into_iter().find_map(|marker| {
+        let words = words_at(marker);
+        let address = |index: usize| marker.wrapping_add(8 * index as u64);
+        let windows = words.array_windows().enumerate();
+        let mut bitmaps =
+            windows.filter(|(_, [start, size, _, _, bits])| [*start, *size, *bits] == signature);
+        let (first, &[.., bits, _]) = bitmaps.next()?;
+        if jvm.jdk >= 20 {
+            return Some(Operand::constant(bits));
+        }
+        // Two take turns. A pointer to the last marking's is followed by one to the next's.
+        let (second, _) = bitmaps.next()?;
+        let pointers = words.array_windows().enumerate().skip(second);
+        pointers.into_iter().find_map(|(index, &[last, next])| {
+            let inside = address(first).wrapping_sub(last.min(next));
+            (inside <= 16 && last.max(next).wrapping_add(inside) == address(second)).then(|| {
+                Operand {
+                    loads: 2,
+                    second_offset: inside as u32 + 3 * 8,
+                    ..Operand::word(address(index + 1))
+                }
+            })
+        })
+    })
+}
+
+/// For JDK 8: the field that freeing a region sets to 0.
+pub fn region_type_field(jvm: &Jvm) -> Result<u64> {
+    let mut code = [0; 192];
+    jvm.memory.read(jvm.symbol(&mangled("HeapRegion::set_free"))?, &mut code)?;
+    let store = Decoder::new(64, &code, DecoderOptions::NONE).into_iter().find(|instruction| {
+        instruction.mnemonic() == Mnemonic::Mov
+            && (instruction.op0_kind(), instruction.op1_kind())
+                == (OpKind::Memory, OpKind::Immediate32)
+            && instruction.immediate32() == 0
+    });
+    Ok(store
+        .context("cannot follow this build's code for HeapRegion::set_free")?
+        .memory_displacement64())
+}

@@ -1,0 +1,95 @@
+//! The agent's side of the followed objects: joins each fate to the sample that it is about.
+
+use crate::event::{AllocationSample, Death, Lifetimes, Object};
+use agent_ebpf::{
+    follow::{Fate, MAX_OLD, MAX_YOUNG, fate},
+    sample::{Fates, SampleHeader},
+};
+use jiff::Timestamp;
+use std::{collections::HashMap, mem, sync::Arc};
+
+/// Threads that race for the kernel's last places can leave a few more here than there.
+const MAX_OBJECTS: usize = 2 * (MAX_YOUNG + MAX_OLD) as usize;
+
+#[derive(Default)]
+pub struct Objects {
+    followed: HashMap<u32, Object>,
+    news: Option<Lifetimes>,
+    resets: u64,
+    old_threshold: u64,
+    /// Objects whose fate will never be known.
+    pub lost: u64,
+}
+
+impl Objects {
+    pub fn add(&mut self, header: &SampleHeader, sample: &Arc<AllocationSample>) {
+        self.reset_to(header.resets);
+        if header.id == 0 {
+            return;
+        }
+        if self.followed.len() >= MAX_OBJECTS {
+            self.lost += 1;
+            return;
+        }
+        let object = Object {
+            id: header.id,
+            sample: sample.clone(),
+            weight_bytes: header.followed_weight,
+            survived: 0,
+            is_old: false,
+            marked_at_age_ns: None,
+        };
+        self.followed.insert(header.id, object);
+    }
+
+    pub fn apply(&mut self, time: Timestamp, record: &Fates, fates: &[Fate]) {
+        self.reset_to(record.resets);
+        let threshold = record.old_threshold;
+        if threshold > mem::replace(&mut self.old_threshold, threshold) {
+            for object in self.followed.values_mut().filter(|object| object.is_old) {
+                object.weight_bytes = object.weight_bytes.max(threshold);
+            }
+        }
+        let news = self.news.get_or_insert_default();
+        for &Fate { id, fate } in fates {
+            let Some(object) = self.followed.get_mut(&id) else { continue };
+            let age_ns = object.age_ns(time);
+            match fate {
+                fate::SURVIVED | fate::MARKED => {
+                    object.survived = object.survived.saturating_add(1);
+                    if fate == fate::MARKED {
+                        object.marked_at_age_ns = Some(age_ns);
+                    }
+                    continue;
+                }
+                fate::TENURED => {
+                    object.is_old = true;
+                    // One that has survived nothing was allocated there.
+                    news.promotions.extend((object.survived > 0).then(|| object.clone()));
+                    object.weight_bytes = object.weight_bytes.max(threshold);
+                    continue;
+                }
+                fate::DIED => {
+                    news.deaths.push(Death { object: object.clone(), age_ns });
+                }
+                fate::THINNED => {}
+                _ => self.lost += 1,
+            }
+            self.followed.remove(&id);
+        }
+    }
+
+    /// `None` if no collection has told anything since the last call.
+    pub fn take_news(&mut self) -> Option<Lifetimes> {
+        let news = self.news.take()?;
+        let live = self.followed.values().filter(|object| object.survived > 0 || object.is_old);
+        Some(Lifetimes { live: live.cloned().collect(), ..news })
+    }
+
+    fn reset_to(&mut self, resets: u64) {
+        if mem::replace(&mut self.resets, resets) != resets {
+            self.lost += self.followed.drain().count() as u64;
+            self.news.get_or_insert_default();
+        }
+    }
+}
