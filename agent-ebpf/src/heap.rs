@@ -107,7 +107,8 @@ impl HeapLayout {
             return Some(memory.peek::<u64>(object)? & LOCK_BITS == LOCK_BITS);
         }
         let bit = object.wrapping_sub(self.whole.start) >> (self.log2_alignment & 63);
-        Some(memory.at::<u8>(bitmap, bit >> 3)? >> (bit & 7) & 1 == 1)
+        // A page in which nothing was ever marked is not resident, and so cannot be read.
+        Some(memory.at::<u8>(bitmap, bit >> 3).unwrap_or(0) >> (bit & 7) & 1 == 1)
     }
 
     /// Where a full collection puts a live object.
@@ -138,7 +139,7 @@ impl HeapLayout {
         let before_block: u16 = memory.at(tables.blocks, block * 2)?;
         let in_block = live_words_before(
             memory.at(tables.first_words, block * 16)?,
-            memory.at(tables.last_words, block * 16)?,
+            memory.at(tables.last_words, block * 16).unwrap_or_default(),
             offset >> 3 & 127,
         );
         Some(destination.wrapping_add((u64::from(before_block) + in_block) << 3))

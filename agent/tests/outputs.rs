@@ -4,25 +4,12 @@ mod support;
 
 use regex::Regex;
 use std::{fs, process::Command};
-use support::{Agent, Jdk, list, number, output_of, setting, wait_for};
-use tempfile::{NamedTempFile, TempDir};
-
-fn promtool_accepts(metrics: &str) {
-    let file = NamedTempFile::new().unwrap();
-    fs::write(&file, metrics).unwrap();
-    output_of(
-        Command::new(setting("TEST_PROMTOOL"))
-            .args(["check", "metrics"])
-            .stdin(file.reopen().unwrap()),
-    );
-}
-
-/// The sum of the series of one name that have all these labels; `None` if there is none.
-fn metric(metrics: &str, name: &str, labels: &[&str]) -> Option<f64> {
-    let series = metrics.lines().filter(|line| line.starts_with(&format!("{name}{{")));
-    let matching = series.filter(|line| labels.iter().all(|label| line.contains(label)));
-    matching.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).reduce(|a, b| a + b)
-}
+use support::{
+    Agent, Jdk, list,
+    metrics::{metric, promtool_accepts},
+    number, output_of, wait_for,
+};
+use tempfile::TempDir;
 
 #[test]
 fn metrics_and_api_tell_the_same_story_as_the_jvm() {

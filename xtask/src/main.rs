@@ -6,6 +6,7 @@ mod conda;
 mod debian;
 mod demo;
 mod jdks;
+mod pprof;
 mod run;
 mod toolchain;
 
@@ -74,10 +75,10 @@ fn build(release: bool) -> Result<PathBuf> {
 fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
-    test.env("TEST_PROMTOOL", debian::promtool()?);
+    test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let runner = "['sudo', '--preserve-env=TEST_JDKS,TEST_PROMTOOL,TEST_CELLS']";
+        let runner = "['sudo', '--preserve-env=TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CELLS']";
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
     Ok(test)
@@ -89,7 +90,9 @@ fn lint() -> Result<()> {
     cargo("clippy").args(["--workspace", "--all-targets"]).args(deny).run()?;
     cargo_command::cargo_for_programs("clippy").current_dir(workspace()).args(deny).run()?;
     let mut javac = Command::new(jdks::any()?.join("bin/javac"));
-    javac.args(["-Xlint:all", "-Werror", "-d"]).arg(scratch_dir("java-lint")?);
+    javac
+        .args(["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-d"])
+        .arg(scratch_dir("java-lint")?);
     for folder in ["demo", "agent/tests/java"] {
         for source in workspace().join(folder).read_dir()? {
             javac.arg(source?.path());

@@ -70,6 +70,7 @@ public final class Sites {
             case "sound": service(false); break;
             case "lambdas": lambdas(); break;
             case "deep": recurse(2000); break;
+            case "deoptimised": deoptimised(); break;
             case "loaders": loaders(); break;
             case "virtual": virtualThreads(); break;
             case "spin": spin(); break;
@@ -113,13 +114,17 @@ public final class Sites {
     }
 
     /** Interleaves objects that stay with those that will go, so that compaction has to move them. */
-    private static void keep(int mebibytes) {
+    private static void keep(int mebibytes) throws InterruptedException {
         for (int i = 0; i < mebibytes << 10; i++) {
             for (int lot = RANDOM.nextInt(4); lot == 0; lot = RANDOM.nextInt(2)) {
                 DROPPED.add(new byte[2 * (1024 - 8)]); // dropped
             }
             KEPT.add(new byte[1024 - 16]); // kept
             garbage(RANDOM.nextInt(4));
+            if (i % 128 == 0) {
+                // Leaves the sampling, whose rate is limited, time for enough samples.
+                Thread.sleep(1);
+            }
         }
     }
 
@@ -163,6 +168,46 @@ public final class Sites {
             recurse(depth - 1);
         } else {
             garbage(1000);
+        }
+    }
+
+    private static class Shape {
+        Shape() {}
+
+        int sides() {
+            return 0;
+        }
+    }
+
+    private static final class Square extends Shape {
+        Square() {}
+
+        @Override
+        int sides() {
+            return 4;
+        }
+    }
+
+    /** Has a method compiled on the assumption that there is one Shape, and then breaks it. */
+    private static void deoptimised() throws ClassNotFoundException {
+        Shape shape = new Shape();
+        for (int i = 0; i <= 100_000; i++) {
+            assumesOneShape(shape, i / 100_000);
+        }
+    }
+
+    private static void assumesOneShape(Shape shape, int isTime) throws ClassNotFoundException {
+        turn += shape.sides();
+        loadAndAllocate(isTime); // assumes one shape
+    }
+
+    /** Its caller stays deoptimised for as long as it runs. */
+    private static void loadAndAllocate(int isTime) throws ClassNotFoundException {
+        if (isTime == 1) {
+            Class.forName("Sites$Square");
+            while (isRunning) {
+                garbage(1000);
+            }
         }
     }
 

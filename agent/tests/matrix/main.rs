@@ -91,8 +91,12 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     );
     assert_eq!(summary["ended"], "jvm_exited");
     let unavailable: Vec<_> = summary["unavailable"].as_object().unwrap().keys().collect();
-    let expected =
-        if matches!(collector, "ZGC" | "Shenandoah") { vec!["promotion"] } else { vec![] };
+    let expected: &[_] = match collector {
+        "ZGC" | "Shenandoah" => &["ages", "lifetimes", "promotion"],
+        "Generational ZGC" => &["ages", "lifetimes"],
+        "Parallel" => &["ages"],
+        _ => &[],
+    };
     assert_eq!(unavailable, expected, "{}", summary["unavailable"]);
 
     // Both lists end when the JVM does, and the agent's starts while it attaches.

@@ -1,13 +1,14 @@
 use super::{Owned, wait_for};
 use rustix::process::Signal;
 use serde_json::Value;
-use std::{fs, process::Command};
+use std::{fs, process::Command, thread, time::Duration};
 use tempfile::NamedTempFile;
 
 pub const AGENT: &str = env!("CARGO_BIN_EXE_agent");
 
 pub struct Agent {
     pub process: Owned,
+    pid: u32,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
@@ -27,7 +28,7 @@ impl Agent {
         let mut command = Command::new(AGENT);
         command.args(["--pid", &pid.to_string(), "--listen", "0"]).args(arguments);
         command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Self { process: Owned::spawn(&mut command), stdout, stderr }
+        Self { process: Owned::spawn(&mut command), pid, stdout, stderr }
     }
 
     /// With `--json`.
@@ -63,20 +64,35 @@ impl Agent {
     }
 
     pub fn get(&self, path: &str) -> Response {
+        let (status, body) = self.get_bytes(path);
+        Response { status, body: String::from_utf8(body).unwrap() }
+    }
+
+    pub fn get_bytes(&self, path: &str) -> (u16, Vec<u8>) {
         let client = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
             .build()
             .new_agent();
         let response = client.get(self.url() + path).call().unwrap();
-        Response {
-            status: response.status().as_u16(),
-            body: response.into_body().read_to_string().unwrap(),
-        }
+        (response.status().as_u16(), response.into_body().with_config().read_to_vec().unwrap())
     }
 
     pub fn get_json(&self, path: &str) -> Value {
         serde_json::from_str(&self.get(path).body).unwrap()
+    }
+
+    /// The path of one of the JVM's routes.
+    pub fn route(&self, below: &str) -> String {
+        format!("/api/v1/jvms/{}/{below}", self.pid)
+    }
+
+    /// Asks one of the JVM's routes until its answer is ready.
+    pub fn until(&self, below: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
+        wait_for(below, || {
+            thread::sleep(Duration::from_millis(100));
+            Some(self.get_json(&self.route(below))).filter(&is_ready)
+        })
     }
 
     /// The JVM's entry in the API.

@@ -1,6 +1,8 @@
 use super::{Owned, log, output_of, setting};
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     io::{BufRead, BufReader, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -26,19 +28,28 @@ static JDKS: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
     jdks
 });
 
-/// Built by the oldest JDK, so that all can run it.
-static WORKLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let folder = TempDir::new().unwrap();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/Workload.java");
-    output_of(Jdk::release(8).tool("javac").arg("-d").arg(folder.path()).arg(source));
-    fs::read(folder.path().join("Workload.class")).unwrap()
+/// The name and bytes of each class in tests/java. The oldest JDK builds them, so that all can run them.
+static CLASSES: LazyLock<Vec<(OsString, Vec<u8>)>> = LazyLock::new(|| {
+    let (folder, entries) = (TempDir::new().unwrap(), |folder: &Path| {
+        fs::read_dir(folder).unwrap().map(Result::unwrap)
+    });
+    let mut javac = Jdk::release(8).tool("javac");
+    javac.args(["-encoding", "UTF-8", "-d"]).arg(folder.path());
+    output_of(javac.args(entries(Path::new(SOURCES)).map(|source| source.path())));
+    entries(folder.path())
+        .map(|class| (class.file_name(), fs::read(class.path()).unwrap()))
+        .collect()
 });
 
-/// A new folder that holds Workload.class, and that any user may read.
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
+
+/// A new folder that holds the tests' classes, and that any user may read.
 pub fn workload_classes() -> TempDir {
     let classes = TempDir::new().unwrap();
     fs::set_permissions(classes.path(), fs::Permissions::from_mode(0o755)).unwrap();
-    fs::write(classes.path().join("Workload.class"), &*WORKLOAD).unwrap();
+    for (name, bytes) in &*CLASSES {
+        fs::write(classes.path().join(name), bytes).unwrap();
+    }
     classes
 }
 
@@ -99,13 +110,20 @@ impl Jdk {
         Java::start(self.tool("java").args(flags))
     }
 
+    /// Runs another of the programs in tests/java.
+    pub fn start_main(&self, main: &str, flags: &[&str]) -> Java {
+        let mut java = Java::spawn_main(self.tool("java").args(flags), main);
+        java.answer();
+        java
+    }
+
     /// With the JVM's own log of safepoints and heap sizes turned on.
     pub fn start_logged(&self, flags: &[&str]) -> Java {
         Java::start(self.tool("java").args(log::flags(self.feature)).args(flags))
     }
 }
 
-/// A JVM that runs tests/java/Workload.java.
+/// A JVM that runs tests/java/Workload.java, or a program that speaks as it does.
 pub struct Java {
     pub process: Owned,
     answers: BufReader<ChildStderr>,
@@ -123,9 +141,13 @@ impl Java {
 
     /// Does not wait for the JVM to come up.
     pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_main(command, "Workload")
+    }
+
+    fn spawn_main(command: &mut Command, main: &str) -> Self {
         let classes = workload_classes();
         let log = NamedTempFile::new().unwrap();
-        command.arg("-cp").arg(classes.path()).args(["Workload", "--password=hunter2"]);
+        command.arg("-cp").arg(classes.path()).args([main, "--password=hunter2"]);
         command.stdin(Stdio::piped()).stdout(log.reopen().unwrap()).stderr(Stdio::piped());
         let mut process = Owned::spawn(command);
         let answers = BufReader::new(process.0.stderr.take().unwrap());

@@ -2,8 +2,11 @@
 #![allow(dead_code, unused_imports)] // Each test binary uses a part.
 
 mod agent;
+pub mod cells;
 mod java;
 pub mod log;
+pub mod metrics;
+pub mod sites;
 
 pub use agent::{AGENT, Agent, Report, Response, fails_with};
 pub use java::{Java, Jdk, workload_classes};

@@ -1,6 +1,6 @@
 //! Finds the two things about G1's regions and marks that vmStructs leaves out.
 
-use super::Jvm;
+use super::{Jvm, movement::words_before_bits};
 use crate::hotspot::{memory::Memory, names::mangled};
 use agent_ebpf::{Operand, heap::HeapLayout};
 use anyhow::{Context, Result};
@@ -17,28 +17,27 @@ pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<Operand> {
         jvm.memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
         words
     };
-    let whole = layout.whole;
+    let (whole, bits_at) = (layout.whole, 3 + words_before_bits(jvm));
     let signature = [whole.start, whole.length / 8, whole.length >> layout.log2_alignment];
-    let candidates = words_at(heap).into_iter().filter(|&word| word != 0 && !whole.contains(word));
-    candidates.into_iter().find_map(|marker| {
+    let mut markers = words_at(heap).into_iter().filter(|&word| word != 0 && !whole.contains(word));
+    markers.find_map(|marker| {
         let words = words_at(marker);
         let address = |index: usize| marker.wrapping_add(8 * index as u64);
-        let windows = words.array_windows().enumerate();
-        let mut bitmaps =
-            windows.filter(|(_, [start, size, _, _, bits])| [*start, *size, *bits] == signature);
-        let (first, &[.., bits, _]) = bitmaps.next()?;
+        let windows = words.windows(bits_at + 2).enumerate();
+        let mut bitmaps = windows.filter(|(_, it)| [it[0], it[1], it[bits_at + 1]] == signature);
+        let (first, fields) = bitmaps.next()?;
         if jvm.jdk >= 20 {
-            return Some(Operand::constant(bits));
+            return Some(Operand::constant(fields[bits_at]));
         }
-        // Two take turns. A pointer to the last marking's is followed by one to the next's.
+        // Two take turns. Of the pointers to them that follow, the last is to the one being marked.
         let (second, _) = bitmaps.next()?;
-        let pointers = words.array_windows().enumerate().skip(second);
-        pointers.into_iter().find_map(|(index, &[last, next])| {
+        let pairs = words.array_windows().enumerate().skip(second).take(24);
+        pairs.rev().find_map(|(index, &[last, next])| {
             let inside = address(first).wrapping_sub(last.min(next));
             (inside <= 16 && last.max(next).wrapping_add(inside) == address(second)).then(|| {
                 Operand {
                     loads: 2,
-                    second_offset: inside as u32 + 3 * 8,
+                    second_offset: inside as u32 + 8 * bits_at as u32,
                     ..Operand::word(address(index + 1))
                 }
             })

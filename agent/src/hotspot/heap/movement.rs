@@ -88,7 +88,9 @@ fn parallel(jvm: &Jvm, movement: &mut Movement) -> Result<()> {
     };
     let (heap, unknown) =
         (layout.whole, "this build's tables for full collections are not understood");
-    let [start, _, marks, bits, ..] = table("_mark_bitmap")?;
+    let bitmap = table("_mark_bitmap")?;
+    let [start, marks, bits] =
+        [0, 2 + words_before_bits(jvm), 3 + words_before_bits(jvm)].map(|at| bitmap[at]);
     ensure!(start == heap.start && bits == heap.length >> layout.log2_alignment, unknown);
     movement.bitmap = Operand::constant(marks);
     if jvm.jdk >= 23 {
@@ -129,6 +131,11 @@ fn g1(jvm: &Jvm, heap: u64, movement: &mut Movement) -> Result<()> {
         movement.destinations_known = "G1FullGCAdjustTask::new";
     }
     Ok(())
+}
+
+/// A `BitMap` ends with the address of its bits, and their count. JDK 8's starts with an allocator.
+pub fn words_before_bits(jvm: &Jvm) -> usize {
+    if jvm.jdk == 8 { 4 } else { 0 }
 }
 
 fn mem_region(jvm: &Jvm, region: u64) -> Result<Span> {

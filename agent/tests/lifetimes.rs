@@ -1,0 +1,209 @@
+//! Sampled objects through real collections: none that lives is taken for dead, and none that died stays.
+
+mod support;
+
+use regex::Regex;
+use serde_json::Value;
+use std::time::{Duration, Instant};
+use support::{
+    Agent, Java,
+    cells::{RELEASES, cells, check_each},
+    list, number,
+    sites::{row, site, start},
+};
+
+const HEAP: &str = "-Xms400m -Xmx400m -Xmn30m -XX:TLABSize=64k -XX:-ResizeTLAB";
+const OFTEN: &[&str] = &["--alloc-interval", "32k"];
+const COLLECTORS: &[&str] = &["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"];
+
+fn ask(java: &mut Java, commands: &str) {
+    commands.split(", ").for_each(|command| drop(java.ask(command)));
+}
+
+fn figure(report: &Value, comment: &str, name: &str) -> u64 {
+    let method = if comment == "garbage" { comment } else { "keep" };
+    number(&row(report, &site(method, comment))["lifetime"][name])
+}
+
+/// Asserts what holds once all that was dropped has been found dead. Returns the error in live bytes.
+fn only_the_kept_are_live(java: &mut Java, agent: Agent, kept_mebibytes: u64) -> String {
+    java.exit();
+    let ended = agent.finish();
+    let report = &ended.summary()["allocation"];
+    assert_eq!(ended.summary()["lost"]["objects"], 0);
+    assert_eq!(figure(report, "kept", "died_bytes"), 0);
+    assert_eq!(figure(report, "kept", "live_bytes"), row(report, &site("keep", "kept"))["bytes"]);
+    assert_eq!(figure(report, "dropped", "live_bytes"), 0);
+    assert_eq!(
+        figure(report, "dropped", "died_bytes"),
+        row(report, &site("keep", "dropped"))["bytes"]
+    );
+    let lifetime = |method, comment| &row(report, &site(method, comment))["lifetime"];
+    assert_eq!(lifetime("keep", "kept")["promoted_share"], 1.0);
+    assert!(lifetime("garbage", "garbage")["promoted_share"].as_f64().unwrap() < 0.02);
+    assert_eq!(lifetime("garbage", "garbage")["age_at_death"]["p90_collections"], 0);
+    let [young, old] = [lifetime("garbage", "garbage"), lifetime("keep", "dropped")]
+        .map(|it| number(&it["age_at_death"]["p50_ns"]));
+    assert!(young < old, "{young} and {old} ns");
+
+    let (live, samples) = (
+        figure(report, "kept", "live_bytes"),
+        number(&row(report, &site("keep", "kept"))["samples"]),
+    );
+    let error = live as f64 / (kept_mebibytes << 20) as f64 - 1.0;
+    assert!(samples > 100 && error.abs() < 0.35, "{live} bytes live, by {samples} samples");
+    format!("live bytes off by {:+.1}%, from {samples} samples", 100.0 * error)
+}
+
+#[test]
+fn objects_are_followed_through_young_and_full_collections() {
+    let special = [
+        cells(&[8], &["-XX:+UseParallelGC -XX:-UseParallelOldGC"]),
+        cells(&[17], &["-XX:+UseG1GC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"]),
+        cells(
+            &[25],
+            &[
+                "-XX:+UseSerialGC -XX:+UseCompactObjectHeaders",
+                "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders",
+                "-XX:+UseG1GC -XX:+UseCompactObjectHeaders",
+            ],
+        ),
+    ];
+    check_each(
+        cells(RELEASES, COLLECTORS).into_iter().chain(special.into_iter().flatten()),
+        |cell| {
+            let (mut java, agent) = start(cell, &format!("{HEAP} -XX:-TieredCompilation"), OFTEN);
+            ask(&mut java, "keep 30, drop, gc, keep 30, gc, garbage 200, drop, gc, gc");
+            only_the_kept_are_live(&mut java, agent, 60)
+        },
+    );
+}
+
+#[test]
+fn objects_are_followed_through_g1s_marking_and_mixed_collections() {
+    let eager = "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent -XX:MaxTenuringThreshold=1 -XX:G1HeapWastePercent=0";
+    check_each(cells(RELEASES, &[eager]), |cell| {
+        let (mut java, agent) = start(cell, HEAP, OFTEN);
+        ask(&mut java, "keep 60, garbage 100, drop, gc, garbage 300, gc, garbage 300, gc");
+        let pauses =
+            agent.until("pauses", |page| page.to_string().contains("\"mixed\"")).to_string();
+        assert!(!pauses.contains("\"full\""));
+        only_the_kept_are_live(&mut java, agent, 60)
+    });
+}
+
+#[test]
+fn objects_are_followed_when_a_young_collection_runs_out_of_room() {
+    check_each(cells(&[8, 17, 25], COLLECTORS), |cell| {
+        let (mut java, agent) =
+            start(cell, &format!("{HEAP} -XX:-TieredCompilation -Xms120m -Xmx120m -Xmn40m"), OFTEN);
+        ask(
+            &mut java,
+            "keep 30, drop, keep 15, drop, keep 10, drop, keep 10, drop, keep 5, drop, gc, garbage 100, gc",
+        );
+        only_the_kept_are_live(&mut java, agent, 70)
+    });
+}
+
+/// Long enough for the cache to be a suspect, if it were to be one.
+fn suspects_of(
+    java: &mut Java,
+    agent: &Agent,
+    routine: &str,
+    is_done: impl Fn(&[Value]) -> bool,
+) -> Vec<Value> {
+    java.ask(&format!("start {routine}"));
+    let since = Instant::now();
+    let report = agent.until("sites", |report| {
+        since.elapsed() > Duration::from_secs(9)
+            && report["suspects"].as_array().is_some_and(|it| is_done(it))
+    });
+    list(&report["suspects"]).into()
+}
+
+#[test]
+fn a_leak_of_one_percent_ranks_first_and_without_it_there_is_no_suspect() {
+    let all = [
+        cells(&[8, 21], &["-XX:+UseParallelGC"]),
+        cells(&[11, 25], &["-XX:+UseG1GC"]),
+        cells(&[17], &["-XX:+UseSerialGC"]),
+    ];
+    check_each(all.into_iter().flatten(), |cell| {
+        // The cache's objects are promoted, and die in the old generation.
+        let heap = "-Xms330m -Xmx330m -Xmn30m";
+        let (mut java, agent) = start(cell, heap, &[]);
+        let suspects = suspects_of(&mut java, &agent, "leaking", |suspects| {
+            suspects.iter().any(|it| it["is_confirmed"] == true)
+        });
+        let leak = &suspects[0];
+        assert_eq!(
+            (suspects.len(), &leak["site"]),
+            (1, &site("service", "leak").into()),
+            "{suspects:?}"
+        );
+        assert_eq!(leak["stack"][0], leak["site"]);
+        drop((java, agent));
+
+        let (mut java, agent) = start(cell, heap, &[]);
+        agent.until("sites", |_| true);
+        let none = suspects_of(&mut java, &agent, "sound", |_| {
+            agent.jvm()["allocation"]["sites"].as_array().unwrap().iter().any(|row| {
+                row["site"] == site("service", "cache")
+                    && row["lifetime"]["died_bytes"].as_u64() > Some(100 << 20)
+            })
+        });
+        assert!(none.is_empty(), "{none:?}");
+        format!(
+            "found by {} samples in {:.1} s",
+            leak["samples"],
+            number(&leak["growing_for_ns"]) as f64 / 1e9
+        )
+    });
+}
+
+#[test]
+fn the_age_table_is_the_jvms_own() {
+    check_each(cells(RELEASES, &["-XX:+UseSerialGC", "-XX:+UseG1GC"]), |cell| {
+        let log = if cell.jdk.feature == 8 {
+            "-XX:+PrintTenuringDistribution"
+        } else {
+            "-Xlog:gc+age=trace"
+        };
+        let (mut java, agent) = start(cell, &format!("-Xmx400m -Xmn100m {log}"), &[]);
+        ask(&mut java, "keep 1, garbage 100, keep 2, garbage 200");
+        java.exit();
+        let report = agent.finish();
+        let tables = report
+            .of_type("ages")
+            .into_iter()
+            .flat_map(|event| (1..).zip(list(&event["bytes_by_age"])));
+        let ours = Vec::from_iter(
+            tables.map(|(age, bytes)| (age, number(bytes))).filter(|&(_, bytes)| bytes > 0),
+        );
+        let (log, line) = (java.log(), Regex::new(r"- age +(\d+): +(\d+) bytes").unwrap());
+        let logged = Vec::from_iter(
+            line.captures_iter(&log)
+                .map(|it| (it[1].parse::<u64>().unwrap(), it[2].parse().unwrap())),
+        );
+        assert!(ours.len() >= 3 && ours == logged, "{ours:?}, not {logged:?}");
+        format!("{} equal", ours.len())
+    });
+}
+
+#[test]
+fn a_concurrent_collector_says_why_it_has_no_lifetimes() {
+    check_each(cells(&[17], &["-XX:+UseZGC"]), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx200m", &[]);
+        ask(&mut java, "keep 20, gc");
+        let report = agent.until("sites", |report| number(&report["samples"]) > 0);
+        assert!(report["unavailable"]["lifetimes"].to_string().contains("moves objects while"));
+        assert!(
+            [&report["live_bytes"], &report["suspects"], &report["sites"][0]["lifetime"]]
+                .iter()
+                .all(|it| it.is_null())
+        );
+        let live = agent.get(&agent.route("profiles/live.pprof"));
+        assert!(live.status == 404 && live.body.contains("moves objects while"));
+        "says so".into()
+    });
+}

@@ -1,0 +1,247 @@
+//! Allocation sites, on a program whose sites and shares are known.
+
+mod support;
+
+use regex::Regex;
+use serde_json::Value;
+use support::{
+    Agent,
+    cells::{RELEASES, cells, check_each},
+    list, number,
+    sites::{folded, line, row, share_of, site, start, with_samples},
+};
+
+/// At this many, chance alone moves a share by 3 points in fewer than one run in 100,000.
+const SAMPLES: u64 = 4800;
+
+/// Small TLABs, so that even the interpreter gives samples quickly.
+const QUICK: &str = "-Xmx256m -XX:TLABSize=32k -XX:-ResizeTLAB";
+const OFTEN: &[&str] = &["--alloc-interval", "16k"];
+
+/// Returns the largest error, in points.
+fn shares_hold(report: &Value, truth: [(String, &str, f64); 3]) -> String {
+    let errors = truth.map(|(site, class, share)| {
+        let row = row(report, &site);
+        let error = (100.0 * row["share"].as_f64().unwrap() - share).abs();
+        assert!(error < 3.0 && row["class"] == class, "not {share}% of {class}: {row}");
+        error
+    });
+    format!("off by {:.1} points", errors.into_iter().fold(0.0, f64::max))
+}
+
+fn known_shares(agent: &Agent) -> String {
+    let truth = [
+        (site("shares", "seventy"), "long[]", 70.0),
+        (site("inlined", "twenty"), "byte[]", 20.0),
+        (site("shares", "ten"), "Sites$Wide", 10.0),
+    ];
+    shares_hold(&with_samples(agent, SAMPLES), truth)
+}
+
+fn whole_stack() -> String {
+    let frames = [site("run", "shares"), site("shares", "calls twenty"), site("inlined", "twenty")];
+    format!(":{};{};byte[]", line("run"), frames.join(";"))
+}
+
+#[test]
+fn shares_and_stacks_are_right_at_every_tier() {
+    let tiers = ["-XX:+UseG1GC", "-XX:+UseG1GC -Xint", "-XX:+UseG1GC -XX:TieredStopAtLevel=1"];
+    let ids = std::sync::Mutex::new(std::collections::HashSet::new());
+    check_each(cells(RELEASES, &tiers), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start shares");
+        let measured = known_shares(&agent);
+        let stacks = folded(&agent, "allocation");
+        let whole = whole_stack();
+        let is_whole =
+            |stack: &str| stack.starts_with("java.lang.Thread.run:") && stack.ends_with(&whole);
+        assert!(share_of(&stacks, is_whole) > 0.17, "{stacks:#?}");
+
+        let report = with_samples(&agent, 0);
+        let row = row(&report, &site("inlined", "twenty"));
+        assert_eq!(
+            (&row["method"]["descriptor"], &row["bytecode_index"]),
+            (&"()[B".into(), &3.into())
+        );
+        assert_eq!(report["threads"][0]["name"], "worker \"é\" with a long name");
+        ids.lock().unwrap().insert(row["id"].to_string());
+        measured
+    });
+    assert!(ids.lock().unwrap().len() <= 1, "a site's id depends on its JDK or tier");
+}
+
+#[test]
+fn shares_are_right_under_every_collector_with_its_own_tlabs() {
+    let all = [
+        cells(&[8, 25], &["-XX:+UseParallelGC"]),
+        cells(&[11], &["-XX:+UseSerialGC -Xint -Xmn2m"]),
+        cells(&[17], &["-XX:+UseShenandoahGC", "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"]),
+        cells(&[25], &["-XX:+UseZGC", "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"]),
+    ];
+    check_each(all.into_iter().flatten(), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx128m", OFTEN);
+        java.ask("start shares");
+        known_shares(&agent)
+    });
+}
+
+/// Its C1 code calls the VM only when eden is full, so there is one sample for each collection.
+#[test]
+fn jdk_8_says_where_it_allocates_unseen() {
+    check_each(cells(&[8], &["-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmn1m"]), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx32m", OFTEN);
+        java.ask("start shares");
+        assert!(agent.jvm()["estimated"]["sites"].to_string().contains("unseen"));
+        known_shares(&agent)
+    });
+}
+
+#[test]
+fn large_objects_stand_out_and_take_only_their_own_share() {
+    check_each(cells(&[17], &["-XX:+UseG1GC -XX:G1HeapRegionSize=2m"]), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx512m", &[]);
+        java.ask("start sizes");
+        let report = with_samples(&agent, 2 * SAMPLES);
+        let truth = [("small", "byte[]"), ("large", "int[]"), ("huge", "long[]")];
+        let measured =
+            shares_hold(&report, truth.map(|(name, class)| (site("sizes", name), class, 33.3)));
+
+        let figures = |name| {
+            ["large_bytes", "humongous_bytes"].map(|figure| {
+                let row = row(&report, &site("sizes", name));
+                number(&row[figure]) / number(&row["bytes"])
+            })
+        };
+        assert_eq!(["small", "large", "huge"].map(figures), [[0, 0], [1, 0], [1, 1]]);
+        assert_eq!(list(&report["large_sites"]).len(), 2);
+        let sizes = list(&report["sizes"]).iter().filter(|size| number(&size["samples"]) > 100);
+        assert_eq!(
+            Vec::from_iter(sizes.map(|size| number(&size["up_to_bytes"]))),
+            [1 << 10, 256 << 10, 4 << 20]
+        );
+        for histogram in ["sites", "classes", "threads", "sizes"] {
+            let sum: u64 = list(&report[histogram]).iter().map(|row| number(&row["bytes"])).sum();
+            assert_eq!(sum, report["sampled_bytes"], "{histogram}");
+        }
+        measured
+    });
+}
+
+#[test]
+fn the_interval_sets_the_sampling_and_the_sum_stays_whole() {
+    check_each(cells(&[21], &["-XX:+UseG1GC"]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, &["--alloc-interval", "16M"]);
+        java.ask("garbage 16000");
+        java.exit();
+        let report = agent.finish();
+        let (summary, sites) = (report.summary(), &report.summary()["allocation"]);
+        let ratio = number(&sites["sampled_bytes"]) as f64
+            / number(&summary["allocated_bytes"]["total"]) as f64;
+        assert!(
+            (0.85..1.15).contains(&ratio) && (300..1150).contains(&number(&sites["samples"])),
+            "{sites}"
+        );
+        format!("{} samples, {ratio:.3} of the bytes", sites["samples"])
+    });
+}
+
+#[test]
+fn a_lambda_is_allocated_at_its_own_line_and_its_glue_is_left_out() {
+    check_each(cells(&[8, 17, 25], &["-XX:+UseG1GC", "-XX:+UseG1GC -Xint"]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start lambdas");
+        with_samples(&agent, 600);
+        let stacks = folded(&agent, "allocation");
+        let captures = format!(r";{};Sites\$\$Lambda[$0-9]*$", site("lambdas", "captures"));
+        let (calls, inside) = (site("lambdas", "calls a lambda"), line("in a lambda"));
+        let inside = format!(r";{calls};Sites.lambda\$lambdas\$\d+:{inside};int\[\]$");
+        let shares = [captures, inside].map(|pattern| {
+            let pattern = Regex::new(&pattern).unwrap();
+            share_of(&stacks, |stack| pattern.is_match(stack))
+        });
+        // Strict turns can keep in step with the TLABs, so only the sum is certain.
+        assert!(
+            shares[0] > 0.05 && shares[1] > 0.05 && shares[0] + shares[1] > 0.85,
+            "{stacks:#?}"
+        );
+        format!("{shares:.2?}")
+    });
+}
+
+#[test]
+fn a_stack_that_is_too_deep_keeps_its_site_and_says_that_it_is_cut() {
+    check_each(cells(&[11], &["-XX:+UseG1GC"]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start deep");
+        with_samples(&agent, 300);
+        let end = site("garbage", "garbage") + ";byte[]";
+        let is_cut =
+            |stack: &str| stack.starts_with("[truncated];Sites.recurse:") && stack.ends_with(&end);
+        let share = share_of(&folded(&agent, "allocation"), is_cut);
+        assert!(share > 0.95, "{share}");
+        format!("{share:.2}")
+    });
+}
+
+#[test]
+fn virtual_threads_have_their_own_frames() {
+    check_each(cells(&[21, 25], &["-XX:+UseG1GC"]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start virtual");
+        let measured = known_shares(&agent);
+        let caller = format!(";{};Sites.shares:", site("yieldAndAllocate", "after a yield"));
+        let share = share_of(&folded(&agent, "allocation"), |stack| stack.contains(&caller));
+        assert!(share > 0.95, "{share}");
+        measured
+    });
+}
+
+#[test]
+fn a_deoptimised_frame_keeps_its_line() {
+    check_each(
+        cells(
+            RELEASES,
+            &["-XX:+UseG1GC -Xbatch -XX:CompileCommand=dontinline,Sites::loadAndAllocate"],
+        ),
+        |cell| {
+            let (mut java, agent) = start(cell, QUICK, OFTEN);
+            java.ask("start deoptimised");
+            let top = site("garbage", "garbage");
+            with_samples(&agent, 500);
+            let stacks = folded(&agent, "allocation");
+            let callers =
+                format!(";{};Sites.loadAndAllocate:", site("assumesOneShape", "assumes one shape"));
+            let is_whole = |stack: &str| {
+                stack.starts_with("java.lang.Thread.run:")
+                    && stack.contains(&callers)
+                    && stack.contains(&top)
+            };
+            let share = share_of(&stacks, is_whole);
+            assert!(share > 0.9, "{stacks:#?}");
+            format!("{share:.2}")
+        },
+    );
+}
+
+#[test]
+fn nothing_is_misnamed_while_classes_and_code_are_unloaded_and_their_memory_is_reused() {
+    let flags = "-XX:+UseG1GC -Xbatch -XX:ReservedCodeCacheSize=4m -XX:TieredStopAtLevel=1";
+    check_each(cells(RELEASES, &[flags]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start loaders");
+        let report = with_samples(&agent, 2500);
+        let (mut named, mut unknown) = (0, 0);
+        for row in list(&report["sites"]).iter().filter(|row| number(&row["max_size_bytes"]) == 272)
+        {
+            let (site, class) = (row["site"].as_str().unwrap(), row["class"].as_str().unwrap());
+            if site == "[unknown]" || class == "[unknown]" {
+                unknown += number(&row["samples"]);
+            } else if site.starts_with("Sites$Copy") || class.starts_with("Sites$Copy") {
+                assert_eq!(site, class.replace("[]", &format!(".call:{}", line("in a copy"))));
+                named += number(&row["samples"]);
+            }
+        }
+        assert!(named > 20 && unknown > 20, "{named} named, and {unknown} gone too soon");
+        format!("{named} named, {unknown} unknown")
+    });
+}
