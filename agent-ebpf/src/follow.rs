@@ -52,6 +52,7 @@ pub mod moment {
     pub const REFERENCES_PROCESSED: u64 = 3;
     pub const DESTINATIONS_KNOWN: u64 = 4;
     pub const COLLECTION_ENDS: u64 = 5;
+    /// 1 if the pause that starts it is still to come, and else 0.
     pub const CONCURRENT_MARK_BEGINS: u64 = 6;
 }
 
@@ -163,7 +164,7 @@ impl Follower {
                 return Lists::None;
             }
             (moment::CONCURRENT_MARK_BEGINS, _) => {
-                self.marking_since = self.collections;
+                self.marking_since = self.collections.wrapping_add(value as u32);
                 return Lists::None;
             }
             (moment::REFERENCES_PROCESSED, collection::YOUNG) => (pass::EVACUATED, evacuated),

@@ -159,12 +159,8 @@ fn a_lambda_is_allocated_at_its_own_line_and_its_glue_is_left_out() {
             let pattern = Regex::new(&pattern).unwrap();
             share_of(&stacks, |stack| pattern.is_match(stack))
         });
-        // Strict turns can keep in step with the TLABs, so only the sum is certain.
-        assert!(
-            shares[0] > 0.05 && shares[1] > 0.05 && shares[0] + shares[1] > 0.85,
-            "{stacks:#?}"
-        );
-        format!("{shares:.2?}")
+        assert!(shares.iter().all(|&share| share > 0.3), "{stacks:#?}");
+format!("{shares:.2?}")
     });
 }
 

@@ -156,10 +156,13 @@ public final class Sites {
         for (int i = 0; i < 1000; i++) {
             long a = i;
             long b = ~i;
-            IntSupplier captures = () -> (int) (a * b); // captures
-            sink = captures;
-            Runnable allocates = () -> sink = new int[4]; // in a lambda
-            allocates.run(); // calls a lambda
+            if (RANDOM.nextBoolean()) {
+                IntSupplier captures = () -> (int) (a * b); // captures
+                sink = captures;
+            } else {
+                Runnable allocates = () -> sink = new int[4]; // in a lambda
+                allocates.run(); // calls a lambda
+            }
         }
     }
 
