@@ -104,8 +104,8 @@ pub enum Lists {
 pub struct Verdict {
     pub fate: Option<u32>,
     pub is_kept: bool,
-    /// It is on the young list, and belongs on the old.
-    pub is_tenured: bool,
+    /// The list that it belongs on now.
+    pub is_old: bool,
 }
 
 #[repr(C)]
@@ -225,12 +225,8 @@ impl Follower {
         is_old: bool,
     ) -> Option<Verdict> {
         let heap = &self.heap;
-        let kept = |fate, space| Verdict {
-            fate,
-            is_kept: true,
-            is_tenured: !is_old && space == Space::Old,
-        };
-        let untouched = kept(None, Space::Young);
+        let stays = |fate| Verdict { fate, is_kept: true, is_old };
+        let untouched = stays(None);
         let mut fate = None;
         match self.pass {
             pass::EVACUATED => {
@@ -246,13 +242,13 @@ impl Follower {
                     return Some(gone(fate::DIED));
                 }
                 object.class = heap.class(memory, object.address)?;
-                return Some(kept(Some(fate::MARKED), Space::Young));
+                return Some(stays(Some(fate::MARKED)));
             }
             // G1 marks only what was old when it began, and takes all the rest to be live.
             pass::REMARKED if object.since >= self.marking_since => return Some(untouched),
             pass::REMARKED => {
                 return Some(match heap.is_marked(memory, object.address, self.bitmap)? {
-                    true => kept(Some(fate::MARKED), Space::Young),
+                    true => stays(Some(fate::MARKED)),
                     false => gone(fate::DIED),
                 });
             }
@@ -269,14 +265,13 @@ impl Follower {
             Space::Young if self.pass == pass::EVACUATED && fate.is_none() => gone(fate::DIED),
             Space::Free if self.pass == pass::SWEPT => gone(fate::DIED),
             Space::Free => return None,
-            // A young collection would move it unseen if it stayed on the old list.
-            Space::Young if is_old => return None,
-            space => kept(fate, space),
+            // When the old generation is full, JDK 8's G1 copies even old objects to the young.
+            space => Verdict { fate, is_kept: true, is_old: space == Space::Old },
         })
     }
 }
 
 #[inline(always)]
 const fn gone(fate: u32) -> Verdict {
-    Verdict { fate: Some(fate), is_kept: false, is_tenured: false }
+    Verdict { fate: Some(fate), is_kept: false, is_old: false }
 }

@@ -160,7 +160,7 @@ fn a_lambda_is_allocated_at_its_own_line_and_its_glue_is_left_out() {
             share_of(&stacks, |stack| pattern.is_match(stack))
         });
         assert!(shares.iter().all(|&share| share > 0.3), "{stacks:#?}");
-format!("{shares:.2?}")
+        format!("{shares:.2?}")
     });
 }
 

@@ -45,13 +45,14 @@ fn visit(profile: &mut Profile, lists: Lists) {
     }
     let resets = profile.fates.resets;
     profile.fates.stamp.time_ns = kernel::now_ns();
-    if lists != Lists::Young {
-        let count = take(&mut profile.follower.old_count);
-        visit_list(profile, YOUNG_CHUNKS, OLD_CHUNKS, count);
-    }
+    // What this moves to the old list is visited again there, which changes nothing.
     if lists != Lists::Old {
         let count = take(&mut profile.follower.young_count);
         visit_list(profile, 0, YOUNG_CHUNKS, count);
+    }
+    if lists != Lists::Young {
+        let count = take(&mut profile.follower.old_count);
+        visit_list(profile, YOUNG_CHUNKS, OLD_CHUNKS, count);
     }
     flush(profile);
     // The agent would take those whose deaths it missed to be leaking.
@@ -93,21 +94,22 @@ pub fn visit_object(profile: &mut Profile, mut object: Followed, is_old: bool) {
     if !verdict.is_kept {
         return;
     }
-    if verdict.is_tenured {
+    if verdict.is_old && !is_old {
         report(profile, object.id, fate::TENURED);
-        let has_room = profile.follower.old_count < MAX_OLD;
-        if !has_room || !profile.follower.stays_old(&object) {
-            return report(profile, object.id, if has_room { fate::THINNED } else { fate::LOST });
+        if !profile.follower.stays_old(&object) {
+            return report(profile, object.id, fate::THINNED);
         }
     }
     let follower = &mut profile.follower;
-    let index = if is_old || verdict.is_tenured {
-        follower.old_count += 1;
-        MAX_YOUNG + follower.old_count - 1
-    } else {
-        follower.young_count += 1;
-        follower.young_count - 1
+    let (count, first, room) = match verdict.is_old {
+        true => (&mut follower.old_count, MAX_YOUNG, MAX_OLD),
+        false => (&mut follower.young_count, 0, MAX_YOUNG),
     };
+    if *count >= room {
+        return report(profile, object.id, fate::LOST);
+    }
+    let index = first + *count;
+    *count += 1;
     store(profile, index, object);
 }
 

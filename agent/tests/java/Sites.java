@@ -73,6 +73,7 @@ public final class Sites {
             case "deoptimised": deoptimised(); break;
             case "loaders": loaders(); break;
             case "virtual": virtualThreads(); break;
+            case "calls": calls(); break;
             case "spin": spin(); break;
             default: throw new IllegalArgumentException(routine);
         }
@@ -267,6 +268,21 @@ public final class Sites {
             Thread.yield();
             shares(); // after a yield
         }
+    }
+
+    /** Methods so short that most of their time goes on building and leaving frames. */
+    private static void calls() {
+        for (int i = 0; i < 100_000; i++) {
+            turn = outer(turn);
+        }
+    }
+
+    private static int outer(int value) {
+        return inner(value) + inner(value + 1);
+    }
+
+    private static int inner(int value) {
+        return value * 31;
     }
 
     /** Three quarters of the time in one method, and a quarter in another. */

@@ -63,9 +63,10 @@ impl Objects {
                     continue;
                 }
                 fate::TENURED => {
-                    object.is_old = true;
                     // One that has survived nothing was allocated there.
-                    news.promotions.extend((object.survived > 0).then(|| object.clone()));
+                    let is_promoted =
+                        !mem::replace(&mut object.is_old, true) && object.survived > 0;
+                    news.promotions.extend(is_promoted.then(|| object.clone()));
                     object.weight_bytes = object.weight_bytes.max(threshold);
                     continue;
                 }

@@ -1,0 +1,83 @@
+//! Hot methods, and CPU time by kind of thread.
+
+mod support;
+
+use serde_json::Value;
+use support::{
+    cells::{RELEASES, cells, check_each},
+    list, number,
+    sites::{folded, share_of, start},
+};
+
+const OFTEN: &[&str] = &["--cpu-interval", "1ms"];
+
+fn share(report: &Value, method: &str, share: &str) -> f64 {
+    let row = list(&report["methods"]).iter().find(|row| row["method"] == method);
+    100.0 * row.unwrap_or_else(|| panic!("no {method} in {report}"))[share].as_f64().unwrap()
+}
+
+#[test]
+fn self_and_total_time_are_right_at_every_tier() {
+    // Inlined loops have no records of their own unless they poll for safepoints.
+    let tiers = ["-Xint", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=dontinline,Sites::*"];
+    check_each(cells(&[8, 17, 25], &tiers), |cell| {
+        let (mut java, agent) = start(cell, "", OFTEN);
+        java.ask("start spin");
+        let report = agent.until("methods", |report| {
+            report["threads_ns"]["application"].as_u64() > Some(2_500_000_000)
+        });
+        let [heavy, light] =
+            ["Sites.heavy", "Sites.light"].map(|method| share(&report, method, "self_share"));
+        assert!((heavy - 75.0).abs() < 7.0 && (light - 25.0).abs() < 7.0, "{report}");
+        assert!(
+            share(&report, "Sites.spin", "self_share") < 3.0
+                && share(&report, "Sites.spin", "total_share") > 92.0,
+            "{report}"
+        );
+        let by_total = agent.get_json(&agent.route("methods?order=total&limit=1"));
+        assert_eq!(by_total["methods"][0]["method"], "java.lang.Thread.run");
+        format!("{heavy:.1} and {light:.1}%")
+    });
+}
+
+#[test]
+fn stacks_are_whole_wherever_the_timer_finds_a_thread() {
+    check_each(cells(RELEASES, &["-XX:CompileCommand=dontinline,Sites::*"]), |cell| {
+        let (mut java, agent) = start(cell, "-XX:+UseG1GC", OFTEN);
+        java.ask("start calls");
+        agent.until("methods", |report| {
+            report["threads_ns"]["application"].as_u64() > Some(1_500_000_000)
+        });
+        let mut stacks = folded(&agent, "cpu");
+        stacks
+            .retain(|(stack, _)| !stack.ends_with(" thread]") && !stack.starts_with("Sites.main"));
+        // Each method has one caller, so a frame that is skipped or made up shows.
+        let order = regex::Regex::new(r"^java.lang.Thread.run:.*;Sites.run:\d+;Sites.calls(:\d+)?(;Sites.outer(:\d+)?(;Sites.inner(:\d+)?)?)?(;\[vm\])?$").unwrap();
+        let whole = share_of(&stacks, |stack| order.is_match(stack));
+        let wrong = share_of(&stacks, |stack| {
+            stack.contains("Sites.inner") && !stack.contains("[unknown]") && !order.is_match(stack)
+        });
+        assert!(whole > 0.93 && wrong < 0.005, "{stacks:#?}");
+        format!("{:.1}% whole, {:.1}% wrong", 100.0 * whole, 100.0 * wrong)
+    });
+}
+
+#[test]
+fn the_vms_own_threads_are_apart() {
+    check_each(cells(&[8, 21], &["-XX:+UseParallelGC -Xmn4m -Xcomp"]), |cell| {
+        let (mut java, agent) = start(cell, "", OFTEN);
+        java.ask("start leaking");
+        let roles = ["application", "gc", "compiler", "vm"];
+        let report = agent.until("methods", |report| {
+            roles.iter().all(|role| report["threads_ns"][role].as_u64() > Some(20_000_000))
+        });
+        let own: u64 = list(&agent.get_json(&agent.route("methods?limit=9999"))["methods"])
+            .iter()
+            .map(|row| number(&row["self_ns"]))
+            .sum();
+        assert!(own >= number(&report["threads_ns"]["application"]));
+        assert!(!report["methods"].to_string().contains("thread]"));
+        assert!(share_of(&folded(&agent, "cpu"), |stack| stack == "[gc thread]") > 0.0);
+        report["threads_ns"].to_string()
+    });
+}
