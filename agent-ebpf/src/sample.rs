@@ -79,7 +79,8 @@ pub struct SampleHeader {
     pub thread: u64,
     /// In the JVM's own pid namespace.
     pub thread_id: u32,
-    pub is_in_vm: u32,
+    /// [`Fates::resets`] when it was taken.
+    pub resets: u32,
     pub thread_name: [u8; 16],
     // The rest are for allocations.
     pub object: u64,
@@ -90,8 +91,6 @@ pub struct SampleHeader {
     /// 0 if the object is not followed.
     pub id: u32,
     pub followed_weight: u64,
-    /// [`Fates::resets`] when it was taken.
-    pub resets: u64,
 }
 
 /// It is cut off after the last frame, or before the first if the agent knows the stack.
@@ -107,8 +106,8 @@ pub struct Sample {
 pub struct Fates {
     pub stamp: Stamp,
     /// How often all objects were let go, because a record of their fates found the ring full.
-    pub resets: u64,
+    pub resets: u32,
+    pub count: u32,
     pub old_threshold: u64,
-    pub count: u64,
     pub fates: [Fate; FATES_PER_RECORD],
 }

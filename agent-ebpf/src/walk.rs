@@ -69,12 +69,20 @@ pub mod ending {
     pub const BROKEN: u32 = 2;
 }
 
+/// What the thread was running, below its innermost Java frame.
+pub mod running {
+    pub const JAVA: u32 = 0;
+    pub const VM: u32 = 1;
+    /// Generated code that is no method's, or a leaf routine.
+    pub const STUB: u32 = 2;
+}
+
 /// How the frame at the cursor was left.
 mod left {
-    pub const BY_CALL: u32 = 0;
+    pub const BY_CALL: u16 = 0;
     /// By a call to a stub or leaf routine.
-    pub const BY_LEAF_CALL: u32 = 1;
-    pub const BY_INTERRUPT: u32 = 2;
+    pub const BY_LEAF_CALL: u16 = 1;
+    pub const BY_INTERRUPT: u16 = 2;
 }
 
 #[repr(C)]
@@ -91,8 +99,9 @@ pub struct Registers {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Walk {
     cursor: Registers,
-    left: u32,
-    is_over: u32,
+    left: u16,
+    is_over: u16,
+    pub running: u32,
     pub hash: u64,
     pub ending: u32,
     pub count: u32,
@@ -111,7 +120,7 @@ impl Walk {
     /// A stack with no frames, to be begun by one of the `begin` methods.
     #[inline(always)]
     pub fn clear(&mut self, seed: u64) {
-        (self.hash, self.count) = (seed, 0);
+        (self.hash, self.count, self.running) = (seed, 0, running::JAVA);
         self.end(ending::COMPLETE);
     }
 
@@ -127,7 +136,7 @@ impl Walk {
         }
     }
 
-    /// For a thread that was stopped anywhere. Returns whether it was running the VM's own code.
+    /// For a thread that was stopped anywhere.
     #[inline(always)]
     pub fn begin_interrupted(
         &mut self,
@@ -135,18 +144,20 @@ impl Walk {
         memory: &impl Peek,
         thread: u64,
         registers: &Registers,
-    ) -> bool {
+    ) {
         let state = memory.at::<u32>(thread, vm.state);
         let has_anchor = memory.at(thread, vm.anchor) != Some(0u64);
         let is_in_code = vm.code.heap_of(registers.pc).is_some();
         if state == Some(vm.in_java) && (is_in_code || !has_anchor) {
             (self.cursor, self.left) = (*registers, left::BY_INTERRUPT);
             (self.is_over, self.ending) = (0, ending::TOO_DEEP);
-            return false;
+            return;
         }
         self.begin_at_anchor(vm, memory, thread);
         // The low bit marks the way out of a state.
-        state.is_some_and(|state| state & !1 >= vm.in_vm)
+        if state.is_some_and(|state| state & !1 >= vm.in_vm) {
+            self.running = running::VM;
+        }
     }
 
     #[inline(always)]
@@ -191,7 +202,7 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn go_to(&mut self, pc: u64, sp: u64, fp: u64, left: u32) {
+    fn go_to(&mut self, pc: u64, sp: u64, fp: u64, left: u16) {
         (self.cursor.pc, self.cursor.sp, self.cursor.fp, self.left) = (pc, sp, fp, left);
     }
 
@@ -258,8 +269,6 @@ impl Walk {
                     return self.leave_leaf(vm, memory);
                 }
                 built = vm.code.built(memory, blob, pc)?;
-                // Records are of the ends of instructions.
-                pc = pc.wrapping_add(1);
             } else if pc > stubs {
                 // Deoptimised: it returns to a handler, and keeps its true address in its frame.
                 pc = memory.at(sp, memory.at::<u32>(blob, vm.code.original_pc)?.into())?;
@@ -291,6 +300,7 @@ impl Walk {
             return None;
         }
         if self.left == left::BY_INTERRUPT {
+            self.running = running::STUB;
             let top = memory.peek(sp)?;
             if vm.code.is_return_address(memory, top) {
                 self.go_to(top, sp.wrapping_add(8), fp, left::BY_LEAF_CALL);

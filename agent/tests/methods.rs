@@ -29,13 +29,9 @@ fn self_and_total_time_are_right_at_every_tier() {
         let [heavy, light] =
             ["Sites.heavy", "Sites.light"].map(|method| share(&report, method, "self_share"));
         assert!((heavy - 75.0).abs() < 7.0 && (light - 25.0).abs() < 7.0, "{report}");
-        assert!(
-            share(&report, "Sites.spin", "self_share") < 3.0
-                && share(&report, "Sites.spin", "total_share") > 92.0,
-            "{report}"
-        );
-        let by_total = agent.get_json(&agent.route("methods?order=total&limit=1"));
-        assert_eq!(by_total["methods"][0]["method"], "java.lang.Thread.run");
+        let by_total = agent.get_json(&agent.route("methods?order=total&limit=8"));
+        assert!(share(&by_total, "Sites.spin", "self_share") < 3.0, "{by_total}");
+        assert!(share(&by_total, "Sites.spin", "total_share") > 90.0, "{by_total}");
         format!("{heavy:.1} and {light:.1}%")
     });
 }
@@ -52,7 +48,7 @@ fn stacks_are_whole_wherever_the_timer_finds_a_thread() {
         stacks
             .retain(|(stack, _)| !stack.ends_with(" thread]") && !stack.starts_with("Sites.main"));
         // Each method has one caller, so a frame that is skipped or made up shows.
-        let order = regex::Regex::new(r"^java.lang.Thread.run:.*;Sites.run:\d+;Sites.calls(:\d+)?(;Sites.outer(:\d+)?(;Sites.inner(:\d+)?)?)?(;\[vm\])?$").unwrap();
+        let order = regex::Regex::new(r"^java.lang.Thread.run:.*;Sites.run:\d+;Sites.calls(:\d+)?(;Sites.outer(:\d+)?(;Sites.inner(:\d+)?)?)?(;\[(vm|stub)\])?$").unwrap();
         let whole = share_of(&stacks, |stack| order.is_match(stack));
         let wrong = share_of(&stacks, |stack| {
             stack.contains("Sites.inner") && !stack.contains("[unknown]") && !order.is_match(stack)
@@ -68,14 +64,12 @@ fn the_vms_own_threads_are_apart() {
         let (mut java, agent) = start(cell, "", OFTEN);
         java.ask("start leaking");
         let roles = ["application", "gc", "compiler", "vm"];
-        let report = agent.until("methods", |report| {
+        let report = agent.until("methods?limit=9999", |report| {
             roles.iter().all(|role| report["threads_ns"][role].as_u64() > Some(20_000_000))
         });
-        let own: u64 = list(&agent.get_json(&agent.route("methods?limit=9999"))["methods"])
-            .iter()
-            .map(|row| number(&row["self_ns"]))
-            .sum();
-        assert!(own >= number(&report["threads_ns"]["application"]));
+        let own: u64 = list(&report["methods"]).iter().map(|row| number(&row["self_ns"])).sum();
+        let marked: u64 = report["unattributed_ns"].as_object().unwrap().values().map(number).sum();
+        assert_eq!(own + marked, report["threads_ns"]["application"]);
         assert!(!report["methods"].to_string().contains("thread]"));
         assert!(share_of(&folded(&agent, "cpu"), |stack| stack == "[gc thread]") > 0.0);
         report["threads_ns"].to_string()

@@ -125,7 +125,7 @@ fn report(profile: &mut Profile, id: u32, fate: u32) {
     let fates = &mut profile.fates;
     fates.fates[fates.count as usize % FATES_PER_RECORD] = Fate { id, fate };
     fates.count += 1;
-    if fates.count >= FATES_PER_RECORD as u64 {
+    if fates.count >= FATES_PER_RECORD as u32 {
         flush(profile);
     }
 }

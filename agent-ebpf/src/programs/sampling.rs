@@ -95,8 +95,7 @@ pub fn tick() -> Option<()> {
         }
         if thread != 0 {
             sample.header.thread = thread;
-            sample.header.is_in_vm =
-                sample.walk.begin_interrupted(vm, &Target, thread, &registers).into();
+            sample.walk.begin_interrupted(vm, &Target, thread, &registers);
         }
         finish(profile, sample)
     });
@@ -134,7 +133,7 @@ fn finish(profile: &Profile, sample: &mut Sample) -> Option<()> {
             break;
         }
     }
-    let hash = mix(sample.walk.hash, u64::from(sample.walk.ending << 1 | sample.header.is_in_vm));
+    let hash = mix(sample.walk.hash, u64::from(sample.walk.ending << 2 | sample.walk.running));
     sample.walk.hash = hash;
     let known = profile::known_stack(stack_slot(hash))?;
     let frames = if *known == hash { 0 } else { (sample.walk.count as usize).min(MAX_FRAMES) };

@@ -46,6 +46,8 @@ pub enum MethodOrder {
 pub struct MethodReport {
     pub samples: u64,
     pub threads_ns: BTreeMap<ThreadRole, u64>,
+    /// The part of the application's time that is no method's own, by the mark that stands for it.
+    pub unattributed_ns: BTreeMap<Name, u64>,
     /// Of the application's threads.
     pub methods: Vec<MethodRow>,
 }
@@ -53,7 +55,8 @@ pub struct MethodReport {
 #[derive(Serialize)]
 pub struct MethodRow {
     pub method: String,
-    pub descriptor: Option<Name>,
+    pub descriptor: Name,
+    pub is_native: bool,
     pub self_ns: u64,
     pub total_ns: u64,
     pub self_share: f64,
@@ -98,9 +101,13 @@ impl HotMethods {
             MethodOrder::SelfTime => time.self_ns,
             MethodOrder::Total => time.total_ns,
         };
-        let rows = largest(self.times.values(), limit, ns).into_iter().map(|time| MethodRow {
+        let (marks, methods): (Vec<_>, Vec<_>) =
+            self.times.values().partition(|time| time.method.is_mark());
+        let marks = marks.into_iter().filter(|time| time.self_ns > 0);
+        let rows = largest(methods, limit, ns).into_iter().map(|time| MethodRow {
             method: time.method.to_string(),
-            descriptor: (!time.method.is_mark()).then(|| time.method.descriptor.clone()),
+            descriptor: time.method.descriptor.clone(),
+            is_native: time.method.is_native,
             self_ns: time.self_ns,
             total_ns: time.total_ns,
             self_share: share(time.self_ns, whole),
@@ -109,6 +116,7 @@ impl HotMethods {
         MethodReport {
             samples: self.samples,
             threads_ns: self.threads_ns.clone(),
+            unattributed_ns: marks.map(|time| (time.method.name.clone(), time.self_ns)).collect(),
             methods: rows.collect(),
         }
     }

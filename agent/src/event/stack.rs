@@ -2,7 +2,10 @@
 
 use crate::text::Name;
 use serde::Serialize;
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -14,6 +17,7 @@ pub struct Method {
     pub name: Name,
     pub descriptor: Name,
     pub source_file: Option<Name>,
+    pub is_native: bool,
 }
 
 /// A place in a method, or a mark that stands where there is none.
@@ -36,6 +40,8 @@ pub enum Mark {
     Truncated,
     /// The VM's own code.
     Vm,
+    /// Generated code that is no method's, such as for copying arrays or choosing a method to call.
+    Stub,
     /// All that a full table had no room for.
     Other,
 }
@@ -49,9 +55,15 @@ pub struct Stack {
 }
 
 impl Method {
-    pub fn new(class: Name, name: Name, descriptor: Name, source_file: Option<Name>) -> Self {
+    pub fn new(
+        class: Name,
+        name: Name,
+        descriptor: Name,
+        source_file: Option<Name>,
+        is_native: bool,
+    ) -> Self {
         let id = xxh3_64(format!("{class}\0{name}\0{descriptor}").as_bytes());
-        Self { id, class, name, descriptor, source_file }
+        Self { id, class, name, descriptor, source_file, is_native }
     }
 
     pub fn is_mark(&self) -> bool {
@@ -72,15 +84,15 @@ impl Frame {
 
     /// Shown as `[name]`, which no Java method can be called.
     pub fn named(name: &str) -> Arc<Self> {
-        let method = Method::new("".into(), format!("[{name}]").into(), "".into(), None);
+        let method = Method::new("".into(), format!("[{name}]").into(), "".into(), None, false);
         Arc::new(Self::new(method.into(), None, None))
     }
 }
 
 impl Mark {
     pub fn frame(self) -> Arc<Frame> {
-        static FRAMES: std::sync::LazyLock<[Arc<Frame>; 4]> =
-            std::sync::LazyLock::new(|| ["unknown", "truncated", "vm", "other"].map(Frame::named));
+        static FRAMES: LazyLock<[Arc<Frame>; 5]> =
+            LazyLock::new(|| ["unknown", "truncated", "vm", "stub", "other"].map(Frame::named));
         FRAMES[self as usize].clone()
     }
 

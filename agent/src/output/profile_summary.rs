@@ -1,7 +1,10 @@
 //! The summary's top sites, leak suspects and hot methods.
 
 use super::format::{bytes, percent, table};
-use crate::analysis::{MethodReport, SiteReport, SiteRow, Suspect, share};
+use crate::{
+    analysis::{MethodReport, SiteReport, SiteRow, Suspect, share},
+    event::ThreadRole,
+};
 
 /// Enough to get out of the JDK's own code, as a rule.
 const CALLERS: usize = 5;
@@ -78,16 +81,21 @@ pub fn methods(report: &MethodReport) -> String {
     if report.samples == 0 {
         return "No thread was running when the timer looked.".into();
     }
-    let rows = report.methods.iter().filter(|row| row.self_ns > 0);
-    let rows =
-        rows.map(|row| vec![row.method.clone(), percent(row.self_share), percent(row.total_share)]);
+    let whole = report.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
+    let methods = report.methods.iter().filter(|row| row.self_ns > 0);
+    let methods = methods
+        .map(|row| vec![row.method.clone(), percent(row.self_share), percent(row.total_share)]);
+    let marks = report
+        .unattributed_ns
+        .iter()
+        .map(|(mark, &ns)| vec![mark.to_string(), percent(share(ns, whole))]);
     let threads = report
         .threads_ns
         .iter()
         .map(|(role, &ns)| format!("{} {:.2} s", role.name(), ns as f64 / 1e9));
     format!(
         "{}\nEstimates from {} samples. CPU time by kind of thread: {}.",
-        table(&["HOT METHODS", "SELF", "TOTAL"], 1, rows.collect()),
+        table(&["HOT METHODS", "SELF", "TOTAL"], 1, methods.chain(marks).collect()),
         report.samples,
         Vec::from_iter(threads).join(", ")
     )

@@ -11,6 +11,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import javax.tools.ToolProvider;
@@ -22,6 +23,10 @@ import jdk.jfr.consumer.RecordingFile;
 /** Has this JDK's javac compile JDK 8's sources, and says what JFR saw. It speaks as Workload does. */
 public final class Compile {
     private static final List<String> ARGUMENTS = new ArrayList<>();
+    /** JFR stops at these. The agent goes on to the line that asked for the object. */
+    private static final Pattern PLUMBING = Pattern.compile(
+            ".*(\\$\\$Lambda|invoke\\.LambdaForm\\$|invoke\\.\\w+\\$Holder).*|.*\\.allocate(Instance|UninitializedArray0?)"
+                    + "|java.lang.(Object.clone|reflect.Array.new\\w+)");
     private static Path folder;
     private static Recording recording;
 
@@ -49,7 +54,7 @@ public final class Compile {
         ARGUMENTS.addAll(Arrays.asList("-d", Files.createDirectory(folder.resolve("out")).toString()));
         try (ZipFile zip = new ZipFile(sources)) {
             for (ZipEntry entry : Collections.list(zip.entries())) {
-                if (entry.getName().matches("java/(util|time|text)/.*\\.java")) {
+                if (entry.getName().matches("java/(util|text|io|net)/.*\\.java")) {
                     Path file = folder.resolve(entry.getName());
                     Files.createDirectories(file.getParent());
                     try (InputStream source = zip.getInputStream(entry)) {
@@ -79,6 +84,10 @@ public final class Compile {
         recording.start();
     }
 
+    private static String name(RecordedFrame frame) {
+        return frame.getMethod().getType().getName() + "." + frame.getMethod().getName();
+    }
+
     /** Each innermost method's total, as kind|method|weight. */
     private static void report() throws Exception {
         Path file = folder.resolve("recording.jfr");
@@ -90,13 +99,14 @@ public final class Compile {
                 if (event.getStackTrace() == null || event.getStackTrace().getFrames().isEmpty()) {
                     continue;
                 }
-                RecordedFrame top = event.getStackTrace().getFrames().get(0);
-                String method = top.getMethod().getType().getName() + "." + top.getMethod().getName();
+                List<RecordedFrame> frames = event.getStackTrace().getFrames();
                 if (event.hasField("allocationSize")) {
                     long bytes = event.getLong(event.hasField("tlabSize") ? "tlabSize" : "allocationSize");
-                    totals.merge("allocation|" + method, bytes, Long::sum);
+                    totals.merge("raw allocation|" + name(frames.get(0)), bytes, Long::sum);
+                    frames.stream().map(Compile::name).filter(name -> !PLUMBING.matcher(name).matches()).findFirst()
+                            .ifPresent(site -> totals.merge("allocation|" + site, bytes, Long::sum));
                 } else {
-                    totals.merge("cpu|" + method, 1L, Long::sum);
+                    totals.merge("cpu|" + name(frames.get(0)), 1L, Long::sum);
                 }
             }
         }

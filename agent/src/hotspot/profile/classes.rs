@@ -52,7 +52,7 @@ pub struct KnownMethod {
 
 impl KnownMethod {
     pub fn is_native(&self) -> bool {
-        self.code_size == 0
+        self.method.is_native
     }
 }
 
@@ -133,7 +133,7 @@ impl Classes {
             let length = end.checked_sub(start)?.min(MAX_LINE_TABLE_BYTES);
             lines = self.packing.lines(&memory.bytes(const_method.wrapping_add(start), length)?)?;
         }
-        let method = Method::new(class, name, descriptor, source_file).into();
+        let method = Method::new(class, name, descriptor, source_file, code_size == 0).into();
         Some(KnownMethod { method, lines, code_size })
     }
 

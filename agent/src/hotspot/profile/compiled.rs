@@ -15,10 +15,14 @@ use agent_ebpf::{
     walk::RawFrame,
 };
 use anyhow::Result;
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use std::sync::Arc;
 
 /// The compilers inline 15 levels deep, and more through method handles.
 const MAX_INLINED: usize = 256;
+
+const MAX_JUMPS: usize = 6;
+const MAX_FOLLOWED_BYTES: u64 = 512;
 
 pub struct Compiled {
     code: CodeLayout,
@@ -131,27 +135,59 @@ impl Compiled {
         memory.at(raw.owner, self.fields.method).filter(|&method| is_same && method != 0)
     }
 
-    /// Where the scope for a place is; 0 if there is none. An inexact place takes the next record's.
+    /// Where the scope for a place is; 0 if there is none.
+    ///
+    /// Only calls and safepoints have records. Any other place takes the next record that the code
+    /// runs on to, which need not be the next in memory.
     fn scope_at(&self, memory: Remote, raw: RawFrame, data: u64) -> Option<u32> {
         let (blob, fields) = (raw.owner, &self.fields);
-        let pc = blob.wrapping_add((raw.position & RawFrame::NOWHERE).into());
-        let pc = pc.wrapping_sub(self.code.code.find(&memory, blob, blob)?) as i32;
+        let code = self.code.code.find(&memory, blob, blob)?;
         let first = fields.records.find(&memory, blob, data)?;
         let bytes = fields.records_end.find(&memory, blob, data)?.checked_sub(first)?;
-        let record = |index: u64| first.wrapping_add(index.wrapping_mul(fields.record_bytes));
         let count = bytes.checked_div(fields.record_bytes)?;
-        let (mut low, mut high) = (0, count);
-        while low < high {
-            let middle = low.midpoint(high);
-            if memory.at::<i32>(record(middle), fields.record_pc)? < pc {
-                low = middle + 1;
-            } else {
-                high = middle;
+        let record = |index: u64| first.wrapping_add(index.wrapping_mul(fields.record_bytes));
+        let pc_of = |index| {
+            Some(
+                code.wrapping_add_signed(memory.at::<i32>(record(index), fields.record_pc)?.into()),
+            )
+        };
+
+        let mut pc = blob.wrapping_add((raw.position & RawFrame::NOWHERE).into());
+        for _ in 0..MAX_JUMPS {
+            let (mut low, mut high) = (0, count);
+            while low < high {
+                let middle = low.midpoint(high);
+                (low, high) = if pc_of(middle)? < pc { (middle + 1, high) } else { (low, middle) };
+            }
+            let next = if low < count { pc_of(low)? } else { u64::MAX };
+            match flow(memory, pc, next) {
+                _ if next != pc && raw.position & RawFrame::INEXACT == 0 => break,
+                Flow::Arrives if low < count => return memory.at(record(low), fields.record_scope),
+                Flow::Jumps(target) => pc = target,
+                _ => break,
             }
         }
-        let is_found = low < count
-            && (raw.position & RawFrame::INEXACT != 0
-                || memory.at::<i32>(record(low), fields.record_pc)? == pc);
-        if is_found { memory.at(record(low), fields.record_scope) } else { Some(0) }
+        Some(0)
     }
+}
+
+enum Flow {
+    Arrives,
+    Jumps(u64),
+    Leaves,
+}
+
+/// How the code at `pc` goes on, if it takes no conditional branch before `goal`.
+fn flow(memory: Remote, pc: u64, goal: u64) -> Flow {
+    let code =
+        memory.bytes(pc, goal.saturating_sub(pc).min(MAX_FOLLOWED_BYTES)).unwrap_or_default();
+    let mut instructions = Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).into_iter();
+    let turn = instructions.find_map(|instruction| match instruction.flow_control() {
+        FlowControl::UnconditionalBranch => Some(Flow::Jumps(instruction.near_branch_target())),
+        FlowControl::Return => Some(Flow::Leaves),
+        // What follows an instruction that is not understood cannot be trusted.
+        FlowControl::Exception => Some(Flow::Arrives),
+        _ => None,
+    });
+    turn.unwrap_or(Flow::Arrives)
 }

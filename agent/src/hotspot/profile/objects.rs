@@ -15,7 +15,7 @@ const MAX_OBJECTS: usize = 2 * (MAX_YOUNG + MAX_OLD) as usize;
 pub struct Objects {
     followed: HashMap<u32, Object>,
     news: Option<Lifetimes>,
-    resets: u64,
+    resets: u32,
     old_threshold: u64,
     /// Objects whose fate will never be known.
     pub lost: u64,
@@ -87,7 +87,7 @@ impl Objects {
         Some(Lifetimes { live: live.cloned().collect(), ..news })
     }
 
-    fn reset_to(&mut self, resets: u64) {
+    fn reset_to(&mut self, resets: u32) {
         if mem::replace(&mut self.resets, resets) != resets {
             self.lost += self.followed.drain().count() as u64;
             self.news.get_or_insert_default();

@@ -7,7 +7,7 @@ use crate::{
 };
 use agent_ebpf::{
     sample::{Sample, record_kind, stack_slot},
-    walk::{RawFrame, StackLayout, ending},
+    walk::{RawFrame, StackLayout, ending, running},
 };
 use anyhow::Result;
 use std::{collections::HashMap, sync::Arc};
@@ -55,7 +55,11 @@ impl Stacks {
         if raw.len() != sample.walk.count as usize {
             return Stack::new(Vec::new());
         }
-        let mut frames = Vec::from_iter((sample.header.is_in_vm != 0).then(|| Mark::Vm.frame()));
+        let mut frames = match sample.walk.running {
+            running::VM => vec![Mark::Vm.frame()],
+            running::STUB => vec![Mark::Stub.frame()],
+            _ => Vec::new(),
+        };
         for &raw in raw {
             match self.expand(memory, raw) {
                 Some(named) => frames.extend(named.iter().cloned()),
