@@ -200,7 +200,7 @@ impl<'a> Observer<'a> {
         self.kernel
             .samplers
             .drain(|record| profiler.feed(record, &self.memory, self.process, clock_zero));
-        for what in profiler.take_samples() {
+        for what in profiler.take_samples(&self.memory) {
             self.publish(what);
         }
     }
@@ -212,8 +212,8 @@ impl<'a> Observer<'a> {
             self.kernel.samplers.note_thread(&self.attachment, id, address)?;
         }
         let lost = (self.kernel.samplers.lost_samples(&self.attachment)?, profiler.lost_objects());
-        if let Some(lifetimes) = profiler.take_lifetimes() {
-            self.publish(lifetimes);
+        for what in profiler.take_totals(&self.memory) {
+            self.publish(what);
         }
         Ok(lost)
     }

@@ -88,11 +88,39 @@ fn shares_are_right_under_every_collector_with_its_own_tlabs() {
 /// Its C1 code calls the VM only when eden is full, so there is one sample for each collection.
 #[test]
 fn jdk_8_says_where_it_allocates_unseen() {
-    check_each(cells(&[8], &["-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmn1m"]), |cell| {
+    check_each(cells(&[8], &["-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmn4m"]), |cell| {
         let (mut java, agent) = start(cell, "-Xmx32m", OFTEN);
         java.ask("start shares");
         assert!(agent.jvm()["estimated"]["sites"].to_string().contains("unseen"));
         known_shares(&agent)
+    });
+}
+
+/// Each TLAB ends at the same object, so the others may have no known site. Their bytes are right.
+#[test]
+fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
+    let all = [
+        cells(&[8, 17], &["-XX:+UseG1GC"]),
+        cells(&[25], &["-XX:+UseSerialGC -XX:+UseCompactObjectHeaders", "-XX:+UseZGC"]),
+    ];
+    check_each(all.into_iter().flatten(), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx512m -XX:TLABSize=256k -XX:-ResizeTLAB", OFTEN);
+        java.ask("start lockstep");
+        with_samples(&agent, SAMPLES);
+        java.exit();
+        let ended = agent.finish();
+        let report = &ended.summary()["allocation"];
+        let shares = ["long[]", "int[]", "short[]"].map(|class| {
+            let rows = list(&report["sites"]).iter().filter(|row| row["class"] == class);
+            rows.map(|row| 100.0 * row["share"].as_f64().unwrap()).sum::<f64>()
+        });
+        let is_right =
+            shares.iter().zip([70.0, 20.0, 10.0]).all(|(ours, truth)| (ours - truth).abs() < 3.0);
+        assert!(is_right, "{shares:?}");
+        format!(
+            "{shares:.1?}, {} of {} bytes unknown",
+            report["unknown_bytes"], report["sampled_bytes"]
+        )
     });
 }
 

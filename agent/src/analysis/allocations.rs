@@ -61,7 +61,7 @@ impl Volume {
         Self {
             bytes,
             objects: bytes as f64 / sample.size_bytes.max(1) as f64,
-            samples: 1,
+            samples: (!sample.is_remainder).into(),
             max_size_bytes: sample.size_bytes,
             large_bytes: if sample.size_bytes >= LARGE_BYTES { bytes } else { 0 },
             humongous_bytes: if sample.is_humongous { bytes } else { 0 },

@@ -20,6 +20,8 @@ pub struct AllocationSample {
     pub weight_bytes: u64,
     /// So large that the collector gave it regions of its own.
     pub is_humongous: bool,
+    /// Not a sampled object, but bytes of its class and size that no sample has stood for.
+    pub is_remainder: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

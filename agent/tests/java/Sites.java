@@ -65,6 +65,7 @@ public final class Sites {
     private static void run(String routine) throws Exception {
         switch (routine) {
             case "shares": shares(); break; // shares
+            case "lockstep": lockstep(); break;
             case "sizes": sizes(); break;
             case "leaking": service(true); break;
             case "sound": service(false); break;
@@ -101,6 +102,15 @@ public final class Sites {
         long a, b, c, d, e, f, g, h, i, j, k, l, m, n;
 
         Wide() {}
+    }
+
+    /** The same shares, in strict turns. */
+    private static void lockstep() {
+        for (int i = 0; i < 1000; i++) {
+            sink = new long[7 * 128 - 2];
+            sink = new int[2 * 256 - 4];
+            sink = new short[512 - 8];
+        }
     }
 
     /** A third each: small, large, and larger than any TLAB. */

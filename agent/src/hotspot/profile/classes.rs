@@ -84,6 +84,11 @@ impl Classes {
         })
     }
 
+    /// Whichever class is at this address now.
+    pub fn current_class(&mut self, memory: Remote, class: u64) -> Option<Name> {
+        self.class(memory, class, self.layout.stamp_class(&memory, class)?)
+    }
+
     /// `None` if the method that got this stamp is no longer there.
     pub fn method(&mut self, memory: Remote, method: u64, stamp: u32) -> Option<Arc<KnownMethod>> {
         self.methods.get((method, stamp)).or_else(|| {
@@ -109,7 +114,7 @@ impl Classes {
     fn read_method(&mut self, memory: Remote, const_method: u64) -> Option<KnownMethod> {
         let pool = memory.at(const_method, self.layout.constants)?;
         let holder = memory.at(pool, self.layout.holder)?;
-        let class = self.class(memory, holder, self.layout.stamp_class(&memory, holder)?)?;
+        let class = self.current_class(memory, holder)?;
         let (layout, fields) = (&self.layout, &self.fields);
         let pool_length: u32 = memory.at(pool, fields.pool_length)?;
         let text = |owner, field| {

@@ -177,13 +177,16 @@ enum Flow {
     Leaves,
 }
 
-/// How the code at `pc` goes on, if it takes no conditional branch before `goal`.
+/// How the code at `pc` goes on, before `goal`, if the only conditional branches that it takes are loops.
 fn flow(memory: Remote, pc: u64, goal: u64) -> Flow {
     let code =
         memory.bytes(pc, goal.saturating_sub(pc).min(MAX_FOLLOWED_BYTES)).unwrap_or_default();
     let mut instructions = Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).into_iter();
     let turn = instructions.find_map(|instruction| match instruction.flow_control() {
         FlowControl::UnconditionalBranch => Some(Flow::Jumps(instruction.near_branch_target())),
+        FlowControl::ConditionalBranch if instruction.near_branch_target() <= pc => {
+            Some(Flow::Jumps(instruction.near_branch_target()))
+        }
         FlowControl::Return => Some(Flow::Leaves),
         // What follows an instruction that is not understood cannot be trusted.
         FlowControl::Exception => Some(Flow::Arrives),

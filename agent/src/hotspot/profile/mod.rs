@@ -3,31 +3,37 @@
 //! The kernel sends addresses. They are named here a moment later, and only while the VM still has
 //! there what was sampled; whatever has gone is unknown.
 
+mod allocations;
 mod classes;
 mod compiled;
 mod layout;
+mod lockstep;
 mod objects;
+mod reading;
+mod shapes;
 mod stacks;
 mod thread_names;
 mod threads;
 
-use super::{Jvm, collector::Collector, memory::Memory};
+use super::Jvm;
 use crate::{
     discover::Process,
-    event::{AllocationSample, CpuSample, Frame, Stack, ThreadRole, UNKNOWN, What},
+    event::{CpuSample, Frame, Stack, ThreadRole, What},
     probe::SampleRecord,
 };
 use agent_ebpf::{
-    Peek,
     sample::{Profile, Sample, Stamp, record_kind},
     weigh::Throttle,
 };
+use allocations::Allocations;
 use anyhow::Result;
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use jiff::Timestamp;
 use objects::Objects;
+use reading::{Cache, Remote};
+use shapes::Headers;
 use stacks::Stacks;
-use std::{collections::HashMap, fs::File, hash::Hash, mem, sync::Arc, time::Duration};
+use std::{fs::File, mem, time::Duration};
 use threads::Threads;
 
 /// How often to sample; `None` for never.
@@ -49,32 +55,23 @@ pub struct Profiler {
     pub profile: Profile,
     stacks: Stacks,
     threads: Threads,
+    allocations: Allocations,
     objects: Objects,
-    humongous_bytes: Option<u64>,
     tick_ns: u64,
-    allocations: Vec<Arc<AllocationSample>>,
     ticks: Vec<CpuSample>,
 }
 
 impl Profiler {
     pub(super) fn new(jvm: &Jvm, sampling: Sampling) -> Result<Self> {
-        let stack = layout::stack(jvm)?;
+        let (stack, headers) = (layout::stack(jvm)?, Headers::new(jvm)?);
         let throttle = Throttle::new(sampling.allocation_bytes.unwrap_or(0));
-        let region = |names| jvm.static_word(names).ok();
         Ok(Self {
             profile: Profile { stack, throttle, ..Profile::zeroed() },
             stacks: Stacks::new(jvm, &stack)?,
-            threads: Threads::new(jvm, stack)?,
+            threads: Threads::new(jvm, stack, headers)?,
+            allocations: Allocations::new(jvm, headers),
             objects: Objects::default(),
-            humongous_bytes: match jvm.collector {
-                Collector::G1 => {
-                    region("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes").map(|it| it / 2)
-                }
-                Collector::Shenandoah => region("ShenandoahHeapRegion::RegionSizeBytes"),
-                _ => None,
-            },
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
-            allocations: Vec::new(),
             ticks: Vec::new(),
         })
     }
@@ -87,49 +84,46 @@ impl Profiler {
         process: &Process,
         clock_zero: Timestamp,
     ) {
-        let (memory, time) =
-            (Remote(memory), |stamp: Stamp| clock_zero + Duration::from_nanos(stamp.time_ns));
+        let memory = Remote(memory);
+        let time = |stamp: Stamp| clock_zero + Duration::from_nanos(stamp.time_ns);
         match record {
             SampleRecord::Fates(record, fates) => {
                 self.objects.apply(time(record.stamp), record, fates)
             }
             SampleRecord::Sample(sample @ Sample { header, .. }, raw) => {
                 let mut stack = self.stacks.stack(memory, sample, raw);
-                if header.stamp.kind == record_kind::TIMER {
-                    let role = self.threads.role(memory, process, header);
-                    if role != ThreadRole::Application {
-                        stack = Stack::new(vec![Frame::named(&format!("{} thread", role.name()))]);
-                    }
-                    return self.ticks.push(CpuSample { stack, role, weight_ns: self.tick_ns });
+                if header.stamp.kind == record_kind::ALLOCATION {
+                    let class = self.stacks.classes.class(memory, header.class, header.class_stamp);
+                    let thread = self.threads.name(memory, header);
+                    let sample =
+                        self.allocations.add(header, time(header.stamp), stack, class, thread);
+                    return self.objects.add(header, sample);
                 }
-                let class = self.stacks.classes.class(memory, header.class, header.class_stamp);
-                let sample = Arc::new(AllocationSample {
-                    time: time(header.stamp),
-                    stack,
-                    class: class.unwrap_or_else(|| UNKNOWN.into()),
-                    thread: self.threads.name(memory, header),
-                    size_bytes: header.size,
-                    weight_bytes: header.weight,
-                    is_humongous: self.humongous_bytes.is_some_and(|limit| header.size > limit),
-                });
-                self.objects.add(header, &sample);
-                self.allocations.push(sample);
+                let role = self.threads.role(memory, process, header);
+                if role != ThreadRole::Application {
+                    stack = Stack::new(vec![Frame::named(&format!("{} thread", role.name()))]);
+                }
+                self.ticks.push(CpuSample { stack, role, weight_ns: self.tick_ns });
             }
         }
     }
 
     /// The samples since the last call.
-    pub fn take_samples(&mut self) -> impl Iterator<Item = What> + use<> {
-        let (allocations, ticks) = (mem::take(&mut self.allocations), mem::take(&mut self.ticks));
+    pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
+        let (allocations, ticks) =
+            (self.allocations.take(Remote(memory)), mem::take(&mut self.ticks));
         let allocations =
             (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
-        allocations
-            .into_iter()
-            .chain((!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks }))
+        let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
+        allocations.into_iter().chain(ticks).collect()
     }
 
-    pub fn take_lifetimes(&mut self) -> Option<What> {
-        self.objects.take_news().map(What::Lifetimes)
+    /// What is gathered over a second: the bytes that no sample took, and the objects' fates.
+    pub fn take_totals(&mut self, memory: &File) -> Vec<What> {
+        self.allocations.settle(Remote(memory), &mut self.stacks.classes, Timestamp::now());
+        let mut events = self.take_samples(memory);
+        events.extend(self.objects.take_news().map(What::Lifetimes));
+        events
     }
 
     pub fn lost_objects(&self) -> u64 {
@@ -139,50 +133,5 @@ impl Profiler {
     /// To be called each second. Returns the id and address of each Java thread that is new.
     pub fn refresh_threads(&mut self, memory: &File) -> Vec<(u32, u64)> {
         self.threads.refresh(Remote(memory))
-    }
-}
-
-/// The JVM's memory, in the form that the code shared with the kernel reads.
-#[derive(Clone, Copy)]
-struct Remote<'a>(&'a File);
-
-impl Peek for Remote<'_> {
-    fn peek<T: Pod>(&self, address: u64) -> Option<T> {
-        let mut value = T::zeroed();
-        (self.0.read_some(address, bytemuck::bytes_of_mut(&mut value)) == size_of::<T>())
-            .then_some(value)
-    }
-}
-
-impl Remote<'_> {
-    /// The caller bounds the length.
-    fn bytes(self, address: u64, length: u64) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; length as usize];
-        self.0.read(address, &mut bytes).ok().map(|()| bytes)
-    }
-}
-
-/// Starts afresh when it is full, so that classes and code that come and go cannot make it grow.
-struct Cache<K, V>(HashMap<K, V>);
-
-impl<K, V> Default for Cache<K, V> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    const CAPACITY: usize = 28_000;
-
-    fn get(&self, key: K) -> Option<V> {
-        self.0.get(&key).cloned()
-    }
-
-    fn put(&mut self, key: K, value: V) -> V {
-        if self.0.len() >= Self::CAPACITY {
-            self.0.clear();
-        }
-        self.0.insert(key, value.clone());
-        value
     }
 }

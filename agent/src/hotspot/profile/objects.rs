@@ -31,10 +31,12 @@ impl Objects {
             self.lost += 1;
             return;
         }
+        // A crowded list takes only some of the samples.
+        let rarity = header.followed_weight as f64 / header.weight.max(1) as f64;
         let object = Object {
             id: header.id,
             sample: sample.clone(),
-            weight_bytes: header.followed_weight,
+            weight_bytes: (sample.weight_bytes as f64 * rarity) as u64,
             survived: 0,
             is_old: false,
             marked_at_age_ns: None,

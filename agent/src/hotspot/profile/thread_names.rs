@@ -1,6 +1,9 @@
 //! Reads a Java thread's name from the heap. The kernel has only its first 15 bytes, and on JDK 8 none.
 
-use super::Remote;
+use super::{
+    Remote,
+    shapes::{Compression, Headers},
+};
 use crate::{
     hotspot::{Jvm, collector::Collector, memory::Memory, names::mangled},
     text::{Name, printable},
@@ -18,43 +21,29 @@ pub struct ThreadNames {
     characters: u64,
     /// JDK 8 has only UTF-16.
     coder: Option<u64>,
-    /// The base and shift of 32-bit references.
-    compression: Option<(u64, u64)>,
-    array_length: u64,
-    array_data: u64,
+    references: Option<Compression>,
+    headers: Headers,
 }
 
 impl ThreadNames {
-    pub fn new(jvm: &Jvm) -> Result<Self> {
+    pub fn new(jvm: &Jvm, headers: Headers) -> Result<Self> {
         ensure!(!matches!(jvm.collector, Collector::Z { .. }), "ZGC's references may be stale");
         let offset = |class: &str, field: &str| {
             let symbol = |under| mangled(&format!("java_lang_{class}::{under}{field}_offset"));
             jvm.memory.number(jvm.symbol(&format!("{}|{}", symbol("_"), symbol("")))?, 4)
         };
-        let compression = |part, bytes| {
-            let names = format!(
-                "CompressedOops::{part}|CompressedOops::_narrow_oop.{part}|Universe::_narrow_oop.{part}"
-            );
-            jvm.memory.number(jvm.structs.field(&names)?, bytes)
-        };
-        let is_compressed = jvm.flags.is_on("UseCompressedOops");
-        let (array_length, array_data) = if jvm.flags.is_on("UseCompactObjectHeaders") {
-            (8, 12)
-        } else if jvm.flags.is_on("UseCompressedClassPointers") {
-            (12, 16)
-        } else {
-            (16, if jvm.jdk >= 23 { 20 } else { 24 })
-        };
+        let references = jvm
+            .flags
+            .is_on("UseCompressedOops")
+            .then(|| Compression::read(jvm, "CompressedOops", "_narrow_oop"));
         Ok(Self {
             thread_object: jvm.structs.field("JavaThread::_threadObj")?,
             is_behind_handle: jvm.jdk >= 16,
             name: offset("Thread", "name")?,
             characters: offset("String", "value")?,
             coder: offset("String", "coder").ok(),
-            compression: is_compressed
-                .then_some((compression("_base", 8)?, compression("_shift", 4)?)),
-            array_length,
-            array_data,
+            references: references.transpose()?,
+            headers,
         })
     }
 
@@ -64,11 +53,8 @@ impl ThreadNames {
     }
 
     fn read(&self, memory: Remote, thread: u64) -> Option<Name> {
-        let reference = |object, field| match self.compression {
-            Some((base, shift)) => {
-                let narrow = memory.at::<u32>(object, field).filter(|&narrow| narrow != 0)?;
-                Some(base.wrapping_add(u64::from(narrow) << (shift & 31)))
-            }
+        let reference = |object, field| match self.references {
+            Some(compression) => compression.address(memory.at(object, field)?),
             None => memory.at(object, field),
         };
         let mut object = memory.at(thread, self.thread_object)?;
@@ -77,14 +63,14 @@ impl ThreadNames {
         }
         let string = reference(object, self.name)?;
         let array = reference(string, self.characters)?;
-        let length: u32 = memory.at(array, self.array_length)?;
+        let length: u32 = memory.at(array, self.headers.array_length)?;
         let (width, characters) = match self.coder {
             None => (2, length),
             Some(coder) if memory.at::<u8>(string, coder)? == 0 => (1, length),
             Some(_) => (2, length / 2),
         };
         let bytes = (width * characters.min(MAX_CHARACTERS)).into();
-        let bytes = memory.bytes(array.wrapping_add(self.array_data), bytes)?;
+        let bytes = memory.bytes(array.wrapping_add(self.headers.array_data), bytes)?;
         let units = bytes
             .chunks(width as usize)
             .map(|unit| u16::from_le_bytes([unit[0], *unit.get(1).unwrap_or(&0)]));

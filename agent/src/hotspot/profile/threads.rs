@@ -1,6 +1,6 @@
 //! Names the sampled threads, and tells what each is for.
 
-use super::{Remote, thread_names::ThreadNames};
+use super::{Remote, shapes::Headers, thread_names::ThreadNames};
 use crate::{
     discover::Process,
     event::ThreadRole,
@@ -31,11 +31,11 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn new(jvm: &Jvm, layout: StackLayout) -> Result<Self> {
+    pub fn new(jvm: &Jvm, layout: StackLayout, headers: Headers) -> Result<Self> {
         Ok(Self {
             layout,
             list: ThreadList::new(jvm)?,
-            heap_names: ThreadNames::new(jvm).ok(),
+            heap_names: ThreadNames::new(jvm, headers).ok(),
             vm_threads: VmThreads::new(jvm).ok(),
             compiler_class: names::vtable_pointer(jvm, "CompilerThread").ok(),
             names: HashMap::new(),

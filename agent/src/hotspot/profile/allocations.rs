@@ -1,0 +1,116 @@
+//! Makes the kernel's samples of allocation into named and fairly weighted ones.
+
+use super::{
+    Remote,
+    classes::Classes,
+    lockstep::{Lockstep, OBJECTS_READ},
+    shapes::{Headers, Shape},
+};
+use crate::{
+    event::{AllocationSample, Stack, UNKNOWN},
+    hotspot::{Jvm, collector::Collector},
+    text::Name,
+};
+use agent_ebpf::sample::SampleHeader;
+use jiff::Timestamp;
+use std::{collections::HashMap, mem, sync::Arc};
+
+/// Each look at a TLAB is up to 200 reads.
+const LOOKS_PER_DRAIN: usize = 2;
+
+/// A thread that has no sample for this many settlings is forgotten.
+const IDLE_SETTLINGS: u32 = 10;
+
+pub struct Allocations {
+    headers: Headers,
+    humongous_bytes: Option<u64>,
+    threads: HashMap<u64, Thread>,
+    samples: Vec<Arc<AllocationSample>>,
+}
+
+struct Thread {
+    name: Name,
+    lockstep: Lockstep<Arc<Stack>>,
+    idle_settlings: u32,
+    has_new_sample: bool,
+}
+
+impl Allocations {
+    pub fn new(jvm: &Jvm, headers: Headers) -> Self {
+        let region = |names| jvm.static_word(names).ok();
+        let humongous_bytes = match jvm.collector {
+            Collector::G1 => {
+                region("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes").map(|it| it / 2)
+            }
+            Collector::Shenandoah => region("ShenandoahHeapRegion::RegionSizeBytes"),
+            _ => None,
+        };
+        Self { headers, humongous_bytes, threads: HashMap::new(), samples: Vec::new() }
+    }
+
+    pub fn add(
+        &mut self,
+        header: &SampleHeader,
+        time: Timestamp,
+        stack: Arc<Stack>,
+        class: Option<Name>,
+        name: Name,
+    ) -> &Arc<AllocationSample> {
+        let lockstep = self.threads.remove(&header.thread).map(|thread| thread.lockstep);
+        let mut thread = Thread {
+            name: name.clone(),
+            lockstep: lockstep.unwrap_or_default(),
+            idle_settlings: 0,
+            has_new_sample: true,
+        };
+        let shape = Shape { class: header.class, size: header.size };
+        let sample = AllocationSample {
+            time,
+            weight_bytes: thread.lockstep.weigh(shape, header.weight, stack.clone()),
+            stack,
+            class: class.unwrap_or_else(|| UNKNOWN.into()),
+            thread: name,
+            size_bytes: header.size,
+            is_humongous: self.humongous_bytes.is_some_and(|limit| header.size > limit),
+            is_remainder: false,
+        };
+        self.threads.insert(header.thread, thread);
+        self.samples.push_mut(sample.into())
+    }
+
+    /// To be called after each drain.
+    pub fn take(&mut self, memory: Remote) -> Vec<Arc<AllocationSample>> {
+        let threads = self.threads.iter_mut();
+        let due =
+            threads.filter(|(_, thread)| thread.has_new_sample && thread.lockstep.wants_look());
+        for (&address, thread) in due.take(LOOKS_PER_DRAIN) {
+            thread.has_new_sample = false;
+            thread
+                .lockstep
+                .look(&Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ)));
+        }
+        mem::take(&mut self.samples)
+    }
+
+    /// Adds samples for the bytes that were seen in TLABs, and that no real sample has taken.
+    pub fn settle(&mut self, memory: Remote, classes: &mut Classes, time: Timestamp) {
+        self.threads.retain(|_, thread| {
+            for (shape, weight_bytes, stack) in thread.lockstep.settle() {
+                self.samples.push(Arc::new(AllocationSample {
+                    time,
+                    stack: stack.unwrap_or_else(|| Stack::new(Vec::new())),
+                    class: classes
+                        .current_class(memory, shape.class)
+                        .unwrap_or_else(|| UNKNOWN.into()),
+                    thread: thread.name.clone(),
+                    size_bytes: shape.size,
+                    weight_bytes,
+                    is_humongous: false,
+                    is_remainder: true,
+                }));
+            }
+            thread.idle_settlings += 1;
+            thread.idle_settlings < IDLE_SETTLINGS
+        });
+    }
+}

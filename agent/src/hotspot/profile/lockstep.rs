@@ -1,0 +1,159 @@
+//! Corrects the weights of a thread that allocates in lockstep with its TLABs.
+//!
+//! A loop that repeats the same few sizes ends each TLAB at the same object, which would get all
+//! the bytes. But a TLAB's contents show the loop's true mix. So each sample's weight is shared out
+//! by that mix, and a sample takes only what its own class and size are owed.
+
+use super::shapes::Shape;
+use std::{collections::HashMap, mem};
+
+/// The longest loop, in objects, that is recognised.
+const MAX_PERIOD: usize = 32;
+const REPEATS: usize = 3;
+pub const OBJECTS_READ: usize = REPEATS * MAX_PERIOD;
+const FEWEST_OBJECTS: usize = 12;
+
+/// A thread is looked at once this many samples in a row had no more than a few shapes.
+const STEADY_SAMPLES: usize = 16;
+const FEW_SHAPES: usize = 8;
+
+/// `T` is what was known of the last sample of a shape.
+pub struct Lockstep<T> {
+    recent: Vec<Shape>,
+    mix: Vec<Part>,
+    last: HashMap<Shape, T>,
+    is_due: bool,
+}
+
+struct Part {
+    shape: Shape,
+    share: f64,
+    owed: f64,
+}
+
+impl<T> Default for Lockstep<T> {
+    fn default() -> Self {
+        Self { recent: Vec::new(), mix: Vec::new(), last: HashMap::new(), is_due: true }
+    }
+}
+
+impl<T: Clone> Lockstep<T> {
+    /// Returns the weight that the sample is to have.
+    pub fn weigh(&mut self, shape: Shape, weight: u64, known: T) -> u64 {
+        if self.recent.len() == STEADY_SAMPLES {
+            self.recent.remove(0);
+        }
+        self.recent.push(shape);
+        if self.last.len() < 4 * MAX_PERIOD || self.is_in_mix(shape) {
+            self.last.insert(shape, known);
+        }
+        if !self.is_in_mix(shape) || !self.fits() {
+            return weight;
+        }
+        let mut own = 0.0;
+        for part in &mut self.mix {
+            part.owed += part.share * weight as f64;
+            if part.shape == shape {
+                own = mem::take(&mut part.owed);
+            }
+        }
+        own.round() as u64
+    }
+
+    /// Whether to [`look`](Self::look). It is so at most until one look succeeds after each settling.
+    pub fn wants_look(&self) -> bool {
+        let mut shapes = Vec::from_iter(self.recent.iter().map(|shape| (shape.class, shape.size)));
+        shapes.sort_unstable();
+        shapes.dedup();
+        self.is_due && self.recent.len() == STEADY_SAMPLES && shapes.len() <= FEW_SHAPES
+    }
+
+    /// `objects` are the first of a TLAB.
+    pub fn look(&mut self, objects: &[Shape]) {
+        let mut periods = 1..=objects.len() / REPEATS;
+        let period = periods.find(|&period| objects[period..] == objects[..objects.len() - period]);
+        if objects.len() < FEWEST_OBJECTS || period.is_none() && objects.len() < OBJECTS_READ {
+            return;
+        }
+        self.is_due = false;
+        let turn = &objects[..period.unwrap_or(0)];
+        let bytes: f64 = turn.iter().map(|shape| shape.size as f64).sum();
+        // What is owed stays until it is settled.
+        self.mix.iter_mut().for_each(|part| part.share = 0.0);
+        for &shape in turn {
+            match self.mix.iter_mut().find(|part| part.shape == shape) {
+                Some(part) => part.share += shape.size as f64 / bytes,
+                None => self.mix.push(Part { shape, share: shape.size as f64 / bytes, owed: 0.0 }),
+            }
+        }
+    }
+
+    /// The bytes that no sample has come for, with the last sample of their shape if there was one.
+    pub fn settle(&mut self) -> Vec<(Shape, u64, Option<T>)> {
+        let owed =
+            self.mix.iter_mut().map(|part| (part.shape, mem::take(&mut part.owed).round() as u64));
+        let owed = owed
+            .filter(|&(_, bytes)| bytes > 0)
+            .map(|(shape, bytes)| (shape, bytes, self.last.get(&shape).cloned()))
+            .collect();
+        self.mix.retain(|part| part.share > 0.0);
+        self.last.retain(|shape, _| self.mix.iter().any(|part| part.shape == *shape));
+        self.is_due = true;
+        owed
+    }
+
+    fn is_in_mix(&self, shape: Shape) -> bool {
+        self.mix.iter().any(|part| part.shape == shape && part.share > 0.0)
+    }
+
+    /// A loop that was only passing through explains few of the samples.
+    fn fits(&self) -> bool {
+        self.recent.iter().filter(|&&shape| !self.is_in_mix(shape)).count() <= 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TURN: [Shape; 3] = [
+        Shape { class: 1, size: 700 },
+        Shape { class: 1, size: 200 },
+        Shape { class: 2, size: 100 },
+    ];
+
+    fn after_looking(samples: &[Shape], objects: &[Shape]) -> Lockstep<&'static str> {
+        let mut thread = Lockstep::default();
+        for &shape in samples.iter().cycle().take(STEADY_SAMPLES) {
+            assert!(!thread.wants_look());
+            assert_eq!(thread.weigh(shape, 1000, "seen"), 1000);
+        }
+        assert!(thread.wants_look());
+        thread.look(objects);
+        thread
+    }
+
+    #[test]
+    fn a_weight_is_shared_out_by_the_loops_mix_and_none_is_lost() {
+        let mut thread = after_looking(&TURN[..2], &TURN.repeat(5));
+        assert_eq!(
+            [0, 0, 1, 0].map(|index| thread.weigh(TURN[index], 1000, "seen")),
+            [700, 700, 600, 700]
+        );
+        assert_eq!(thread.settle(), [(TURN[1], 200, Some("seen")), (TURN[2], 400, None)]);
+    }
+
+    #[test]
+    fn a_loop_that_does_not_explain_the_samples_changes_nothing() {
+        let mut thread = after_looking(&[TURN[0], Shape { class: 3, size: 16 }], &TURN.repeat(5));
+        assert_eq!((thread.weigh(TURN[0], 1000, "seen"), thread.settle()), (1000, vec![]));
+    }
+
+    #[test]
+    fn nor_do_objects_that_do_not_repeat() {
+        let objects =
+            Vec::from_iter((0..OBJECTS_READ).map(|index| TURN[index.count_ones() as usize % 3]));
+        let mut thread = after_looking(&TURN[..1], &objects);
+        assert_eq!((thread.wants_look(), thread.weigh(TURN[0], 1000, "seen")), (false, 1000));
+    }
+}
