@@ -2,12 +2,16 @@
 
 mod support;
 
-use support::{Agent, Java, Jdk, Report, list, number};
+use support::{Agent, Java, Jdk, Report, number};
 
 /// Runs the command, and asserts that the agent counts what `ThreadMXBean` does, within 1%.
-fn counted(mut java: Java, command: &str) -> Report {
+fn counted(java: Java, command: &str) -> Report {
+    counted_with(java, command, &[])
+}
+
+fn counted_with(mut java: Java, command: &str, arguments: &[&str]) -> Report {
     let before = java.allocated();
-    let agent = Agent::attach(java.pid());
+    let agent = Agent::spawn(java.pid(), &[&["--json"], arguments].concat()).ready();
     java.ask(command);
     let truth = java.allocated() - before;
     java.exit();
@@ -56,8 +60,12 @@ fn object_alloc_is_used_when_the_jvm_has_its_flag() {
         let objects = number(&summary["allocated_objects"]);
         // Two threads' arrays, and some more for thread dumps and class loading.
         assert!((204_800..230_000).contains(&objects), "JDK {}: {objects}", jdk.version);
-        let by_tlab =
-            list(&summary["probes"]).iter().any(|probe| probe.to_string().contains("AllocTracer"));
+        assert!(
+            summary["allocation"]["sites"][0]["site"].to_string().contains("Workload.lambda$churn")
+        );
+
+        let report = counted_with(jdk.start(&flag), "churn 100", &["--alloc-interval", "off"]);
+        let by_tlab = report.summary()["probes"].to_string().contains("AllocTracer");
         assert_eq!(by_tlab, jdk.feature < 21);
     }
 }

@@ -3,13 +3,15 @@
 mod support;
 
 use regex::Regex;
+use rustix::process::Signal;
 use serde_json::Value;
 use std::time::{Duration, Instant};
 use support::{
     Agent, Java,
     cells::{RELEASES, cells, check_each},
     list, number,
-    sites::{row, site, start},
+    sites::{row, site, start, with_samples},
+    wait_for,
 };
 
 const HEAP: &str = "-Xms400m -Xmx400m -Xmn30m -XX:TLABSize=64k -XX:-ResizeTLAB";
@@ -21,8 +23,7 @@ fn ask(java: &mut Java, commands: &str) {
 }
 
 fn figure(report: &Value, comment: &str, name: &str) -> u64 {
-    let method = if comment == "garbage" { comment } else { "keep" };
-    number(&row(report, &site(method, comment))["lifetime"][name])
+    number(&row(report, &site("keep", comment))["lifetime"][name])
 }
 
 /// Asserts what holds once all that was dropped has been found dead. Returns the error in live bytes.
@@ -30,16 +31,18 @@ fn only_the_kept_are_live(java: &mut Java, agent: Agent, kept_mebibytes: u64) ->
     java.exit();
     let ended = agent.finish();
     let report = &ended.summary()["allocation"];
-    assert_eq!(ended.summary()["lost"]["objects"], 0);
-    assert_eq!(figure(report, "kept", "died_bytes"), 0);
-    assert_eq!(figure(report, "kept", "live_bytes"), row(report, &site("keep", "kept"))["bytes"]);
-    assert_eq!(figure(report, "dropped", "live_bytes"), 0);
-    assert_eq!(
-        figure(report, "dropped", "died_bytes"),
-        row(report, &site("keep", "dropped"))["bytes"]
-    );
+    // A page that the kernel is moving cannot be read, which costs an object now and then.
+    assert!(number(&ended.summary()["lost"]["objects"]) <= 3, "{}", ended.summary()["lost"]);
+    for (comment, all, none) in
+        [("kept", "live_bytes", "died_bytes"), ("dropped", "died_bytes", "live_bytes")]
+    {
+        let row = row(report, &site("keep", comment));
+        let [all, none] = [all, none]
+            .map(|name| figure(report, comment, name) as f64 / number(&row["bytes"]) as f64);
+        assert!((all - 1.0).abs() < 0.02 && none < 0.02, "{row}");
+    }
     let lifetime = |method, comment| &row(report, &site(method, comment))["lifetime"];
-    assert_eq!(lifetime("keep", "kept")["promoted_share"], 1.0);
+    assert!(lifetime("keep", "kept")["promoted_share"].as_f64().unwrap() > 0.98);
     assert!(lifetime("garbage", "garbage")["promoted_share"].as_f64().unwrap() < 0.02);
     assert_eq!(lifetime("garbage", "garbage")["age_at_death"]["p90_collections"], 0);
     let [young, old] = [lifetime("garbage", "garbage"), lifetime("keep", "dropped")]
@@ -105,6 +108,56 @@ fn objects_are_followed_when_a_young_collection_runs_out_of_room() {
     });
 }
 
+#[test]
+fn live_bytes_stay_right_when_there_are_more_objects_than_can_be_followed() {
+    check_each(cells(&[21], &["-XX:+UseParallelGC"]), |cell| {
+        let flags = "-Xms1g -Xmx1g -Xmn600m -XX:TLABSize=8k -XX:-ResizeTLAB";
+        let (mut java, agent) = start(cell, flags, &["--alloc-interval", "8k"]);
+        java.ask("start hoarding");
+        // The first collection comes late, so the young list is crowded too.
+        with_samples(&agent, 4200);
+        java.ask("gc");
+        for samples in (5000..=14_000).step_by(1000) {
+            with_samples(&agent, samples);
+            java.ask("gc");
+        }
+        ask(&mut java, "stop, gc");
+        java.exit();
+        let ended = agent.finish();
+        let row = row(&ended.summary()["allocation"], &site("hoard", "hoarded"));
+        let ratio = number(&row["lifetime"]["live_bytes"]) as f64 / number(&row["bytes"]) as f64;
+        assert!((ratio - 1.0).abs() < 0.2 && ratio != 1.0, "{row}");
+        assert!(number(&ended.summary()["lost"]["objects"]) <= 3, "{}", ended.summary()["lost"]);
+        format!("{ratio:.3} of the sampled bytes")
+    });
+}
+
+#[test]
+fn a_stalled_agent_counts_what_it_lost_and_takes_nothing_for_live_that_died_meanwhile() {
+    check_each(cells(&[17], &["-XX:+UseSerialGC"]), |cell| {
+        let (mut java, agent) =
+            start(cell, HEAP, &["--alloc-interval", "32k", "--cpu-interval", "1ms"]);
+        ask(&mut java, "keep 20, gc");
+        agent.until("sites", |report| report["live_bytes"].as_u64() > Some(0));
+        agent.process.signal(Signal::STOP);
+        java.ask("start deep");
+        // At 2,000 samples a second, the ring is full in a third of this.
+        std::thread::sleep(Duration::from_secs(8));
+        ask(&mut java, "stop, drop, gc");
+        agent.process.signal(Signal::CONT);
+        wait_for("the loss to show", || {
+            (number(&agent.jvm()["lost"]["samples"]) > 0).then_some(())
+        });
+        ask(&mut java, "garbage 100, gc");
+        java.exit();
+        let ended = agent.finish();
+        let (lost, report) = (&ended.summary()["lost"], &ended.summary()["allocation"]);
+        assert!(number(&lost["objects"]) > 50 && lost["pauses"] == 0, "{lost}");
+        assert!(!report["live_sites"].to_string().contains(&site("keep", "dropped")));
+        lost.to_string()
+    });
+}
+
 /// Long enough for the cache to be a suspect, if it were to be one.
 fn suspects_of(
     java: &mut Java,
@@ -145,7 +198,7 @@ fn a_leak_of_one_percent_ranks_first_and_without_it_there_is_no_suspect() {
         drop((java, agent));
 
         let (mut java, agent) = start(cell, heap, &[]);
-        agent.until("sites", |_| true);
+
         let none = suspects_of(&mut java, &agent, "sound", |_| {
             agent.jvm()["allocation"]["sites"].as_array().unwrap().iter().any(|row| {
                 row["site"] == site("service", "cache")

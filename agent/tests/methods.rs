@@ -4,8 +4,9 @@ mod support;
 
 use serde_json::Value;
 use support::{
+    AGENT, Jdk,
     cells::{RELEASES, cells, check_each},
-    list, number,
+    in_own_pid_namespace, list, number,
     sites::{folded, share_of, start},
 };
 
@@ -74,4 +75,19 @@ fn the_vms_own_threads_are_apart() {
         assert!(share_of(&folded(&agent, "cpu"), |stack| stack == "[gc thread]") > 0.0);
         report["threads_ns"].to_string()
     });
+}
+
+#[test]
+fn the_timer_finds_its_jvm_and_no_other_across_pid_namespaces() {
+    let java = Jdk::release(8).home.join("bin/java");
+    let script = format!(
+        "yes churn 50 | {0:?} -cp . Workload 2>/dev/null &
+        (echo start spin; sleep 100) | unshare --pid --fork {0:?} -cp . Sites 2>said & outer=$!
+        until grep -q done said; do sleep 0.05; done
+        {AGENT:?} --pid $(cat /proc/$outer/task/$outer/children) --listen 0 --json --duration 2s 2>/dev/null | tail -1",
+        java
+    );
+    let summary: Value = serde_json::from_str(&in_own_pid_namespace(&script)).unwrap();
+    assert_eq!(summary["cpu"]["methods"][0]["method"], "Sites.heavy", "{summary}");
+    assert!(!summary.to_string().contains("Workload"));
 }

@@ -3,7 +3,6 @@
 mod support;
 
 use regex::Regex;
-use std::{fs, process::Command};
 use support::{
     Agent, Jdk, list,
     metrics::{metric, promtool_accepts},

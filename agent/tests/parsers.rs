@@ -1,7 +1,11 @@
 //! Seeded property tests of the parsers of what a target process controls. fuzz/ goes deeper.
 
 use agent::{
-    hotspot::{getter, perfdata::PerfData},
+    hotspot::{
+        getter,
+        perfdata::PerfData,
+        streams::{Packing, Scope},
+    },
     probe::{registers, usdt},
     text::printable,
 };
@@ -19,6 +23,18 @@ fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
         file.resize(end, 0);
     }
     (file, places)
+}
+
+/// A number as the VM packs it. From JDK 20 on, `least` is 1.
+fn packed(mut number: u32, least: u32) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number >= 192 - least && bytes.len() < 4 {
+        number -= 192 - least;
+        bytes.push(192 + (number % 64) as u8);
+        number /= 64;
+    }
+    bytes.push((number + least) as u8);
+    bytes
 }
 
 proptest! {
@@ -77,5 +93,51 @@ proptest! {
     #[test]
     fn no_bytes_become_a_control_character(bytes: Vec<u8>) {
         prop_assert!(!printable(&bytes).contains(char::is_control));
+    }
+
+    #[test]
+    fn a_scope_is_read_as_it_was_packed(caller: u32, method: u32, bytecode_index: Option<u16>, is_new: bool) {
+        let numbers = [caller, method, bytecode_index.map_or(0, |index| u32::from(index) + 1)];
+        let bytes = numbers.map(|number| packed(number, is_new.into())).concat();
+        let packing = Packing::of_jdk(if is_new { 20 } else { 19 });
+        prop_assert_eq!(packing.scope(&bytes), Some(Scope { caller, method, bytecode_index }));
+        prop_assert_eq!(packing.scope(&bytes[..bytes.len() - 1]), None);
+    }
+
+    #[test]
+    fn each_bytecode_has_the_line_of_the_entry_at_or_before_it(steps in collection::vec((1..300i32, -20..20i32), 1..40)) {
+        let zigzag = |number: i32| packed((number << 1 ^ number >> 31) as u32, 1);
+        let (mut bytes, mut entries, mut at) = ([vec![0xff], zigzag(0), zigzag(1000)].concat(), vec![], (0, 1000));
+        for (more_index, more_line) in steps {
+            let is_short = more_index < 31 && (0..8).contains(&more_line);
+            bytes.extend(if is_short { vec![(more_index << 3 | more_line) as u8] } else { [vec![0xff], zigzag(more_index), zigzag(more_line)].concat() });
+            entries.push((at.0 + more_index - 1, at.1));
+            at = (at.0 + more_index, at.1 + more_line);
+            entries.push(at);
+        }
+        prop_assert_eq!(Packing::of_jdk(21).lines(&bytes), None);
+        bytes.push(0);
+        let lines = Packing::of_jdk(21).lines(&bytes).unwrap();
+        prop_assert!(entries.iter().all(|&(index, line)| lines.line(index as u16) == Some(line as u16)));
+    }
+
+    #[test]
+    fn parallels_bitmaps_give_the_live_words_before_an_object(spill in 0..40u64, objects in collection::vec((0..9u64, 2..30u64), 1..30)) {
+        // An object from the block before may end in this one.
+        let (mut firsts, mut lasts, mut at, mut live) = (0u128, (1u128 << spill) >> 1, spill, 0);
+        let mut expected = Vec::new();
+        for (gap, words) in objects {
+            at += gap;
+            if at < 128 {
+                expected.push((at, live));
+                firsts |= 1 << at;
+                lasts |= 1u128.checked_shl((at + words - 1) as u32).unwrap_or(0);
+            }
+            (at, live) = (at + words, live + words);
+        }
+        let halves = |bits: u128| [bits as u64, (bits >> 64) as u64];
+        for (at, live) in expected {
+            prop_assert_eq!(agent_ebpf::heap::live_words_before(halves(firsts), halves(lasts), at), live);
+        }
     }
 }

@@ -75,6 +75,18 @@ fn a_port_in_use() {
 fn malformed_flags() {
     fails_with(Command::new(AGENT).args(["--pid", "x"]), &["--pid"]);
     fails_with(agent_on(0).args(["--duration", "30"]), &["--duration", "unit"]);
+    for size in ["0", "2g", "often", "1 parsec"] {
+        fails_with(
+            agent_on(0).args(["--alloc-interval", size]),
+            &["--alloc-interval", "from 1 to 1g"],
+        );
+    }
+    for time in ["10", "1us", "1h"] {
+        fails_with(
+            agent_on(0).args(["--cpu-interval", time]),
+            &["--cpu-interval", "from 1ms to 10s"],
+        );
+    }
     fails_with(
         Command::new(AGENT).args(["--pid", "0", "--listen", "99999"]),
         &["--listen", "give a port"],

@@ -41,7 +41,14 @@ fn assert_pauses_are_whole(report: &Report) {
 
 fn assert_nothing_is_missing(report: &Report) {
     assert_pauses_are_whole(report);
-    assert!(unavailable(report).is_empty(), "{}", report.summary()["unavailable"]);
+    let is_parallel = report.summary()["collector"] == "Parallel";
+    assert_eq!(
+        unavailable(report),
+        Vec::from_iter(is_parallel.then_some("ages")),
+        "{}",
+        report.summary()["unavailable"]
+    );
+    assert!(report.summary()["allocation"]["sites"].to_string().contains("Workload."));
     assert!(number(&report.summary()["allocated_bytes"]["total"]) > 40 << 20);
 }
 
@@ -139,6 +146,8 @@ fn a_stripped_libjvm_with_usdt_notes_shows_pauses_and_names_the_rest() {
         let report = observe(stripped(feature, &folder).start(&["-XX:+UseParallelGC"]));
         assert_pauses_are_whole(&report);
         let why = report.summary()["unavailable"]["allocation"].as_str().unwrap();
+        assert_eq!(report.summary()["unavailable"]["sites"], why);
+        assert!(report.summary()["allocation"].is_null());
         assert!(why.contains("stripped") && why.contains("debug symbols"), "{why}");
         assert!(
             report.summary()["allocated_bytes"].is_null()
@@ -232,5 +241,5 @@ fn two_jvms_that_share_a_libjvm_are_kept_apart() {
 fn a_collector_whose_heap_is_not_read_still_shows_its_pauses() {
     let report = observe(Jdk::release(8).start(&["-XX:+UseConcMarkSweepGC"]));
     assert_pauses_are_whole(&report);
-    assert_eq!(unavailable(&report), ["cycles", "heap_pools", "promotion"]);
+    assert_eq!(unavailable(&report), ["ages", "cycles", "heap_pools", "lifetimes", "promotion"]);
 }

@@ -131,7 +131,7 @@ impl History {
         &self.profile
     }
 
-    /// `None` if sites are unavailable.
+    /// `None` if sites are unavailable, or were not asked for. Whatever is sampled is an estimate.
     pub fn sites(&self, limit: usize) -> Option<SiteReport> {
         self.vm.estimated.contains_key(&Figure::Sites).then(|| self.profile.sites(limit))
     }

@@ -4,7 +4,7 @@ use super::list::{inspect, probe_kinds};
 use crate::{
     discover::{self, Process},
     output::{format, printer::print},
-    probe::Kernel,
+    probe::{Kernel, Program},
 };
 use anyhow::{Context, Result, ensure};
 use procfs::KernelVersion;
@@ -28,7 +28,13 @@ pub fn run(pid: Option<u32>) -> Result<()> {
     report("uprobes", uprobes())?;
     report("lockdown", lockdown())?;
     report("privileges", privileges())?;
-    report("eBPF", Kernel::load().map(|_| "the kernel accepts the programs".into()))?;
+    match Kernel::load() {
+        Ok(kernel) => {
+            report("eBPF", Ok("the kernel accepts the programs".into()))?;
+            report("sampling", samplers(kernel))?;
+        }
+        Err(why) => report("eBPF", Err(why))?,
+    }
 
     let jvms = match pid {
         Some(pid) => vec![Process::open(pid)?],
@@ -85,6 +91,13 @@ fn privileges() -> Result<String> {
         needed.iter().filter(|(any, _)| !held.intersects(*any)).map(|(_, name)| *name).collect();
     ensure!(missing.is_empty(), "missing {}; run as root (sudo)", missing.join(", "));
     Ok("sufficient".into())
+}
+
+fn samplers(mut kernel: Kernel) -> Result<String> {
+    kernel.prepare(Program::ThreadSamples).context("no allocation sites")?;
+    kernel.prepare(Program::FollowObjects).context("no lifetimes")?;
+    kernel.prepare_timer().context("no hot methods; they need a kernel with BTF")?;
+    Ok("the kernel accepts those for sites, lifetimes and hot methods".into())
 }
 
 fn jdk(process: &Process) -> Result<String> {

@@ -72,6 +72,10 @@ impl Packing {
 }
 
 impl Lines {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+
     /// As the VM's stack traces have it: the first exact entry, or the last of the nearest before.
     pub fn line(&self, bytecode_index: u16) -> Option<u16> {
         let exact = self.0.iter().find(|(start, _)| *start == bytecode_index);

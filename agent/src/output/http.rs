@@ -19,7 +19,7 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use prometheus::{Registry, TextEncoder};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 const INDEX: &str = "\
@@ -78,6 +78,11 @@ async fn jvms(State(observatory): State<Observatory>) -> Response {
 #[derive(Deserialize)]
 struct Page {
     limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct OrderedPage {
+    limit: Option<usize>,
     #[serde(default)]
     order: MethodOrder,
 }
@@ -124,17 +129,21 @@ fn sites(history: &History, page: Page) -> Qualified<SiteReport> {
     Qualified::new(history.sites(page.limit.unwrap_or(RANKED_ROWS)), history, &figures)
 }
 
-fn methods(history: &History, page: Page) -> Qualified<MethodReport> {
+fn methods(history: &History, page: OrderedPage) -> Qualified<MethodReport> {
     let report = history.methods(page.limit.unwrap_or(RANKED_ROWS), page.order);
     Qualified::new(report, history, &[Figure::Methods])
 }
 
 /// A route that answers with JSON about one JVM.
-fn about_jvm<T: Serialize + 'static>(answer: fn(&History, Page) -> T) -> MethodRouter<Observatory> {
+fn about_jvm<P, T>(answer: fn(&History, P) -> T) -> MethodRouter<Observatory>
+where
+    P: DeserializeOwned + Send + 'static,
+    T: Serialize + 'static,
+{
     get(
         async move |State(observatory): State<Observatory>,
                     pid: Result<Path<u32>, PathRejection>,
-                    page: Result<Query<Page>, QueryRejection>| {
+                    page: Result<Query<P>, QueryRejection>| {
             let (Ok(Path(pid)), Ok(Query(page))) = (pid, page) else {
                 let message =
                     "the pid and the limit must be whole numbers, and the order self or total";

@@ -2,7 +2,10 @@
 //!
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
-use super::{Image, Samplers, samplers::start_timer};
+use super::{
+    Image, Samplers,
+    samplers::{start_timer, timer},
+};
 use agent_ebpf::{
     Cookie, Counters, Header, MAX_OPERANDS, Operand, Spec, ThreadBytes, ThreadKey, sample::Profile,
 };
@@ -125,6 +128,10 @@ impl Kernel {
     /// The samplers ask more of the kernel than the other programs, and are loaded on demand.
     pub fn prepare(&mut self, program: Program) -> Result<()> {
         self.uprobe(program).map(drop).map_err(|error| explain(error, "load the eBPF program"))
+    }
+
+    pub fn prepare_timer(&mut self) -> Result<()> {
+        timer(&mut self.ebpf).map(drop).map_err(|error| explain(error, "load the eBPF program"))
     }
 
     /// Starts the timer that all targets share.

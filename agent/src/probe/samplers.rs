@@ -125,10 +125,17 @@ fn fill<T: Pod, Item>(whole: &mut T, record: &[u8], tail: usize) -> usize {
     length.saturating_sub(tail) / size_of::<Item>()
 }
 
+pub(super) fn timer(ebpf: &mut Ebpf) -> Result<&mut PerfEvent> {
+    let timer: &mut PerfEvent = ebpf.program_mut("timer").context("no such program")?.try_into()?;
+    if timer.fd().is_err() {
+        timer.load()?;
+    }
+    Ok(timer)
+}
+
 /// One timer on each CPU. Timers on threads would need a descriptor each, and slow every switch.
 pub(super) fn start_timer(ebpf: &mut Ebpf, interval: Duration) -> Result<()> {
-    let timer: &mut PerfEvent = ebpf.program_mut("timer").context("no such program")?.try_into()?;
-    timer.load()?;
+    let timer = timer(ebpf)?;
     for cpu in aya::util::online_cpus().map_err(|(_, error)| error)? {
         timer.attach(
             PerfEventConfig::Software(SoftwareEvent::CpuClock),

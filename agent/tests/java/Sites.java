@@ -68,11 +68,13 @@ public final class Sites {
             case "lockstep": lockstep(); break;
             case "sizes": sizes(); break;
             case "leaking": service(true); break;
+            case "hoarding": hoard(); break;
             case "sound": service(false); break;
             case "lambdas": lambdas(); break;
             case "deep": recurse(2000); break;
             case "deoptimised": deoptimised(); break;
             case "loaders": loaders(); break;
+            case "copies": KEPT.add(runNewCopy()); break;
             case "virtual": virtualThreads(); break;
             case "calls": calls(); break;
             case "spin": spin(); break;
@@ -143,6 +145,13 @@ public final class Sites {
         for (int i = 0; i < kibibytes; i++) {
             sink = new byte[1024 - 16]; // garbage
         }
+    }
+
+    private static void hoard() throws InterruptedException {
+        for (int i = 0; i < 10; i++) {
+            KEPT.add(new byte[1024 - 16]); // hoarded
+        }
+        Thread.sleep(1);
     }
 
     /** Beside garbage: 5% goes through a cache of a fixed size, and 1% may leak. */
@@ -242,6 +251,13 @@ public final class Sites {
 
     /** Loads, compiles and unloads classes, so that their memory and their code's is used again. */
     private static void loaders() throws Exception {
+        runNewCopy();
+        if (turn % 2 == 0) {
+            System.gc();
+        }
+    }
+
+    private static Class<?> runNewCopy() throws Exception {
         ByteArrayOutputStream file = new ByteArrayOutputStream();
         try (InputStream input = Sites.class.getResourceAsStream("Sites$Copy000000.class")) {
             for (int next = input.read(); next >= 0; next = input.read()) {
@@ -256,9 +272,7 @@ public final class Sites {
             }
         }.define();
         ((Callable<?>) copy.getConstructor().newInstance()).call();
-        if (turn % 2 == 0) {
-            System.gc();
-        }
+        return copy;
     }
 
     /** By reflection, so that JDK 8 can compile it. */

@@ -28,9 +28,12 @@ pub struct Allocations {
     samples: Vec<Arc<AllocationSample>>,
 }
 
+#[derive(Default)]
 struct Thread {
     name: Name,
     lockstep: Lockstep<Arc<Stack>>,
+    /// Of the objects in its loop. The JVM may be gone when they are needed.
+    classes: HashMap<u64, Name>,
     idle_settlings: u32,
     has_new_sample: bool,
 }
@@ -56,13 +59,8 @@ impl Allocations {
         class: Option<Name>,
         name: Name,
     ) -> &Arc<AllocationSample> {
-        let lockstep = self.threads.remove(&header.thread).map(|thread| thread.lockstep);
-        let mut thread = Thread {
-            name: name.clone(),
-            lockstep: lockstep.unwrap_or_default(),
-            idle_settlings: 0,
-            has_new_sample: true,
-        };
+        let thread = self.threads.entry(header.thread).or_default();
+        (thread.name, thread.idle_settlings, thread.has_new_sample) = (name.clone(), 0, true);
         let shape = Shape { class: header.class, size: header.size };
         let sample = AllocationSample {
             time,
@@ -74,33 +72,39 @@ impl Allocations {
             is_humongous: self.humongous_bytes.is_some_and(|limit| header.size > limit),
             is_remainder: false,
         };
-        self.threads.insert(header.thread, thread);
+
         self.samples.push_mut(sample.into())
     }
 
     /// To be called after each drain.
-    pub fn take(&mut self, memory: Remote) -> Vec<Arc<AllocationSample>> {
+    pub fn take(&mut self, memory: Remote, classes: &mut Classes) -> Vec<Arc<AllocationSample>> {
         let threads = self.threads.iter_mut();
         let due =
             threads.filter(|(_, thread)| thread.has_new_sample && thread.lockstep.wants_look());
         for (&address, thread) in due.take(LOOKS_PER_DRAIN) {
             thread.has_new_sample = false;
-            thread
-                .lockstep
-                .look(&Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ)));
+            let objects =
+                Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ));
+            for shape in thread.lockstep.look(&objects) {
+                thread.classes.extend(
+                    classes.current_class(memory, shape.class).map(|name| (shape.class, name)),
+                );
+            }
         }
         mem::take(&mut self.samples)
     }
 
     /// Adds samples for the bytes that were seen in TLABs, and that no real sample has taken.
-    pub fn settle(&mut self, memory: Remote, classes: &mut Classes, time: Timestamp) {
+    pub fn settle(&mut self, time: Timestamp) {
         self.threads.retain(|_, thread| {
             for (shape, weight_bytes, stack) in thread.lockstep.settle() {
                 self.samples.push(Arc::new(AllocationSample {
                     time,
                     stack: stack.unwrap_or_else(|| Stack::new(Vec::new())),
-                    class: classes
-                        .current_class(memory, shape.class)
+                    class: thread
+                        .classes
+                        .get(&shape.class)
+                        .cloned()
                         .unwrap_or_else(|| UNKNOWN.into()),
                     thread: thread.name.clone(),
                     size_bytes: shape.size,
@@ -109,6 +113,7 @@ impl Allocations {
                     is_remainder: true,
                 }));
             }
+            thread.classes.retain(|&class, _| thread.lockstep.has_class(class));
             thread.idle_settlings += 1;
             thread.idle_settlings < IDLE_SETTLINGS
         });

@@ -80,7 +80,7 @@ impl Classes {
         self.classes.get((class, stamp)).or_else(|| {
             let name = self.class_name(memory, class)?;
             let is_same = self.layout.stamp_class(&memory, class)? == stamp;
-            is_same.then(|| self.classes.put((class, stamp), name))
+            is_same.then(|| self.classes.put((class, stamp), name.clone(), name.len()))
         })
     }
 
@@ -93,14 +93,16 @@ impl Classes {
     pub fn method(&mut self, memory: Remote, method: u64, stamp: u32) -> Option<Arc<KnownMethod>> {
         self.methods.get((method, stamp)).or_else(|| {
             let known = self.read_method(memory, memory.at(method, self.layout.const_method)?)?;
-            let is_same = self.layout.stamp_method(&memory, method)?.stamp == stamp;
-            is_same.then(|| self.methods.put((method, stamp), known.into()))
+            let is_same = self.stamp(memory, method)? == stamp;
+            let bytes =
+                known.lines.bytes() + known.method.name.len() + known.method.descriptor.len();
+            is_same.then(|| self.methods.put((method, stamp), known.into(), bytes))
         })
     }
 
-    /// Whichever method is at this address now.
-    pub fn current_method(&mut self, memory: Remote, method: u64) -> Option<Arc<KnownMethod>> {
-        self.method(memory, method, self.layout.stamp_method(&memory, method)?.stamp)
+    /// Of whichever method is at this address now.
+    pub fn stamp(&self, memory: Remote, method: u64) -> Option<u32> {
+        Some(self.layout.stamp_method(&memory, method)?.stamp)
     }
 
     pub fn frame(&mut self, known: &KnownMethod, bytecode_index: Option<u16>) -> Arc<Frame> {
@@ -108,7 +110,7 @@ impl Classes {
         let frame =
             Frame::new(known.method.clone(), index, index.and_then(|at| known.lines.line(at)));
         let key = (frame.id, frame.line);
-        self.frames.get(key).unwrap_or_else(|| self.frames.put(key, frame.into()))
+        self.frames.get(key).unwrap_or_else(|| self.frames.put(key, frame.into(), 0))
     }
 
     fn read_method(&mut self, memory: Remote, const_method: u64) -> Option<KnownMethod> {

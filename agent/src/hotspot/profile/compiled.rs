@@ -1,10 +1,6 @@
 //! Turns a place in compiled code into the methods that are inlined there.
 
-use super::{
-    Cache, Remote,
-    classes::{Classes, KnownMethod},
-    layout::place,
-};
+use super::{Cache, Remote, classes::Classes, layout::place};
 use crate::{
     event::Frame,
     hotspot::{Jvm, streams::Packing},
@@ -28,8 +24,8 @@ pub struct Compiled {
     code: CodeLayout,
     fields: Fields,
     packing: Packing,
-    /// By the code's address and id, and the index in its metadata.
-    methods: Cache<(u64, u32, u32), Arc<KnownMethod>>,
+    /// A method's address and stamp, by the code's address and id and the index in its metadata.
+    methods: Cache<(u64, u32, u32), (u64, u32)>,
 }
 
 struct Fields {
@@ -94,7 +90,7 @@ impl Compiled {
         let (mut frames, mut new_methods) = (Vec::new(), Vec::new());
         let mut at = self.scope_at(memory, raw, data)?;
         if at == 0 {
-            let method = classes.current_method(memory, outermost)?;
+            let method = classes.method(memory, outermost, classes.stamp(memory, outermost)?)?;
             (method.is_native() || raw.position & RawFrame::INEXACT != 0).then_some(())?;
             frames.push(classes.frame(&method, None));
         }
@@ -107,12 +103,11 @@ impl Compiled {
             let bytes: [u8; Packing::SCOPE_BYTES] = memory.at(scopes, at.into())?;
             let scope = self.packing.scope(&bytes)?;
             let key = (blob, raw.stamp, scope.method);
-            let method = self.methods.get(key).or_else(|| {
+            let (method, stamp) = self.methods.get(key).or_else(|| {
                 let method = memory.at(metadata, 8 * u64::from(scope.method.checked_sub(1)?))?;
-                classes
-                    .current_method(memory, method)
-                    .inspect(|it| new_methods.push((key, it.clone())))
+                Some(new_methods.push_mut((key, (method, classes.stamp(memory, method)?))).1)
             })?;
+            let method = classes.method(memory, method, stamp)?;
             frames.push(classes.frame(&method, scope.bytecode_index));
             at = scope.caller;
         }
@@ -120,7 +115,7 @@ impl Compiled {
         // Code is unloaded before its classes, so if it is still there then all that was read is its.
         self.method_of(memory, raw)?;
         for (key, method) in new_methods {
-            self.methods.put(key, method);
+            self.methods.put(key, method, 0);
         }
         Some(frames)
     }

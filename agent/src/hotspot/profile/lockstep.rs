@@ -60,7 +60,7 @@ impl<T: Clone> Lockstep<T> {
         own.round() as u64
     }
 
-    /// Whether to [`look`](Self::look). It is so at most until one look succeeds after each settling.
+    /// Whether to [`look`](Self::look). One look that reads enough lasts until the next settling.
     pub fn wants_look(&self) -> bool {
         let mut shapes = Vec::from_iter(self.recent.iter().map(|shape| (shape.class, shape.size)));
         shapes.sort_unstable();
@@ -68,12 +68,12 @@ impl<T: Clone> Lockstep<T> {
         self.is_due && self.recent.len() == STEADY_SAMPLES && shapes.len() <= FEW_SHAPES
     }
 
-    /// `objects` are the first of a TLAB.
-    pub fn look(&mut self, objects: &[Shape]) {
+    /// `objects` are the first of a TLAB. Returns one turn of their loop, if they have one.
+    pub fn look<'a>(&mut self, objects: &'a [Shape]) -> &'a [Shape] {
         let mut periods = 1..=objects.len() / REPEATS;
         let period = periods.find(|&period| objects[period..] == objects[..objects.len() - period]);
         if objects.len() < FEWEST_OBJECTS || period.is_none() && objects.len() < OBJECTS_READ {
-            return;
+            return &[];
         }
         self.is_due = false;
         let turn = &objects[..period.unwrap_or(0)];
@@ -86,6 +86,7 @@ impl<T: Clone> Lockstep<T> {
                 None => self.mix.push(Part { shape, share: shape.size as f64 / bytes, owed: 0.0 }),
             }
         }
+        turn
     }
 
     /// The bytes that no sample has come for, with the last sample of their shape if there was one.
@@ -100,6 +101,10 @@ impl<T: Clone> Lockstep<T> {
         self.last.retain(|shape, _| self.mix.iter().any(|part| part.shape == *shape));
         self.is_due = true;
         owed
+    }
+
+    pub fn has_class(&self, class: u64) -> bool {
+        self.mix.iter().any(|part| part.shape.class == class)
     }
 
     fn is_in_mix(&self, shape: Shape) -> bool {

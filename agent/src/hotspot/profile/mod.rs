@@ -110,8 +110,10 @@ impl Profiler {
 
     /// The samples since the last call.
     pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
-        let (allocations, ticks) =
-            (self.allocations.take(Remote(memory)), mem::take(&mut self.ticks));
+        let (allocations, ticks) = (
+            self.allocations.take(Remote(memory), &mut self.stacks.classes),
+            mem::take(&mut self.ticks),
+        );
         let allocations =
             (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
         let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
@@ -120,7 +122,7 @@ impl Profiler {
 
     /// What is gathered over a second: the bytes that no sample took, and the objects' fates.
     pub fn take_totals(&mut self, memory: &File) -> Vec<What> {
-        self.allocations.settle(Remote(memory), &mut self.stacks.classes, Timestamp::now());
+        self.allocations.settle(Timestamp::now());
         let mut events = self.take_samples(memory);
         events.extend(self.objects.take_news().map(What::Lifetimes));
         events

@@ -26,26 +26,32 @@ impl Remote<'_> {
 }
 
 /// Starts afresh when it is full, so that classes and code that come and go cannot make it grow.
-pub struct Cache<K, V>(HashMap<K, V>);
+pub struct Cache<K, V> {
+    entries: HashMap<K, V>,
+    bytes: usize,
+}
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self { entries: HashMap::new(), bytes: 0 }
     }
 }
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    const CAPACITY: usize = 28_000;
+    const MAX_BYTES: usize = 3 << 20;
+    const ENTRY_BYTES: usize = 96;
 
     pub fn get(&self, key: K) -> Option<V> {
-        self.0.get(&key).cloned()
+        self.entries.get(&key).cloned()
     }
 
-    pub fn put(&mut self, key: K, value: V) -> V {
-        if self.0.len() >= Self::CAPACITY {
-            self.0.clear();
+    /// `bytes` is the part of the value's size that the JVM can choose.
+    pub fn put(&mut self, key: K, value: V, bytes: usize) -> V {
+        if self.bytes > Self::MAX_BYTES {
+            *self = Self::default();
         }
-        self.0.insert(key, value.clone());
+        self.bytes += Self::ENTRY_BYTES + bytes;
+        self.entries.insert(key, value.clone());
         value
     }
 }

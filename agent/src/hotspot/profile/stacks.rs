@@ -61,15 +61,19 @@ impl Stacks {
             _ => Vec::new(),
         };
         for &raw in raw {
+            if frames.len() > MAX_DEPTH {
+                break;
+            }
             match self.expand(memory, raw) {
                 Some(named) => frames.extend(named.iter().cloned()),
                 None => frames.push(Mark::Unknown.frame()),
             }
         }
+        let is_too_deep = sample.walk.ending == ending::TOO_DEEP || frames.len() > MAX_DEPTH;
         if sample.header.stamp.kind == record_kind::ALLOCATION {
             frames.drain(..frames.iter().take_while(|frame| is_allocator(&frame.method)).count());
         }
-        if sample.walk.ending == ending::TOO_DEEP || frames.len() > MAX_DEPTH {
+        if is_too_deep {
             frames.truncate(MAX_DEPTH);
             frames.push(Mark::Truncated.frame());
         } else if sample.walk.ending == ending::BROKEN {
@@ -93,7 +97,8 @@ impl Stacks {
                 ]
             };
             frames.retain(|frame| !is_glue(&frame.method));
-            Some(self.frames.put(raw, frames.into()))
+            let bytes = size_of_val(&frames[..]);
+            Some(self.frames.put(raw, frames.into(), bytes))
         })
     }
 }

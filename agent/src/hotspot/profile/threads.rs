@@ -22,8 +22,9 @@ pub struct Threads {
     heap_names: Option<ThreadNames>,
     vm_threads: Option<VmThreads>,
     compiler_class: Option<u64>,
-    /// By thread id and the kernel's name, since the last refresh.
+    /// These two are by thread id and the kernel's name, since the last refresh.
     names: HashMap<(u32, [u8; 16]), Name>,
+    roles: HashMap<(u32, [u8; 16]), ThreadRole>,
     /// For a VM that gives the kernel no names: the agent's id of each thread, by the VM's.
     outer_ids: HashMap<u32, u32>,
     may_list_tasks: bool,
@@ -39,6 +40,7 @@ impl Threads {
             vm_threads: VmThreads::new(jvm).ok(),
             compiler_class: names::vtable_pointer(jvm, "CompilerThread").ok(),
             names: HashMap::new(),
+            roles: HashMap::new(),
             outer_ids: HashMap::new(),
             may_list_tasks: true,
             listed: HashSet::new(),
@@ -48,6 +50,7 @@ impl Threads {
     /// Forgets names, which can change. Returns the id and address of each Java thread that is new.
     pub fn refresh(&mut self, memory: Remote) -> Vec<(u32, u64)> {
         self.names.clear();
+        self.roles.clear();
         self.may_list_tasks = true;
         let Ok(threads) = self.list.read(memory.0) else { return Vec::new() };
         let before = mem::replace(&mut self.listed, threads.into_iter().collect());
@@ -89,6 +92,9 @@ impl Threads {
             self.outer_ids = ids.filter_map(|id| Some((process.inner_id(id)?, id))).collect();
         }
         let outer_id = self.outer_ids.get(&sample.thread_id).copied();
-        vm_threads.role(&name, outer_id, memory.0).unwrap_or(ThreadRole::Other)
+        let role = self.roles.entry((sample.thread_id, sample.thread_name));
+        *role.or_insert_with(|| {
+            vm_threads.role(&name, outer_id, memory.0).unwrap_or(ThreadRole::Other)
+        })
     }
 }
