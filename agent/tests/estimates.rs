@@ -45,7 +45,8 @@ fn weighted_shares(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f64
 
 fn stack(depth: usize, number: u16) -> Arc<Stack> {
     let method = Arc::new(Method::new("C".into(), "m".into(), "()V".into(), None, false));
-    Stack::new(vec![Arc::new(Frame::new(method, Some(number), None)); depth])
+    let frame = Arc::new(Frame::new(method, Some(number), None));
+    Stack::new(vec![frame; depth])
 }
 
 /// How one site's objects fare. Ten are sampled a second, and times are in tenths of a second.

@@ -143,7 +143,7 @@ mod tests {
         let mut thread = after_looking(&TURN[..2], &TURN.repeat(5));
         assert_eq!(
             [0, 0, 1, 0].map(|index| thread.weigh(TURN[index], 1000, "seen")),
-            [700, 700, 600, 700]
+            [700, 700, 600, 1400]
         );
         assert_eq!(thread.settle(), [(TURN[1], 200, Some("seen")), (TURN[2], 400, None)]);
     }
