@@ -192,24 +192,24 @@ impl Follower {
 
     /// Between collections: doubles the old list's threshold if the list is nearly full.
     #[inline(always)]
-    pub fn make_room(&mut self) -> Lists {
+    pub fn make_room(&mut self, sampling_interval: u64) -> Lists {
         if self.collection != collection::NONE {
             return Lists::None;
         }
         if self.old_count < MAX_OLD / 8 {
-            self.old_threshold = (self.old_threshold / 2).max(1 << 10);
+            self.old_threshold /= 2;
         }
         if self.old_count < MAX_OLD - MAX_YOUNG / 2 {
             return Lists::None;
         }
-        (self.old_threshold, self.pass) =
-            (doubled(self.old_threshold.max(1 << 18), 1), pass::THINNED);
+        self.old_threshold = doubled(self.old_threshold.max(sampling_interval), 1);
+        self.pass = pass::THINNED;
         Lists::Old
     }
 
     #[inline(always)]
     pub fn stays_old(&self, object: &Followed) -> bool {
-        u64::from(object.priority) << 10 >= self.old_threshold
+        (u64::from(object.priority) + 1) << 10 > self.old_threshold
     }
 
     #[inline(always)]

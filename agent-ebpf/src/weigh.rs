@@ -65,6 +65,11 @@ impl Throttle {
         Self { least_interval, interval: least_interval, ..Self::default() }
     }
 
+    #[inline(always)]
+    pub fn interval(&self) -> u64 {
+        self.interval
+    }
+
     /// Returns the sample's weight, if it is to be taken.
     #[inline(always)]
     pub fn admit(&mut self, now_ns: u64, draw: &Draw) -> Option<u64> {

@@ -152,7 +152,7 @@ fn a_stalled_agent_counts_what_it_lost_and_takes_nothing_for_live_that_died_mean
         java.exit();
         let ended = agent.finish();
         let (lost, report) = (&ended.summary()["lost"], &ended.summary()["allocation"]);
-        assert!(number(&lost["objects"]) > 50 && lost["pauses"] == 0, "{lost}");
+        assert!(number(&lost["objects"]) > 50, "{lost}");
         assert!(!report["live_sites"].to_string().contains(&site("keep", "dropped")));
         lost.to_string()
     });

@@ -31,7 +31,7 @@ pub fn reach(hit: &Hit) -> Option<()> {
     let lists = profile.follower.reach(moment, hit.fetch(1)?);
     visit(profile, lists);
     if moment == moment::COLLECTION_ENDS {
-        let lists = profile.follower.make_room();
+        let lists = profile.follower.make_room(profile.throttle.interval());
         visit(profile, lists);
     }
     Some(())

@@ -13,12 +13,29 @@ const MAX_OBJECTS: usize = 2 * (MAX_YOUNG + MAX_OLD) as usize;
 
 #[derive(Default)]
 pub struct Objects {
-    followed: HashMap<u32, Object>,
+    followed: HashMap<u32, Followed>,
     news: Option<Lifetimes>,
     resets: u32,
     old_threshold: u64,
     /// Objects whose fate will never be known.
     pub lost: u64,
+}
+
+struct Followed {
+    object: Object,
+    /// The kernel's weight for it. The object's own may have been corrected for lockstep.
+    drawn_bytes: u64,
+}
+
+impl Followed {
+    /// It has passed a threshold that others failed, and stands for them too.
+    fn raise_to(&mut self, threshold: u64) {
+        if threshold > self.drawn_bytes {
+            let rarity =
+                threshold as f64 / mem::replace(&mut self.drawn_bytes, threshold).max(1) as f64;
+            self.object.weight_bytes = (self.object.weight_bytes as f64 * rarity) as u64;
+        }
+    }
 }
 
 impl Objects {
@@ -31,30 +48,31 @@ impl Objects {
             self.lost += 1;
             return;
         }
-        // A crowded list takes only some of the samples.
-        let rarity = header.followed_weight as f64 / header.weight.max(1) as f64;
         let object = Object {
             id: header.id,
             sample: sample.clone(),
-            weight_bytes: (sample.weight_bytes as f64 * rarity) as u64,
+            weight_bytes: sample.weight_bytes,
             survived: 0,
             is_old: false,
             marked_at_age_ns: None,
         };
-        self.followed.insert(header.id, object);
+        let mut followed = Followed { object, drawn_bytes: header.weight };
+        followed.raise_to(header.followed_weight);
+        self.followed.insert(header.id, followed);
     }
 
     pub fn apply(&mut self, time: Timestamp, record: &Fates, fates: &[Fate]) {
         self.reset_to(record.resets);
         let threshold = record.old_threshold;
         if threshold > mem::replace(&mut self.old_threshold, threshold) {
-            for object in self.followed.values_mut().filter(|object| object.is_old) {
-                object.weight_bytes = object.weight_bytes.max(threshold);
+            for followed in self.followed.values_mut().filter(|it| it.object.is_old) {
+                followed.raise_to(threshold);
             }
         }
         let news = self.news.get_or_insert_default();
         for &Fate { id, fate } in fates {
-            let Some(object) = self.followed.get_mut(&id) else { continue };
+            let Some(followed) = self.followed.get_mut(&id) else { continue };
+            let object = &mut followed.object;
             let age_ns = object.age_ns(time);
             match fate {
                 fate::SURVIVED | fate::MARKED => {
@@ -69,7 +87,7 @@ impl Objects {
                     let is_promoted =
                         !mem::replace(&mut object.is_old, true) && object.survived > 0;
                     news.promotions.extend(is_promoted.then(|| object.clone()));
-                    object.weight_bytes = object.weight_bytes.max(threshold);
+                    followed.raise_to(threshold);
                     continue;
                 }
                 fate::DIED => {
@@ -85,7 +103,11 @@ impl Objects {
     /// `None` if no collection has told anything since the last call.
     pub fn take_news(&mut self) -> Option<Lifetimes> {
         let news = self.news.take()?;
-        let live = self.followed.values().filter(|object| object.survived > 0 || object.is_old);
+        let live = self
+            .followed
+            .values()
+            .map(|it| &it.object)
+            .filter(|object| object.survived > 0 || object.is_old);
         Some(Lifetimes { live: live.cloned().collect(), ..news })
     }
 
