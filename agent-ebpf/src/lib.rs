@@ -70,6 +70,19 @@ impl Operand {
         Self { constant: self.constant.wrapping_add(offset), loads: 1, ..self }
     }
 
+    /// The value, given that of the register.
+    #[inline(always)]
+    pub fn follow(&self, memory: &impl Peek, register: u64) -> Option<u64> {
+        let mut value = self.constant.wrapping_add(register);
+        if self.loads > 0 {
+            value = memory.peek(value)?;
+        }
+        if self.loads > 1 {
+            value = memory.at(value, self.second_offset.into())?;
+        }
+        Some(value & (u64::MAX >> (self.unused_bits & 63)))
+    }
+
     /// Only the low `bytes` (1 to 8) of this value.
     pub const fn narrow(self, bytes: u8) -> Self {
         Self { unused_bits: 64 - 8 * bytes, ..self }

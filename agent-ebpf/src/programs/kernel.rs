@@ -47,7 +47,7 @@ pub fn thread_bytes(key: &ThreadKey) -> ThreadBytes {
     unsafe { THREADS.get(key) }.copied().unwrap_or_default()
 }
 
-/// The memory of the process that is running.
+/// The memory of the process that is running, as far as it is resident: a probe never takes a fault.
 pub struct Target;
 
 impl Peek for Target {
@@ -76,23 +76,21 @@ impl<'a> Hit<'a> {
         Some(Self { ctx, cookie, spec, counters: COUNTERS.get_ptr_mut(cookie.target)? })
     }
 
-    /// `None` if the memory is not resident: a probe never takes a page fault.
     #[inline(always)]
     pub fn fetch(&self, index: usize) -> Option<u64> {
         let operand = self.spec.operands.get(index)?;
-        let mut value = operand.constant;
-        if operand.register != Operand::NO_REGISTER {
-            let register = self.ctx.as_ptr().wrapping_byte_add(operand.register.into());
-            // SAFETY: the helper checks the address, and fails instead of faulting.
-            value = value.wrapping_add(unsafe { bpf_probe_read_kernel(register.cast()) }.ok()?);
+        operand.follow(&Target, self.register(operand)?)
+    }
+
+    /// 0 if the operand has none.
+    #[inline(always)]
+    pub fn register(&self, operand: &Operand) -> Option<u64> {
+        if operand.register == Operand::NO_REGISTER {
+            return Some(0);
         }
-        if operand.loads > 0 {
-            value = Target.peek(value)?;
-        }
-        if operand.loads > 1 {
-            value = Target.at(value, operand.second_offset.into())?;
-        }
-        Some(value & (u64::MAX >> (operand.unused_bits & 63)))
+        let register = self.ctx.as_ptr().wrapping_byte_add(operand.register.into());
+        // SAFETY: the helper checks the address, and fails instead of faulting.
+        unsafe { bpf_probe_read_kernel(register.cast()) }.ok()
     }
 
     #[inline(always)]

@@ -39,9 +39,12 @@ pub fn record(ctx: ProbeContext) -> u32 {
     };
     let count = (hit.spec.count as usize).min(MAX_OPERANDS);
     for index in 0..count {
-        let (value, unreadable) = hit.fetch(index).map_or((0, 1), |value| (value, 0));
-        record.values[index] = value;
-        record.header.unreadable |= unreadable << index;
+        let operand = &hit.spec.operands[index];
+        let Some(register) = hit.register(operand) else {
+            hit.count_lost_record();
+            return 0;
+        };
+        subprograms::fetch_value(&mut record, index as u32, operand, register);
     }
 
     // A wake-up costs the JVM an interrupt, so the agent polls unless the ring is filling up.

@@ -1,15 +1,24 @@
 //! The bodies of the long loops, as global functions.
 //!
-//! The verifier checks such a function once, and not once for each turn of its loop. It takes
-//! each pointer to be either null or good for its whole type, and checks that at every call.
+//! The verifier checks such a function once. Inlined, it would be checked for each way through all
+//! the turns of its loop, which is past the limit of Linux 6.1.
+//!
+//! It takes each pointer to be null or good for its whole type, and checks that at every call.
 #![allow(unsafe_code)]
 
 use crate::{following, kernel::Target};
 use agent_ebpf::{
+    Operand, Record,
     follow::Followed,
     sample::Profile,
     walk::{StackLayout, Walk},
 };
+
+#[inline(always)]
+pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register: u64) {
+    // SAFETY: both pointers come from references.
+    unsafe { global_fetch_value(record, index, operand, register) };
+}
 
 /// Returns whether there is more to walk.
 #[inline(always)]
@@ -31,6 +40,26 @@ pub fn visit_object(profile: &mut Profile, object: &Followed, is_old: bool) {
 }
 
 // SAFETY: nothing else has these names.
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_fetch_value(
+    record: *mut Record,
+    index: u32,
+    operand: *const Operand,
+    register: u64,
+) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(record), Some(operand)) = (unsafe { (record.as_mut(), operand.as_ref()) }) else {
+        return 0;
+    };
+    let value = operand.follow(&Target, register);
+    record.header.unreadable |= u64::from(value.is_none()) << (index & 63);
+    record.values.get_mut(index as usize).map_or(0, |slot| {
+        *slot = value.unwrap_or(0);
+        1
+    })
+}
+
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn global_walk_step(vm: *const StackLayout, walk: *mut Walk) -> u32 {
