@@ -134,10 +134,8 @@ fn report(profile: &mut Profile, id: u32, fate: u32) {
 fn flush(profile: &mut Profile) {
     let fates = &mut profile.fates;
     fates.old_threshold = profile.follower.old_threshold;
-    let count = (fates.count as usize).min(FATES_PER_RECORD);
-    let record =
-        bytemuck::bytes_of(fates).get(..offset_of!(Fates, fates) + count * size_of::<Fate>());
-    if count > 0 && record.and_then(profile::send).is_none() {
+    let length = offset_of!(Fates, fates) + fates.count as usize * size_of::<Fate>();
+    if fates.count > 0 && profile::send(fates, length).is_none() {
         fates.resets += 1;
     }
     fates.count = 0;

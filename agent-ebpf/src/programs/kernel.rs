@@ -40,6 +40,12 @@ pub fn now_ns() -> u64 {
     unsafe { bpf_ktime_get_ns() }
 }
 
+/// The length is bounded here, where an older verifier can still see it when the bytes are sent.
+#[inline(always)]
+pub fn first_bytes<T: Pod>(record: &T, length: usize) -> &[u8] {
+    &bytemuck::bytes_of(record)[..core::hint::black_box(length).min(size_of::<T>())]
+}
+
 /// As of the thread's last hit, or of the attach; zero for a new thread.
 #[inline(always)]
 pub fn thread_bytes(key: &ThreadKey) -> ThreadBytes {

@@ -50,7 +50,7 @@ pub fn record(ctx: ProbeContext) -> u32 {
     // A wake-up costs the JVM an interrupt, so the agent polls unless the ring is filling up.
     let filling = RECORDS.query(BPF_RB_AVAIL_DATA.into()) > u64::from(RING_BYTES / 4);
     let wake = if filling { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
-    let bytes = &bytemuck::bytes_of(&record)[..size_of::<Header>() + 8 * count];
+    let bytes = kernel::first_bytes(&record, size_of::<Header>() + 8 * count);
     if RECORDS.output::<[u8]>(bytes, wake.into()).is_err() {
         hit.count_lost_record();
     }

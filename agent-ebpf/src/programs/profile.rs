@@ -4,6 +4,7 @@
 //! at once; each type says why that does no harm.
 #![allow(unsafe_code)]
 
+use crate::kernel::first_bytes;
 use agent_ebpf::{
     follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
     sample::{MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, THREAD_SLOTS, Timed},
@@ -93,12 +94,12 @@ pub fn next<T: Copy + From<u8>>(count: &mut T) -> T {
     unsafe { atomic_xadd::<T, T, { SeqCst }>(count, 1.into()) }
 }
 
-/// `None` if the ring is full.
+/// Sends the first `length` bytes. `None` if the ring is full.
 #[inline(always)]
-pub fn send(record: &[u8]) -> Option<()> {
+pub fn send(record: &impl bytemuck::Pod, length: usize) -> Option<()> {
     let filling = SAMPLES.query(BPF_RB_AVAIL_DATA.into()) > u64::from(SAMPLE_RING_BYTES / 4);
     let wake = if filling { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
-    SAMPLES.output::<[u8]>(record, wake.into()).ok()
+    SAMPLES.output::<[u8]>(first_bytes(record, length), wake.into()).ok()
 }
 
 #[inline(always)]

@@ -13,7 +13,7 @@ use agent_ebpf::{
         MAX_PROFILES, Profile, Sample, SampleHeader, Stamp, record_kind, stack_slot, thread_slot,
     },
     thread_operand,
-    walk::{MAX_FRAMES, MAX_STEPS, RawFrame},
+    walk::{MAX_STEPS, RawFrame},
     weigh::{Draw, claim},
 };
 use aya_ebpf::helpers::bpf_get_current_comm;
@@ -136,9 +136,9 @@ fn finish(profile: &Profile, sample: &mut Sample) -> Option<()> {
     let hash = mix(sample.walk.hash, u64::from(sample.walk.ending << 2 | sample.walk.running));
     sample.walk.hash = hash;
     let known = profile::known_stack(stack_slot(hash))?;
-    let frames = if *known == hash { 0 } else { (sample.walk.count as usize).min(MAX_FRAMES) };
+    let frames = if *known == hash { 0 } else { sample.walk.count as usize };
     let length = offset_of!(Sample, walk.frames) + frames * size_of::<RawFrame>();
-    profile::send(bytemuck::bytes_of(sample).get(..length)?)?;
+    profile::send(sample, length)?;
     *known = hash;
     Some(())
 }
