@@ -193,6 +193,21 @@ fn a_lambda_is_allocated_at_its_own_line_and_its_glue_is_left_out() {
 }
 
 #[test]
+fn a_site_in_the_jdk_names_the_line_that_called_it() {
+    check_each(cells(&[21], &["-XX:+UseG1GC"]), |cell| {
+        let (mut java, agent) = start(cell, QUICK, OFTEN);
+        java.ask("start text");
+        let top = &with_samples(&agent, 500)["sites"][0];
+        assert!(
+            top["site"].to_string().contains("java.lang.")
+                && top["caller"] == site("run", "calls the JDK"),
+            "{top}"
+        );
+        top["site"].to_string()
+    });
+}
+
+#[test]
 fn a_stack_that_is_too_deep_keeps_its_site_and_says_that_it_is_cut() {
     check_each(cells(&[11], &["-XX:+UseG1GC"]), |cell| {
         let (mut java, agent) = start(cell, QUICK, OFTEN);

@@ -1,8 +1,8 @@
 //! Totals by whole stack, in bounded memory: the stuff of flame graphs.
 
-use super::ranking::largest;
+use super::{Site, ranking::largest};
 use crate::{
-    event::{Mark, Stack},
+    event::{Frame, Mark, Stack},
     text::Name,
 };
 use std::{collections::HashMap, sync::Arc};
@@ -39,6 +39,25 @@ impl CallStacks {
     /// The heaviest first.
     pub fn totals(&self) -> Vec<StackTotal> {
         largest(self.totals.values().cloned(), usize::MAX, |total| total.weight)
+    }
+
+    /// For each site in the JDK, the nearest caller outside it that has the most weight.
+    pub fn own_callers(&self) -> HashMap<Site, Arc<Frame>> {
+        let mut weights = HashMap::new();
+        for StackTotal { stack, class, weight, .. } in self.totals.values() {
+            let caller =
+                stack.frames.iter().enumerate().find(|(_, frame)| !frame.method.is_in_jdk());
+            if let (Some((1.., caller)), Some(class)) = (caller, class)
+                && !caller.method.is_mark()
+            {
+                let site = Site { frame: stack.top().clone(), class: class.clone() };
+                let (_, sum) = weights.entry((site, caller.id)).or_insert((caller, 0u64));
+                *sum = sum.saturating_add(*weight);
+            }
+        }
+        // The heaviest comes last, and so stays.
+        let ranked = largest(weights, usize::MAX, |(_, (_, weight))| *weight).into_iter().rev();
+        ranked.map(|((site, _), (caller, _))| (site, caller.clone())).collect()
     }
 
     fn insert(&mut self, more: StackTotal) {

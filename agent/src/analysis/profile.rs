@@ -50,6 +50,8 @@ pub struct SiteRow {
     #[serde(flatten)]
     pub volume: Volume,
     pub share: f64,
+    /// For a site in the JDK: the line outside it that leads there for the most bytes.
+    pub caller: Option<String>,
     pub lifetime: Option<Lifetime>,
 }
 
@@ -97,6 +99,7 @@ impl Profile {
     /// Each ranking has at most `limit` rows.
     pub fn sites(&self, limit: usize) -> SiteReport {
         let (allocations, survival) = (&self.allocations, &self.survival);
+        let callers = allocations.stacks.own_callers();
         let rows = |size: &dyn Fn(&Site, &Volume) -> u64| {
             let sized =
                 allocations.sites.iter().map(|(site, volume)| (site, volume, size(site, volume)));
@@ -105,6 +108,7 @@ impl Profile {
                 site: site.clone(),
                 volume,
                 share: share(volume.bytes, allocations.total.bytes),
+                caller: callers.get(site).map(|frame| frame.to_string()),
                 lifetime: survival.lifetime(site),
             }))
         };

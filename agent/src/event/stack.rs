@@ -66,6 +66,12 @@ impl Method {
         Self { id, class, name, descriptor, source_file, is_native }
     }
 
+    pub fn is_in_jdk(&self) -> bool {
+        ["java.", "javax.", "jdk.", "sun.", "com.sun."]
+            .iter()
+            .any(|start| self.class.starts_with(start))
+    }
+
     pub fn is_mark(&self) -> bool {
         self.class.is_empty()
     }

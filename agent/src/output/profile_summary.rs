@@ -38,7 +38,11 @@ pub fn sites(report: &SiteReport) -> Vec<String> {
 }
 
 fn cells(row: &SiteRow, figures: impl IntoIterator<Item = String>) -> Vec<String> {
-    [row.site.frame.to_string(), row.site.class.to_string()].into_iter().chain(figures).collect()
+    let caller = row.caller.as_ref().map_or(String::new(), |caller| format!("\n  from {caller}"));
+    [format!("{}{caller}", row.site.frame), row.site.class.to_string()]
+        .into_iter()
+        .chain(figures)
+        .collect()
 }
 
 fn large(sites: &[SiteRow]) -> Option<String> {

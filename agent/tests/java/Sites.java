@@ -71,6 +71,7 @@ public final class Sites {
             case "hoarding": hoard(); break;
             case "sound": service(false); break;
             case "lambdas": lambdas(); break;
+            case "text": sink = Long.toBinaryString(RANDOM.nextLong()); break; // calls the JDK
             case "deep": recurse(2000); break;
             case "deoptimised": deoptimised(); break;
             case "loaders": loaders(); break;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// The compilers inline 15 levels deep, and more through method handles.
 const MAX_INLINED: usize = 256;
 
-const MAX_JUMPS: usize = 6;
+const MAX_JUMPS: usize = 8;
 const MAX_FOLLOWED_BYTES: u64 = 512;
 
 pub struct Compiled {
@@ -148,6 +148,7 @@ impl Compiled {
         };
 
         let mut pc = blob.wrapping_add((raw.position & RawFrame::NOWHERE).into());
+        let mut loops = Vec::new();
         for _ in 0..MAX_JUMPS {
             let (mut low, mut high) = (0, count);
             while low < high {
@@ -155,7 +156,7 @@ impl Compiled {
                 (low, high) = if pc_of(middle)? < pc { (middle + 1, high) } else { (low, middle) };
             }
             let next = if low < count { pc_of(low)? } else { u64::MAX };
-            match flow(memory, pc, next) {
+            match flow(memory, pc, next, &mut loops) {
                 _ if next != pc && raw.position & RawFrame::INEXACT == 0 => break,
                 Flow::Arrives if low < count => return memory.at(record(low), fields.record_scope),
                 Flow::Jumps(target) => pc = target,
@@ -172,14 +173,18 @@ enum Flow {
     Leaves,
 }
 
-/// How the code at `pc` goes on, before `goal`, if the only conditional branches that it takes are loops.
-fn flow(memory: Remote, pc: u64, goal: u64) -> Flow {
+/// How the code at `pc` goes on, before `goal`, if the only conditional branches that it takes are
+/// loops, each once.
+fn flow(memory: Remote, pc: u64, goal: u64, taken: &mut Vec<u64>) -> Flow {
     let code =
         memory.bytes(pc, goal.saturating_sub(pc).min(MAX_FOLLOWED_BYTES)).unwrap_or_default();
     let mut instructions = Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).into_iter();
     let turn = instructions.find_map(|instruction| match instruction.flow_control() {
         FlowControl::UnconditionalBranch => Some(Flow::Jumps(instruction.near_branch_target())),
-        FlowControl::ConditionalBranch if instruction.near_branch_target() <= pc => {
+        FlowControl::ConditionalBranch
+            if instruction.near_branch_target() <= pc && !taken.contains(&instruction.ip()) =>
+        {
+            taken.push(instruction.ip());
             Some(Flow::Jumps(instruction.near_branch_target()))
         }
         FlowControl::Return => Some(Flow::Leaves),
