@@ -37,7 +37,9 @@ fn shared(jfr: &[&str], ours: &[&str], first: usize) -> usize {
 
 #[test]
 fn the_top_methods_are_jfrs() {
-    check_each(cells(RELEASES, &["-XX:+UseG1GC -Xmx1g"]), |cell| {
+    let all =
+        [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(RELEASES, &["-XX:+UseG1GC -Xmx1g"])];
+    check_each(all.into_iter().flatten(), |cell| {
         let (scratch, eight) = (TempDir::new().unwrap(), &Jdk::release(8).home);
         let mut java = cell.jdk.start_main("Compile", &cell.flags);
         let paths = [eight.join("src.zip"), eight.join("jre/lib/rt.jar"), scratch.path().into()];
