@@ -22,9 +22,9 @@ fn ranking<'a>(weights: impl Iterator<Item = (&'a str, u64)>) -> Vec<&'a str> {
     ranked.into_iter().map(|(method, _)| method).collect()
 }
 
-fn of_rows<'a>(rows: impl Iterator<Item = &'a Value>, name: &str, weight: &str) -> Vec<&'a str> {
+fn of_rows<'a>(rows: &'a Value, name: &str, weight: &str) -> Vec<&'a str> {
     ranking(
-        rows.map(|row| {
+        list(rows).iter().map(|row| {
             (row[name].as_str().unwrap().split(':').next().unwrap(), number(&row[weight]))
         }),
     )
@@ -62,11 +62,8 @@ fn the_top_methods_are_jfrs() {
                     recorded.iter().filter_map(|line| line.strip_prefix(kind)?.split_once('|'));
                 ranking(rows.map(|(method, weight)| (method, weight.parse().unwrap())))
             });
-        let our_sites = of_rows(list(&sites["sites"]).iter(), "site", "bytes");
-        // JFR's execution samples leave out native methods.
-        let in_java = list(&methods["methods"]).iter().filter(|row| row["is_native"] == false);
-        let our_hot = of_rows(in_java, "method", "self_ns");
-        let our_raw_hot = of_rows(list(&methods["methods"]).iter(), "method", "self_ns");
+        let our_sites = of_rows(&sites["sites"], "site", "bytes");
+        let our_hot = of_rows(&methods["methods"], "method", "self_ns");
 
         let resolved = 100.0
             - 100.0 * number(&sites["unknown_bytes"]) as f64
@@ -77,11 +74,10 @@ fn the_top_methods_are_jfrs() {
             assert!(shared(jfr, ours, 20) >= 8, "JFR's {:#?}, ours {:#?}", &jfr[..10], &ours[..20]);
         }
         format!(
-            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot ({} raw); in our top 15: {} and {}",
+            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot; in our top 15: {} and {}",
             shared(&jfr_sites, &our_sites, 10),
             shared(&jfr_raw_sites, &our_sites, 10),
             shared(&jfr_hot, &our_hot, 10),
-            shared(&jfr_hot, &our_raw_hot, 10),
             shared(&jfr_sites, &our_sites, 15),
             shared(&jfr_hot, &our_hot, 15),
         )

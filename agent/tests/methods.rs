@@ -68,7 +68,11 @@ fn the_vms_own_threads_are_apart() {
         let report = agent.until("methods?limit=9999", |report| {
             roles.iter().all(|role| report["threads_ns"][role].as_u64() > Some(20_000_000))
         });
-        let own: u64 = list(&report["methods"]).iter().map(|row| number(&row["self_ns"])).sum();
+        let own: u64 = ["methods", "native_methods"]
+            .iter()
+            .flat_map(|kind| list(&report[kind]))
+            .map(|row| number(&row["self_ns"]))
+            .sum();
         let marked: u64 = report["unattributed_ns"].as_object().unwrap().values().map(number).sum();
         assert_eq!(own + marked, report["threads_ns"]["application"]);
         assert!(!report["methods"].to_string().contains("thread]"));

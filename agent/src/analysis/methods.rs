@@ -50,13 +50,15 @@ pub struct MethodReport {
     pub unattributed_ns: BTreeMap<Name, u64>,
     /// Of the application's threads.
     pub methods: Vec<MethodRow>,
+    /// Their time is mostly that of system calls and libraries.
+    pub native_methods: Vec<MethodRow>,
 }
 
 #[derive(Serialize)]
 pub struct MethodRow {
     pub method: String,
     pub descriptor: Name,
-    pub is_native: bool,
+
     pub self_ns: u64,
     pub total_ns: u64,
     pub self_share: f64,
@@ -104,20 +106,25 @@ impl HotMethods {
         let (marks, methods): (Vec<_>, Vec<_>) =
             self.times.values().partition(|time| time.method.is_mark());
         let marks = marks.into_iter().filter(|time| time.self_ns > 0);
-        let rows = largest(methods, limit, ns).into_iter().map(|time| MethodRow {
-            method: time.method.to_string(),
-            descriptor: time.method.descriptor.clone(),
-            is_native: time.method.is_native,
-            self_ns: time.self_ns,
-            total_ns: time.total_ns,
-            self_share: share(time.self_ns, whole),
-            total_share: share(time.total_ns, whole),
-        });
+        let (natives, methods): (Vec<_>, Vec<_>) =
+            methods.into_iter().partition(|time| time.method.is_native);
+        let rows = |times| {
+            largest(times, limit, ns).into_iter().map(|time| MethodRow {
+                method: time.method.to_string(),
+                descriptor: time.method.descriptor.clone(),
+
+                self_ns: time.self_ns,
+                total_ns: time.total_ns,
+                self_share: share(time.self_ns, whole),
+                total_share: share(time.total_ns, whole),
+            })
+        };
         MethodReport {
             samples: self.samples,
             threads_ns: self.threads_ns.clone(),
             unattributed_ns: marks.map(|time| (time.method.name.clone(), time.self_ns)).collect(),
-            methods: rows.collect(),
+            methods: rows(methods).collect(),
+            native_methods: rows(natives).collect(),
         }
     }
 }

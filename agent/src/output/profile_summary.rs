@@ -86,9 +86,11 @@ pub fn methods(report: &MethodReport) -> String {
         return "No thread was running when the timer looked.".into();
     }
     let whole = report.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
-    let methods = report.methods.iter().filter(|row| row.self_ns > 0);
-    let methods = methods
-        .map(|row| vec![row.method.clone(), percent(row.self_share), percent(row.total_share)]);
+    let own = report.methods.iter().map(|row| (row, ""));
+    let methods = own.chain(report.native_methods.iter().take(3).map(|row| (row, " (native)")));
+    let methods = methods.filter(|(row, _)| row.self_ns > 0).map(|(row, note)| {
+        vec![format!("{}{note}", row.method), percent(row.self_share), percent(row.total_share)]
+    });
     let marks = report
         .unattributed_ns
         .iter()
