@@ -11,7 +11,10 @@ use support::{
 };
 use tempfile::TempDir;
 
-const ROUNDS: usize = 2;
+/// How often the sources are compiled. More rounds leave less to chance.
+fn rounds() -> usize {
+    std::env::var("TEST_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap())
+}
 
 /// The heaviest first.
 fn ranking<'a>(weights: impl Iterator<Item = (&'a str, u64)>) -> Vec<&'a str> {
@@ -47,7 +50,7 @@ fn the_top_methods_are_jfrs() {
         java.ask("record");
         let often = ["--json", "--cpu-interval", "1ms", "--alloc-interval", "1k"];
         let agent = Agent::spawn(java.pid(), &often).ready();
-        for _ in 0..ROUNDS {
+        for _ in 0..rounds() {
             java.ask("compile");
         }
         java.ask("stop");
@@ -74,12 +77,12 @@ fn the_top_methods_are_jfrs() {
             assert!(shared(jfr, ours, 20) >= 8, "JFR's {:#?}, ours {:#?}", &jfr[..10], &ours[..20]);
         }
         format!(
-            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot; in our top 15: {} and {}",
+            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot; in our top 20: {} and {}",
             shared(&jfr_sites, &our_sites, 10),
             shared(&jfr_raw_sites, &our_sites, 10),
             shared(&jfr_hot, &our_hot, 10),
-            shared(&jfr_sites, &our_sites, 15),
-            shared(&jfr_hot, &our_hot, 15),
+            shared(&jfr_sites, &our_sites, 20),
+            shared(&jfr_hot, &our_hot, 20),
         )
     });
 }

@@ -78,7 +78,8 @@ fn cargo_test() -> Result<Command> {
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let runner = "['sudo', '--preserve-env=TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CELLS']";
+        let runner =
+            "['sudo', '--preserve-env=TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CELLS,TEST_ROUNDS']";
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
     Ok(test)
