@@ -10,7 +10,7 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 use std::{
-    fs::{File, Metadata},
+    fs::{self, File, Metadata},
     io::{self, Read},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
@@ -103,6 +103,12 @@ impl Process {
             Some(user) => printable(user.name().as_encoded_bytes()),
             None => uid.to_string().into(),
         }
+    }
+
+    /// The id of each thread, as the agent sees it.
+    pub fn thread_ids(&self) -> impl Iterator<Item = u32> + use<> {
+        let entries = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
     }
 
     /// The innermost pid namespace, which gives the ids that the process itself knows.

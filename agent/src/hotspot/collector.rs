@@ -3,6 +3,8 @@
 use super::flags::Flags;
 use crate::event::{CollectionKind, CycleKind, Role};
 
+pub const YOUNG_MANAGERS: &[&str] = &["Copy", "ParNew", "PS Scavenge", "G1 Young Generation"];
+
 const G1_MARK: &str = "G1 Concurrent Mark";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,7 +73,7 @@ pub fn is_phase(operation: &str) -> bool {
 pub fn collection_kind(manager: &str, operation: &str, takes_old_regions: bool) -> CollectionKind {
     match manager {
         "G1 Young Generation" if takes_old_regions => CollectionKind::Mixed,
-        "G1 Young Generation" | "Copy" | "PS Scavenge" | "ParNew" => CollectionKind::Young,
+        _ if YOUNG_MANAGERS.contains(&manager) => CollectionKind::Young,
         _ if matches!(operation, "ShenandoahFullGC" | "Shenandoah Full GC") => CollectionKind::Full,
         _ if is_phase(operation) => CollectionKind::Phase,
         _ if manager.ends_with("Pauses") || manager == "G1 Concurrent GC" => CollectionKind::Phase,

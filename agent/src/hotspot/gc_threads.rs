@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use procfs::{FromRead, process::Stat};
-use std::{collections::HashMap, fs};
+use std::collections::HashMap;
 
 /// A new thread has its parent's name for a moment, so a name is believed at the second look.
 const LOOKS: u8 = 2;
@@ -40,9 +40,8 @@ impl GcThreads {
     }
 
     pub fn sample(&mut self, memory: &impl Memory, process: &Process) -> GcCpu {
-        let entries = fs::read_dir(process.path("task")).into_iter().flatten().flatten();
         let mut known = std::mem::take(&mut self.tasks);
-        for tid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        for tid in process.thread_ids() {
             let mut task = known.remove(&tid).unwrap_or_default();
             if task.looks < LOOKS || task.role.is_some() {
                 self.account(&mut task, tid, memory, process);

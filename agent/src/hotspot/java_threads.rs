@@ -43,15 +43,15 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     Ok(threads.into_iter().filter_map(total).collect())
 }
 
+/// The offset in a thread of one of its TLAB's fields.
+pub fn tlab_field(jvm: &Jvm, name: &str) -> Result<u64> {
+    jvm.member(jvm.structs.field("Thread::_tlab")?, &format!("ThreadLocalAllocBuffer::{name}"))
+}
+
 fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
-    let tlab = jvm.structs.field("Thread::_tlab")?;
-    let start = jvm.member(tlab, "ThreadLocalAllocBuffer::_start")?;
+    let start = tlab_field(jvm, "_start")?;
     // Without TLABs these fields are never initialised. Read one twice, and the buffer is empty.
-    let top = if jvm.flags.is_on("UseTLAB") {
-        jvm.member(tlab, "ThreadLocalAllocBuffer::_top")?
-    } else {
-        start
-    };
+    let top = if jvm.flags.is_on("UseTLAB") { tlab_field(jvm, "_top")? } else { start };
     Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
 }
 

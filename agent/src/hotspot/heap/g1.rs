@@ -26,8 +26,11 @@ pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
 /// The size of the old regions. Unlike the old pool, it leaves out humongous objects, whose death
 /// in a young collection would hide what that collection promoted.
 pub fn tenured_bytes(jvm: &Jvm) -> Result<Formula> {
-    let region_bytes = jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")?;
-    Ok(Formula::half_word(old_region_count(jvm)?) * region_bytes)
+    Ok(Formula::half_word(old_region_count(jvm)?) * region_bytes(jvm)?)
+}
+
+pub fn region_bytes(jvm: &Jvm) -> Result<u64> {
+    jvm.static_word("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes")
 }
 
 /// The address of a 32-bit count.

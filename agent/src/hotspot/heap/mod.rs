@@ -9,7 +9,10 @@ mod serial;
 mod shenandoah;
 mod z;
 
-pub use g1::{old_region_count as g1_old_region_count, retired_bytes as g1_retired_bytes};
+pub use g1::{
+    old_region_count as g1_old_region_count, region_bytes as g1_region_bytes,
+    retired_bytes as g1_retired_bytes,
+};
 pub use movement::movement;
 pub use non_heap::{code_cache, metaspace};
 

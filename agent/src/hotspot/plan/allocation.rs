@@ -46,7 +46,7 @@ fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     let thread = |index| java_threads::operands(jvm, argument(index));
     let object = |size, buffer_end| vec![argument(0), argument(1), argument(size), buffer_end];
     let endless = Operand::constant(u64::MAX);
-    let end = jvm.member(jvm.structs.field("Thread::_tlab")?, "ThreadLocalAllocBuffer::_end")?;
+    let end = java_threads::tlab_field(jvm, "_end")?;
     let end = if jvm.flags.is_on("UseTLAB") { argument(3).load(end) } else { endless };
     planner.at_method("ThreadService::remove_thread", Count(Program::ThreadEnds), thread(0)?)?;
     planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end)].concat())?;

@@ -2,7 +2,11 @@
 
 use super::planner::{Action::Count, Planner};
 use crate::{
-    hotspot::{collector::Collector, heap, names, signal::Point},
+    hotspot::{
+        collector::{Collector, YOUNG_MANAGERS},
+        heap, names,
+        signal::Point,
+    },
     probe::{Program, registers::argument},
 };
 use agent_ebpf::{
@@ -11,7 +15,6 @@ use agent_ebpf::{
 };
 use anyhow::{Context, Result, ensure};
 
-const YOUNG_MANAGERS: &[&str] = &["Copy", "ParNew", "PS Scavenge", "G1 Young Generation"];
 const FULL_MANAGERS: &[&str] = &["MarkSweepCompact", "PS MarkSweep", "G1 Old Generation"];
 
 /// A header has room for ages up to this.

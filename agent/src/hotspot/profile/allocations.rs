@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     event::{AllocationSample, Stack, UNKNOWN},
-    hotspot::{Jvm, collector::Collector},
+    hotspot::{Jvm, collector::Collector, heap},
     text::Name,
 };
 use agent_ebpf::sample::SampleHeader;
@@ -40,12 +40,9 @@ struct Thread {
 
 impl Allocations {
     pub fn new(jvm: &Jvm, headers: Headers) -> Self {
-        let region = |names| jvm.static_word(names).ok();
         let humongous_bytes = match jvm.collector {
-            Collector::G1 => {
-                region("G1HeapRegion::GrainBytes|HeapRegion::GrainBytes").map(|it| it / 2)
-            }
-            Collector::Shenandoah => region("ShenandoahHeapRegion::RegionSizeBytes"),
+            Collector::G1 => heap::g1_region_bytes(jvm).ok().map(|it| it / 2),
+            Collector::Shenandoah => jvm.static_word("ShenandoahHeapRegion::RegionSizeBytes").ok(),
             _ => None,
         };
         Self { headers, humongous_bytes, threads: HashMap::new(), samples: Vec::new() }

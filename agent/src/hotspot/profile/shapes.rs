@@ -1,7 +1,7 @@
 //! Reads objects' classes and sizes from their headers.
 
 use super::Remote;
-use crate::hotspot::Jvm;
+use crate::hotspot::{Jvm, java_threads::tlab_field};
 use agent_ebpf::Peek;
 use anyhow::Result;
 
@@ -59,7 +59,7 @@ impl Headers {
         };
         let classes = is_compressed
             .then(|| Compression::read(jvm, "CompressedKlassPointers", "_narrow_klass"));
-        let buffer = jvm.structs.field("Thread::_tlab")?;
+
         Ok(Self {
             array_length,
             array_data,
@@ -67,8 +67,8 @@ impl Headers {
             classes: classes.transpose()?,
             size_rule: jvm.structs.field("Klass::_layout_helper")?,
             alignment: jvm.flags.small_number("ObjectAlignmentInBytes").unwrap_or(8).into(),
-            buffer_start: jvm.member(buffer, "ThreadLocalAllocBuffer::_start")?,
-            buffer_top: jvm.member(buffer, "ThreadLocalAllocBuffer::_top")?,
+            buffer_start: tlab_field(jvm, "_start")?,
+            buffer_top: tlab_field(jvm, "_top")?,
         })
     }
 

@@ -11,7 +11,7 @@ use agent_ebpf::{Peek, sample::SampleHeader, walk::StackLayout};
 use anyhow::Result;
 use std::{
     collections::{HashMap, HashSet},
-    fs, mem,
+    mem,
 };
 
 const COMPILER_NAMES: &[&str] = &["C1 Compiler", "C2 Compiler", "JVMCI", "Sweeper thread"];
@@ -87,9 +87,8 @@ impl Threads {
             && !self.outer_ids.contains_key(&sample.thread_id)
             && mem::take(&mut self.may_list_tasks)
         {
-            let tasks = fs::read_dir(process.path("task")).into_iter().flatten().flatten();
-            let ids = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
-            self.outer_ids = ids.filter_map(|id| Some((process.inner_id(id)?, id))).collect();
+            self.outer_ids =
+                process.thread_ids().filter_map(|id| Some((process.inner_id(id)?, id))).collect();
         }
         let outer_id = self.outer_ids.get(&sample.thread_id).copied();
         let role = self.roles.entry((sample.thread_id, sample.thread_name));
