@@ -1,6 +1,8 @@
 //! What the command line can ask for.
 
+pub mod access;
 pub mod doctor;
+pub mod line;
 pub mod list;
 pub mod record;
 pub mod replay;

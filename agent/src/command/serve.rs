@@ -1,6 +1,6 @@
 //! The listeners that a live JVM and a replay share.
 
-use super::values::parse_address;
+use super::{access::Access, values::parse_address};
 use crate::{
     analysis::Observatory,
     output::{gcspy, http},
@@ -28,6 +28,16 @@ pub struct Listeners {
 impl Listeners {
     /// They serve for as long as the runtime runs.
     pub async fn start(&self, observatory: &Observatory, registry: &Registry) -> Result<()> {
+        self.start_with(&Access::default(), observatory, registry).await
+    }
+
+    /// As [`start`](Self::start), with rules for who may read.
+    pub async fn start_with(
+        &self,
+        _access: &Access,
+        observatory: &Observatory,
+        registry: &Registry,
+    ) -> Result<()> {
         let listener = bind_http(self.listen).await?;
         log::info!("serving http://{}", listener.local_addr()?);
         let router = http::router(observatory.clone(), registry.clone());

@@ -1,6 +1,6 @@
 //! `agent --pid N`: wires one observer to the outputs.
 
-use super::{record::Record, serve::Listeners};
+use super::{access::Access, record::Record, serve::Listeners};
 use crate::{
     analysis::Observatory,
     discover::Process,
@@ -58,21 +58,37 @@ pub fn run_profiling(
 }
 
 pub fn run_with(pid: u32, outputs: Outputs, options: Options, profiling: Profiling) -> Result<()> {
+    run_guarded(pid, outputs, Access::default(), options, profiling)
+}
+
+pub fn run_guarded(
+    pid: u32,
+    outputs: Outputs,
+    access: Access,
+    options: Options,
+    profiling: Profiling,
+) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(watch(pid, outputs, options, profiling));
+    let outcome = runtime.block_on(watch(pid, outputs, access, options, profiling));
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();
     outcome
 }
 
-async fn watch(pid: u32, outputs: Outputs, options: Options, profiling: Profiling) -> Result<()> {
+async fn watch(
+    pid: u32,
+    outputs: Outputs,
+    access: Access,
+    options: Options,
+    profiling: Profiling,
+) -> Result<()> {
     let Outputs { listeners, record, style } = outputs;
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let process = Process::open(pid)?;
     profiling.folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
     let (observatory, registry) = (Observatory::default(), Registry::new());
-    listeners.start(&observatory, &registry).await?;
+    listeners.start_with(&access, &observatory, &registry).await?;
 
     let stop = Arc::new(AtomicBool::new(false));
     let mut bus = Bus::with_demand(observatory.demand().clone());

@@ -1,11 +1,15 @@
 //! Finds JVMs, and holds on to one process however its pid, mounts or files change.
 
+mod cgroups;
 mod cpu_quota;
 mod libjvm;
+mod pods;
 mod process;
 
+pub use cgroups::Cgroups;
 pub use cpu_quota::CpuQuota;
 pub use libjvm::{Mapping, Runtime};
+pub use pods::{Pod, Pods};
 pub use process::Process;
 
 use anyhow::{Context, Result};
