@@ -1,0 +1,109 @@
+{{- $token := .Values.http.tokenSecret -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "gc-observatory.name" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "gc-observatory.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "gc-observatory.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "gc-observatory.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "gc-observatory.account" . | quote }}
+      hostPID: true
+      enableServiceLinks: false
+      containers:
+        - name: agent
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --all
+            - --kubernetes
+            - --node=$(NODE_NAME)
+            - --metrics-listen=0.0.0.0:{{ int .Values.metrics.port }}
+            - --listen={{ include "gc-observatory.address" .Values.http }}
+            {{- if .Values.gcspy.enabled }}
+            - --gcspy={{ include "gc-observatory.address" .Values.gcspy }}
+            {{- end }}
+            {{- if $token.name }}
+            - --token-file=/etc/gc-observatory/token
+            {{- end }}
+            {{- range $flag, $value := dict "expire-after" .Values.expireAfter "alloc-interval" .Values.allocInterval "cpu-interval" .Values.cpuInterval }}
+            {{- with $value }}
+            - {{ include "gc-observatory.argument" (printf "--%s=%s" $flag .) }}
+            {{- end }}
+            {{- end }}
+            {{- range .Values.include }}
+            - {{ include "gc-observatory.argument" (print "--include=" .) }}
+            {{- end }}
+            {{- range .Values.exclude }}
+            - {{ include "gc-observatory.argument" (print "--exclude=" .) }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ include "gc-observatory.argument" . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: metrics
+              containerPort: {{ int .Values.metrics.port }}
+            {{- if .Values.http.expose }}
+            - name: http
+              containerPort: {{ int .Values.http.port }}
+            {{- end }}
+            {{- if and .Values.gcspy.enabled .Values.gcspy.expose }}
+            - name: gcspy
+              containerPort: {{ int .Values.gcspy.port }}
+            {{- end }}
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- if $token.name }}
+          volumeMounts:
+            - name: token
+              mountPath: /etc/gc-observatory
+              readOnly: true
+      volumes:
+        - name: token
+          secret:
+            secretName: {{ $token.name | quote }}
+            defaultMode: 256
+            items:
+              - key: {{ $token.key | quote }}
+                path: token
+          {{- end }}
+      {{- with pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" }}
+      {{- range $field, $value := . }}
+      {{- with $value }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,83 @@
+image:
+  # There is no public image: push the one that you built to your registry, and name it here.
+  repository: gc-observatory
+  # The chart's appVersion, if empty
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Which JVMs to observe; with no rule, all. Exclusion wins. A rule is one of name=GLOB,
+# cgroup=GLOB, namespace=GLOB, pod=GLOB, container=GLOB, annotation=KEY and annotation=KEY=GLOB.
+include: []
+exclude: []
+
+# How long the series of an ended JVM stay
+expireAfter: 1m
+# Such as 512k and 10ms, or "off"; the agent's defaults, if empty
+allocInterval: ""
+cpuInterval: ""
+extraArgs: []
+
+# /metrics, /healthz and /readyz, on the pod's address
+metrics:
+  port: 9848
+
+# The page and the API. They are on the pod's loopback, for `kubectl port-forward`, unless exposed.
+http:
+  port: 9847
+  expose: false
+  # A Secret of yours, in the release's namespace, that holds the token which they then require
+  tokenSecret:
+    name: ""
+    key: token
+
+# The GCspy protocol has no authentication.
+gcspy:
+  enabled: false
+  port: 3000
+  expose: false
+
+# For the Prometheus Operator
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# The ClusterRole that may list and watch pods, and its binding
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  # The release's full name, if empty
+  name: ""
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    cpu: "1"
+    memory: 512Mi
+
+securityContext:
+  runAsUser: 0
+  privileged: false
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+    add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+  seccompProfile:
+    type: RuntimeDefault
+  # The runtimes' default profile lets a process look only into others of the same profile.
+  appArmorProfile:
+    type: Unconfined
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
