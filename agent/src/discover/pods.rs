@@ -1,12 +1,24 @@
 //! The pods of one node, as the API server last told them.
 
+mod store;
+mod watch;
+
 use super::Cgroups;
 use crate::text::Name;
-use anyhow::{Result, bail};
-use std::collections::BTreeMap;
+use anyhow::Result;
+use parking_lot::RwLock;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use store::Store;
+use watch::{Contact, Watch};
+
+/// A healthy server answers within this, so the JVMs that already run have their pods at once.
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Pods {}
+pub struct Pods {
+    store: Arc<RwLock<Store>>,
+    contact: tokio::sync::watch::Receiver<Contact>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
@@ -14,22 +26,27 @@ pub struct Pod {
     pub namespace: Name,
     /// Of the container that was asked about, once it is known.
     pub container: Option<Name>,
+    /// A value of more than 256 bytes reads as empty.
     pub annotations: BTreeMap<String, String>,
 }
 
 impl Pods {
     /// Watches for as long as the runtime runs. Only a lack of configuration is an error.
     pub async fn watch(node: &str) -> Result<Self> {
-        bail!("the pods of {node} cannot be watched by this build")
+        let watch = Watch::new(node).await?;
+        let mut pods = Self { store: watch.store.clone(), contact: watch.contact.subscribe() };
+        tokio::spawn(watch.run());
+        let _ = tokio::time::timeout(FIRST_ANSWER, pods.contact.changed()).await;
+        Ok(pods)
     }
 
     /// Never waits.
-    pub fn find(&self, _cgroups: &Cgroups) -> Option<Pod> {
-        None
+    pub fn find(&self, cgroups: &Cgroups) -> Option<Pod> {
+        self.store.read().find(cgroups.pod_uid.as_deref()?, cgroups.container_id.as_deref())
     }
 
     /// Whether the watch is in touch with the API server.
     pub fn is_current(&self) -> bool {
-        false
+        *self.contact.borrow() == Contact::Watching
     }
 }
