@@ -22,7 +22,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- replace "$" "$$" . | toJson -}}
 {{- end -}}
 
-{{/* Where a listener binds. The brackets let the pod's address be IPv6. */}}
+{{/* Where a listener binds. */}}
 {{- define "gc-observatory.address" -}}
 {{- ternary "0.0.0.0" "127.0.0.1" .expose }}:{{ int .port -}}
 {{- end -}}

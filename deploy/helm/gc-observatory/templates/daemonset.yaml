@@ -1,4 +1,8 @@
 {{- $token := .Values.http.tokenSecret -}}
+{{- $ports := list (int .Values.metrics.port) (int .Values.http.port) (ternary (int .Values.gcspy.port) 0 .Values.gcspy.enabled) -}}
+{{- if ne (len (uniq $ports)) 3 -}}
+{{- fail "the ports must differ: change one of metrics.port, http.port and gcspy.port" -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
