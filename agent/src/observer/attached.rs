@@ -3,19 +3,30 @@
 use super::mapping::Mapping;
 use crate::{
     discover::Process,
-    event::{Bus, Event, Figure, Kind, Loss, Vm, What},
+    event::{Bus, Ending, Event, Figure, Kind, Loss, Vm, What},
     hotspot::{
         Assembler, Decoder, Delays, GcThreads, Jvm, Plan, Profiler, Sampling, Usdt,
         allocated_by_thread,
     },
     probe::{Attachment, Clock, Image, Kernel, Program},
 };
-use anyhow::Result;
+use agent_ebpf::sample::MAX_PROFILES;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use std::{fs::File, time::Duration};
+use std::{
+    fs::File,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-const DRAIN_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+
+const SAMPLED: [(Kind, Figure); 3] = [
+    (Kind::AllocationSamples, Figure::Sites),
+    (Kind::Lifetimes, Figure::Lifetimes),
+    (Kind::CpuSamples, Figure::Methods),
+];
 
 pub struct Observer<'a> {
     process: &'a Process,
@@ -41,13 +52,37 @@ impl<'a> Observer<'a> {
     pub fn attach(
         process: &'a Process,
         jvm: Jvm,
+        kernel: Kernel,
         usdt: Usdt,
         sampling: Sampling,
         bus: &'a mut Bus,
     ) -> Result<(Self, Vm)> {
-        let mut kernel = Kernel::load()?;
-        let (plan, profiler) =
-            Plan::profiled(&jvm, |kind| bus.wants(kind), usdt, sampling, |it| kernel.prepare(it))?;
+        let attached = Self::try_attach(process, jvm, kernel, usdt, sampling, bus);
+        // A pid names this process only for as long as it lives.
+        ensure!(
+            process.is_alive(),
+            "the JVM (pid {}) exited while being attached to",
+            process.pid()
+        );
+        attached
+    }
+
+    fn try_attach(
+        process: &'a Process,
+        jvm: Jvm,
+        mut kernel: Kernel,
+        usdt: Usdt,
+        sampling: Sampling,
+        bus: &'a mut Bus,
+    ) -> Result<(Self, Vm)> {
+        let has_room = kernel.samplers.has_room();
+        let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
+        let (mut plan, profiler) =
+            Plan::profiled(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
+        for (_, figure) in SAMPLED.into_iter().filter(|_| !has_room) {
+            let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
+            plan.vm.unavailable.insert(figure, why);
+        }
         let (Plan { mut vm, probes, decoder, assembler }, mapper) = match bus.wants(Kind::Heap) {
             true => plan.mapped(&jvm, usdt, |it| kernel.prepare(it)),
             false => (plan, None),
@@ -96,22 +131,32 @@ impl<'a> Observer<'a> {
         Ok((observer, vm))
     }
 
-    pub fn wait(&self) {
-        let signals = [
-            self.kernel.urgency_signal(),
-            self.kernel.samplers.urgency_signal(),
-            self.kernel.scanner.urgency_signal(),
-            self.process.exit_signal(),
-        ];
-        // An interrupted wait is only a short one.
-        let _ = poll(
-            &mut signals.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
-            Some(&DRAIN_INTERVAL),
-        );
+    /// Publishes the JVM's events, from `vm` on, until it exits or `is_over`.
+    pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
+        self.publish(What::Attached(Arc::new(vm)));
+        let mut next_sample = Instant::now();
+        let reason = loop {
+            // Asked first, so that the last drain comes after the JVM's last hit.
+            let ending = match self.process.is_alive() {
+                true => is_over().then_some(Ending::Stopped),
+                false => Some(Ending::JvmExited),
+            };
+            self.drain()?;
+            if ending.is_some() || Instant::now() >= next_sample {
+                next_sample = Instant::now() + SAMPLE_INTERVAL;
+                self.sample()?;
+            }
+            match ending {
+                Some(reason) => break reason,
+                None => self.kernel.wait(Some(self.process.exit_signal()), DRAIN_INTERVAL),
+            }
+        };
+        self.publish(What::Detached { reason });
+        Ok(())
     }
 
     /// Frames are taken first and published last, so that each follows the samples that it shows.
-    pub fn drain(&mut self) -> Result<()> {
+    fn drain(&mut self) -> Result<()> {
         let (clock_zero, demand) = (self.clock.zero(), self.bus.demand());
         let (scanner, attachment) = (&mut self.kernel.scanner, &self.attachment);
         let frames = match &mut self.mapping {
@@ -164,7 +209,7 @@ impl<'a> Observer<'a> {
         Ok(lost)
     }
 
-    pub fn sample(&mut self) -> Result<()> {
+    fn sample(&mut self) -> Result<()> {
         if self.bus.wants(Kind::Pools) {
             let pools = self.decoder.sample_pools(&self.memory);
             // None can be read once the JVM has gone.
@@ -212,7 +257,7 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
-    pub fn publish(&mut self, what: What) {
+    fn publish(&mut self, what: What) {
         self.bus.publish(Event { pid: self.process.pid(), time: Timestamp::now(), what });
     }
 }

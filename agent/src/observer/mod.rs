@@ -5,23 +5,20 @@ mod mapping;
 
 use crate::{
     discover::Process,
-    event::{Bus, Ending, What},
+    event::Bus,
     hotspot::{Jvm, Opened, Sampling, Usdt},
+    probe::Kernel,
 };
 use anyhow::{Result, bail, ensure};
-use attached::Observer;
+pub(crate) use attached::Observer;
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_RETRY: Duration = Duration::from_millis(50);
-const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub duration: Option<Duration>,
@@ -47,34 +44,12 @@ pub fn observe_sampling(
     stop: &AtomicBool,
 ) -> Result<()> {
     let Some(jvm) = wait_until_started(process, stop)? else { return Ok(()) };
-    let attached = Observer::attach(process, jvm, options.usdt, sampling, bus);
-    // A pid names this process only for as long as it lives.
-    ensure!(process.is_alive(), "the JVM (pid {}) exited while being attached to", process.pid());
-    let (mut observer, vm) = attached?;
-    observer.publish(What::Attached(Arc::new(vm)));
-
+    let (mut observer, vm) =
+        Observer::attach(process, jvm, Kernel::load()?, options.usdt, sampling, bus)?;
     let started = Instant::now();
-    let mut next_sample = started;
-    let reason = loop {
-        // Asked first, so that the last drain comes after the JVM's last hit.
-        let ending = if !process.is_alive() {
-            Some(Ending::JvmExited)
-        } else {
-            let is_over = options.duration.is_some_and(|duration| started.elapsed() >= duration);
-            (is_over || stop.load(Relaxed)).then_some(Ending::Stopped)
-        };
-        observer.drain()?;
-        if ending.is_some() || Instant::now() >= next_sample {
-            next_sample = Instant::now() + SAMPLE_INTERVAL;
-            observer.sample()?;
-        }
-        match ending {
-            Some(reason) => break reason,
-            None => observer.wait(),
-        }
-    };
-    observer.publish(What::Detached { reason });
-    Ok(())
+    observer.follow(vm, || {
+        stop.load(Relaxed) || options.duration.is_some_and(|duration| started.elapsed() >= duration)
+    })
 }
 
 fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm>> {

@@ -1,61 +1,32 @@
-//! Loads the eBPF programs, attaches them, and drains their maps.
+//! Puts probes on processes, and hands over their hits.
 //!
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
 use super::{
-    Image, Samplers, Scanner,
-    samplers::{start_timer, timer},
+    Image, Program, Samplers, Scanner,
+    maps::{Bytes, Maps, SharedMaps, take_map},
+    programs::{Programs, Timer, explain},
+    ring::{Ring, head},
 };
 use agent_ebpf::{
-    Cookie, Counters, Header, MAX_OPERANDS, Operand, Spec, ThreadBytes, ThreadKey, sample::Profile,
+    Cookie, Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, Spec, ThreadBytes, ThreadKey,
+    sample::Profile,
 };
-use anyhow::{Context, Result, anyhow, ensure};
-use aya::{
-    Ebpf,
-    maps::{HashMap, MapData, RingBuf},
-    programs::{
-        ProgramError, UProbe,
-        uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope},
-    },
-};
+use anyhow::{Context, Result, ensure};
+use aya::programs::uprobe::UProbeLink;
 use aya_log::EbpfLogger;
 use bytemuck::{Zeroable, cast};
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, poll};
 use std::{
-    io,
-    os::fd::{AsFd, BorrowedFd},
+    os::fd::BorrowedFd,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     thread,
     time::Duration,
 };
-
-static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Program {
-    Record,
-    /// As `Record`, for the probe whose every hit stands for one whole pause.
-    RecordEndOfPause,
-    ThreadAllocates,
-    ThreadEnds,
-    ObjectAllocated,
-    /// As `ThreadAllocates`, and samples the objects. It needs a profile.
-    ThreadSamples,
-    FollowObjects,
-    ScanHeap,
-}
-
-impl Program {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Record | Self::RecordEndOfPause => "record",
-            Self::ThreadAllocates => "thread_allocates",
-            Self::ThreadEnds => "thread_ends",
-            Self::ObjectAllocated => "object_allocated",
-            Self::ThreadSamples => "thread_samples",
-            Self::FollowObjects => "follow_objects",
-            Self::ScanHeap => "scan_heap",
-        }
-    }
-}
 
 #[derive(Debug)]
 pub struct Probe {
@@ -73,27 +44,30 @@ pub struct Hit<'a> {
     pub values: &'a [Option<u64>],
 }
 
-/// The shared structs cross into maps as bytes, which needs no `unsafe`.
-pub(super) type Bytes<const BYTES: usize> = [u8; BYTES];
-
 /// The loaded programs and their maps. One serves any number of targets.
 pub struct Kernel {
-    ebpf: Ebpf,
-    logger: EbpfLogger<&'static dyn log::Log>,
-    records: RingBuf<MapData>,
-    specs: HashMap<MapData, u64, Bytes<{ size_of::<Spec>() }>>,
-    counters: HashMap<MapData, u32, Bytes<{ size_of::<Counters>() }>>,
-    threads:
-        HashMap<MapData, Bytes<{ size_of::<ThreadKey>() }>, Bytes<{ size_of::<ThreadBytes>() }>>,
+    loaded: Arc<Loaded>,
+    records: Ring,
+    timer: Option<Arc<Timer>>,
     pub samplers: Samplers,
     pub scanner: Scanner,
-    next_target: u32,
 }
 
-/// The probes on one process. Dropping it takes them off.
+/// Locked apart, so that a slow attach keeps nobody from a map.
+struct Loaded {
+    programs: Mutex<Programs>,
+    logger: Mutex<EbpfLogger<&'static dyn log::Log>>,
+    maps: SharedMaps,
+    next_target: AtomicU32,
+}
+
+/// The probes on one process. Dropping it takes them off, and frees its entries in the maps.
 pub struct Attachment {
     pub(super) target: u32,
     links: Vec<UProbeLink>,
+    /// Of each probe.
+    ends_pause: Vec<bool>,
+    maps: SharedMaps,
 }
 
 impl Kernel {
@@ -102,55 +76,53 @@ impl Kernel {
     }
 
     fn try_load() -> Result<Self> {
-        // The programs read no kernel structure, so the kernel's BTF, which is large, stays unread.
-        let mut ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
-        let logger = EbpfLogger::init(&mut ebpf)?;
-        let samplers = Samplers::new(&mut ebpf)?;
-        let scanner = Scanner::new(&mut ebpf)?;
-        let mut map = |name| ebpf.take_map(name).with_context(|| format!("no map {name}"));
-        let mut kernel = Self {
-            records: map("RECORDS")?.try_into()?,
-            specs: map("SPECS")?.try_into()?,
-            counters: map("COUNTERS")?.try_into()?,
-            threads: map("THREADS")?.try_into()?,
-            samplers,
-            scanner,
-            next_target: 0,
-            logger,
-            ebpf,
-        };
+        let mut programs = Programs::open()?;
+        let ebpf = &mut programs.ebpf;
+        let (logger, maps) = (EbpfLogger::init(ebpf)?.into(), Maps::take(ebpf)?);
+        let (samplers, scanner) = (Samplers::new(ebpf, &maps)?, Scanner::new(ebpf, &maps)?);
+        let records = Ring::new(take_map(ebpf, "RECORDS")?, RING_BYTES, |record| {
+            head(record).map(|Header { cookie, .. }| (cookie.target, cookie.probe))
+        })?;
         for program in [
             Program::Record,
             Program::ThreadAllocates,
             Program::ThreadEnds,
             Program::ObjectAllocated,
         ] {
-            kernel.uprobe(program)?;
+            programs.uprobe(program)?;
         }
-        Ok(kernel)
+        let loaded = Loaded { programs: programs.into(), logger, maps, next_target: 0.into() };
+        Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
+    }
+
+    /// The same programs and maps, for another thread. Each drains what it has attached itself.
+    /// The one that was loaded has to be drained too, whenever it signals.
+    pub fn share(&self) -> Result<Self> {
+        Ok(Self {
+            loaded: self.loaded.clone(),
+            records: self.records.share()?,
+            timer: None,
+            samplers: self.samplers.share()?,
+            scanner: self.scanner.share()?,
+        })
     }
 
     /// The samplers ask more of the kernel than the other programs, and are loaded on demand.
     pub fn prepare(&mut self, program: Program) -> Result<()> {
-        self.uprobe(program).map(drop).map_err(|error| explain(error, "load the eBPF program"))
+        let loaded = self.loaded.programs.lock().uprobe(program).map(drop);
+        loaded.map_err(|error| explain(error, "load the eBPF program"))
     }
 
     pub fn prepare_timer(&mut self) -> Result<()> {
-        timer(&mut self.ebpf).map(drop).map_err(|error| explain(error, "load the eBPF program"))
+        let loaded = self.loaded.programs.lock().timer().map(drop);
+        loaded.map_err(|error| explain(error, "load the eBPF program"))
     }
 
-    /// Starts the timer that all targets share.
+    /// Starts the timer that all targets share, unless it runs already.
     pub fn start_timer(&mut self, interval: Duration) -> Result<()> {
-        start_timer(&mut self.ebpf, interval).map_err(|error| explain(error, "start the timer"))
-    }
-
-    fn uprobe(&mut self, program: Program) -> Result<&mut UProbe> {
-        let program = self.ebpf.program_mut(program.name()).context("no such program")?;
-        let program: &mut UProbe = program.try_into()?;
-        if program.fd().is_err() {
-            program.load()?;
-        }
-        Ok(program)
+        let timer = self.loaded.programs.lock().start_timer(interval);
+        self.timer = Some(timer.map_err(|error| explain(error, "start the timer"))?);
+        Ok(())
     }
 
     /// Attaches the probes in order, to this process alone. `threads` holds the identity of each
@@ -174,23 +146,31 @@ impl Kernel {
         threads: &[(u64, u64)],
         profile: Option<&Profile>,
     ) -> Result<Attachment> {
-        let target = self.next_target;
-        self.next_target += 1;
+        let target = self.loaded.next_target.fetch_add(1, Relaxed);
+        let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
+        let mut attachment =
+            Attachment { target, links: Vec::new(), ends_pause, maps: self.loaded.maps.clone() };
+        self.records.claim(target);
         if let Some(profile) = profile {
             self.samplers.add(target, profile)?;
         }
-        self.counters.insert(target, cast::<_, Bytes<_>>(Counters::default()), 0)?;
-        for &(thread, counted) in threads {
-            let key = ThreadKey { target: target.into(), thread };
-            let bytes: Bytes<_> = cast(ThreadBytes { counted, unclaimed: 0 });
-            self.threads.insert(cast::<_, Bytes<_>>(key), bytes, 0).context("too many threads")?;
-        }
-        let mut attachment = Attachment { target, links: Vec::new() };
+        self.add_counters(target, threads)?;
         for (index, probe) in (0..).zip(probes) {
             let link = self.attach_one(pid, image, probe, Cookie { probe: index, target });
             attachment.links.push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
         }
         Ok(attachment)
+    }
+
+    fn add_counters(&self, target: u32, threads: &[(u64, u64)]) -> Result<()> {
+        let mut maps = self.loaded.maps.lock();
+        maps.counters.insert(target, cast::<_, Bytes<_>>(Counters::default()), 0)?;
+        for &(thread, counted) in threads {
+            let key = ThreadKey { target: target.into(), thread };
+            let bytes: Bytes<_> = cast(ThreadBytes { counted, unclaimed: 0 });
+            maps.threads.insert(cast::<_, Bytes<_>>(key), bytes, 0).context("too many threads")?;
+        }
+        Ok(())
     }
 
     fn attach_one(
@@ -206,69 +186,64 @@ impl Kernel {
         spec.count = count as u32;
         spec.ends_pause = (probe.program == Program::RecordEndOfPause).into();
         spec.operands[..count].copy_from_slice(&probe.operands);
-        self.specs.insert(cast::<_, u64>(cookie), cast::<_, Bytes<_>>(spec), 0)?;
-
-        let offset = image.code_offset(probe.address).context("it is not in the library's code")?;
-        let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cast(cookie)) };
-        let program = self.uprobe(probe.program)?;
-        let link = program.attach(point, image.path(), UProbeScope::OneProcess(pid.try_into()?))?;
-        Ok(program.take_link(link)?)
+        self.loaded.maps.lock().specs.insert(
+            cast::<_, u64>(cookie),
+            cast::<_, Bytes<_>>(spec),
+            0,
+        )?;
+        self.loaded.programs.lock().attach(probe.program, pid, image, probe.address, cookie)
     }
 
     /// Becomes readable when the ring is filling up. Poll it on a timer too.
     pub fn urgency_signal(&self) -> BorrowedFd<'_> {
-        self.records.as_fd()
+        self.records.urgency_signal()
+    }
+
+    /// Until a ring is filling up, `also` is readable, or the time has passed.
+    pub fn wait(&self, also: Option<BorrowedFd>, time: Duration) {
+        let rings =
+            [self.urgency_signal(), self.samplers.urgency_signal(), self.scanner.urgency_signal()];
+        let signals =
+            rings.into_iter().chain(also).map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        // An interrupted wait is only a short one.
+        let _ = poll(&mut Vec::from_iter(signals), time.try_into().ok().as_ref());
     }
 
     /// Hands over the waiting hits in order, at most a ring's worth.
     pub fn drain(&mut self, mut each: impl FnMut(Hit)) {
-        self.logger.flush();
+        self.loaded.logger.lock().flush();
         let mut values = Vec::with_capacity(MAX_OPERANDS);
-        for _ in 0..agent_ebpf::RING_BYTES as usize / size_of::<Header>() {
-            let Some(record) = self.records.next() else { break };
-            let Some((header, words)) = record.split_at_checked(size_of::<Header>()) else {
-                continue;
-            };
-            let header: Header = bytemuck::pod_read_unaligned(header);
+        self.records.drain(|record, dropped| {
+            let Some(mut header) = head::<Header>(record) else { return };
+            header.lost_records += dropped.count(header.cookie.target, |_| true);
+            let words = record[size_of::<Header>()..].as_chunks().0;
             values.clear();
-            values.extend(words.as_chunks().0.iter().enumerate().map(|(index, word)| {
+            values.extend(words.iter().enumerate().map(|(index, word)| {
                 (header.unreadable >> index & 1 == 0).then_some(u64::from_ne_bytes(*word))
             }));
             each(Hit { header, values: &values });
-        }
+        });
     }
 
     pub fn counters(&self, attachment: &Attachment) -> Result<Counters> {
-        Ok(cast(self.counters.get(&attachment.target, 0)?))
+        let Attachment { target, ends_pause, .. } = attachment;
+        let mut counters: Counters = cast(self.loaded.maps.lock().counters.get(target, 0)?);
+        let dropped = self.records.dropped();
+        counters.lost_records += dropped.count(*target, |_| true);
+        counters.lost_pauses += dropped.count(*target, |probe| ends_pause[probe as usize]);
+        Ok(counters)
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
+        self.maps.lock().stop_timing(self.target);
         // The kernel waits out a grace period for each probe. Let those waits overlap.
         thread::scope(|scope| {
             for link in self.links.drain(..) {
                 let _ = thread::Builder::new().spawn_scoped(scope, move || drop(link));
             }
         });
-    }
-}
-
-fn explain(error: anyhow::Error, action: &str) -> anyhow::Error {
-    let denied = |cause: &(dyn std::error::Error + 'static)| {
-        cause
-            .downcast_ref::<io::Error>()
-            .is_some_and(|e| e.kind() == io::ErrorKind::PermissionDenied)
-    };
-    // The verifier refuses a program with the same code, but then a log comes with it.
-    if error.chain().any(denied) && !error.to_string().contains("insn") {
-        anyhow!("no permission to {action}; run as root (sudo), or see `agent doctor`")
-    } else if let Some(ProgramError::LoadError { io_error, verifier_log }) = error.downcast_ref() {
-        log::debug!("{verifier_log}");
-        anyhow!(
-            "cannot {action}: the kernel refused it ({io_error}); RUST_LOG=agent=debug shows why"
-        )
-    } else {
-        error.context(format!("cannot {action} (see `agent doctor`)"))
+        self.maps.lock().forget(self.target, self.ends_pause.len() as u32);
     }
 }

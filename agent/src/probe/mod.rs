@@ -3,13 +3,17 @@
 mod clock;
 mod elf;
 mod loader;
+mod maps;
+mod programs;
 pub mod registers;
+mod ring;
 mod samplers;
 mod scanner;
 pub mod usdt;
 
 pub use clock::Clock;
 pub use elf::{Image, Symbols};
-pub use loader::{Attachment, Hit, Kernel, Probe, Program};
+pub use loader::{Attachment, Hit, Kernel, Probe};
+pub use programs::Program;
 pub use samplers::{SampleRecord, Samplers};
 pub use scanner::Scanner;

@@ -1,0 +1,156 @@
+//! One of the kernel's rings, shared by readers that each want the records of their own targets.
+//!
+//! Whoever reads sorts all that waits into the readers' inboxes, so a slow reader holds up no other.
+
+use anyhow::Result;
+use aya::maps::{MapData, RingBuf};
+use parking_lot::Mutex;
+use rustix::event::{EventfdFlags, eventfd};
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    sync::{Arc, Weak},
+};
+
+/// Whose a record is, and under which tag it is counted if it has to be dropped.
+pub type Address = fn(&[u8]) -> Option<(u32, u32)>;
+
+pub struct Ring {
+    sorter: Arc<Mutex<Sorter>>,
+    inbox: Arc<Inbox>,
+    dropped: Dropped,
+}
+
+/// The records that found an inbox full, by target and tag.
+#[derive(Default)]
+pub struct Dropped(BTreeMap<(u32, u32), u64>);
+
+struct Sorter {
+    ring: RingBuf<MapData>,
+    bytes: usize,
+    address: Address,
+    inboxes: HashMap<u32, Weak<Inbox>>,
+}
+
+struct Inbox {
+    letters: Mutex<Letters>,
+    /// The ring itself for its first reader, and a bell for each further one.
+    signal: OwnedFd,
+    is_bell: bool,
+}
+
+#[derive(Default)]
+struct Letters {
+    bytes: Vec<u8>,
+    ends: Vec<u32>,
+    /// All later than those in `bytes`.
+    dropped: Dropped,
+    has_rung: bool,
+}
+
+impl Ring {
+    pub fn new(ring: RingBuf<MapData>, bytes: u32, address: Address) -> Result<Self> {
+        let signal = ring.as_fd().try_clone_to_owned()?;
+        let sorter = Sorter { ring, bytes: bytes as usize, address, inboxes: HashMap::new() };
+        Ok(Self::reader(Arc::new(Mutex::new(sorter)), signal, false))
+    }
+
+    /// A further reader. The first has to go on reading, as only it hears of the ring filling up.
+    pub fn share(&self) -> Result<Self> {
+        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        Ok(Self::reader(self.sorter.clone(), bell, true))
+    }
+
+    fn reader(sorter: Arc<Mutex<Sorter>>, signal: OwnedFd, is_bell: bool) -> Self {
+        let inbox = Arc::new(Inbox { letters: Mutex::default(), signal, is_bell });
+        Self { sorter, inbox, dropped: Dropped::default() }
+    }
+
+    /// From now on, this target's records go to this reader.
+    pub fn claim(&self, target: u32) {
+        let inboxes = &mut self.sorter.lock().inboxes;
+        inboxes.retain(|_, inbox| inbox.strong_count() > 0);
+        inboxes.insert(target, Arc::downgrade(&self.inbox));
+    }
+
+    pub fn urgency_signal(&self) -> BorrowedFd<'_> {
+        self.inbox.signal.as_fd()
+    }
+
+    pub fn dropped(&self) -> &Dropped {
+        &self.dropped
+    }
+
+    /// Hands over each waiting record, with what was dropped before it. True if more was dropped.
+    pub fn drain(&mut self, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
+        self.sorter.lock().sort();
+        let letters = self.inbox.take();
+        let mut start = 0;
+        for end in letters.ends {
+            each(
+                &letters.bytes[mem::replace(&mut start, end as usize)..end as usize],
+                &self.dropped,
+            );
+        }
+        for (&key, count) in &letters.dropped.0 {
+            *self.dropped.0.entry(key).or_default() += count;
+        }
+        !letters.dropped.0.is_empty()
+    }
+}
+
+impl Dropped {
+    pub fn count(&self, target: u32, has_tag: impl Fn(u32) -> bool) -> u64 {
+        let own = self.0.range((target, 0)..=(target, u32::MAX));
+        own.filter(|&(&(_, tag), _)| has_tag(tag)).map(|(_, count)| count).sum()
+    }
+}
+
+impl Sorter {
+    /// At most a ring's worth, so that a reader who is alone never drops anything.
+    fn sort(&mut self) {
+        let mut budget = self.bytes;
+        while budget > 0
+            && let Some(record) = self.ring.next()
+        {
+            budget = budget.saturating_sub(record.len());
+            if let Some(key) = (self.address)(&record)
+                && let Some(inbox) = self.inboxes.get(&key.0).and_then(Weak::upgrade)
+            {
+                inbox.put(&record, key, self.bytes);
+            }
+        }
+    }
+}
+
+impl Inbox {
+    fn put(&self, record: &[u8], key: (u32, u32), room: usize) {
+        let letters = &mut *self.letters.lock();
+        if letters.bytes.len() >= room {
+            return *letters.dropped.0.entry(key).or_default() += 1;
+        }
+        letters.bytes.extend_from_slice(record);
+        letters.ends.push(letters.bytes.len() as u32);
+        // A little less than wakes the first reader, so that this one is woken in turn.
+        if self.is_bell
+            && letters.bytes.len() > room / 8
+            && !mem::replace(&mut letters.has_rung, true)
+        {
+            let _ = rustix::io::write(&self.signal, &1u64.to_ne_bytes());
+        }
+    }
+
+    fn take(&self) -> Letters {
+        let letters = &mut *self.letters.lock();
+        if letters.has_rung {
+            let _ = rustix::io::read(&self.signal, &mut [0; 8]);
+        }
+        mem::take(letters)
+    }
+}
+
+/// The start of a record.
+pub fn head<T: bytemuck::Pod>(record: &[u8]) -> Option<T> {
+    record.get(..size_of::<T>()).map(bytemuck::pod_read_unaligned)
+}
