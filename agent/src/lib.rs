@@ -6,6 +6,7 @@ pub mod analysis;
 pub mod command;
 pub mod discover;
 pub mod event;
+pub mod fleet;
 pub mod hotspot;
 pub mod observer;
 pub mod output;

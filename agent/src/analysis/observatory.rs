@@ -1,6 +1,6 @@
 //! The history of each JVM by pid, shared between the bus and the outputs that answer questions.
 
-use super::{History, Retention, TileFrame};
+use super::{History, Retention, Roster, TileFrame};
 use crate::event::{Demand, Event, Handler, Kind, What};
 use parking_lot::{Mutex, MutexGuard};
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,7 +14,9 @@ pub struct Observatory {
     jvms: Arc<Mutex<BTreeMap<u32, History>>>,
     news: broadcast::Sender<News>,
     demand: Demand,
+    roster: Arc<Mutex<Roster>>,
     is_replay: bool,
+    is_fleet: bool,
 }
 
 /// What has just been added to a history.
@@ -34,7 +36,9 @@ impl Default for Observatory {
             jvms: Arc::default(),
             news: broadcast::Sender::new(NEWS_CAPACITY),
             demand: Demand::default(),
+            roster: Arc::default(),
             is_replay: false,
+            is_fleet: false,
         }
     }
 }
@@ -43,6 +47,27 @@ impl Observatory {
     /// For a recording: it keeps far more of the past.
     pub fn for_replay() -> Self {
         Self { is_replay: true, ..Self::default() }
+    }
+
+    /// For every JVM on a node, of which there may be none.
+    pub fn for_fleet() -> Self {
+        Self { is_fleet: true, ..Self::default() }
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.is_fleet
+    }
+
+    pub fn is_ready(&self) -> bool {
+        match self.is_fleet {
+            true => self.roster().is_ready,
+            false => self.is_replay || self.jvms().values().any(History::is_attached),
+        }
+    }
+
+    /// Empty but for a fleet.
+    pub fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock()
     }
 
     pub fn is_replay(&self) -> bool {

@@ -8,7 +8,7 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    event::{Ending, Event, Figure, Loss, Pool, Vm, What},
+    event::{Ending, Event, Figure, Labels, Loss, Pool, Vm, What},
     text::Name,
 };
 use jiff::Timestamp;
@@ -142,6 +142,13 @@ impl History {
             | What::AllocationSamples { .. }
             | What::CpuSamples { .. }
             | What::Lifetimes(_) => self.profile.add(event),
+        }
+    }
+
+    /// A VM's pod can become known after the attach.
+    pub fn relabel(&mut self, labels: &Labels) {
+        if self.vm.labels != *labels {
+            Arc::make_mut(&mut self.vm).labels = labels.clone();
         }
     }
 

@@ -1,8 +1,9 @@
-//! The command line, and the environment variables that stand in for its flags.
+//! The command line.
 
 use super::{
     access::Access,
-    doctor, list,
+    all::{self, Selection},
+    doctor, environment, list,
     record::Record,
     replay, report,
     serve::Listeners,
@@ -16,23 +17,24 @@ use crate::{
     output::printer::Style,
 };
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{
+    ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
+    parser::ValueSource,
+};
 use std::{path::PathBuf, time::Duration};
 
 /// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.
 #[derive(Parser)]
-#[command(
-    version,
-    args_conflicts_with_subcommands = true,
-    subcommand_negates_reqs = true,
-    arg_required_else_help = true
-)]
+#[command(version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     /// The JVM to observe; `agent list` shows them
-    #[arg(long, required = true)]
+    #[arg(long)]
     pid: Option<u32>,
+    /// Observe every JVM on this machine, each from when it starts
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     listeners: Listeners,
     #[command(flatten)]
@@ -57,6 +59,8 @@ pub struct Arguments {
     /// At the end, write pprof and folded profiles to this folder
     #[arg(long, value_name = "DIR")]
     profile_dir: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Subcommand)]
@@ -83,38 +87,64 @@ enum Command {
 
 /// Every command and flag, as for a manual.
 pub fn definition() -> clap::Command {
-    Arguments::command()
+    environment::with_variables(Arguments::command())
 }
 
 pub fn run() -> Result<()> {
-    let arguments = Arguments::parse();
-    let style = |json| if json { Style::Json } else { Style::Text };
-    match (arguments.command, arguments.pid) {
-        (Some(Command::List { json }), _) => list::run(style(json)),
-        (Some(Command::Doctor { pid }), _) => doctor::run(pid),
-        (Some(Command::Top(arguments)), _) => top::run(arguments),
-        (Some(Command::Replay(arguments)), _) => replay::run(arguments),
-        (Some(Command::Report(arguments)), _) => report::run(arguments),
-        (None, pid) => {
-            let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
-            let options = Options { duration: arguments.duration, usdt };
-            let pid = pid.expect("clap requires --pid");
-            let usual = Sampling::default();
-            let sampling = Sampling {
-                allocation_bytes: arguments
-                    .alloc_interval
-                    .map_or(usual.allocation_bytes, |it| it.0),
-                cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
-            };
-            let profiling = Profiling { sampling, folder: arguments.profile_dir };
-            let Arguments { listeners, access, record, json, .. } = arguments;
-            watch::run_guarded(
-                pid,
-                Outputs { listeners, record, style: style(json) },
-                access,
-                options,
-                profiling,
-            )
+    let matches = environment::parse(Arguments::command());
+    let mut arguments = Arguments::from_arg_matches(&matches)?;
+    match arguments.command.take() {
+        Some(Command::List { json }) => list::run(style(json)),
+        Some(Command::Doctor { pid }) => doctor::run(pid),
+        Some(Command::Top(arguments)) => top::run(arguments),
+        Some(Command::Replay(arguments)) => replay::run(arguments),
+        Some(Command::Report(arguments)) => report::run(arguments),
+        None => {
+            let misuse = |why| Arguments::command().error(ErrorKind::ArgumentConflict, why).exit();
+            let pid = chosen_pid(&arguments, &matches).unwrap_or_else(misuse);
+            observe(pid, arguments)
         }
     }
+}
+
+/// `None` for all JVMs. What was typed comes before the environment.
+fn chosen_pid(arguments: &Arguments, matches: &ArgMatches) -> Result<Option<u32>, String> {
+    let is_typed = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
+    let pid = match (arguments.pid, arguments.all) {
+        (None, false) => return Err("give --pid PID for one JVM, or --all for every one".into()),
+        (Some(_), true) if is_typed("pid") == is_typed("all") => {
+            return Err("give either --pid or --all (AGENT_PID or AGENT_ALL), not both".into());
+        }
+        (pid, _) => pid.filter(|_| !is_typed("all")),
+    };
+    let for_all = <Selection as clap::Args>::augment_args(clap::Command::new("all"));
+    match for_all
+        .get_arguments()
+        .find(|flag| is_typed(flag.get_id().as_str()))
+        .and_then(|flag| flag.get_long())
+    {
+        Some(flag) if pid.is_some() => Err(format!("--{flag} goes with --all, not with --pid")),
+        _ => Ok(pid),
+    }
+}
+
+fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
+    let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
+    let options = Options { duration: arguments.duration, usdt };
+    let usual = Sampling::default();
+    let sampling = Sampling {
+        allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
+        cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
+    };
+    let profiling = Profiling { sampling, folder: arguments.profile_dir };
+    let Arguments { listeners, access, record, selection, json, .. } = arguments;
+    let outputs = Outputs { listeners, record, style: style(json) };
+    match pid {
+        Some(pid) => watch::run_guarded(pid, outputs, access, options, profiling),
+        None => all::run(selection, outputs, access, options, profiling),
+    }
+}
+
+fn style(is_json: bool) -> Style {
+    if is_json { Style::Json } else { Style::Text }
 }

@@ -1,7 +1,10 @@
 //! What the command line can ask for.
 
 pub mod access;
+pub mod all;
 pub mod doctor;
+mod ending;
+mod environment;
 pub mod line;
 pub mod list;
 pub mod record;

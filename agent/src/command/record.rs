@@ -5,7 +5,9 @@ use crate::{
     event::{Bus, Kind, Moment},
     output::recording::{Limits, Recorder, Writer, Writing},
 };
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use rustix::fs::{Access, access};
 use std::path::PathBuf;
 
 const DEFAULT_LIMITS: Limits = Limits { file_bytes: 64 << 20, files: 8 };
@@ -29,6 +31,26 @@ pub struct Record {
 pub struct Recording(Option<Writing>);
 
 impl Record {
+    /// A recording holds one JVM: `run.gcr` becomes `run-PID-TIME.gcr`.
+    pub(super) fn for_one_of_many(&self, pid: u32) -> Self {
+        let record = self.record.as_deref().map(|path| {
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{pid}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ")));
+            path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
+        });
+        Self { record, ..*self }
+    }
+
+    /// For many JVMs, whose files are made only as each turns up.
+    pub(super) fn check_folder(&self) -> Result<()> {
+        let Some(path) = &self.record else { return Ok(()) };
+        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        ensure!(!is_folder, "{path:?} names a folder; give --record a file in it, such as run.gcr");
+        access(path.with_file_name("."), Access::WRITE_OK).with_context(|| {
+            format!("give --record a file in a folder that can be written; that of {path:?} cannot")
+        })
+    }
+
     /// Called before attaching, so that a bad file is refused first.
     pub fn start(&self, bus: &mut Bus) -> Result<Recording> {
         let Some(path) = &self.record else { return Ok(Recording(None)) };

@@ -3,12 +3,14 @@
 mod cgroups;
 mod cpu_quota;
 mod libjvm;
+mod newcomers;
 mod pods;
 mod process;
 
 pub use cgroups::Cgroups;
 pub use cpu_quota::CpuQuota;
 pub use libjvm::{Mapping, Runtime};
+pub use newcomers::Newcomers;
 pub use pods::{Pod, Pods};
 pub use process::Process;
 

@@ -3,7 +3,7 @@
 use crate::text::{Name, printable};
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
+    event::{PollFd, PollFlags, poll},
     fs::{CWD, Mode, OFlags, ResolveFlags, openat, openat2},
     io::Errno,
     process::{Pid, PidfdFlags, pidfd_open},
@@ -52,8 +52,13 @@ impl Process {
     }
 
     pub fn is_alive(&self) -> bool {
+        !self.ends_within(Duration::ZERO)
+    }
+
+    /// Waits no longer than it has to.
+    pub fn ends_within(&self, time: Duration) -> bool {
         let mut exit = [PollFd::new(&self.pidfd, PollFlags::IN)];
-        !matches!(poll(&mut exit, Some(&Timespec::default())), Ok(1..))
+        matches!(poll(&mut exit, time.try_into().ok().as_ref()), Ok(1..))
     }
 
     /// Becomes readable when the process has ended.
@@ -124,7 +129,16 @@ impl Process {
     }
 
     pub fn age(&self) -> Option<Duration> {
-        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path("stat")).ok()?;
+        self.age_in("stat")
+    }
+
+    /// That of its second thread. A script may have waited for long before it became `java`.
+    pub fn age_of_threads(&self) -> Option<Duration> {
+        self.age_in(&format!("task/{}/stat", self.thread_ids().nth(1)?))
+    }
+
+    fn age_in(&self, stat: &str) -> Option<Duration> {
+        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path(stat)).ok()?;
         let started = Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second());
         Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.checked_sub(started)
     }

@@ -1,14 +1,19 @@
-//! Who wants frames of the heap just now. While nobody does, none are gathered.
+//! Who wants frames of the heap just now, and of which VM. While nobody does, none are gathered.
 
 use super::Moment;
 use parking_lot::Mutex;
 use std::{
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+/// About all VMs, unless it was narrowed to one.
 #[derive(Clone, Default)]
-pub struct Demand(Arc<Mutex<Watchers>>);
+pub struct Demand {
+    watchers: Arc<Mutex<HashMap<Option<u32>, Watchers>>>,
+    pid: Option<u32>,
+}
 
 #[derive(Default)]
 struct Watchers {
@@ -24,27 +29,44 @@ pub struct Watch {
 }
 
 impl Demand {
+    /// The part that concerns one VM.
+    pub fn of(&self, pid: u32) -> Self {
+        Self { watchers: self.watchers.clone(), pid: Some(pid) }
+    }
+
     pub fn watch(&self, moments: &[Moment]) -> Watch {
-        let mut watchers = self.0.lock();
-        moments.iter().for_each(|&moment| watchers.by_moment[moment as usize] += 1);
+        self.change(|it| moments.iter().for_each(|&moment| it.by_moment[moment as usize] += 1));
         Watch { demand: self.clone(), moments: moments.into() }
     }
 
     /// For a client that polls, and so cannot say when it leaves.
     pub fn watch_for(&self, time: Duration) {
-        let mut watchers = self.0.lock();
-        watchers.asked_until = watchers.asked_until.max(Some(Instant::now() + time));
+        self.change(|it| it.asked_until = it.asked_until.max(Some(Instant::now() + time)));
     }
 
     pub fn wants(&self, moment: Moment) -> bool {
-        let watchers = self.0.lock();
-        watchers.by_moment[moment as usize] > 0 || watchers.asked_until > Some(Instant::now())
+        self.watchers.lock().iter().any(|(&pid, watchers)| {
+            pid.zip(self.pid).is_none_or(|(theirs, own)| theirs == own) && watchers.want(moment)
+        })
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Watchers)) {
+        let mut all = self.watchers.lock();
+        change(all.entry(self.pid).or_default());
+        all.retain(|_, watchers| Moment::ALL.iter().any(|&moment| watchers.want(moment)));
+    }
+}
+
+impl Watchers {
+    fn want(&self, moment: Moment) -> bool {
+        self.by_moment[moment as usize] > 0 || self.asked_until > Some(Instant::now())
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut watchers = self.demand.0.lock();
-        self.moments.iter().for_each(|&moment| watchers.by_moment[moment as usize] -= 1);
+        self.demand.change(|it| {
+            self.moments.iter().for_each(|&moment| it.by_moment[moment as usize] -= 1)
+        });
     }
 }

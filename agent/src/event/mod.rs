@@ -7,6 +7,7 @@ mod bus;
 mod demand;
 mod handler_names;
 mod heap;
+mod labels;
 mod pauses;
 mod samples;
 mod stack;
@@ -15,6 +16,7 @@ mod trouble;
 pub use bus::{Bus, Handler, QUEUE_CAPACITY};
 pub use demand::{Demand, Watch};
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
+pub use labels::Labels;
 pub use pauses::{
     Collection, CollectionKind, Cycle, CycleKind, Pause, Pool, PoolChange, Role, Usage,
 };
@@ -153,6 +155,9 @@ pub struct Vm {
     pub unavailable: Gaps,
     /// The figures that are estimates, and why.
     pub estimated: Gaps,
+    /// Only a fleet's VMs have any.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
 }
 
 impl Vm {

@@ -89,7 +89,7 @@ impl Jvm {
     }
 
     /// The main class, or the jar's file name.
-    pub(super) fn main(&self) -> Option<Name> {
+    pub fn main(&self) -> Option<Name> {
         let command =
             self.memory.string(self.static_word("Arguments::_java_command").ok()?).ok()?;
         // With -jar the command starts with the class path, which may hold spaces.
@@ -105,7 +105,9 @@ impl Jvm {
         } else {
             first
         };
-        (!main.is_empty()).then(|| main.into())
+        // A launcher of its own can put anything first, such as an option with a secret.
+        let is_name = !main.is_empty() && !main.starts_with('-') && !main.contains(['=', ':']);
+        is_name.then(|| main.into())
     }
 
     pub(super) fn static_word(&self, names: &str) -> Result<u64> {

@@ -1,6 +1,6 @@
 //! Figures and tables for people.
 
-use crate::event::{Figure, Gaps, Loss, Vm};
+use crate::event::{Figure, Gaps, Labels, Loss, Vm};
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 
@@ -58,6 +58,12 @@ pub fn title(vm: &Vm) -> String {
     let heap = vm.max_heap_bytes.map_or("unknown".into(), bytes);
     let main = vm.main.as_deref().unwrap_or("(embedded)");
     format!("{main}: JDK {}, {}, heap up to {heap}", vm.jdk, vm.collector)
+}
+
+/// `namespace/pod/container`, as far as it is known.
+pub fn place(Labels { namespace, pod, container, .. }: &Labels) -> Option<String> {
+    let known = [namespace, pod, container].into_iter().flatten().map(|name| name.to_string());
+    known.reduce(|path, name| format!("{path}/{name}"))
 }
 
 /// A line for each figure that is missing or estimated.

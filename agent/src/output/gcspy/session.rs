@@ -13,13 +13,14 @@ use crate::{
     event::{Figure, MAX_SPACES, Moment, Tiles, Vm},
     output::format,
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::{future, sync::Arc};
 use tokio::{net::TcpStream, task::yield_now, time::sleep_until};
 
 struct Session {
     connection: Connection,
     observatory: Observatory,
+    pid: u32,
     playback: Playback,
     layouts: Vec<Layout>,
 }
@@ -27,13 +28,17 @@ struct Session {
 pub async fn run(socket: TcpStream, observatory: Observatory) -> Result<()> {
     let mut connection = Connection::new(socket)?;
     let starts_paused = requests::greeting(&connection.receive().await?)?;
+    let pid = tokio::select! {
+        pid = wait_for(&observatory, || choose(&observatory)) => pid,
+        error = connection.failure() => return Err(error),
+    };
     // The frames that a live history holds already can be hours old.
-    let cursor = match observatory.jvms().values().next() {
+    let cursor = match observatory.jvms().get(&pid) {
         Some(history) if !observatory.is_replay() => history.frames().gathering().frames,
         _ => 0,
     };
     let playback = Playback::new(cursor, observatory.is_replay());
-    let mut session = Session { connection, observatory, playback, layouts: Vec::new() };
+    let mut session = Session { connection, observatory, pid, playback, layouts: Vec::new() };
     session.serve(starts_paused).await?;
     session.signal(command::SHUTDOWN).await?;
     session.connection.close().await
@@ -41,7 +46,8 @@ pub async fn run(socket: TcpStream, observatory: Observatory) -> Result<()> {
 
 impl Session {
     async fn serve(&mut self, starts_paused: bool) -> Result<()> {
-        let mut _watch = self.observatory.demand().watch(&self.playback.enabled_moments());
+        let demand = self.observatory.demand().of(self.pid);
+        let mut _watch = demand.watch(&self.playback.enabled_moments());
         self.introduce().await?;
         if starts_paused {
             self.pause().await?;
@@ -59,9 +65,9 @@ impl Session {
                             Request::Filters(filters) => self.playback.filters = filters,
                         }
                     }
-                    _watch = self.observatory.demand().watch(&self.playback.enabled_moments());
+                    _watch = demand.watch(&self.playback.enabled_moments());
                 }
-                frame = next_frame(&self.observatory, &self.playback) => match frame {
+                frame = next_frame(&self.observatory, self.pid, &self.playback) => match frame {
                     Some(frame) => self.play(&frame).await?,
                     None => return Ok(()),
                 },
@@ -73,15 +79,16 @@ impl Session {
 
     /// The protocol fixes the spaces at the start, so this waits for a frame to show them.
     async fn introduce(&mut self) -> Result<()> {
-        let (cursor, is_replay) = (self.playback.cursor, self.observatory.is_replay());
-        let first = wait_for(&self.observatory, |pid, history| {
+        let (pid, cursor, is_replay) =
+            (self.pid, self.playback.cursor, self.observatory.is_replay());
+        let first = wait_on(&self.observatory, pid, |history| {
             let frame = history.frames().after(cursor).next().cloned();
             let is_settled =
                 frame.is_some() || is_over(history, is_replay) || !history.vm().has_map();
-            is_settled.then(|| (pid, history.vm().clone(), frame))
+            is_settled.then(|| (history.vm().clone(), frame))
         });
-        let (pid, vm, frame) = tokio::select! {
-            first = first => first,
+        let (vm, frame) = tokio::select! {
+            first = first => first.context("its JVM is no longer observed")?,
             error = self.connection.failure() => return Err(error),
         };
         let spaces = frame.iter().flat_map(|frame| &frame.spaces).take(MAX_SPACES);
@@ -107,7 +114,7 @@ impl Session {
 
     async fn play(&mut self, frame: &TileFrame) -> Result<()> {
         let Some(timers) = self.playback.advance(frame) else { return Ok(()) };
-        let lost = self.observatory.jvms().values().next().map(|history| history.lost().clone());
+        let lost = self.observatory.jvms().get(&self.pid).map(|history| history.lost().clone());
         let common = info::frame(frame, self.playback.missed, &lost.unwrap_or_default());
         for (layout, space) in self.layouts.iter_mut().zip(&frame.spaces) {
             let info = format!("{common}{}\n", info::space(space));
@@ -138,28 +145,50 @@ impl Session {
 }
 
 /// The frame after the cursor, once it is due. `None` if there will be no more.
-async fn next_frame(observatory: &Observatory, playback: &Playback) -> Option<Arc<TileFrame>> {
+async fn next_frame(
+    observatory: &Observatory,
+    pid: u32,
+    playback: &Playback,
+) -> Option<Arc<TileFrame>> {
     if playback.is_held() {
         return future::pending().await;
     }
-    let frame = wait_for(observatory, |_, history| {
+    let frame = wait_on(observatory, pid, |history| {
         let frame = history.frames().after(playback.cursor).next().cloned();
         (frame.is_some() || is_over(history, observatory.is_replay())).then_some(frame)
     });
-    let frame = frame.await?;
+    let frame = frame.await??;
     if let Some(due) = playback.due(&frame) {
         sleep_until(due).await;
     }
     Some(frame)
 }
 
-/// Asks about the one JVM that is served, each time that there is news, until there is an answer.
-async fn wait_for<T>(observatory: &Observatory, ask: impl Fn(u32, &History) -> Option<T>) -> T {
+/// The protocol has no way to name a JVM. Of those that are attached to, the lowest pid is served.
+fn choose(observatory: &Observatory) -> Option<u32> {
+    let jvms = observatory.jvms();
+    jvms.iter().min_by_key(|(_, history)| !history.is_attached()).map(|(&pid, _)| pid)
+}
+
+/// `None` once the JVM has expired.
+async fn wait_on<T>(
+    observatory: &Observatory,
+    pid: u32,
+    ask: impl Fn(&History) -> Option<T>,
+) -> Option<T> {
+    wait_for(observatory, || match observatory.jvms().get(&pid) {
+        Some(history) => ask(history).map(Some),
+        None => Some(None),
+    })
+    .await
+}
+
+/// Asks each time that there is news, until there is an answer.
+async fn wait_for<T>(observatory: &Observatory, ask: impl Fn() -> Option<T>) -> T {
     // Held only while waiting: news that is left unread keeps its frames in memory.
     let mut news = observatory.subscribe();
     loop {
-        let answer = observatory.jvms().first_key_value().and_then(|(&pid, it)| ask(pid, it));
-        if let Some(answer) = answer {
+        if let Some(answer) = ask() {
             return answer;
         }
         let _ = news.recv().await;

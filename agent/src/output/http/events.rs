@@ -47,7 +47,12 @@ impl Client {
             Refusal(StatusCode::SERVICE_UNAVAILABLE, message)
         })?;
         let news = observatory.subscribe();
-        Ok(Self { pid, news, _watch: observatory.demand().watch(&Moment::ALL), _seat: seat })
+        Ok(Self {
+            pid,
+            news,
+            _watch: observatory.demand().of(pid).watch(&Moment::ALL),
+            _seat: seat,
+        })
     }
 
     async fn next(&mut self) -> Option<Result<Event, axum::Error>> {

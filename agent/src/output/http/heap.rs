@@ -66,7 +66,7 @@ async fn freshen(observatory: &Observatory, pid: u32) -> Result<(), Refusal> {
     if observatory.is_replay() || !can_come {
         return Ok(());
     }
-    observatory.demand().watch_for(WATCH);
+    observatory.demand().of(pid).watch_for(WATCH);
     let next_frame = async {
         loop {
             match news.recv().await {

@@ -58,7 +58,7 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
 }
 
 async fn ready(State(observatory): State<Observatory>) -> (StatusCode, &'static str) {
-    if observatory.is_replay() || observatory.jvms().values().any(History::is_attached) {
+    if observatory.is_ready() {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no probes are attached\n")
@@ -74,6 +74,13 @@ async fn metrics(State(registry): State<Registry>) -> Response {
 }
 
 async fn jvms(State(observatory): State<Observatory>) -> Response {
-    let jvms: Vec<Summary> = observatory.jvms().values().map(History::summary).collect();
-    Json(json!({ "jvms": jvms, "is_replay": observatory.is_replay() })).into_response()
+    // Locked for one at a time, as the events of all wait meanwhile.
+    let pids = Vec::from_iter(observatory.jvms().keys().copied());
+    let summary = |pid| observatory.jvms().get(pid).map(History::summary);
+    let jvms: Vec<Summary> = pids.iter().filter_map(summary).collect();
+    let mut answer = json!({ "jvms": jvms, "is_replay": observatory.is_replay() });
+    if observatory.is_fleet() {
+        answer["unobserved"] = json!(Vec::from_iter(observatory.roster().unobserved()));
+    }
+    Json(answer).into_response()
 }

@@ -2,7 +2,12 @@
 
 mod admission;
 mod families;
+mod fleet;
+mod own;
 mod samples;
+
+pub use fleet::FleetMetrics;
+pub use own::own_registry;
 
 use crate::event::{
     CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What,

@@ -4,7 +4,7 @@ mod files;
 mod folded;
 mod pprof;
 
-pub use files::{check_folder, save};
+pub use files::{check_folder, save, save_observed};
 
 use crate::analysis::{CallStacks, History, Measure};
 use jiff::Timestamp;

@@ -1,0 +1,195 @@
+//! One JVM of the fleet, from when it is found until it ends. Whatever goes wrong stays here.
+
+use super::{Audience, Fleet, place::Place, rules::Verdict};
+use crate::{
+    analysis::{Entry, State},
+    discover::Process,
+    event::Bus,
+    hotspot::{Jvm, Opened},
+    observer::Observer,
+    output::format,
+    text::{Name, printable},
+};
+use anyhow::{Result, anyhow, ensure};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::{Duration, Instant},
+};
+
+/// The kernel's tables have room for the probes of this many.
+const MAX_ATTACHED: usize = 512;
+/// How often the cgroups, the pod and the rules are looked at again.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+const SHORTEST_REST: Duration = Duration::from_millis(100);
+const FIRST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+/// A JVM that is exiting can no longer be read, but is not yet reported to have ended.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+pub struct Member<'a, A> {
+    fleet: &'a Fleet<'a, A>,
+    process: Process,
+    standing: Standing<'a, A>,
+}
+
+/// What is known and shown of the JVM.
+struct Standing<'a, A> {
+    fleet: &'a Fleet<'a, A>,
+    entry: Entry,
+    place: Place,
+    /// For the rules: the main class or jar, or else the program's name. `None` until it is opened.
+    name: Option<Name>,
+    /// It could not be opened, so the name holds only until the next try.
+    is_name_a_guess: bool,
+    /// Neither a rule nor a failure has held it back.
+    is_prompt: bool,
+}
+
+impl<'a, A: Audience> Member<'a, A> {
+    pub fn enrol(fleet: &'a Fleet<'a, A>, process: Process) -> Self {
+        let entry = Entry { pid: process.pid(), ..Entry::default() };
+        let mut standing = Standing {
+            fleet,
+            entry,
+            place: Place::default(),
+            name: None,
+            is_name_a_guess: false,
+            is_prompt: true,
+        };
+        standing.set(State::Waiting, "it is being attached to");
+        Self { fleet, process, standing }
+    }
+
+    pub fn live(mut self) {
+        let (found, mut retry, mut next_try) = (Instant::now(), FIRST_RETRY, Instant::now());
+        while self.process.is_alive() && !self.fleet.is_over() {
+            let is_resting = Instant::now() < next_try;
+            self.standing.name.take_if(|_| self.standing.is_name_a_guess && !is_resting);
+            match self.standing.review(&self.process) {
+                Verdict::Excluded(why) => self.standing.set(State::Excluded, &why),
+                Verdict::Open if self.standing.name.is_some() => self.standing.set(
+                    State::Waiting,
+                    "a rule asks about its pod, of which the API server has not told yet",
+                ),
+                _ if is_resting => {}
+                _ => {
+                    let outcome = catch_unwind(AssertUnwindSafe(|| self.attempt()));
+                    let panicked = || Err(anyhow!("the agent has a fault; see its log"));
+                    if let Err(why) = outcome.unwrap_or_else(|_| panicked())
+                        && !self.process.ends_within(EXIT_GRACE)
+                    {
+                        self.fail(&why);
+                        (next_try, retry) = (Instant::now() + retry, LONGEST_RETRY.min(2 * retry));
+                    }
+                }
+            }
+            self.process.ends_within((found.elapsed() / 10).clamp(SHORTEST_REST, REVIEW_INTERVAL));
+        }
+        match self.standing.entry.state {
+            State::Ended => {}
+            _ => self.fleet.forget(self.process.pid()),
+        }
+    }
+
+    fn fail(&mut self, why: &anyhow::Error) {
+        self.fleet.audience.expire(self.process.pid());
+        // One that could not be opened has its name only now, and may turn out not to be wanted.
+        if self.standing.name.is_none() {
+            (self.standing.name, self.standing.is_name_a_guess) = (Some(self.process.name()), true);
+        }
+        if self.standing.review(&self.process) == Verdict::Observed {
+            self.fleet.audience.failed();
+            self.standing.set(State::Failed, &format!("{why:#}"));
+        }
+    }
+
+    /// Returns when the JVM has been let go, or if it is not to be attached to just now.
+    fn attempt(&mut self) -> Result<()> {
+        let (fleet, pid) = (self.fleet, self.process.pid());
+        let turn = fleet.turns.take();
+        let Opened::Running(jvm) = Jvm::open(&self.process)? else {
+            self.standing.set(State::Waiting, "it is still starting");
+            return Ok(());
+        };
+        self.standing.entry.main = jvm.main();
+        self.standing.name = self.standing.entry.main.clone().or(Some(self.process.name()));
+        self.standing.is_name_a_guess = false;
+        if self.standing.review(&self.process) != Verdict::Observed || fleet.is_over() {
+            return Ok(());
+        }
+        ensure!(
+            fleet.observatory.roster().count(State::Attached) < MAX_ATTACHED,
+            "{MAX_ATTACHED} JVMs are attached to, which is the limit; leave some out with --exclude"
+        );
+        let (mut bus, rest) = fleet.audience.open(pid)?;
+        let outcome = self.observe(*jvm, &mut bus, turn);
+        bus.close();
+        if let Err(why) = fleet.audience.close(pid, rest) {
+            log::warn!("JVM {pid}: {why:#}");
+        }
+        if self.standing.entry.state == State::Excluded {
+            fleet.audience.expire(pid);
+        }
+        outcome
+    }
+
+    fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: impl Drop) -> Result<()> {
+        let Self { fleet, process, standing } = self;
+        let (usdt, sampling) = (fleet.settings.options.usdt, fleet.settings.sampling);
+        let (mut observer, mut vm) =
+            Observer::attach(process, jvm, fleet.kernel.share()?, usdt, sampling, bus)?;
+        drop(turn);
+        let delay = process.age_of_threads().filter(|&age| age < fleet.started.elapsed());
+        fleet.audience.attached(delay.filter(|_| standing.is_prompt));
+        vm.labels = standing.entry.labels.clone();
+        standing.set(State::Attached, &format::title(&vm));
+
+        let mut reviewed = Instant::now();
+        observer.follow(vm, || {
+            if reviewed.elapsed() >= REVIEW_INTERVAL {
+                reviewed = Instant::now();
+                if let Verdict::Excluded(why) = standing.review(process) {
+                    standing.set(State::Excluded, &why);
+                }
+            }
+            standing.entry.state == State::Excluded || fleet.is_over()
+        })?;
+        if !process.is_alive() {
+            standing.set(State::Ended, "it exited");
+        }
+        Ok(())
+    }
+}
+
+impl<A> Standing<'_, A> {
+    fn review(&mut self, process: &Process) -> Verdict {
+        let Fleet { settings, observatory, .. } = self.fleet;
+        self.place.refresh(process, settings.pods.as_ref());
+        self.entry.labels = self.place.labels(&settings.node);
+        observatory.roster().jvms.insert(self.entry.pid, self.entry.clone());
+        if let Some(history) = observatory.jvms().get_mut(&self.entry.pid) {
+            history.relabel(&self.entry.labels);
+        }
+        settings.rules.judge(self.name.as_deref(), &self.place)
+    }
+
+    /// Logs what has changed, but for a wait, which is usual and short.
+    fn set(&mut self, state: State, remark: &str) {
+        let remark = printable(remark.as_bytes());
+        let reason = (state != State::Attached).then(|| remark.clone());
+        if (state, &reason) == (self.entry.state, &self.entry.reason) {
+            return;
+        }
+        (self.entry.state, self.entry.reason) = (state, reason);
+        self.is_prompt &= state == State::Waiting;
+        self.fleet.observatory.roster().jvms.insert(self.entry.pid, self.entry.clone());
+        let level = match state {
+            State::Waiting => log::Level::Debug,
+            State::Failed => log::Level::Warn,
+            _ => log::Level::Info,
+        };
+        let place =
+            format::place(&self.entry.labels).map(|it| format!(" in {it}")).unwrap_or_default();
+        log::log!(level, "JVM {}{place} {}: {remark}", self.entry.pid, state.name());
+    }
+}

@@ -1,0 +1,159 @@
+//! Every JVM on a node: finds each as it starts, and gives it a thread of its own.
+
+mod member;
+mod place;
+mod rules;
+mod turns;
+
+pub use rules::{Rule, Rules};
+
+use crate::{
+    analysis::{Observatory, State},
+    discover::{Newcomers, Pods},
+    event::Bus,
+    hotspot::Sampling,
+    observer::Options,
+    probe::Kernel,
+    text::Name,
+};
+use anyhow::Result;
+use member::Member;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread::{self, Scope, ScopedJoinHandle},
+    time::{Duration, Instant},
+};
+use turns::Turns;
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(400);
+/// The agent is ready by then, even if one of the first JVMs is still waited for.
+const READY_PATIENCE: Duration = Duration::from_secs(10);
+/// Past this many JVMs that have ended, the oldest expire early.
+const MAX_ENDED: usize = 256;
+
+pub struct Settings {
+    pub rules: Rules,
+    pub node: Name,
+    pub pods: Option<Pods>,
+    pub expire_after: Duration,
+    pub options: Options,
+    pub sampling: Sampling,
+}
+
+/// Whoever shows and stores what is observed.
+pub trait Audience: Sync {
+    /// What is left to do for one JVM once its bus has closed.
+    type Rest;
+
+    /// The bus for one JVM that is about to be attached to.
+    fn open(&self, pid: u32) -> Result<(Bus, Self::Rest)>;
+    fn close(&self, pid: u32, rest: Self::Rest) -> Result<()>;
+    /// The JVM's figures are no longer to be shown.
+    fn expire(&self, pid: u32);
+    /// With the time that it ran unobserved, if it is a new JVM that nothing held back.
+    fn attached(&self, delay: Option<Duration>);
+    fn failed(&self);
+}
+
+struct Fleet<'a, A> {
+    settings: &'a Settings,
+    observatory: &'a Observatory,
+    audience: &'a A,
+    stop: &'a AtomicBool,
+    kernel: Kernel,
+    turns: Turns,
+    started: Instant,
+}
+
+/// Until the duration is over or `stop` is set. `observatory` has to be one for a fleet.
+pub fn observe(
+    settings: &Settings,
+    observatory: &Observatory,
+    audience: &impl Audience,
+    stop: &AtomicBool,
+) -> Result<()> {
+    // Each JVM takes about 35 descriptors.
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    let loaded = Kernel::load()?;
+    let (kernel, turns, started) = (loaded.share()?, Turns::default(), Instant::now());
+    let fleet = Fleet { settings, observatory, audience, stop, kernel, turns, started };
+    thread::scope(|scope| {
+        thread::Builder::new().name("rings".into()).spawn_scoped(scope, || sort(loaded, stop))?;
+        let outcome = fleet.run(scope);
+        stop.store(true, Relaxed);
+        outcome
+    })
+}
+
+/// Empties the rings into the JVMs' inboxes whenever one is filling up.
+fn sort(mut kernel: Kernel, stop: &AtomicBool) {
+    while !stop.load(Relaxed) {
+        kernel.wait(None, LOOK_INTERVAL);
+        kernel.drain(|_| {});
+        kernel.samplers.drain(|_| {});
+        kernel.scanner.drain(|_, _| {});
+    }
+}
+
+impl<A: Audience> Fleet<'_, A> {
+    fn run<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> Result<()> {
+        let mut newcomers = Newcomers::default();
+        let mut members = HashMap::<u32, ScopedJoinHandle<()>>::new();
+        let mut ended = VecDeque::<(u32, Instant)>::new();
+        let mut first_jvms = None;
+        while !self.is_over() {
+            let finished = members.extract_if(|_, thread| thread.is_finished());
+            let finished = finished.map(|(pid, _)| pid);
+            ended.extend(
+                finished.filter(|&pid| self.is(pid, State::Ended)).map(|pid| (pid, Instant::now())),
+            );
+            while let Some(&(pid, since)) = ended.front()
+                && (since.elapsed() >= self.settings.expire_after || ended.len() > MAX_ENDED)
+            {
+                ended.pop_front();
+                self.forget(pid);
+            }
+            for process in newcomers.look(|pid| members.contains_key(&pid))? {
+                // A pid names one JVM at a time.
+                let pid = process.pid();
+                ended.retain(|&(known, _)| known != pid);
+                self.forget(pid);
+                let member = Member::enrol(self, process);
+                match thread::Builder::new()
+                    .name(format!("jvm {pid}"))
+                    .spawn_scoped(scope, || member.live())
+                {
+                    Ok(thread) => _ = members.insert(pid, thread),
+                    Err(why) => {
+                        log::warn!("JVM {pid} has to wait, as no thread can be started: {why}");
+                        self.forget(pid);
+                    }
+                }
+            }
+            let waiting = first_jvms.get_or_insert_with(|| Vec::from_iter(members.keys().copied()));
+            waiting.retain(|&pid| self.is(pid, State::Waiting));
+            if waiting.is_empty() || self.started.elapsed() > READY_PATIENCE {
+                self.observatory.roster().is_ready = true;
+            }
+            thread::sleep(LOOK_INTERVAL);
+        }
+        Ok(())
+    }
+
+    fn is_over(&self) -> bool {
+        let duration = self.settings.options.duration;
+        self.stop.load(Relaxed) || duration.is_some_and(|it| self.started.elapsed() >= it)
+    }
+
+    fn is(&self, pid: u32, state: State) -> bool {
+        self.observatory.roster().jvms.get(&pid).is_some_and(|entry| entry.state == state)
+    }
+
+    fn forget(&self, pid: u32) {
+        self.audience.expire(pid);
+        self.observatory.roster().jvms.remove(&pid);
+    }
+}
