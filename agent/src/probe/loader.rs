@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use aya::programs::uprobe::UProbeLink;
 use aya_log::EbpfLogger;
 use bytemuck::{Zeroable, cast};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rustix::event::{PollFd, PollFlags, poll};
 use std::{
     os::fd::BorrowedFd,
@@ -59,6 +59,8 @@ struct Loaded {
     logger: Mutex<EbpfLogger<&'static dyn log::Log>>,
     maps: SharedMaps,
     next_target: AtomicU32,
+    /// Held for writing while probes are put on, and for reading while one is taken off.
+    attaching: RwLock<()>,
 }
 
 /// The probes on one process. Dropping it takes them off, and frees its entries in the maps.
@@ -67,7 +69,7 @@ pub struct Attachment {
     links: Vec<UProbeLink>,
     /// Of each probe.
     ends_pause: Vec<bool>,
-    maps: SharedMaps,
+    loaded: Arc<Loaded>,
 }
 
 impl Kernel {
@@ -91,7 +93,7 @@ impl Kernel {
         ] {
             programs.uprobe(program)?;
         }
-        let loaded = Loaded { programs: programs.into(), logger, maps, next_target: 0.into() };
+        let loaded = Loaded { programs: programs.into(), logger, maps, next_target: 0.into(), attaching: RwLock::default() };
         Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
     }
 
@@ -149,12 +151,13 @@ impl Kernel {
         let target = self.loaded.next_target.fetch_add(1, Relaxed);
         let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
         let mut attachment =
-            Attachment { target, links: Vec::new(), ends_pause, maps: self.loaded.maps.clone() };
+            Attachment { target, links: Vec::new(), ends_pause, loaded: self.loaded.clone() };
         self.records.claim(target);
         if let Some(profile) = profile {
             self.samplers.add(target, profile)?;
         }
         self.add_counters(target, threads)?;
+        let _first = self.loaded.attaching.write();
         for (index, probe) in (0..).zip(probes) {
             let link = self.attach_one(pid, image, probe, Cookie { probe: index, target });
             attachment.links.push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
@@ -174,7 +177,7 @@ impl Kernel {
     }
 
     fn attach_one(
-        &mut self,
+        &self,
         pid: u32,
         image: &Image,
         probe: &Probe,
@@ -237,13 +240,25 @@ impl Kernel {
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.maps.lock().stop_timing(self.target);
-        // The kernel waits out a grace period for each probe. Let those waits overlap.
-        thread::scope(|scope| {
-            for link in self.links.drain(..) {
-                let _ = thread::Builder::new().spawn_scoped(scope, move || drop(link));
+        let Loaded { maps, attaching, .. } = &*self.loaded;
+        maps.lock().stop_timing(self.target);
+        // The kernel waits out grace periods for each probe. Some of them overlap, but one is under
+        // a lock that attaching needs, so only a few are begun at a time, and none during an attach.
+        let links = Mutex::new(self.links.drain(..));
+        let take_off = || {
+            for link in std::iter::from_fn(|| links.lock().next()) {
+                let _giving_way = attaching.read();
+                drop(link);
             }
+        };
+        let t=std::time::Instant::now();
+        thread::scope(|scope| {
+            for _ in 1..std::env::var("N").unwrap().parse().unwrap() {
+                let _ = thread::Builder::new().spawn_scoped(scope, take_off);
+            }
+            take_off();
         });
-        self.maps.lock().forget(self.target, self.ends_pause.len() as u32);
+        log::info!("{:?} {}",t.elapsed(), self.ends_pause.len());
+        maps.lock().forget(self.target, self.ends_pause.len() as u32);
     }
 }
