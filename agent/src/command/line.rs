@@ -2,7 +2,7 @@
 
 use super::{
     access::Access,
-    doctor, list,
+    doctor, list, manual,
     record::Record,
     replay, report,
     serve::Listeners,
@@ -79,6 +79,10 @@ enum Command {
     Replay(replay::Arguments),
     /// Write a recording's findings, heap map and profiles to one HTML page
     Report(report::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages to a folder, such as /usr/local/share/man/man1
+    Manual { folder: PathBuf },
 }
 
 /// Every command and flag, as for a manual.
@@ -95,6 +99,8 @@ pub fn run() -> Result<()> {
         (Some(Command::Top(arguments)), _) => top::run(arguments),
         (Some(Command::Replay(arguments)), _) => replay::run(arguments),
         (Some(Command::Report(arguments)), _) => report::run(arguments),
+        (Some(Command::Completions { shell }), _) => manual::print_completions(shell),
+        (Some(Command::Manual { folder }), _) => manual::write_pages(&folder),
         (None, pid) => {
             let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
             let options = Options { duration: arguments.duration, usdt };

@@ -4,6 +4,7 @@ pub mod access;
 pub mod doctor;
 pub mod line;
 pub mod list;
+pub mod manual;
 pub mod record;
 pub mod replay;
 pub mod report;
