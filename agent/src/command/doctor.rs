@@ -8,11 +8,18 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use procfs::KernelVersion;
-use rustix::thread::{CapabilitySet, capabilities};
-use std::{fs, path::Path};
+use rustix::{
+    process::geteuid,
+    thread::{CapabilitySet, capabilities},
+};
+use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 /// The first with attach cookies.
 const OLDEST_KERNEL: (u8, u8) = (5, 15);
+
+/// The kernel gives its first namespaces fixed inodes.
+const HOST_USER_NAMESPACE: u64 = 0xEFFF_FFFD;
+const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
 /// Without `pid`, it looks at every running JVM. It attaches to none.
 pub fn run(pid: Option<u32>) -> Result<()> {
@@ -38,7 +45,7 @@ pub fn run(pid: Option<u32>) -> Result<()> {
 
     let jvms = match pid {
         Some(pid) => vec![Process::open(pid)?],
-        None => discover::scan()?.jvms,
+        None => visible_jvms()?,
     };
     if jvms.is_empty() {
         print("note  JDK: no running JVM was found, so none was checked")?;
@@ -78,9 +85,13 @@ fn lockdown() -> Result<String> {
 }
 
 fn privileges() -> Result<String> {
+    ensure!(
+        !is_outside("user", HOST_USER_NAMESPACE),
+        "in a user namespace no capability allows probes; use the host's (a rootful container)"
+    );
     let held = capabilities(None)?.effective;
     let needed = [
-        (CapabilitySet::SYS_ADMIN, "CAP_SYS_ADMIN (to attach probes)"),
+        (CapabilitySet::SYS_ADMIN, "CAP_SYS_ADMIN (to load and attach probes)"),
         (CapabilitySet::SYS_PTRACE, "CAP_SYS_PTRACE (to read the JVM's memory)"),
         (
             CapabilitySet::DAC_READ_SEARCH | CapabilitySet::DAC_OVERRIDE,
@@ -89,8 +100,32 @@ fn privileges() -> Result<String> {
     ];
     let missing: Vec<_> =
         needed.iter().filter(|(any, _)| !held.intersects(*any)).map(|(_, name)| *name).collect();
-    ensure!(missing.is_empty(), "missing {}; run as root (sudo)", missing.join(", "));
+    let fix = match geteuid().is_root() {
+        true => "add to the capabilities of the container or the service",
+        false => "run as root (sudo)",
+    };
+    ensure!(missing.is_empty(), "missing {}; {fix}", missing.join(", "));
     Ok("sufficient".into())
+}
+
+fn is_outside(namespace: &str, hosts_inode: u64) -> bool {
+    fs::metadata(format!("/proc/self/ns/{namespace}")).is_ok_and(|own| own.ino() != hosts_inode)
+}
+
+/// Says why there may be more than it finds.
+fn visible_jvms() -> Result<Vec<Process>> {
+    if is_outside("pid", HOST_PID_NAMESPACE) {
+        print("note  processes: only this pid namespace's are seen; use hostPID or --pid=host")?;
+    }
+    let scan = discover::scan()?;
+    if scan.hidden > 0 {
+        print(&format!(
+            "note  processes: {} cannot be looked into; if privileges are sufficient, \
+             AppArmor or SELinux may confine the agent",
+            scan.hidden
+        ))?;
+    }
+    Ok(scan.jvms)
 }
 
 fn samplers(mut kernel: Kernel) -> Result<String> {
