@@ -8,6 +8,14 @@ pub fn cache_dir() -> PathBuf {
     env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("gc-observatory")
 }
 
+/// The cargo that rust-toolchain.toml names. `cargo install --git` may itself run on another.
+pub fn pinned_cargo() -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTC").env_remove("CARGO");
+    cargo
+}
+
 /// Where the bpf-linker that matches rust-toolchain.toml is installed.
 pub fn linker_root() -> PathBuf {
     cache_dir().join(concat!("bpf-linker-rust-", env!("CARGO_PKG_RUST_VERSION")))
@@ -23,7 +31,7 @@ pub fn cargo_for_programs(subcommand: &str) -> Command {
         "-Ctarget-cpu=v3",
         &format!("-Clinker={}", linker.display()),
     ];
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = pinned_cargo();
     cargo
         .arg(subcommand)
         .args(["--package=agent-ebpf", "--bin=probes", "--features=programs", "--profile=probes"])
