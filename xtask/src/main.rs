@@ -7,6 +7,7 @@ mod debian;
 mod demo;
 mod jdks;
 mod node;
+mod package;
 mod pprof;
 mod run;
 mod toolchain;
@@ -40,6 +41,10 @@ enum Task {
     },
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
+    /// Make a static binary, a tarball and a .deb, in target/package
+    Package(package::Options),
+    /// Make an OCI image archive, in target/package
+    Image(package::Options),
     /// Check formatting, and lint the Rust, eBPF, Java and JavaScript code
     Lint,
 }
@@ -51,8 +56,14 @@ fn main() -> Result<()> {
         Task::Setup => Ok(()),
         Task::Build { release } => build(release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
-        Task::Test { cargo_arguments } => cargo_test()?.args(cargo_arguments).run(),
+        Task::Test { cargo_arguments } => {
+            let mut test = cargo_test()?;
+            package::trial::prepare(&mut test, &cargo_arguments)?;
+            test.args(cargo_arguments).run()
+        }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Package(options) => package::Binary::build(&options)?.package(),
+        Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
         Task::Lint => lint(),
     }
 }
@@ -80,7 +91,8 @@ fn cargo_test() -> Result<Command> {
     test.env("TEST_CHROMIUM", debian::program("chromium")?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let settings = "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_CELLS,TEST_ROUNDS";
+        let settings =
+            "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_PACKAGES,TEST_CELLS,TEST_ROUNDS";
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }

@@ -1,0 +1,78 @@
+//! What the tests of the packages and of the image are given. They run as root, so they build nothing.
+
+use super::{Binary, Options, tree::output};
+use crate::{
+    debian,
+    run::{Run, cargo, step, workspace},
+    scratch_dir, target_dir,
+};
+use anyhow::Result;
+use std::{fs, path::Path, process::Command};
+
+/// Each program, and the package that has it.
+const PACKAGE_TOOLS: &[(&str, &str)] = &[
+    ("lintian", "lintian"),
+    ("man", "man-db"),
+    ("zsh", "zsh"),
+    ("fish", "fish"),
+    ("systemd-analyze", "systemd"),
+];
+const IMAGE_TOOLS: &[(&str, &str)] = &[("runc", "runc"), ("skopeo", "skopeo"), ("umoci", "umoci")];
+
+/// Sets TEST_PACKAGES to a folder of all that can be installed, unless `--test` picks other tests.
+pub fn prepare(test: &mut Command, cargo_arguments: &[String]) -> Result<()> {
+    let words = Vec::from_iter(cargo_arguments.iter().flat_map(|word| word.split('=')));
+    let is_narrowed = words.contains(&"--test") || words.contains(&"--lib");
+    let will_run = |name| !is_narrowed || words.contains(&name);
+    if !will_run("install") && !will_run("image") {
+        return Ok(());
+    }
+    // The tests must find no other version's files.
+    fs::remove_dir_all(scratch_dir("package-debug")?)?;
+    let binary = Binary::build(&Options { debug: true })?;
+    if will_run("image") {
+        install_tools(IMAGE_TOOLS)?;
+        let first = binary.image()?;
+        fs::rename(first, binary.folder.join("earlier-build"))?;
+        binary.image()?;
+    }
+    if will_run("install") {
+        install_tools(PACKAGE_TOOLS)?;
+        binary.package()?;
+        install_from_git(&binary.folder.join("cargo-root"))?;
+    }
+    test.env("TEST_PACKAGES", binary.folder);
+    Ok(())
+}
+
+fn install_tools(tools: &[(&str, &str)]) -> Result<()> {
+    let mut missing = tools.iter().filter(|(program, _)| which::which(program).is_err());
+    missing.try_for_each(|(_, package)| debian::install(package))
+}
+
+/// As a user with only a URL would. The repository holds the working tree, committed or not.
+fn install_from_git(root: &Path) -> Result<()> {
+    step("Installing with `cargo install --git`");
+    let repository = scratch_dir("from-git/repository")?;
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        // The same files give the same commit, which cargo need not build again.
+        for (field, value) in [("NAME", "test"), ("EMAIL", "test"), ("DATE", "@0 +0000")] {
+            git.env(format!("GIT_AUTHOR_{field}"), value);
+            git.env(format!("GIT_COMMITTER_{field}"), value);
+        }
+        git.env("GIT_DIR", &repository).current_dir(workspace());
+        output(git.args(arguments)).map(|line| line.trim().to_owned())
+    };
+    git(&["init", "--bare", "--initial-branch=main"])?;
+    git(&["--work-tree=.", "add", "--all"])?;
+    let commit = git(&["commit-tree", "-m", "Snapshot", &git(&["write-tree"])?])?;
+    git(&["update-ref", "HEAD", &commit])?;
+
+    let mut install = cargo("install");
+    install.args(["--locked", "--debug", "--git", &format!("file://{}", repository.display())]);
+    install.arg("agent").arg("--root").arg(root).arg("--target-dir").arg(target_dir());
+    // A cache of its own, so that the build has to set itself up.
+    install.env("XDG_CACHE_HOME", scratch_dir("from-git/cache")?).run()
+}
