@@ -16,6 +16,7 @@ const PACKAGE_TOOLS: &[(&str, &str)] = &[
     ("zsh", "zsh"),
     ("fish", "fish"),
     ("systemd-analyze", "systemd"),
+    ("runc", "runc"),
 ];
 const IMAGE_TOOLS: &[(&str, &str)] = &[("runc", "runc"), ("skopeo", "skopeo"), ("umoci", "umoci")];
 

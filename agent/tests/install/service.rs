@@ -1,0 +1,104 @@
+//! The package's unit, under a real systemd that is the first process of a container.
+
+use crate::{
+    Installed, SETTINGS, UNIT,
+    container::{Container, isolated, java_arguments, start_java},
+    main_job,
+    support::{Agent, Owned, output_of, wait_for},
+};
+use rustix::thread::CapabilitySet;
+use serde_json::json;
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+/// Those that systemd needs to confine a service, and those that the unit keeps.
+const FOR_SYSTEMD: &[&str] = &[
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "DAC_READ_SEARCH",
+    "KILL",
+    "MKNOD",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_ADMIN",
+    "SYS_PTRACE",
+];
+
+/// It knows of no unit but the agent's, so it starts nothing else.
+fn with_systemd(root: &Installed) -> Container {
+    let write = |path: &str, text: &str| {
+        fs::create_dir_all(root.path(path).parent().unwrap()).unwrap();
+        fs::write(root.path(path), text).unwrap();
+    };
+    write("etc/units/sysinit.target", "[Unit]\n");
+    write(
+        "etc/units/gc-observatory.service.d/log.conf",
+        "[Service]\nStandardOutput=append:/var/log/agent\n",
+    );
+    write("var/log/agent", "");
+    write(SETTINGS, "AGENT_LISTEN=0\n");
+    fs::copy(root.path("usr").join(UNIT), root.path("etc/units/gc-observatory.service")).unwrap();
+
+    let mut container = Container::with_java(&root.path("usr"));
+    container.mount("/etc", "bind", &root.path("etc"), &["bind"]);
+    container.mount("/var", "bind", &root.path("var"), &["bind"]);
+    for folder in ["/run", "/tmp", "/var/tmp"] {
+        container.mount(folder, "tmpfs", Path::new("tmpfs"), &[]);
+    }
+    container.mount("/sys/fs/cgroup", "cgroup", Path::new("cgroup"), &["rw"]);
+    container.share("network");
+    container.grant(FOR_SYSTEMD);
+    let config = &mut container.config;
+    config["linux"]["namespaces"].as_array_mut().unwrap().push(json!({"type": "cgroup"}));
+    config["process"]["noNewPrivileges"] = false.into();
+    config["process"]["args"] = json!(["/lib/systemd/systemd", "--unit=gc-observatory.service"]);
+    config["process"]["env"] =
+        json!(["container=runc", "SYSTEMD_UNIT_PATH=/etc/units", "PATH=/usr/bin"]);
+    container
+}
+
+#[test]
+fn it_observes_another_users_jvm_from_inside_its_confinement() {
+    isolated(|| {
+        let root = Installed::new();
+        let container = with_systemd(&root);
+        let _systemd = Owned::spawn(container.run().stdin(Stdio::null()));
+        let log = root.path("var/log/agent");
+        wait_for("the service to start", || (log.metadata().unwrap().len() > 0).then_some(()));
+        let exec = |user: &str, arguments: &[&str]| {
+            let mut runc = container.runc("exec");
+            runc.args(["--user", user]).arg(container.id()).args(arguments);
+            runc
+        };
+
+        let mut java = start_java(&exec("1000:1000", &java_arguments()));
+        // The service's messages, which give its address.
+        let mut messages = Command::new("sh");
+        messages.args(["-c", r#"exec tail --follow --lines=+1 "$0" >&2"#]).arg(&log);
+        main_job::check(&Agent::run(&mut messages, 0), &mut java);
+
+        let systemctl = |action: &[&str]| {
+            output_of(exec("0", &["systemctl"]).args(action).arg("gc-observatory"))
+                .trim()
+                .to_owned()
+        };
+        let pid = systemctl(&["show", "--value", "--property=MainPID"]);
+        let status = output_of(&mut exec("0", &["cat", &format!("/proc/{pid}/status")]));
+        let kept =
+            CapabilitySet::SYS_ADMIN | CapabilitySet::SYS_PTRACE | CapabilitySet::DAC_READ_SEARCH;
+        for line in [&format!("CapEff:\t{:016x}", kept.bits()), "NoNewPrivs:\t1", "Seccomp:\t2"] {
+            assert!(status.contains(line), "no {line:?} in {status}");
+        }
+        systemctl(&["stop"]);
+        assert_eq!(systemctl(&["show", "--value", "--property=Result"]), "success");
+
+        let unit = format!("/usr/{UNIT}");
+        let verified =
+            exec("0", &["systemd-analyze", "verify", "--man=no", &unit]).output().unwrap();
+        assert!(verified.status.success() && verified.stderr.is_empty(), "{verified:?}");
+    });
+}
