@@ -38,7 +38,7 @@ pub fn promtool() -> Result<PathBuf> {
 }
 
 /// Unpacks instead of installing, which would start the package's server.
-fn unpack(package: &str, root: &Path) -> Result<()> {
+pub fn unpack(package: &str, root: &Path) -> Result<()> {
     step(&format!("Fetching {package} with apt"));
     as_root("apt-get").arg("update").run()?;
     let downloads = root.join("downloads");

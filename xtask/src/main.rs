@@ -6,6 +6,7 @@ mod conda;
 mod debian;
 mod demo;
 mod jdks;
+mod kubernetes;
 mod node;
 mod package;
 mod pprof;
@@ -45,6 +46,8 @@ enum Task {
     Package(package::Options),
     /// Make an OCI image archive, in target/package
     Image(package::Options),
+    /// Write deploy/daemonset.yaml from the Helm chart
+    Manifest,
     /// Check formatting, and lint the Rust, eBPF, Java and JavaScript code
     Lint,
 }
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
+        Task::Manifest => kubernetes::write_manifest(),
         Task::Lint => lint(),
     }
 }
@@ -88,11 +92,11 @@ fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
+    test.env("TEST_KUBERNETES", kubernetes::programs()?);
     test.env("TEST_CHROMIUM", debian::program("chromium")?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let settings =
-            "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_PACKAGES,TEST_CELLS,TEST_ROUNDS";
+        let settings = "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_PACKAGES,TEST_KUBERNETES,TEST_CELLS,TEST_ROUNDS";
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
@@ -114,5 +118,6 @@ fn lint() -> Result<()> {
         }
     }
     javac.run()?;
+    kubernetes::lint()?;
     node::lint()
 }

@@ -25,13 +25,13 @@ pub fn prepare(test: &mut Command, cargo_arguments: &[String]) -> Result<()> {
     let words = Vec::from_iter(cargo_arguments.iter().flat_map(|word| word.split('=')));
     let is_narrowed = words.contains(&"--test") || words.contains(&"--lib");
     let will_run = |name| !is_narrowed || words.contains(&name);
-    if !will_run("install") && !will_run("image") {
+    if !will_run("install") && !will_run("image") && !will_run("kubernetes") {
         return Ok(());
     }
     // The tests must find no other version's files.
     fs::remove_dir_all(scratch_dir("package-debug")?)?;
     let binary = Binary::build(&Options { debug: true })?;
-    if will_run("image") {
+    if will_run("image") || will_run("kubernetes") {
         install_tools(IMAGE_TOOLS)?;
         let first = binary.image()?;
         fs::rename(first, binary.folder.join("earlier-build"))?;
