@@ -93,7 +93,13 @@ impl Kernel {
         ] {
             programs.uprobe(program)?;
         }
-        let loaded = Loaded { programs: programs.into(), logger, maps, next_target: 0.into(), attaching: RwLock::default() };
+        let loaded = Loaded {
+            programs: programs.into(),
+            logger,
+            maps,
+            next_target: 0.into(),
+            attaching: RwLock::default(),
+        };
         Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
     }
 
@@ -251,14 +257,14 @@ impl Drop for Attachment {
                 drop(link);
             }
         };
-        let t=std::time::Instant::now();
+        let t = std::time::Instant::now();
         thread::scope(|scope| {
             for _ in 1..std::env::var("N").unwrap().parse().unwrap() {
                 let _ = thread::Builder::new().spawn_scoped(scope, take_off);
             }
             take_off();
         });
-        log::info!("{:?} {}",t.elapsed(), self.ends_pause.len());
+        log::info!("{:?} {}", t.elapsed(), self.ends_pause.len());
         maps.lock().forget(self.target, self.ends_pause.len() as u32);
     }
 }

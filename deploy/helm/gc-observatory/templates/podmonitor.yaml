@@ -19,7 +19,4 @@ spec:
         # Or a JVM that is in no pod would get the agent's.
         - action: labeldrop
           regex: namespace|pod|container
-        - action: replace
-          targetLabel: job
-          replacement: gc-observatory
 {{- end }}
