@@ -17,7 +17,7 @@ const HELM: Package = linux(
     "kubernetes-helm-4.2.0-h519d9b9_0",
     "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
 );
-const CLUSTER: [Package; 5] = [
+const CLUSTER: [Package; 4] = [
     HELM,
     linux(
         "kubernetes-client-1.34.3-h6950dcc_0",
@@ -31,11 +31,11 @@ const CLUSTER: [Package; 5] = [
         "kubernetes-server-1.34.3-h6950dcc_0",
         "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
     ),
-    linux(
-        "cni-plugins-1.3.0-ha8f183a_0",
-        "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245",
-    ),
 ];
+const POD_NETWORK: Package = linux(
+    "cni-plugins-1.3.0-ha8f183a_0",
+    "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245",
+);
 
 const CHART: &str = "deploy/helm/gc-observatory";
 const MANIFEST_HEAD: &str = "\
@@ -52,7 +52,7 @@ metadata:
 
 /// The folders of the cluster's programs, joined as in `PATH`.
 pub fn programs() -> Result<OsString> {
-    let mut folders = Vec::new();
+    let mut folders = vec![POD_NETWORK.unpacked()?.join("lib/cni")];
     for package in CLUSTER {
         folders.push(package.unpacked()?.join("bin"));
     }

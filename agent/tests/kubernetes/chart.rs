@@ -89,7 +89,7 @@ fn every_value_arrives_as_it_was_written() {
         "podLabels": {"tier": "1", "app.kubernetes.io/name": "other"},
     });
     let rendered = file("all.yaml", output_of(&mut helm("template", &values)));
-    said_by(&format!("{STRICTLY} --dry-run=server --force-conflicts -f {rendered}"));
+    said_by(&format!("{STRICTLY} --dry-run=server --field-manager=helm -f {rendered}"));
     output_of(&mut helm("upgrade", &values));
 
     let template = template();

@@ -43,7 +43,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if thread::panicking() {
-            let end = Command::new("tail").args(["-n", "15", &self.log]).output().unwrap().stdout;
+            let end = Command::new("tail").args(["-n", "12", &self.log]).output().unwrap().stdout;
             eprintln!("--- {}\n{}", self.log, String::from_utf8_lossy(&end));
         }
     }
@@ -68,7 +68,8 @@ impl Cluster {
             --cert-dir={SCRATCH}/certificates --token-auth-file={SCRATCH}/tokens.csv
             --service-account-issuer=test --service-account-key-file={SCRATCH}/accounts.key
             --service-account-signing-key-file={SCRATCH}/accounts.key
-            --kubelet-preferred-address-types=InternalIP"
+            --kubelet-preferred-address-types=InternalIP
+            --feature-gates=SizeBasedListCostEstimate=false"
         )));
         patiently("the API server", || succeeds("kubectl get --raw=/readyz"));
     }

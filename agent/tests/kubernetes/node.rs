@@ -6,7 +6,7 @@ use crate::{
     support::{Jdk, output_of, setting, workload_classes},
 };
 use serde_json::json;
-use std::{env, fs, path::Path};
+use std::{collections::BTreeSet, env, fs, path::Path};
 
 /// A JDK and the tests' classes. With no command it only sleeps, so it serves as `pause` too.
 pub const JAVA_IMAGE: &str = "localhost/java:test";
@@ -93,8 +93,8 @@ fn java_image() -> String {
 
     let layer = file("java/layer.tar", "");
     let mut tar = command(&format!("tar --create --dereference --file={layer} /usr/bin/sleep"));
-    tar.args(libraries).args(["--exclude=src.zip", "--exclude=*.jsa", "--exclude=ct.sym"]);
-    tar.args(["--ignore-failed-read", "--mode=a+rX", "--transform=s,^./,java/,"]);
+    tar.args(BTreeSet::from_iter(libraries)).args(["--exclude=src.zip", "--exclude=*.jsa", "--exclude=ct.sym"]);
+    tar.args(["--hard-dereference", "--mode=a+rX", "--transform=s,^[.]/,java/,"]);
     tar.arg("-C").arg(&jdk.home).args(["./bin/java", "./conf", "./lib"]);
     output_of(tar.arg("-C").arg(classes.path()).arg("./"));
 

@@ -175,7 +175,7 @@ fn a_refusal_names_its_fix_and_the_watch_begins_once_that_is_made() {
             patiently(words, || agent.stderr().contains(words).then_some(()));
         }
         assert_eq!(scraper.sum("agent_kubernetes_up", ""), Some(0.0));
-        output_of(&mut helm("upgrade", &json!({})));
+        output_of(&mut helm("upgrade", &json!({"rbac": {"create": true}})));
         scraper.expect("agent_kubernetes_up", "", 1);
         assert_eq!(agent.stderr().matches(fix).count(), 1, "{}", agent.stderr());
     });
