@@ -1,6 +1,6 @@
 //! One JVM of the fleet, from when it is found until it ends. Whatever goes wrong stays here.
 
-use super::{Audience, Fleet, place::Place, rules::Verdict};
+use super::{Audience, Fleet, place::Place, rules::Verdict, turns::Turn};
 use crate::{
     analysis::{Entry, State},
     discover::Process,
@@ -8,6 +8,7 @@ use crate::{
     hotspot::{Jvm, Opened},
     observer::Observer,
     output::format,
+    probe::Attachment,
     text::{Name, printable},
 };
 use anyhow::{Result, anyhow, ensure};
@@ -130,10 +131,14 @@ impl<'a, A: Audience> Member<'a, A> {
         if self.standing.entry.state == State::Excluded {
             fleet.audience.expire(pid);
         }
-        outcome
+        let attachment = outcome?;
+        if !self.process.is_alive() {
+            fleet.remains.add(attachment.into_links());
+        }
+        Ok(())
     }
 
-    fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: impl Drop) -> Result<()> {
+    fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: Turn) -> Result<Attachment> {
         let Self { fleet, process, standing } = self;
         let (usdt, sampling) = (fleet.settings.options.usdt, fleet.settings.sampling);
         let (mut observer, mut vm) =
@@ -157,7 +162,7 @@ impl<'a, A: Audience> Member<'a, A> {
         if !process.is_alive() {
             standing.set(State::Ended, "it exited");
         }
-        Ok(())
+        Ok(observer.into_attachment())
     }
 }
 

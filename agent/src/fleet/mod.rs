@@ -2,6 +2,7 @@
 
 mod member;
 mod place;
+mod remains;
 mod rules;
 mod turns;
 
@@ -18,6 +19,7 @@ use crate::{
 };
 use anyhow::Result;
 use member::Member;
+use remains::Remains;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{
     collections::{HashMap, VecDeque},
@@ -64,6 +66,7 @@ struct Fleet<'a, A> {
     stop: &'a AtomicBool,
     kernel: Kernel,
     turns: Turns,
+    remains: Remains,
     started: Instant,
 }
 
@@ -74,15 +77,19 @@ pub fn observe(
     audience: &impl Audience,
     stop: &AtomicBool,
 ) -> Result<()> {
-    // Each JVM takes about 35 descriptors.
+    // Each JVM takes up to 70 descriptors.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let loaded = Kernel::load()?;
-    let (kernel, turns, started) = (loaded.share()?, Turns::default(), Instant::now());
-    let fleet = Fleet { settings, observatory, audience, stop, kernel, turns, started };
+    let (kernel, started) = (loaded.share()?, Instant::now());
+    let (turns, remains) = (Turns::default(), Remains::default());
+    let fleet = Fleet { settings, observatory, audience, stop, kernel, turns, remains, started };
     thread::scope(|scope| {
-        thread::Builder::new().name("rings".into()).spawn_scoped(scope, || sort(loaded, stop))?;
-        let outcome = fleet.run(scope);
+        let named = |name: &str| thread::Builder::new().name(name.into());
+        let helpers = named("rings")
+            .spawn_scoped(scope, || sort(loaded, stop))
+            .and_then(|_| named("remains").spawn_scoped(scope, || fleet.remains.clear_until(stop)));
+        let outcome = helpers.map_err(Into::into).and_then(|_| fleet.run(scope));
         stop.store(true, Relaxed);
         outcome
     })

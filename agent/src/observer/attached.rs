@@ -155,6 +155,11 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
+    /// The probes stay on until this is dropped.
+    pub fn into_attachment(self) -> Attachment {
+        self.attachment
+    }
+
     /// Frames are taken first and published last, so that each follows the samples that it shows.
     fn drain(&mut self) -> Result<()> {
         let (clock_zero, demand) = (self.clock.zero(), self.bus.demand());

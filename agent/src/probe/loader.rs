@@ -3,7 +3,8 @@
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
 use super::{
-    Image, Program, Samplers, Scanner,
+    Attachment, Image, Links, Program, Samplers, Scanner,
+    attachment::RightOfWay,
     maps::{Bytes, Maps, SharedMaps, take_map},
     programs::{Programs, Timer, explain},
     ring::{Ring, head},
@@ -24,7 +25,6 @@ use std::{
         Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    thread,
     time::Duration,
 };
 
@@ -59,15 +59,7 @@ struct Loaded {
     logger: Mutex<EbpfLogger<&'static dyn log::Log>>,
     maps: SharedMaps,
     next_target: AtomicU32,
-}
-
-/// The probes on one process. Dropping it takes them off, and frees its entries in the maps.
-pub struct Attachment {
-    pub(super) target: u32,
-    links: Vec<UProbeLink>,
-    /// Of each probe.
-    ends_pause: Vec<bool>,
-    maps: SharedMaps,
+    right_of_way: RightOfWay,
 }
 
 impl Kernel {
@@ -91,7 +83,13 @@ impl Kernel {
         ] {
             programs.uprobe(program)?;
         }
-        let loaded = Loaded { programs: programs.into(), logger, maps, next_target: 0.into() };
+        let loaded = Loaded {
+            programs: programs.into(),
+            logger,
+            maps,
+            next_target: 0.into(),
+            right_of_way: RightOfWay::default(),
+        };
         Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
     }
 
@@ -148,16 +146,21 @@ impl Kernel {
     ) -> Result<Attachment> {
         let target = self.loaded.next_target.fetch_add(1, Relaxed);
         let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
+        let links = Links { all: Vec::new(), right_of_way: self.loaded.right_of_way.clone() };
         let mut attachment =
-            Attachment { target, links: Vec::new(), ends_pause, maps: self.loaded.maps.clone() };
+            Attachment { target, ends_pause, links, maps: self.loaded.maps.clone() };
         self.records.claim(target);
         if let Some(profile) = profile {
             self.samplers.add(target, profile)?;
         }
         self.add_counters(target, threads)?;
+        let _first = self.loaded.right_of_way.write();
         for (index, probe) in (0..).zip(probes) {
             let link = self.attach_one(pid, image, probe, Cookie { probe: index, target });
-            attachment.links.push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
+            attachment
+                .links
+                .all
+                .push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
         }
         Ok(attachment)
     }
@@ -174,7 +177,7 @@ impl Kernel {
     }
 
     fn attach_one(
-        &mut self,
+        &self,
         pid: u32,
         image: &Image,
         probe: &Probe,
@@ -232,18 +235,5 @@ impl Kernel {
         counters.lost_records += dropped.count(*target, |_| true);
         counters.lost_pauses += dropped.count(*target, |probe| ends_pause[probe as usize]);
         Ok(counters)
-    }
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        self.maps.lock().stop_timing(self.target);
-        // The kernel waits out a grace period for each probe. Let those waits overlap.
-        thread::scope(|scope| {
-            for link in self.links.drain(..) {
-                let _ = thread::Builder::new().spawn_scoped(scope, move || drop(link));
-            }
-        });
-        self.maps.lock().forget(self.target, self.ends_pause.len() as u32);
     }
 }

@@ -1,5 +1,6 @@
 //! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
 
+mod attachment;
 mod clock;
 mod elf;
 mod loader;
@@ -11,9 +12,10 @@ mod samplers;
 mod scanner;
 pub mod usdt;
 
+pub use attachment::{Attachment, Links};
 pub use clock::Clock;
 pub use elf::{Image, Symbols};
-pub use loader::{Attachment, Hit, Kernel, Probe};
+pub use loader::{Hit, Kernel, Probe};
 pub use programs::Program;
 pub use samplers::{SampleRecord, Samplers};
 pub use scanner::Scanner;

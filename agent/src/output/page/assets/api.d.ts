@@ -8,6 +8,12 @@ interface JvmList {
   jvms: Summary[];
   is_replay: boolean;
   warnings?: string[];
+  unobserved?: (Named & { state: "waiting" | "excluded" | "failed"; reason: string })[];
+}
+interface Named {
+  pid: number;
+  main: string | null;
+  labels?: Record<"container" | "pod" | "namespace" | "node", string | null>;
 }
 interface Percentiles {
   count: number;
@@ -21,9 +27,7 @@ interface Total {
   per_second: number | null;
 }
 
-interface Summary {
-  pid: number;
-  main: string | null;
+interface Summary extends Named {
   jdk: string;
   collector: string;
   max_heap_bytes: number | null;

@@ -18,9 +18,21 @@ const LOSSES = {
   frames: "heap frames",
 };
 
-/** @param {Summary} jvm */
-function nameOf({ main, pid }) {
-  return `${main ?? "Embedded JVM"} · ${pid}`;
+const MAX_FAILURES = 5;
+
+/** @param {Named} jvm */
+function nameOf({ main, pid, labels }, nameless = "Embedded JVM") {
+  const place = [labels?.namespace, labels?.pod, labels?.container].filter(Boolean).join("/");
+  return [place, main ?? nameless, pid].filter(Boolean).join(" · ");
+}
+
+/** A notice for each of the first few JVMs that cannot be observed. @param {JvmList | null} list */
+function failures(list) {
+  const failed = (list?.unobserved ?? []).filter((jvm) => jvm.state === "failed");
+  const texts = failed.map((jvm) => `${nameOf(jvm, "JVM")}: ${jvm.reason}.`);
+  const rest = texts.splice(MAX_FAILURES).length;
+  if (rest) texts.push(`And ${count(rest)} more; the agent's log names them.`);
+  return texts.map((text) => ["warning", "Not observed", text]);
 }
 
 /** A word and its colour. */
@@ -31,7 +43,7 @@ function status() {
   }
   if (isLost) return ["Disconnected", "critical"];
   if (list?.is_replay) return [isReport ? "Report" : "Recording", ""];
-  if (!session) return ["Attaching", ""];
+  if (!session) return [list?.unobserved ? "Waiting" : "Attaching", ""];
   return {
     following: ["Live", "good"],
     paused: ["Paused", "warning"],
@@ -58,6 +70,7 @@ function losses({ jvm: { lost }, skippedEvents }) {
 function notices() {
   const { session, list, isLost } = state;
   const all = (list?.warnings ?? []).map((text) => ["warning", "Recording", sentence(text)]);
+  all.push(...failures(list));
   if (isLost) {
     const kept = session ? " What is shown is the last that it sent." : "";
     all.push([
@@ -93,9 +106,8 @@ function showTop() {
   if (!session || !list) return;
 
   const { jvm } = session;
-  fillIfChanged(picker, list.jvms.map(nameOf), () =>
-    list.jvms.map((it) => new Option(nameOf(it), `${it.pid}`)),
-  );
+  const names = list.jvms.map((it) => nameOf(it));
+  fillIfChanged(picker, names, () => list.jvms.map((it, at) => new Option(names[at], `${it.pid}`)));
   if (document.activeElement !== picker) picker.value = `${jvm.pid}`;
   document.title = `${nameOf(jvm)} · GC Observatory`;
   const since = new Date(parseTime(jvm.attached_at)).toLocaleString([], {
