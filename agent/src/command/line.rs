@@ -3,7 +3,7 @@
 use super::{
     access::Access,
     all::{self, Selection},
-    doctor, environment, list,
+    doctor, environment, list, manual,
     record::Record,
     replay, report,
     serve::Listeners,
@@ -83,6 +83,10 @@ enum Command {
     Replay(replay::Arguments),
     /// Write a recording's findings, heap map and profiles to one HTML page
     Report(report::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages to a folder, such as /usr/local/share/man/man1
+    Manual { folder: PathBuf },
 }
 
 /// Every command and flag, as for a manual.
@@ -99,6 +103,8 @@ pub fn run() -> Result<()> {
         Some(Command::Top(arguments)) => top::run(arguments),
         Some(Command::Replay(arguments)) => replay::run(arguments),
         Some(Command::Report(arguments)) => report::run(arguments),
+        Some(Command::Completions { shell }) => manual::print_completions(shell),
+        Some(Command::Manual { folder }) => manual::write_pages(&folder),
         None => {
             let misuse = |why| Arguments::command().error(ErrorKind::ArgumentConflict, why).exit();
             let pid = chosen_pid(&arguments, &matches).unwrap_or_else(misuse);

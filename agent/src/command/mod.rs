@@ -7,6 +7,7 @@ mod ending;
 mod environment;
 pub mod line;
 pub mod list;
+pub mod manual;
 pub mod record;
 pub mod replay;
 pub mod report;
