@@ -1,6 +1,6 @@
 //! `agent replay`: serves a recording as if it were a JVM's history.
 
-use super::serve::Listeners;
+use super::{access::Access, serve::Listeners};
 use crate::{
     analysis::{History, Observatory},
     event::{Event, Handler},
@@ -17,6 +17,8 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     listeners: Listeners,
+    #[command(flatten)]
+    access: Access,
     /// Stop serving after this long, such as 30s or 5m
     #[arg(long, value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
@@ -45,7 +47,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     runtime.block_on(async {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        arguments.listeners.start(&observatory, &registry).await?;
+        arguments.listeners.start_with(&arguments.access, &observatory, &registry).await?;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}

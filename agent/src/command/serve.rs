@@ -3,7 +3,10 @@
 use super::{access::Access, values::parse_address};
 use crate::{
     analysis::Observatory,
-    output::{gcspy, http},
+    output::{
+        gcspy,
+        http::{self, guard::Guard},
+    },
 };
 use anyhow::{Result, anyhow};
 use prometheus::Registry;
@@ -34,21 +37,55 @@ impl Listeners {
     /// As [`start`](Self::start), with rules for who may read.
     pub async fn start_with(
         &self,
-        _access: &Access,
+        access: &Access,
         observatory: &Observatory,
         registry: &Registry,
     ) -> Result<()> {
-        let listener = bind_http(self.listen).await?;
-        log::info!("serving http://{}", listener.local_addr()?);
+        let token = access.token()?;
         let router = http::router(observatory.clone(), registry.clone());
-        tokio::spawn(axum::serve(listener, router).into_future());
+        let guard =
+            |address| Guard::allowing(&access.allow_host).on_network(is_on_network(address));
+
+        let listener = bind_http(self.listen).await?;
+        let address = listener.local_addr()?;
+        log::info!("serving http://{address}");
+        if is_on_network(address) && token.is_none() {
+            log::warn!(
+                "anyone who can reach {address} can read the page and the API; require a token \
+                 with --token-file, or open only the metrics with --metrics-listen"
+            );
+        }
+        let guarded = guard(address).requiring(token).around(router.clone());
+        tokio::spawn(axum::serve(listener, guarded).into_future());
+
+        if let Some(address) = access.metrics_listen {
+            let listener = bind(address, "--metrics-listen").await?;
+            log::info!("serving metrics on http://{}", listener.local_addr()?);
+            let guarded = guard(address).metrics_only().around(router);
+            tokio::spawn(axum::serve(listener, guarded).into_future());
+        }
         if let Some(address) = self.gcspy {
-            let listener = TcpListener::bind(address).await.map_err(refusal(address, "--gcspy"))?;
-            log::info!("serving GCspy on {}", listener.local_addr()?);
+            let listener = bind(address, "--gcspy").await?;
+            let address = listener.local_addr()?;
+            log::info!("serving GCspy on {address}");
+            if is_on_network(address) {
+                log::warn!(
+                    "anyone who can reach {address} can watch the heap, as GCspy has no token; \
+                     give --gcspy a port on loopback, and reach it through a tunnel"
+                );
+            }
             tokio::spawn(gcspy::serve(listener, observatory.clone()));
         }
         Ok(())
     }
+}
+
+fn is_on_network(address: SocketAddr) -> bool {
+    !address.ip().to_canonical().is_loopback()
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(refusal(address, flag))
 }
 
 async fn bind_http(chosen: Option<SocketAddr>) -> Result<TcpListener> {

@@ -2,6 +2,7 @@
 
 mod events;
 pub(super) mod frames;
+pub mod guard;
 mod heap;
 mod packed;
 mod question;

@@ -2,7 +2,7 @@
 
 import { parseTime } from "./format.js";
 import { unpackFrames } from "./frames.js";
-import { ask, askText, isReport } from "./source.js";
+import { addressOf, ask, askText, isReport } from "./source.js";
 import { Session, changed, state } from "./state.js";
 
 const POLL_MS = 1000;
@@ -129,7 +129,7 @@ export function pick(jvm) {
 /** @param {Session} session */
 function listen(session) {
   if (events || document.hidden || state.list?.is_replay) return;
-  events = new EventSource(`api/v1/${session.route}/events`);
+  events = new EventSource(addressOf(`${session.route}/events`));
   events.onopen = () => (session.isRefused = false);
   events.onerror = () => {
     session.isRefused = events?.readyState === EventSource.CLOSED;

@@ -15,6 +15,14 @@ function unpack(base64) {
 }
 
 /**
+ * A relative address would inherit a token from the page's own, and `fetch` refuses those.
+ * @param {string} route
+ */
+export function addressOf(route) {
+  return new URL(`api/v1/${route}`, location.origin + location.pathname);
+}
+
+/**
  * A report has one answer for each route, whatever the parameters.
  * @param {string} route
  * @param {Record<string, string | number>} parameters
@@ -23,7 +31,7 @@ export async function askText(route, parameters = {}) {
   if (answers) return (await answers)[route];
   const query = new URLSearchParams(Object.entries(parameters).map(([key, it]) => [key, `${it}`]));
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(`api/v1/${route}?${query}`, { signal });
+  const response = await fetch(addressOf(`${route}?${query}`), { signal });
   if (!response.ok) throw new Error(`${route} answered ${response.status}`);
   return response.text();
 }

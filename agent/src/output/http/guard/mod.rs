@@ -1,0 +1,125 @@
+//! Decides which requests reach the routes. docs/access.md gives the rules and their reasons.
+
+mod hosts;
+mod origins;
+mod token;
+
+pub use hosts::HostName;
+pub use token::Token;
+
+use super::question::Refusal;
+use axum::{
+    Router,
+    extract::Request,
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use std::sync::Arc;
+use token::Scheme;
+
+const ON_EVERY_ANSWER: [(&str, &str); 5] = [
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    // Where a browser sends no Sec-Fetch-Site, the page's requests are known by their Referer.
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+/// The rules of one listener.
+#[derive(Default)]
+pub struct Guard {
+    token: Option<Token>,
+    allowed: Vec<HostName>,
+    is_on_network: bool,
+    is_metrics_only: bool,
+}
+
+impl Guard {
+    pub fn allowing(names: &[HostName]) -> Self {
+        Self { allowed: names.into(), ..Self::default() }
+    }
+
+    pub fn requiring(self, token: Option<Token>) -> Self {
+        Self { token, ..self }
+    }
+
+    /// Whether other hosts can reach the listener.
+    pub fn on_network(self, is_on_network: bool) -> Self {
+        Self { is_on_network, ..self }
+    }
+
+    pub fn metrics_only(self) -> Self {
+        Self { is_metrics_only: true, ..self }
+    }
+
+    pub fn around(self, router: Router) -> Router {
+        let guard = Arc::new(self);
+        router.layer(middleware::from_fn(move |request: Request, next: Next| {
+            let refusal = guard.refusal(request.uri().path(), request.headers());
+            async move {
+                let mut response = match refusal {
+                    Some(refusal) => refusal,
+                    None => next.run(request).await,
+                };
+                for (name, value) in ON_EVERY_ANSWER {
+                    response.headers_mut().insert(name, HeaderValue::from_static(value));
+                }
+                response
+            }
+        }))
+    }
+
+    /// The answer to a request that may not pass.
+    pub fn refusal(&self, path: &str, headers: &HeaderMap) -> Option<Response> {
+        let refusal = self.admit(path, headers).err()?;
+        let challenge = (refusal.0 == StatusCode::UNAUTHORIZED)
+            .then_some([(header::WWW_AUTHENTICATE, r#"Basic realm="GC Observatory""#)]);
+        Some((challenge, refusal).into_response())
+    }
+
+    fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+        if matches!(path, "/healthz" | "/readyz") {
+            return Ok(());
+        }
+        if self.is_metrics_only && path != "/metrics" {
+            return Err(Refusal::not_found("this port has only /metrics, /healthz and /readyz"));
+        }
+        let forbidden = |message: &str| Refusal(StatusCode::FORBIDDEN, message.into());
+        let given = self.token.as_ref().map(|token| token.given_in(headers));
+        // A browser adds Basic credentials to any site's request by itself, but never these.
+        if given == Some(Some(Scheme::Bearer)) {
+            return Ok(());
+        }
+        origins::check(path, headers, &self.allowed).map_err(forbidden)?;
+        match given {
+            // A browser keeps credentials by name, so a rebound name has none.
+            Some(Some(_)) => Ok(()),
+            Some(None) => Err(Refusal(
+                StatusCode::UNAUTHORIZED,
+                "give the agent's token: as `Authorization: Bearer TOKEN`, or as the password of \
+                 any user"
+                    .into(),
+            )),
+            None if (self.is_on_network || path == "/metrics") && !may_be_browser(headers) => {
+                Ok(())
+            }
+            None => hosts::check(headers, &self.allowed).map_err(forbidden),
+        }
+    }
+}
+
+/// A script may reword these headers for its own origin, but cannot take Accept-Language away.
+fn may_be_browser(headers: &HeaderMap) -> bool {
+    headers.contains_key(header::ACCEPT_LANGUAGE) || says_it_is_browser(headers)
+}
+
+fn says_it_is_browser(headers: &HeaderMap) -> bool {
+    text(headers, "user-agent").is_some_and(|name| name.starts_with("Mozilla/"))
+}
+
+/// A header that is not text is there all the same, and matches nothing.
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
