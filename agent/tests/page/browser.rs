@@ -46,7 +46,8 @@ impl Seen {
 
 impl Page {
     pub fn open(url: &str) -> Self {
-        let loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+        let loopback_only =
+            "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
         let options = LaunchOptions {
             path: Some(setting("TEST_CHROMIUM").into()),
             // Its sandbox does not run as root.
