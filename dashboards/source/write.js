@@ -1,0 +1,6 @@
+// `npm run dashboards`
+
+import { writeFileSync } from "node:fs";
+import { FILES } from "./files.js";
+
+for (const { path, text } of FILES) writeFileSync(path, text);
