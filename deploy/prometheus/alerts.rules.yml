@@ -1,0 +1,93 @@
+# These need recording.rules.yml. Each expression ends with its threshold.
+groups:
+  - name: gc-observatory.alerts
+    rules:
+      - alert: JvmLongPause
+        expr: increase(jvm:pauses_over_1s:total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} stopped for over 1 s
+          description: The dashboard "One JVM" shows the operation, and the agent's findings the cause.
+
+      - alert: JvmTimeInGcHigh
+        expr: jvm:gc_pause_seconds:rate5m > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} is paused for GC {{ $value | humanizePercentage }} of the time
+          description: Give it a larger heap, or look at the sites that allocate most.
+
+      - alert: JvmRepeatedFullGc
+        expr: increase(jvm:full_collections:total[15m]) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} keeps making full collections
+          description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
+
+      - alert: JvmHeapNearlyFull
+        expr: jvm:heap_used_after_gc:ratio > 0.9
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} has its old generation {{ $value | humanizePercentage }} full after GC
+          description: It may run out of memory. Look for a leak suspect, or raise -Xmx.
+
+      - alert: JvmLeakSuspect
+        expr: jvm_leak_suspect_growth_bytes_per_second{confirmed="true"} > 1024
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} keeps an estimated {{ $value | humanize1024 }}B more each second
+          description: The labels site and class say what grows. A cache that is still filling looks the same.
+
+      - alert: JvmSlowTimeToSafepoint
+        expr: increase(jvm:safepoint_syncs_over_100ms:total[10m]) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} keeps taking over 100 ms to reach a safepoint
+          description: The agent's findings name the method that holds it up. CPU throttling has the same effect.
+
+      - alert: JvmNotObserved
+        expr: agent_jvm_failed == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} could not be attached to
+          description: The agent's log has the reason. --exclude leaves a JVM alone.
+
+      - alert: GcObservatoryLosingEvents
+        expr: sum without (stage) (rate(agent_events_lost_total[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent keeps losing events of JVM {{ $labels.pid }} on {{ $labels.instance }}
+          description: Its figures are too low. Give the agent more CPU, or raise --alloc-interval.
+
+      # An agent is known by its job's name, or by what it has served in the last day.
+      - alert: GcObservatoryDown
+        expr: |
+          (up{job=~".*gc-observatory.*"}
+            or up and on (job, instance) last_over_time(agent_build_info[1d])) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.instance }} cannot be scraped
+          description: No alert about its host's JVMs can fire.
+
+      - alert: GcObservatoryPodWatchDown
+        expr: agent_kubernetes_up == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.instance }} cannot watch its pods
+          description: New JVMs get no pod or namespace, and wait if a filter needs one. The agent's log has the reason.

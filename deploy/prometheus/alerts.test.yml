@@ -1,0 +1,222 @@
+# promtool test rules alerts.test.yml
+rule_files: [recording.rules.yml, alerts.rules.yml]
+group_eval_order: [gc-observatory.recording, gc-observatory.alerts]
+tests:
+  - name: A long pause fires even as a JVM's first, under either spelling of the bound; short ones do not
+    interval: 1m
+    input_series:
+      - series: agent_pauses_lost_total{instance="a", pid="1"}
+        values: 0x30
+      - series: jvm_safepoint_duration_seconds_count{instance="a", pid="1", operation="G1CollectFull"}
+        values: _x5 1x25
+      - series: jvm_safepoint_duration_seconds_bucket{instance="a", pid="1", operation="G1CollectFull", le="1"}
+        values: _x5 0x25
+      - series: jvm_safepoint_duration_seconds_count{instance="a", pid="2", operation="G1CollectFull"}
+        values: 0+9x30
+      - series: jvm_safepoint_duration_seconds_bucket{instance="a", pid="2", operation="G1CollectFull", le="1"}
+        values: 0+9x30
+      - series: jvm_safepoint_duration_seconds_bucket{instance="a", pid="2", operation="G1CollectFull", le="0.5"}
+        values: 0x30
+      - series: jvm_safepoint_duration_seconds_count{instance="a", pid="3", operation="G1CollectFull"}
+        values: 1x4 2x25
+      - series: jvm_safepoint_duration_seconds_bucket{instance="a", pid="3", operation="G1CollectFull", le="1.0"}
+        values: 1x30
+    alert_rule_test:
+      - { alertname: JvmLongPause, eval_time: 4m, exp_alerts: [] }
+      - { alertname: JvmLongPause, eval_time: 20m, exp_alerts: [] }
+      - alertname: JvmLongPause
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a stopped for over 1 s
+              description: The dashboard "One JVM" shows the operation, and the agent's findings the cause.
+          - exp_labels: { instance: a, pid: "3", severity: warning }
+            exp_annotations:
+              summary: JVM 3 on a stopped for over 1 s
+              description: The dashboard "One JVM" shows the operation, and the agent's findings the cause.
+
+  - name: Collections that add up to 20% of the time fire, and 5% do not
+    interval: 1m
+    input_series:
+      - series: jvm_gc_duration_seconds_sum{instance="a", pid="1", jvm_gc_action="end of minor GC"}
+        values: 0+6x30
+      - series: jvm_gc_duration_seconds_sum{instance="a", pid="1", jvm_gc_action="end of major GC"}
+        values: 0+6x30
+      - series: jvm_gc_duration_seconds_sum{instance="a", pid="2", jvm_gc_action="end of minor GC"}
+        values: 0+3x30
+    alert_rule_test:
+      - { alertname: JvmTimeInGcHigh, eval_time: 9m, exp_alerts: [] }
+      - alertname: JvmTimeInGcHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a is paused for GC 20% of the time
+              description: Give it a larger heap, or look at the sites that allocate most.
+
+  - name: A full collection each minute fires; young ones, and a single full one, do not
+    interval: 1m
+    input_series:
+      - series: jvm_gc_duration_seconds_count{instance="a", pid="1", jvm_gc_action="end of major GC"}
+        values: 0+1x30
+      - series: jvm_gc_duration_seconds_count{instance="a", pid="2", jvm_gc_action="end of minor GC"}
+        values: 0+99x30
+      - series: jvm_gc_duration_seconds_count{instance="a", pid="2", jvm_gc_action="end of major GC"}
+        values: _x9 1x20
+      - series: agent_pauses_lost_total{instance="a", pid="2"}
+        values: 0x30
+    alert_rule_test:
+      - { alertname: JvmRepeatedFullGc, eval_time: 2m, exp_alerts: [] }
+      - alertname: JvmRepeatedFullGc
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a keeps making full collections
+              description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
+
+  - name: A full old generation fires, and a full survivor space does not
+    interval: 1m
+    input_series:
+      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="1", jvm_memory_pool_name="PS Old Gen"}
+        values: 95x30
+      - series: jvm_memory_limit_bytes{instance="a", pid="1", jvm_memory_pool_name="PS Old Gen"}
+        values: 100x30
+      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Old Gen"}
+        values: 85x30
+      - series: jvm_memory_limit_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Old Gen"}
+        values: 100x30
+      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Survivor Space"}
+        values: 10x30
+      - series: jvm_memory_limit_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Survivor Space"}
+        values: 10x30
+    alert_rule_test:
+      - { alertname: JvmHeapNearlyFull, eval_time: 9m, exp_alerts: [] }
+      - alertname: JvmHeapNearlyFull
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: critical }
+            exp_annotations:
+              summary: JVM 1 on a has its old generation 95% full after GC
+              description: It may run out of memory. Look for a leak suspect, or raise -Xmx.
+
+  - name: A confirmed suspect fires; an unconfirmed, slow or passing one does not
+    interval: 1m
+    input_series:
+      - series: jvm_leak_suspect_growth_bytes_per_second{instance="a", pid="1", confirmed="true"}
+        values: 2048x40
+      - series: jvm_leak_suspect_growth_bytes_per_second{instance="a", pid="2", confirmed="false"}
+        values: 2048x40
+      - series: jvm_leak_suspect_growth_bytes_per_second{instance="a", pid="3", confirmed="true"}
+        values: 100x40
+      - series: jvm_leak_suspect_growth_bytes_per_second{instance="a", pid="4", confirmed="true"}
+        values: 2048x20 stale
+    alert_rule_test:
+      - { alertname: JvmLeakSuspect, eval_time: 29m, exp_alerts: [] }
+      - alertname: JvmLeakSuspect
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", confirmed: "true", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a keeps an estimated 2kiB more each second
+              description: The labels site and class say what grows. A cache that is still filling looks the same.
+
+  - name: A slow safepoint each minute fires, and a single one does not
+    interval: 1m
+    input_series:
+      - series: jvm_safepoint_sync_seconds_count{instance="a", pid="1"}
+        values: 0+10x30
+      - series: jvm_safepoint_sync_seconds_bucket{instance="a", pid="1", le="0.1"}
+        values: 0+9x30
+      - series: jvm_safepoint_sync_seconds_count{instance="a", pid="2"}
+        values: 0+10x30
+      - series: jvm_safepoint_sync_seconds_bucket{instance="a", pid="2", le="0.1"}
+        values: 0+10x4 49+10x25
+    alert_rule_test:
+      - { alertname: JvmSlowTimeToSafepoint, eval_time: 2m, exp_alerts: [] }
+      - alertname: JvmSlowTimeToSafepoint
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a keeps taking over 100 ms to reach a safepoint
+              description: The agent's findings name the method that holds it up. CPU throttling has the same effect.
+
+  - name: A JVM that stays unobserved fires, and one that soon ends does not
+    interval: 1m
+    input_series:
+      - series: agent_jvm_failed{instance="a", pid="1"}
+        values: 1x10
+      - series: agent_jvm_failed{instance="a", pid="2"}
+        values: 1x2 stale
+    alert_rule_test:
+      - { alertname: JvmNotObserved, eval_time: 4m, exp_alerts: [] }
+      - alertname: JvmNotObserved
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a could not be attached to
+              description: The agent's log has the reason. --exclude leaves a JVM alone.
+
+  - name: Steady loss fires, and one burst does not
+    interval: 1m
+    input_series:
+      - series: agent_events_lost_total{instance="a", pid="1", stage="ring"}
+        values: 0+5x30
+      - series: agent_events_lost_total{instance="a", pid="2", stage="ring"}
+        values: 0 0 900x28
+    alert_rule_test:
+      - { alertname: GcObservatoryLosingEvents, eval_time: 9m, exp_alerts: [] }
+      - alertname: GcObservatoryLosingEvents
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: The agent keeps losing events of JVM 1 on a
+              description: Its figures are too low. Give the agent more CPU, or raise --alloc-interval.
+
+  - name: An agent that is down fires under any job's name, and another program does not
+    interval: 1m
+    input_series:
+      - series: up{job="gc-observatory", instance="a"}
+        values: 0x30
+      - series: up{job="pods", instance="b"}
+        values: 1 1 0x28
+      - series: agent_build_info{job="pods", instance="b"}
+        values: 1 1 stale
+      - series: up{job="pods", instance="c"}
+        values: 0x30
+      - series: up{job="gc-observatory", instance="d"}
+        values: 1x30
+    alert_rule_test:
+      - { alertname: GcObservatoryDown, eval_time: 4m, exp_alerts: [] }
+      - alertname: GcObservatoryDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: gc-observatory, instance: a, severity: warning }
+            exp_annotations:
+              summary: The agent on a cannot be scraped
+              description: No alert about its host's JVMs can fire.
+          - exp_labels: { job: pods, instance: b, severity: warning }
+            exp_annotations:
+              summary: The agent on b cannot be scraped
+              description: No alert about its host's JVMs can fire.
+
+  - name: A watch that stays down fires, and one that comes back does not
+    interval: 1m
+    input_series:
+      - series: agent_kubernetes_up{instance="a"}
+        values: 0x30
+      - series: agent_kubernetes_up{instance="b"}
+        values: 0x5 1x25
+    alert_rule_test:
+      - { alertname: GcObservatoryPodWatchDown, eval_time: 9m, exp_alerts: [] }
+      - alertname: GcObservatoryPodWatchDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: The agent on a cannot watch its pods
+              description: New JVMs get no pod or namespace, and wait if a filter needs one. The agent's log has the reason.
