@@ -2,6 +2,7 @@
 
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
+mod compose;
 mod conda;
 mod debian;
 mod demo;
@@ -77,10 +78,12 @@ fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
-    test.env("TEST_CHROMIUM", debian::program("chromium")?);
+    test.env("TEST_CHROMIUM", debian::program("chromium")?)
+        .env("TEST_COMPOSE", compose::program()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let settings = "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_CELLS,TEST_ROUNDS";
+        let settings =
+            "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_COMPOSE,TEST_CELLS,TEST_ROUNDS";
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }

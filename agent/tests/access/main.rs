@@ -36,11 +36,6 @@ fn get(url: &str, headers: &[(&str, &str)]) -> Response<Body> {
     headers.iter().fold(request, |it, &(name, value)| it.header(name, value)).call().unwrap()
 }
 
-/// The rest of the line of the log that has these words.
-fn logged_after(agent: &Agent, words: &str) -> String {
-    wait_for(words, || Some(agent.stderr().split_once(words)?.1.split_once('\n')?.0.into()))
-}
-
 fn assert_guarded(agent: &Agent) {
     let basic = |pair: &str| format!("Basic {}", BASE64_STANDARD.encode(pair));
     let right =
@@ -55,6 +50,9 @@ fn assert_guarded(agent: &Agent) {
     }
     assert_eq!([agent.get("/healthz").status, agent.get("/readyz").status], [200; 2]);
     assert!(!agent.stderr().contains(TOKEN));
+    let headers = get(&agent.url(), &[("Origin", "http://other.test")]).headers().clone();
+    assert_eq!(headers["x-frame-options"], "DENY");
+    assert!(!headers.contains_key("access-control-allow-origin"));
 }
 
 #[test]
@@ -64,7 +62,7 @@ fn a_token_guards_all_but_health_and_the_metrics_port_has_nothing_else() {
     let agent = Agent::spawn(java.pid(), &flags).ready();
     assert_guarded(&agent);
 
-    let url = logged_after(&agent, "serving metrics on ");
+    let url = agent.logged_after("serving metrics on ");
     wait_for("the JVM's series", || {
         let answer = get(&format!("{url}/metrics"), &[("Host", "node.example:9848")]);
         answer.into_body().read_to_string().unwrap().contains("agent_jvm_info{").then_some(())

@@ -3,30 +3,20 @@
 use crate::{
     TOKEN,
     browser::Page,
-    file_with, logged_after,
-    support::{Agent, Java, Jdk, number, wait_for},
+    file_with,
+    support::{Agent, Java, Jdk, number, servers::serve, wait_for},
 };
 use axum::{Router, response::Html};
 use headless_chrome::protocol::cdp::types::Event;
 use parking_lot::Mutex;
-use std::{net::TcpListener, sync::Arc, thread};
+use std::sync::Arc;
 
 /// Chromium sends Sec-Fetch-Site to the first, and not to the second.
 const NAMES: [&str; 2] = ["127.0.0.1", "agent.test"];
 
 /// Serves an empty page until the tests end, and returns its port.
 fn other_site() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    listener.set_nonblocking(true).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let site = Router::new().fallback(Html("<!doctype html><link rel=icon href=data:,><body>"));
-    thread::spawn(move || {
-        runtime.block_on(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, site).await
-        })
-    });
-    port
+    serve(Router::new().fallback(Html("<!doctype html><link rel=icon href=data:,><body>")))
 }
 
 fn observed(flags: &[&str]) -> (Java, Agent) {
@@ -128,7 +118,7 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
 fn a_name_that_a_site_has_pointed_at_the_agent_reads_nothing() {
     let (_java, agent) = observed(&["--metrics-listen", "0"]);
     let page = Page::open("about:blank");
-    for url in [agent.url(), logged_after(&agent, "serving metrics on ")] {
+    for url in [agent.url(), agent.logged_after("serving metrics on ")] {
         // Any document of that origin stands in for the site's own.
         visit(&page, &(url.replace("127.0.0.1", "rebound.test") + "/healthz"));
         for headers in ["{}", "{ 'User-Agent': 'Prometheus/3', 'Accept-Language': '' }"] {
@@ -166,7 +156,7 @@ fn the_page_and_its_stream_work_with_a_token_which_other_origins_cannot_borrow()
 #[test]
 fn a_browser_cannot_speak_to_the_gcspy_port() {
     let (_java, agent) = observed(&["--gcspy", "0"]);
-    let address = logged_after(&agent, "serving GCspy on ");
+    let address = agent.logged_after("serving GCspy on ");
     let page = Page::open(&format!("http://127.0.0.1:{}/", other_site()));
     let greeting = r"'\0\0\0\x0eGCspy666\0\0\0\0\x01\0'";
     let dropped = || agent.stderr().matches("this port speaks only GCspy").count();

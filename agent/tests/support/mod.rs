@@ -6,6 +6,7 @@ pub mod cells;
 mod java;
 pub mod log;
 pub mod metrics;
+pub mod servers;
 pub mod sites;
 
 pub use agent::{AGENT, Agent, Report, Response, fails_with};
