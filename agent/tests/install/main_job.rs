@@ -19,8 +19,9 @@ pub fn java_flags() -> Vec<&'static str> {
 pub fn check(agent: &Agent, java: &mut Java) -> Value {
     let jvm = wait_for("the agent to attach", || {
         let is_ready = agent.get("/readyz").status == 200;
-        Some(agent.jvm()).filter(|jvm| is_ready && jvm["main"] == "Workload")
+        agent.get_json("/api/v1/jvms")["jvms"].get(0).filter(|_| is_ready).cloned()
     });
+    assert_eq!(jvm["main"], "Workload");
     let ask = |below: &str| {
         thread::sleep(Duration::from_millis(100));
         agent.get_json(&format!("/api/v1/jvms/{}/{below}", jvm["pid"]))

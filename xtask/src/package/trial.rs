@@ -1,13 +1,20 @@
 //! What the tests of the packages and of the image are given. They run as root, so they build nothing.
 
-use super::{Binary, Options, tree::output};
+use super::{
+    Binary, Options,
+    tree::{Tree, output},
+};
 use crate::{
     debian,
     run::{Run, cargo, step, workspace},
     scratch_dir, target_dir,
 };
 use anyhow::Result;
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 /// Each program, and the package that has it.
 const PACKAGE_TOOLS: &[(&str, &str)] = &[
@@ -73,7 +80,22 @@ fn install_from_git(root: &Path) -> Result<()> {
 
     let mut install = cargo("install");
     install.args(["--locked", "--debug", "--git", &format!("file://{}", repository.display())]);
-    install.arg("agent").arg("--root").arg(root).arg("--target-dir").arg(target_dir());
+    install.arg("agent").arg("--root").arg(root).arg("--target-dir").arg(built_dependencies()?);
     // A cache of its own, so that the build has to set itself up.
     install.env("XDG_CACHE_HOME", scratch_dir("from-git/cache")?).run()
+}
+
+/// A target folder that has only those. In the usual one, cargo would take the workspace's own
+/// crates for those from the repository.
+fn built_dependencies() -> Result<PathBuf> {
+    let folder = Tree::new("from-git")?.0;
+    let copy = |what: &[&str]| {
+        let mut cp = Command::new("cp");
+        cp.args(["--archive", "--parents"]).args(what).arg(&folder).current_dir(target_dir()).run()
+    };
+    copy(&["debug/.fingerprint", "debug/build"])?;
+    copy(&["--link", "debug/deps"])?;
+    let mut clean = cargo("clean");
+    clean.args(["--package=agent", "--package=agent-ebpf", "--target-dir"]).arg(&folder).run()?;
+    Ok(folder)
 }
