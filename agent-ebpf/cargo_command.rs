@@ -16,8 +16,10 @@ pub fn linker_root() -> PathBuf {
 /// `cargo SUBCOMMAND` for the programs, on the eBPF target.
 pub fn cargo_for_programs(subcommand: &str) -> Command {
     let linker = linker_root().join("bin/bpf-linker");
+    // Cargo tells a build script what it builds for.
+    let arch = env::var("CARGO_CFG_TARGET_ARCH").unwrap_or_else(|_| env::consts::ARCH.into());
     let flags = [
-        "--cfg=bpf_target_arch=\"x86_64\"",
+        &format!("--cfg=bpf_target_arch=\"{arch}\""),
         "-Clink-arg=--btf",
         // For atomic operations that return a value.
         "-Ctarget-cpu=v3",

@@ -3,6 +3,7 @@
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 mod conda;
+mod cross;
 mod debian;
 mod demo;
 mod jdks;
@@ -25,6 +26,9 @@ enum Task {
     Build {
         #[arg(long)]
         release: bool,
+        /// Such as aarch64-unknown-linux-gnu; the binary is left under target/TARGET
+        #[arg(long)]
+        target: Option<String>,
     },
     /// Build, start a sample Java service, and attach to it
     Demo {
@@ -49,7 +53,8 @@ fn main() -> Result<()> {
     toolchain::install()?;
     match task {
         Task::Setup => Ok(()),
-        Task::Build { release } => build(release).map(drop),
+        Task::Build { release, target: None } => build(release).map(drop),
+        Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
         Task::Test { cargo_arguments } => cargo_test()?.args(cargo_arguments).run(),
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),

@@ -11,7 +11,7 @@ use agent_ebpf::{
     walk::Registers,
 };
 use aya_ebpf::{
-    bindings::{BPF_F_NO_PREALLOC, bpf_pidns_info, pt_regs},
+    bindings::{BPF_F_NO_PREALLOC, bpf_pidns_info},
     helpers::generated::{
         bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32,
         bpf_task_pt_regs,
@@ -116,9 +116,22 @@ pub fn thread_id_in(process: &Timed) -> Option<u32> {
 }
 
 /// Where the running thread left user space, and what may be its `JavaThread`.
+#[cfg(bpf_target_arch = "x86_64")]
 #[inline(always)]
 pub fn user_registers() -> (Registers, u64) {
-    // SAFETY: every task has these registers saved, and the verifier checks each load of them.
-    let saved = unsafe { &*(bpf_task_pt_regs(bpf_get_current_task_btf()) as *const pt_regs) };
+    let saved: &aya_ebpf::bindings::pt_regs = saved_registers();
     (Registers { pc: saved.rip, sp: saved.rsp, fp: saved.rbp, bytecode: saved.r13 }, saved.r15)
+}
+
+#[cfg(bpf_target_arch = "aarch64")]
+#[inline(always)]
+pub fn user_registers() -> (Registers, u64) {
+    let aya_ebpf::bindings::user_pt_regs { regs, sp, pc, .. } = saved_registers();
+    (Registers { pc: *pc, sp: *sp, fp: regs[29], bytecode: regs[22] }, regs[28])
+}
+
+#[inline(always)]
+fn saved_registers<T>() -> &'static T {
+    // SAFETY: every task has these registers saved, and the verifier checks each load of them.
+    unsafe { &*(bpf_task_pt_regs(bpf_get_current_task_btf()) as *const T) }
 }
