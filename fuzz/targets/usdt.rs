@@ -1,6 +1,10 @@
 #![no_main]
 
+use agent::probe::{Arch, usdt};
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = agent::probe::usdt::parse_note(bytes);
-    let _ = agent::probe::usdt::parse_argument(&String::from_utf8_lossy(bytes));
+    for arch in [Arch::X86_64, Arch::Aarch64] {
+        let _ = usdt::parse_note_for(arch, bytes);
+        let _ = usdt::parse_argument_for(arch, &String::from_utf8_lossy(bytes));
+    }
 });

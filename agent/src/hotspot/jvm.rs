@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     discover::{Mapping, Process, Runtime},
-    probe::{Image, Symbols},
+    probe::{Arch, Image, Symbols},
     text::Name,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -64,6 +64,14 @@ impl Jvm {
         let memory = process.open_entry("mem")?;
         let (image, mut symbols) =
             Image::read(libjvm.open(process)?, libjvm.base).with_context(foreign)?;
+        ensure!(
+            image.arch() == Arch::NATIVE,
+            "process {} is an {} JVM under emulation, which probes cannot see into; \
+             run a JDK for {}",
+            process.pid(),
+            image.arch(),
+            Arch::NATIVE
+        );
         let structs = Structs::read(&memory, |name| symbols.find(name)).with_context(foreign)?;
 
         // The second Java thread starts after the heap, its pools and the counters are made.

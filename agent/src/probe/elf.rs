@@ -2,7 +2,10 @@
 //!
 //! The file's owner is not trusted. It is read and never mapped, so truncating it cannot fault.
 
-use super::usdt::{self, Note};
+use super::{
+    Arch,
+    usdt::{self, Note},
+};
 use crate::text::{Name, printable};
 use anyhow::{Context, Result, ensure};
 use object::{
@@ -27,6 +30,7 @@ const MAX_TABLE_BYTES: u64 = 64 << 20;
 /// A library as one process has loaded it. All addresses are that process's.
 pub struct Image {
     file: File,
+    arch: Arch,
     segments: Vec<Segment>,
     constants: Range<u64>,
 }
@@ -50,8 +54,12 @@ pub struct Symbols {
 
 impl Image {
     pub fn read(file: File, base: u64) -> Result<(Self, Symbols)> {
-        let (segments, constants, symbols) = parse(&file, base)?;
-        Ok((Self { file, segments, constants }, symbols))
+        let (arch, segments, constants, symbols) = parse(&file, base)?;
+        Ok((Self { file, arch, segments, constants }, symbols))
+    }
+
+    pub fn arch(&self) -> Arch {
+        self.arch
     }
 
     /// A path by which the kernel finds this very file.
@@ -81,7 +89,7 @@ impl Image {
 impl Symbols {
     /// Adds the symbols of a separate debug file, if it belongs to the same build.
     pub fn add_debug_file(&mut self, file: &File) -> Result<()> {
-        let (_, _, debug) = parse(file, self.base)?;
+        let (.., debug) = parse(file, self.base)?;
         ensure!(!self.build_id.is_empty() && debug.build_id == self.build_id, "another build");
         self.has_internal |= debug.has_internal;
         self.tables.extend(debug.tables);
@@ -112,11 +120,12 @@ fn span(base: u64, address: u64, size: u64) -> Range<u64> {
     start..start.saturating_add(size)
 }
 
-fn parse(file: &File, base: u64) -> Result<(Vec<Segment>, Range<u64>, Symbols)> {
+fn parse(file: &File, base: u64) -> Result<(Arch, Vec<Segment>, Range<u64>, Symbols)> {
     let (cache, left) = (ReadCache::new(file), Cell::new(MAX_TABLE_BYTES));
     let data = Budgeted { cache: &cache, left: &left };
     let header = FileHeader64::<LE>::parse(data).context("not a 64-bit ELF file")?;
-    ensure!(header.e_machine(LE) == elf::EM_X86_64, "only x86-64 is supported");
+    let arch = Arch::of_machine(header.e_machine(LE));
+    let arch = arch.context("only x86-64 and aarch64 are supported")?;
 
     let segments = header.program_headers(LE, data)?.iter();
     let segments =
@@ -141,7 +150,7 @@ fn parse(file: &File, base: u64) -> Result<(Vec<Segment>, Range<u64>, Symbols)> 
         while let Some(note) = notes.next()? {
             match (note.name(), note.n_type(LE)) {
                 (elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID) => symbols.build_id = note.desc().into(),
-                (b"stapsdt", 3) => symbols.notes.extend(usdt::parse_note(note.desc())),
+                (b"stapsdt", 3) => symbols.notes.extend(usdt::parse_note_for(arch, note.desc())),
                 _ => {}
             }
         }
@@ -149,7 +158,7 @@ fn parse(file: &File, base: u64) -> Result<(Vec<Segment>, Range<u64>, Symbols)> 
     for note in &mut symbols.notes {
         note.address = note.address.wrapping_add(base);
     }
-    Ok((segments.take(64).collect(), constants, symbols))
+    Ok((arch, segments.take(64).collect(), constants, symbols))
 }
 
 /// Refuses reads past a total, whatever sizes the file's headers claim.

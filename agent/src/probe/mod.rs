@@ -1,5 +1,6 @@
 //! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
 
+mod arch;
 mod clock;
 mod elf;
 mod loader;
@@ -8,6 +9,7 @@ mod samplers;
 mod scanner;
 pub mod usdt;
 
+pub use arch::Arch;
 pub use clock::Clock;
 pub use elf::{Image, Symbols};
 pub use loader::{Attachment, Hit, Kernel, Probe, Program};

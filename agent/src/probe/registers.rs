@@ -1,9 +1,10 @@
-//! The x86-64 registers, as a probe sees them.
+//! Each processor's registers, as a probe sees them.
 
+use super::Arch;
 use agent_ebpf::Operand;
 
 /// In the order of the kernel's `pt_regs`; each by its 8-, 4-, 2- and 1-byte name.
-const SAVED: [[&str; 4]; 20] = [
+const X86_64_SAVED: [[&str; 4]; 20] = [
     ["r15", "r15d", "r15w", "r15b"],
     ["r14", "r14d", "r14w", "r14b"],
     ["r13", "r13d", "r13w", "r13b"],
@@ -27,28 +28,72 @@ const SAVED: [[&str; 4]; 20] = [
 ];
 const NOT_GENERAL: [&str; 4] = [""; 4];
 
-pub fn named(name: &str) -> Option<Operand> {
-    let slot = SAVED.iter().position(|names| !name.is_empty() && names.contains(&name))?;
-    Some(Operand::register(8 * slot as u16))
+/// aarch64's `pt_regs` starts with `x0` to `x30`, and then has the stack pointer.
+const AARCH64_SP: u16 = 31;
+
+impl Arch {
+    /// A general register, by any name that the assembler has for its low end.
+    pub fn register(self, name: &str) -> Option<Operand> {
+        let slot = match (self, name) {
+            (_, "") => return None,
+            (Self::X86_64, _) => X86_64_SAVED.iter().position(|it| it.contains(&name))? as u16,
+            (Self::Aarch64, "xzr" | "wzr") => return Some(Operand::constant(0)),
+            (Self::Aarch64, "sp" | "wsp") => AARCH64_SP,
+            (Self::Aarch64, "fp") => 29,
+            (Self::Aarch64, "lr") => 30,
+            (Self::Aarch64, _) => {
+                let number = name.strip_prefix(['x', 'w'])?;
+                (0..AARCH64_SP).find(|slot| slot.to_string() == number)?
+            }
+        };
+        Some(Operand::register(8 * slot))
+    }
+
+    /// One of a function's first six integer arguments, at its first instruction. `this` is number 0.
+    pub fn argument(self, index: usize) -> Operand {
+        let names = match self {
+            Self::X86_64 => ["rdi", "rsi", "rdx", "rcx", "r8", "r9"],
+            Self::Aarch64 => ["x0", "x1", "x2", "x3", "x4", "x5"],
+        };
+        self.register(names[index]).expect("the name is in the table")
+    }
 }
 
-/// One of a function's first six integer arguments, at its first instruction. `this` is number 0.
+/// [`Arch::register`], on this machine.
+pub fn named(name: &str) -> Option<Operand> {
+    Arch::NATIVE.register(name)
+}
+
+/// [`Arch::argument`], on this machine.
 pub fn argument(index: usize) -> Operand {
-    named(["rdi", "rsi", "rdx", "rcx", "r8", "r9"][index]).expect("the name is in the table")
+    Arch::NATIVE.argument(index)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use libc::user_regs_struct;
     use std::mem::offset_of;
 
+    fn offset(name: &str) -> usize {
+        named(name).unwrap().register.into()
+    }
+
     #[test]
+    #[cfg(target_arch = "x86_64")]
     fn offsets_are_the_kernels() {
-        let offset = |name| usize::from(named(name).unwrap().register);
-        assert_eq!(offset("r15d"), offset_of!(libc::user_regs_struct, r15));
-        assert_eq!(offset("al"), offset_of!(libc::user_regs_struct, rax));
-        assert_eq!(offset("dil"), offset_of!(libc::user_regs_struct, rdi));
-        assert_eq!(offset("rsp"), offset_of!(libc::user_regs_struct, rsp));
-        assert_eq!(usize::from(argument(3).register), offset_of!(libc::user_regs_struct, rcx));
+        assert_eq!(offset("r15d"), offset_of!(user_regs_struct, r15));
+        assert_eq!(offset("al"), offset_of!(user_regs_struct, rax));
+        assert_eq!(offset("dil"), offset_of!(user_regs_struct, rdi));
+        assert_eq!(offset("rsp"), offset_of!(user_regs_struct, rsp));
+        assert_eq!(usize::from(argument(3).register), offset_of!(user_regs_struct, rcx));
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn offsets_are_the_kernels() {
+        assert_eq!(offset("w30"), offset_of!(user_regs_struct, regs) + 30 * 8);
+        assert_eq!(offset("sp"), offset_of!(user_regs_struct, sp));
+        assert_eq!(usize::from(argument(3).register), offset_of!(user_regs_struct, regs) + 3 * 8);
     }
 }
