@@ -1,6 +1,6 @@
-//! The VM's generated code: which blob holds an address, and how far an x86-64 frame is built.
+//! The VM's generated code: which blob holds an address, and how far a frame is built.
 
-use crate::Peek;
+use crate::{IS_AARCH64, Peek, aarch64};
 use bytemuck::{Pod, Zeroable};
 
 pub const MAX_CODE_HEAPS: usize = 4;
@@ -76,6 +76,7 @@ pub struct CodeLayout {
 /// How much of its frame a method has on the stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Built {
+    /// On aarch64 that is still in its register, until the frame pointer is saved.
     ReturnAddress,
     /// The caller's frame pointer too.
     FramePointer,
@@ -113,8 +114,15 @@ impl CodeLayout {
     pub fn built(&self, memory: &impl Peek, blob: u64, pc: u64) -> Option<Built> {
         let code = self.code.find(memory, blob, blob)?;
         let complete: i16 = memory.at(blob, self.frame_complete)?;
+        let is_past_prologue = pc.wrapping_sub(code) as i64 >= complete.into();
+        if IS_AARCH64 && is_past_prologue {
+            return Some(aarch64::in_body(&memory.peek(pc)?));
+        } else if IS_AARCH64 {
+            let entry = self.verified_entry.find(memory, blob, code)?;
+            return aarch64::in_prologue(&memory.peek(entry)?, pc.saturating_sub(entry) / 4);
+        }
         let [before, next, later]: [u64; 3] = memory.peek(pc.wrapping_sub(8))?;
-        Some(if pc.wrapping_sub(code) as i64 >= complete.into() {
+        Some(if is_past_prologue {
             in_body(next, later)
         } else if pc <= self.verified_entry.find(memory, blob, code)? {
             Built::ReturnAddress
@@ -126,8 +134,12 @@ impl CodeLayout {
     /// Whether `pc` is where a call from generated code returns to.
     #[inline(always)]
     pub fn is_return_address(&self, memory: &impl Peek, pc: u64) -> bool {
-        // `call rel32`, or `call r10`. The interpreter pushes its return addresses itself.
-        let follows_call = |before: u64| (before >> 24) as u8 == 0xe8 || before >> 40 == 0xd2_ff41;
+        let follows_call = |before: u64| match IS_AARCH64 {
+            true => aarch64::is_call((before >> 32) as u32),
+            // `call rel32`, or `call r10`
+            false => (before >> 24) as u8 == 0xe8 || before >> 40 == 0xd2_ff41,
+        };
+        // The interpreter makes its return addresses itself.
         self.interpreter.contains(pc)
             || self.heap_of(pc).is_some()
                 && memory.peek(pc.wrapping_sub(8)).is_some_and(follows_call)

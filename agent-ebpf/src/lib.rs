@@ -5,6 +5,7 @@
 //! [`sample::Profile`] too. Their logic is in this library, so that it can be tested on the host.
 #![no_std]
 
+pub mod aarch64;
 pub mod code;
 pub mod follow;
 pub mod heap;
@@ -18,6 +19,9 @@ pub mod weigh;
 pub use peek::Peek;
 
 use bytemuck::{Pod, Zeroable};
+
+/// Whether the JVMs run on aarch64, and not on x86-64.
+const IS_AARCH64: bool = cfg!(any(target_arch = "aarch64", bpf_target_arch = "aarch64"));
 
 /// The most values that one probe can fetch; a [`Record`] has to fit the eBPF stack.
 pub const MAX_OPERANDS: usize = 40;

@@ -3,7 +3,7 @@
 //! It yields physical frames. The agent names them, and expands the inlined ones.
 
 use crate::{
-    Peek,
+    IS_AARCH64, Peek,
     code::{Built, CodeLayout},
     metadata::{MetadataLayout, mix},
 };
@@ -19,7 +19,7 @@ const MAX_LEAF_FRAME: u64 = 2048;
 
 // Bytes below the frame pointer.
 const SENDER_SP: u64 = 8;
-const CALL_WRAPPER: u64 = 48;
+const CALL_WRAPPER: u64 = if IS_AARCH64 { 64 } else { 48 };
 
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -91,7 +91,7 @@ pub struct Registers {
     pub pc: u64,
     pub sp: u64,
     pub fp: u64,
-    /// The interpreter's bytecode pointer; during a call, the caller's stack pointer.
+    /// The interpreter's bytecode pointer; during a call on x86-64, the caller's stack pointer.
     pub bytecode: u64,
 }
 
@@ -99,6 +99,8 @@ pub struct Registers {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Walk {
     cursor: Registers,
+    /// aarch64's register for the return address, when the thread was interrupted.
+    pub link: u64,
     left: u16,
     is_over: u16,
     pub running: u32,
@@ -230,6 +232,10 @@ impl Walk {
         let bytecode = match self.left {
             left::BY_CALL => memory.peek(slot)?,
             left::BY_INTERRUPT if last_sp == 0 => self.cursor.bytecode,
+            // It is making a call, and is the innermost frame only if that call returns to it.
+            left::BY_INTERRUPT if IS_AARCH64 => {
+                memory.peek(slot).filter(|_| vm.code.interpreter.contains(self.link))?
+            }
             left::BY_INTERRUPT => {
                 // It is making a call. If that went to compiled code, which called the interpreter
                 // again, then this frame is not the innermost. Since JDK 22 the slot is relative.
@@ -279,14 +285,17 @@ impl Walk {
         }
 
         let caller_sp = sp.wrapping_add(match built {
+            Built::ReturnAddress if IS_AARCH64 => 0,
             Built::ReturnAddress => 8,
             Built::FramePointer => 16,
             _ if words < 2 => return None,
             _ => 8 * words as u64,
         });
         let [saved_fp, caller_pc]: [u64; 2] = memory.peek(caller_sp.wrapping_sub(16))?;
-        let caller_fp =
-            if matches!(built, Built::Whole | Built::FramePointer) { saved_fp } else { fp };
+        let (caller_fp, caller_pc) = match built {
+            Built::Whole | Built::FramePointer => (saved_fp, caller_pc),
+            _ => (fp, if IS_AARCH64 { self.link } else { caller_pc }),
+        };
         let left = if is_method { left::BY_CALL } else { self.left };
         self.go_to(caller_pc, caller_sp, caller_fp, left);
         Some(())
@@ -295,15 +304,25 @@ impl Walk {
     /// Stubs and the VM's leaf routines have no metadata. They keep a frame pointer, or no frame.
     #[inline(always)]
     fn leave_leaf(&mut self, vm: &StackLayout, memory: &impl Peek) -> Option<()> {
-        let Registers { sp, fp, .. } = self.cursor;
+        let Registers { pc, sp, fp, .. } = self.cursor;
         if self.left == left::BY_CALL {
             return None;
         }
         if self.left == left::BY_INTERRUPT {
             self.running = running::STUB;
-            let top = memory.peek(sp)?;
-            if vm.code.is_return_address(memory, top) {
-                self.go_to(top, sp.wrapping_add(8), fp, left::BY_LEAF_CALL);
+        }
+        // There a C++ function's frame pointer does not tell where its caller's frame starts.
+        if IS_AARCH64 && vm.code.heap_of(pc).is_none() {
+            return None;
+        }
+        if self.left == left::BY_INTERRUPT {
+            let (top, caller_sp) =
+                if IS_AARCH64 { (self.link, sp) } else { (memory.peek(sp)?, sp.wrapping_add(8)) };
+            // The register keeps its value once a stub has made a frame.
+            let has_frame =
+                IS_AARCH64 && !vm.code.interpreter.contains(top) && memory.at(fp, 8) == Some(top);
+            if !has_frame && vm.code.is_return_address(memory, top) {
+                self.go_to(top, caller_sp, fp, left::BY_LEAF_CALL);
                 return Some(());
             }
         }

@@ -1,5 +1,13 @@
 #![no_main]
 
+use agent::{
+    hotspot::{getter, instructions},
+    probe::Arch,
+};
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = agent::hotspot::getter::call(&bytes, 0, 8);
+    for arch in [Arch::X86_64, Arch::Aarch64] {
+        let _ = getter::call_on(arch, &bytes, 0, 8);
+        let _ = instructions::effects(arch, bytes, 0);
+    }
 });

@@ -130,6 +130,12 @@ pub fn user_registers() -> (Registers, u64) {
     (Registers { pc: *pc, sp: *sp, fp: regs[29], bytecode: regs[22] }, regs[28])
 }
 
+#[cfg(bpf_target_arch = "aarch64")]
+#[inline(always)]
+pub fn link_register() -> u64 {
+    saved_registers::<aya_ebpf::bindings::user_pt_regs>().regs[30]
+}
+
 #[inline(always)]
 fn saved_registers<T>() -> &'static T {
     // SAFETY: every task has these registers saved, and the verifier checks each load of them.

@@ -95,6 +95,10 @@ pub fn tick() -> Option<()> {
         }
         if thread != 0 {
             sample.header.thread = thread;
+            #[cfg(bpf_target_arch = "aarch64")]
+            {
+                sample.walk.link = profile::link_register();
+            }
             sample.walk.begin_interrupted(vm, &Target, thread, &registers);
         }
         finish(profile, sample)

@@ -12,6 +12,7 @@ mod formula;
 mod gc_threads;
 pub mod getter;
 mod heap;
+pub mod instructions;
 mod java_threads;
 mod jvm;
 pub mod memory;

@@ -1,41 +1,9 @@
-//! Works out what one of the VM's small functions would return, without running it.
-//!
-//! Some things are in no table: the names of GC causes, the type of a VM operation, where
-//! metaspace keeps its counters. Each has a getter, though. Following the getter's few
-//! instructions here gives the right answer for any build, with no per-version constants. An
-//! instruction that is not understood, or that would write to the VM, gives no answer at all.
+//! Follows a getter's x86-64 instructions.
 
-use super::{formula::Formula, memory::Memory};
+use super::{CALLER, MAX_STEPS, Memory, STACK_TOP, Stack, Value, load};
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use std::collections::HashMap;
 
-const MAX_STEPS: usize = 128;
-/// The stack exists only here, at addresses that no process can map.
-const STACK_TOP: u64 = 1 << 63;
-const CALLER: u64 = u64::MAX;
-
-#[derive(Clone, Debug, Default)]
-pub struct Value {
-    pub now: u64,
-    /// How to get it again later, provided that the pointers and branches on the way stay the same.
-    pub formula: Formula,
-}
-
-impl Value {
-    fn fixed(now: u64) -> Self {
-        Self { now, formula: Formula::constant(now) }
-    }
-
-    fn narrowed(self, bytes: usize) -> Self {
-        if (1..8).contains(&bytes) {
-            Self::fixed(self.now & ((1 << (8 * bytes)) - 1))
-        } else {
-            self
-        }
-    }
-}
-
-/// The result of the x86-64 function at `address`, given its first argument (`this`, if any).
 pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
     let mut machine = Machine {
         memory,
@@ -61,7 +29,7 @@ struct Machine<'a, M> {
     memory: &'a M,
     next: u64,
     registers: HashMap<Register, Value>,
-    stack: HashMap<u64, Value>,
+    stack: Stack,
     /// Stands in for the flags; `None` once anything but a comparison has set them.
     compared: Option<(u64, u64)>,
 }
@@ -113,15 +81,9 @@ impl<M: Memory> Machine<'_, M> {
     fn calculate(&mut self, op: &Instruction) -> Option<()> {
         let (a, b) = (self.read(op, 0)?, self.read(op, 1)?);
         let result = match op.mnemonic() {
-            Mnemonic::Add => {
-                Value { now: a.now.wrapping_add(b.now), formula: a.formula + b.formula }
-            }
-            Mnemonic::Sub => {
-                Value { now: a.now.wrapping_sub(b.now), formula: a.formula - b.formula }
-            }
-            Mnemonic::Shl => {
-                Value { now: a.now << (b.now & 63), formula: a.formula * (1 << (b.now & 63)) }
-            }
+            Mnemonic::Add => a.plus(b),
+            Mnemonic::Sub => a.minus(b),
+            Mnemonic::Shl => a.shifted_left(b.now),
             // Exclusive or is understood only as the way to clear a register.
             _ if op.op0_register() == op.op1_register() => Value::fixed(0),
             _ => return None,
@@ -169,12 +131,7 @@ impl<M: Memory> Machine<'_, M> {
             }
             OpKind::NearBranch64 => Some(Value::fixed(op.near_branch_target())),
             OpKind::Memory => {
-                let (address, bytes) = (self.address(op)?, op.memory_size().size());
-                if let Some(saved) = self.stack.get(&address) {
-                    return Some(saved.clone().narrowed(bytes));
-                }
-                let now = self.memory.number(address, bytes).ok()?;
-                Some(Value { now, formula: Formula::word(address) }.narrowed(bytes))
+                load(self.memory, &self.stack, self.address(op)?, op.memory_size().size())
             }
             _ => op.try_immediate(index).ok().map(Value::fixed),
         }

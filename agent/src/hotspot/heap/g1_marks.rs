@@ -1,9 +1,12 @@
 //! Finds the two things about G1's regions and marks that vmStructs leaves out.
 
 use super::{Jvm, movement::words_before_bits};
-use crate::hotspot::{memory::Memory, names::mangled};
+use crate::{
+    hotspot::{memory::Memory, names::mangled},
+    probe::Arch,
+};
 use agent_ebpf::{Operand, heap::HeapLayout};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
 
 /// More than the heap's object has, and than the marker's has before its bitmaps' end.
@@ -47,6 +50,10 @@ pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<Operand> {
 
 /// For JDK 8: the field that freeing a region sets to 0.
 pub fn region_type_field(jvm: &Jvm) -> Result<u64> {
+    ensure!(
+        Arch::NATIVE == Arch::X86_64,
+        "the types of JDK 8's G1 regions are read only on x86-64"
+    );
     let mut code = [0; 192];
     jvm.memory.read(jvm.symbol(&mangled("HeapRegion::set_free"))?, &mut code)?;
     let store = Decoder::new(64, &code, DecoderOptions::NONE).into_iter().find(|instruction| {

@@ -3,7 +3,12 @@
 use super::{Cache, Remote, classes::Classes, layout::place};
 use crate::{
     event::Frame,
-    hotspot::{Jvm, streams::Packing},
+    hotspot::{
+        Jvm,
+        instructions::{Effect, effects},
+        streams::Packing,
+    },
+    probe::Arch,
 };
 use agent_ebpf::{
     Peek,
@@ -11,7 +16,6 @@ use agent_ebpf::{
     walk::RawFrame,
 };
 use anyhow::Result;
-use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use std::sync::Arc;
 
 /// The compilers inline 15 levels deep, and more through method handles.
@@ -178,18 +182,16 @@ enum Flow {
 fn flow(memory: Remote, pc: u64, goal: u64, taken: &mut Vec<u64>) -> Flow {
     let code =
         memory.bytes(pc, goal.saturating_sub(pc).min(MAX_FOLLOWED_BYTES)).unwrap_or_default();
-    let mut instructions = Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).into_iter();
-    let turn = instructions.find_map(|instruction| match instruction.flow_control() {
-        FlowControl::UnconditionalBranch => Some(Flow::Jumps(instruction.near_branch_target())),
-        FlowControl::ConditionalBranch
-            if instruction.near_branch_target() <= pc && !taken.contains(&instruction.ip()) =>
-        {
-            taken.push(instruction.ip());
-            Some(Flow::Jumps(instruction.near_branch_target()))
+    let mut instructions = effects(Arch::NATIVE, &code, pc).into_iter();
+    let turn = instructions.find_map(|(address, effect)| match effect {
+        Effect::Jumps(target) => Some(Flow::Jumps(target)),
+        Effect::MayJump(target) if target <= pc && !taken.contains(&address) => {
+            taken.push(address);
+            Some(Flow::Jumps(target))
         }
-        FlowControl::Return => Some(Flow::Leaves),
+        Effect::Returns => Some(Flow::Leaves),
         // What follows an instruction that is not understood cannot be trusted.
-        FlowControl::Exception => Some(Flow::Arrives),
+        Effect::Invalid => Some(Flow::Arrives),
         _ => None,
     });
     turn.unwrap_or(Flow::Arrives)

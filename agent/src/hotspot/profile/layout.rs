@@ -1,12 +1,15 @@
 //! Tells the kernel's stack walker where this VM keeps things.
 
-use crate::hotspot::{Jvm, memory::Memory};
+use crate::{
+    hotspot::{Jvm, memory::Memory},
+    probe::Arch,
+};
 use agent_ebpf::{
     code::{CodeHeap, CodeLayout, MAX_CODE_HEAPS, Place, Span},
     metadata::MetadataLayout,
     walk::StackLayout,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 // `JavaThreadState` has had these values in every release.
 const IN_VM: u32 = 6;
@@ -20,8 +23,7 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         code: code(jvm)?,
         metadata: metadata(jvm)?,
         call_stub_return: jvm.static_word("StubRoutines::_call_stub_return_address")?,
-        // No table has this. JDK 9 added a slot for the class's mirror.
-        bytecode_pointer: if jvm.jdk == 8 { 7 * 8 } else { 8 * 8 },
+        bytecode_pointer: 8 * bytecode_slot(jvm)?,
         wrapper_anchor: field("JavaCallWrapper::_anchor")?,
         anchor: field("JavaThread::_anchor")?,
         state: field("JavaThread::_thread_state")?,
@@ -30,6 +32,17 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         id: field("OSThread::_thread_id")?,
         in_java: IN_JAVA,
         in_vm: IN_VM,
+    })
+}
+
+/// No table has this.
+fn bytecode_slot(jvm: &Jvm) -> Result<u64> {
+    Ok(match (Arch::NATIVE, jvm.jdk) {
+        (Arch::X86_64, 8) => 7,
+        // JDK 9 added a slot for the class's mirror.
+        (Arch::X86_64, _) => 8,
+        (Arch::Aarch64, ..11) => bail!("on aarch64, stacks are walked only from JDK 11 on"),
+        (Arch::Aarch64, _) => 9,
     })
 }
 

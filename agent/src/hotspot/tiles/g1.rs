@@ -3,11 +3,16 @@
 use super::{Drawn, HeapMap, grid::Grid};
 use crate::{
     event::TileKind,
-    hotspot::{Jvm, heap, memory::Memory, names::method_symbols},
+    hotspot::{
+        Jvm, heap,
+        instructions::{Effect, effects},
+        memory::Memory,
+        names::method_symbols,
+    },
+    probe::Arch,
 };
 use agent_ebpf::tiles::{Row, Table};
 use anyhow::{Context, Result, ensure};
-use iced_x86::{Decoder, DecoderOptions, FlowControl, MemorySize, OpKind};
 
 pub struct Regions {
     table: Table,
@@ -108,13 +113,16 @@ fn live_fields(jvm: &Jvm, top: u64) -> Result<Vec<u64>> {
         |name| jvm.structs.field(&format!("G1HeapRegion::{name}|HeapRegion::{name}|Space::{name}"));
     let known = [bound("_bottom")?, bound("_end")?, top];
 
-    let instructions = Decoder::new(64, &code, DecoderOptions::NONE).into_iter();
-    let loads = Vec::from_iter(
-        instructions
-            .take_while(|it| it.flow_control() != FlowControl::Return)
-            .filter(|it| it.op1_kind() == OpKind::Memory && it.memory_size() == MemorySize::UInt64)
-            .map(|it| (it.memory_base(), it.memory_displacement64())),
-    );
+    let mut loads = Vec::new();
+    for (_, effect) in effects(Arch::NATIVE, &code, 0) {
+        match effect {
+            Effect::Loads { base, offset, words } => {
+                loads.extend((0..words).map(|word| (base, offset.wrapping_add(8 * word))))
+            }
+            Effect::Returns => break,
+            _ => {}
+        }
+    }
     // A compiler can cancel the bottom out.
     let is_region = |base| known[1..].iter().all(|&field| loads.contains(&(base, field)));
     let of_region = loads.iter().filter(|&&(base, _)| is_region(base));
