@@ -16,6 +16,8 @@ pub fn cells(releases: &[u32], flag_sets: &[&'static str]) -> Vec<Cell> {
     };
     releases
         .iter()
+        // Debian has no JDK 8 for the emulated machine.
+        .filter(|&&release| release != 8 || cfg!(target_arch = "x86_64"))
         .flat_map(|release| flag_sets.iter().map(move |flags| cell(release, flags)))
         .collect()
 }

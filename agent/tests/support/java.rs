@@ -33,12 +33,14 @@ static CLASSES: LazyLock<Vec<(OsString, Vec<u8>)>> = LazyLock::new(|| {
     let (folder, entries) = (TempDir::new().unwrap(), |folder: &Path| {
         fs::read_dir(folder).unwrap().map(Result::unwrap)
     });
-    let mut javac = Jdk::release(8).tool("javac");
-    javac.args(["-encoding", "UTF-8", "-d"]).arg(folder.path());
-    output_of(javac.args(entries(Path::new(SOURCES)).map(|source| source.path())));
-    entries(folder.path())
-        .map(|class| (class.file_name(), fs::read(class.path()).unwrap()))
-        .collect()
+    // `cargo xtask emulate` brings them built.
+    let built = env::var_os("TEST_CLASSES").map(PathBuf::from).unwrap_or_else(|| {
+        let mut javac = Jdk::release(8).tool("javac");
+        javac.args(["-encoding", "UTF-8", "-d"]).arg(folder.path());
+        output_of(javac.args(entries(Path::new(SOURCES)).map(|source| source.path())));
+        folder.path().into()
+    });
+    entries(&built).map(|class| (class.file_name(), fs::read(class.path()).unwrap())).collect()
 });
 
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");

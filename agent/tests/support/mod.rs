@@ -20,7 +20,8 @@ use std::{
 };
 
 /// Only a guard against hanging: no test depends on how fast anything is.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration =
+    Duration::from_secs(if cfg!(target_arch = "aarch64") { 900 } else { 120 });
 
 pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let since = Instant::now();
