@@ -3,6 +3,7 @@
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 mod conda;
+mod cross;
 mod debian;
 mod demo;
 mod jdks;
@@ -26,6 +27,9 @@ enum Task {
     Build {
         #[arg(long)]
         release: bool,
+        /// Such as aarch64-unknown-linux-gnu; the binary is left under target/TARGET
+        #[arg(long)]
+        target: Option<String>,
     },
     /// Build, start a sample Java service, and attach to it
     Demo {
@@ -54,7 +58,8 @@ fn main() -> Result<()> {
     toolchain::install()?;
     match task {
         Task::Setup => Ok(()),
-        Task::Build { release } => build(release).map(drop),
+        Task::Build { release, target: None } => build(release).map(drop),
+        Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
         Task::Test { cargo_arguments } => {
             let mut test = cargo_test()?;
