@@ -7,6 +7,7 @@ mod tree;
 pub mod trial;
 
 use crate::{
+    cross,
     run::{Run, cargo, step, workspace},
     scratch_dir, target_dir,
 };
@@ -22,8 +23,11 @@ const NAME: &str = "gc-observatory";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SUMMARY: &str = "observer of garbage collection in unmodified JVMs";
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Options {
+    /// Such as aarch64-unknown-linux-gnu [default: this machine]
+    #[arg(long)]
+    pub target: Option<String>,
     /// Do not optimise; the results go to target/package-debug
     #[arg(long)]
     pub debug: bool,
@@ -41,7 +45,13 @@ pub struct Binary {
 impl Binary {
     pub fn build(options: &Options) -> Result<Self> {
         step("Building the static binary");
-        let (mut rustc, built, machine) = (cargo("rustc"), target_dir(), ARCH);
+        let (mut rustc, built, machine) = match &options.target {
+            Some(target) => {
+                let machine = target.split('-').next().unwrap_or(target);
+                (cross::cargo("rustc", target)?, target_dir().join(target), machine)
+            }
+            None => (cargo("rustc"), target_dir(), ARCH),
+        };
         rustc.args(["--package=agent", "--bin=agent", "--locked"]);
         rustc.args((!options.debug).then_some("--release"));
         // Only the last link differs, so all else is shared with ordinary builds.

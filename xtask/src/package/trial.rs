@@ -37,7 +37,7 @@ pub fn prepare(test: &mut Command, cargo_arguments: &[String]) -> Result<()> {
     }
     // The tests must find no other version's files.
     fs::remove_dir_all(scratch_dir("package-debug")?)?;
-    let binary = Binary::build(&Options { debug: true })?;
+    let binary = Binary::build(&Options { debug: true, target: None })?;
     if will_run("image") {
         install_tools(IMAGE_TOOLS)?;
         let first = binary.image()?;
