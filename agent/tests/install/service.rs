@@ -25,6 +25,7 @@ const FOR_SYSTEMD: &[&str] = &[
     "SETPCAP",
     "SETUID",
     "SYS_ADMIN",
+    "SYS_CHROOT",
     "SYS_PTRACE",
 ];
 
