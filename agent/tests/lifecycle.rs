@@ -4,32 +4,12 @@ mod support;
 
 use rustix::process::Signal;
 use std::{
-    fs::{self, File},
     io::{BufRead, BufReader},
-    os::unix::fs::FileExt,
     process::{Command, Stdio},
 };
-use support::{AGENT, Agent, Java, Jdk, Owned, in_own_pid_namespace, log, number, wait_for};
-
-/// How many bytes of libjvm's code in memory differ from the file: one or more for each probe.
-fn patched_bytes(jdk: &Jdk, java: &Java) -> usize {
-    let maps = fs::read_to_string(format!("/proc/{}/maps", java.pid())).unwrap();
-    let code =
-        maps.lines().find(|line| line.contains("r-xp") && line.ends_with("libjvm.so")).unwrap();
-    let fields: Vec<_> = code.split([' ', '-']).collect();
-    let [start, end, offset] =
-        [0, 1, 4].map(|index| u64::from_str_radix(fields[index], 16).unwrap());
-    let mut memory = vec![0; (end - start) as usize];
-    File::open(format!("/proc/{}/mem", java.pid()))
-        .unwrap()
-        .read_exact_at(&mut memory, start)
-        .unwrap();
-    memory
-        .iter()
-        .zip(&fs::read(jdk.libjvm()).unwrap()[offset as usize..])
-        .filter(|(a, b)| a != b)
-        .count()
-}
+use support::{
+    AGENT, Agent, Jdk, Owned, in_own_pid_namespace, log, number, patched_bytes, wait_for,
+};
 
 #[test]
 fn kill_9_under_load_leaves_the_jvm_running_with_no_probe() {

@@ -2,7 +2,6 @@
 
 use clap::{
     Arg, ArgMatches, Command,
-    builder::BoolishValueParser,
     error::{ContextKind, ContextValue},
 };
 use std::env;
@@ -17,7 +16,7 @@ pub fn with_variables(command: Command) -> Command {
         let flag = flag.env(name).hide_env_values(true);
         match flag.get_action().takes_values() {
             true => flag,
-            false => flag.value_parser(BoolishValueParser::new()),
+            false => flag.value_parser(parse_switch),
         }
     })
 }
@@ -38,6 +37,14 @@ pub fn parse(mut command: Command) -> ArgMatches {
         }
         error.exit()
     })
+}
+
+fn parse_switch(text: &str) -> Result<bool, &'static str> {
+    match &*text.trim().to_lowercase() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("give true or false"),
+    }
 }
 
 fn variable(flag: &Arg) -> String {

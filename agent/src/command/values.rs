@@ -38,6 +38,7 @@ pub fn parse_tick(text: &str) -> Result<OrOff<Duration>, String> {
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let text = text.trim();
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }

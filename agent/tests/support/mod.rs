@@ -3,14 +3,20 @@
 
 mod agent;
 pub mod cells;
+mod cgroup;
+mod isolation;
 mod java;
 pub mod log;
 pub mod metrics;
+mod patches;
 pub mod servers;
 pub mod sites;
 
 pub use agent::{AGENT, Agent, Report, Response, fails_with};
+pub use cgroup::Cgroup;
+pub use isolation::isolated;
 pub use java::{Java, Jdk, workload_classes};
+pub use patches::patched_bytes;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

@@ -1,0 +1,59 @@
+//! JVMs that cannot be probed, beside one that can.
+
+use crate::{
+    SMALL, attached, collects, in_state, observe_all, of_jvm, start_attached,
+    support::{Jdk, Owned, isolated, output_of},
+    unobserved,
+};
+use rustix::process::Signal;
+use std::{fs, path::Path, process::Command};
+use tempfile::TempDir;
+
+/// A process with two threads, and a library of this name that is no JVM.
+fn impostor(library: &str, folder: &Path) -> Owned {
+    let (source, library) = (folder.join("thread.c"), folder.join(library));
+    let code = "#include <pthread.h>\n#include <unistd.h>\n\
+        static void *rest(void *it) { pause(); return it; }\n\
+        __attribute__((constructor)) static void start(void) { pthread_t it; pthread_create(&it, 0, rest, 0); }";
+    fs::write(&source, code).unwrap();
+    output_of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]));
+    Owned::spawn(Command::new("sleep").arg("600").env("LD_PRELOAD", library))
+}
+
+#[test]
+fn each_failure_has_its_reason_harms_no_other_jvm_and_is_tried_again() {
+    isolated(|| {
+        let folder = TempDir::new().unwrap();
+        let stripped = Jdk::release(21).copy_into(folder.path());
+        output_of(Command::new("strip").arg(stripped.libjvm()));
+        let (fake, openj9) =
+            (impostor("libjvm.so", folder.path()), impostor("libj9vm29.so", folder.path()));
+        let (mut bare, frozen) = (stripped.start(SMALL), Jdk::release(17).start(SMALL));
+        frozen.process.signal(Signal::STOP);
+
+        let agent = observe_all(&[]);
+        let mut good = start_attached(&agent, 17);
+        for (pid, words) in [
+            (fake.0.id(), "not a usable HotSpot"),
+            (openj9.0.id(), "runs OpenJ9"),
+            (bare.pid(), "debug symbols"),
+        ] {
+            let reason = unobserved(&agent, pid, "failed");
+            assert!(reason.contains(words), "{reason}");
+            assert_eq!(of_jvm(&agent, "agent_jvm_failed", pid, &[]), Some(1.0));
+            assert_eq!(of_jvm(&agent, "agent_jvm_info", pid, &[]), None);
+        }
+        attached(&agent, frozen.pid());
+        assert_eq!((in_state(&agent, "attached"), in_state(&agent, "failed")), (2.0, 3.0));
+        let pid = good.pid();
+        collects(&agent, &mut good, pid, 2);
+
+        let symbols = stripped.libjvm().with_file_name("libjvm.debuginfo");
+        fs::copy(Jdk::release(21).libjvm(), symbols).unwrap();
+        let pid = bare.pid();
+        attached(&agent, pid);
+        collects(&agent, &mut bare, pid, 1);
+        assert_eq!(of_jvm(&agent, "agent_jvm_failed", pid, &[]), None);
+        assert_eq!(agent.stderr().matches("runs OpenJ9").count(), 1, "{}", agent.stderr());
+    });
+}
