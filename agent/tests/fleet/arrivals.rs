@@ -42,12 +42,14 @@ fn each_jdk_has_its_own_figures_whether_it_came_before_the_agent_or_after() {
         );
 
         let report = agent.interrupt();
-        for (_, java) in &jvms {
+        for (n, (jdk, java)) in (1..).zip(&jvms) {
             let is_own = |line: &&serde_json::Value| line["pid"] == java.pid();
             let logged = log::safepoints(&java.log());
-            let logged = logged.iter().filter(|it| it.operation == "FindDeadlocks").count();
-            assert!(logged > 0);
-            assert_eq!(report.pauses("FindDeadlocks").into_iter().filter(is_own).count(), logged);
+            let logged =
+                logged.iter().filter(|it| it.operation.as_deref() == Some("FindDeadlocks"));
+            // JDK 8's log does not name the operations.
+            assert!(jdk.feature == 8 || logged.count() == 10 * n);
+            assert_eq!(report.pauses("FindDeadlocks").into_iter().filter(is_own).count(), 10 * n);
             let summary = report.of_type("summary").into_iter().find(is_own).unwrap();
             assert!(summary["allocation"]["sites"][0]["site"].to_string().contains("Workload."));
             assert_eq!(
