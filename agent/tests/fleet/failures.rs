@@ -2,7 +2,7 @@
 
 use crate::{
     SMALL, attached, collects, in_state, observe_all, of_jvm, start_attached,
-    support::{Jdk, Owned, isolated, output_of},
+    support::{Jdk, Owned, isolated, metrics::metric, output_of, wait_for},
     unobserved,
 };
 use rustix::process::Signal;
@@ -21,14 +21,14 @@ fn impostor(library: &str, folder: &Path) -> Owned {
 }
 
 #[test]
-fn each_failure_has_its_reason_harms_no_other_jvm_and_is_tried_again() {
+fn each_failure_has_its_reason_and_harms_no_other_jvm() {
     isolated(|| {
         let folder = TempDir::new().unwrap();
         let stripped = Jdk::release(21).copy_into(folder.path());
         output_of(Command::new("strip").arg(stripped.libjvm()));
         let (fake, openj9) =
             (impostor("libjvm.so", folder.path()), impostor("libj9vm29.so", folder.path()));
-        let (mut bare, frozen) = (stripped.start(SMALL), Jdk::release(17).start(SMALL));
+        let (bare, frozen) = (stripped.start(SMALL), Jdk::release(17).start(SMALL));
         frozen.process.signal(Signal::STOP);
 
         let agent = observe_all(&[]);
@@ -47,13 +47,25 @@ fn each_failure_has_its_reason_harms_no_other_jvm_and_is_tried_again() {
         assert_eq!((in_state(&agent, "attached"), in_state(&agent, "failed")), (2.0, 3.0));
         let pid = good.pid();
         collects(&agent, &mut good, pid, 2);
+    });
+}
 
-        let symbols = stripped.libjvm().with_file_name("libjvm.debuginfo");
-        fs::copy(Jdk::release(21).libjvm(), symbols).unwrap();
-        let pid = bare.pid();
+#[test]
+fn a_failure_is_logged_once_and_tried_again_until_its_cause_has_gone() {
+    isolated(|| {
+        let folder = TempDir::new().unwrap();
+        let agent = observe_all(&["--record", folder.path().join("run.gcr").to_str().unwrap()]);
+        fs::remove_dir(&folder).unwrap();
+        let mut java = Jdk::release(17).start(SMALL);
+        let pid = java.pid();
+        assert!(unobserved(&agent, pid, "failed").contains("cannot open the folder"));
+        let failures = || metric(&agent.get("/metrics").body, "agent_attach_failures_total", &[]);
+        wait_for("a second try", || failures().filter(|&count| count > 1.0));
+        assert_eq!(agent.stderr().matches("failed").count(), 1, "{}", agent.stderr());
+
+        fs::create_dir(&folder).unwrap();
         attached(&agent, pid);
-        collects(&agent, &mut bare, pid, 1);
+        collects(&agent, &mut java, pid, 1);
         assert_eq!(of_jvm(&agent, "agent_jvm_failed", pid, &[]), None);
-        assert_eq!(agent.stderr().matches("runs OpenJ9").count(), 1, "{}", agent.stderr());
     });
 }
