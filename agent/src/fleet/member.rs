@@ -100,7 +100,11 @@ impl<'a, A: Audience> Member<'a, A> {
         }
         if self.standing.review(&self.process) == Verdict::Observed {
             self.fleet.audience.failed();
-            self.standing.set(State::Failed, &format!("{why:#}"));
+            let (Entry { state, reason, .. }, cause) =
+                (&self.standing.entry, why.root_cause().to_string());
+            if *state != State::Failed || !reason.as_ref().is_some_and(|it| it.ends_with(&cause)) {
+                self.standing.set(State::Failed, &format!("{why:#}"));
+            }
         }
     }
 
