@@ -8,6 +8,7 @@ mod cross;
 mod debian;
 mod demo;
 mod jdks;
+mod kubernetes;
 mod node;
 mod package;
 mod pprof;
@@ -50,6 +51,8 @@ enum Task {
     Package(package::Options),
     /// Make an OCI image archive, in target/package
     Image(package::Options),
+    /// Write deploy/daemonset.yaml from the Helm chart
+    Manifest,
     /// Check formatting, and lint the Rust, eBPF, Java and JavaScript code
     Lint,
 }
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
+        Task::Manifest => kubernetes::write_manifest(),
         Task::Lint => lint(),
     }
 }
@@ -94,6 +98,7 @@ fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
+    test.env("TEST_KUBERNETES", kubernetes::programs()?);
     test.env("TEST_CHROMIUM", debian::program("chromium")?)
         .env("TEST_COMPOSE", compose::program()?);
     if !run::is_root() {
@@ -123,5 +128,6 @@ fn lint() -> Result<()> {
         }
     }
     javac.run()?;
+    kubernetes::lint()?;
     node::lint()
 }
