@@ -55,14 +55,12 @@ impl Listeners {
                  with --token-file, or open only the metrics with --metrics-listen"
             );
         }
-        let guarded = guard(address).requiring(token).around(router.clone());
-        tokio::spawn(axum::serve(listener, guarded).into_future());
+        tokio::spawn(guard(address).requiring(token).serve(listener, router.clone()));
 
         if let Some(address) = access.metrics_listen {
             let listener = bind(address, "--metrics-listen").await?;
             log::info!("serving metrics on http://{}", listener.local_addr()?);
-            let guarded = guard(address).metrics_only().around(router);
-            tokio::spawn(axum::serve(listener, guarded).into_future());
+            tokio::spawn(guard(address).metrics_only().serve(listener, router));
         }
         if let Some(address) = self.gcspy {
             let listener = bind(address, "--gcspy").await?;

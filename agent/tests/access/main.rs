@@ -8,8 +8,15 @@ mod rules;
 #[path = "../support/mod.rs"]
 mod support;
 
+use agent::output::http::guard::MAX_CONNECTIONS;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use std::{fs, process::Command};
+use std::{
+    fs,
+    io::Read,
+    net::{TcpListener, TcpStream},
+    process::Command,
+    time::Duration,
+};
 use support::{AGENT, Agent, Jdk, fails_with, wait_for};
 use tempfile::NamedTempFile;
 use ureq::{Body, http::Response};
@@ -108,7 +115,7 @@ fn unusable_settings_are_refused_with_the_cause() {
     for name in ["", "*.example.com", "https://gc.example.com"] {
         fails_with(briefly().args(["--allow-host", name]), &["--allow-host", "whole name"]);
     }
-    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     fails_with(briefly().args(["--metrics-listen", &address]), &["in use", "--metrics-listen"]);
 }
@@ -143,4 +150,23 @@ fn what_leaves_loopback_unguarded_is_warned_of() {
     assert_eq!(warnings(&open, &[("AGENT_TOKEN", TOKEN)]), [false, true]);
     let usual = ["--listen", "0", "--gcspy", "0", "--metrics-listen", "0.0.0.0:0"];
     assert_eq!(warnings(&usual, &[]), [false, false]);
+}
+
+#[test]
+fn silent_clients_are_bounded_in_number_and_dropped() {
+    let agent = Agent::run(replay().args(["--metrics-listen", "0"]), 0);
+    let address = agent.logged_after("serving metrics on http://");
+    let descriptors =
+        || fs::read_dir(format!("/proc/{}/fd", agent.process.0.id())).unwrap().count();
+    let limit = descriptors() + MAX_CONNECTIONS;
+    let clients =
+        Vec::from_iter((0..MAX_CONNECTIONS + 50).map(|_| TcpStream::connect(&address).unwrap()));
+    assert_eq!(agent.get("/healthz").status, 200);
+    clients[0].set_read_timeout(Some(Duration::from_millis(100))).unwrap();
+    wait_for("the first to be dropped", || {
+        // The one more is that of /healthz.
+        assert!(descriptors() <= limit + 1);
+        (&clients[0]).read(&mut [0]).ok()
+    });
+    assert_eq!(get(&format!("http://{address}/metrics"), &[]).status(), 200);
 }

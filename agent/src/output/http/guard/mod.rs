@@ -1,9 +1,11 @@
 //! Decides which requests reach the routes. docs/access.md gives the rules and their reasons.
 
+mod connections;
 mod hosts;
 mod origins;
 mod token;
 
+pub use connections::MAX_CONNECTIONS;
 pub use hosts::HostName;
 pub use token::Token;
 
@@ -17,6 +19,7 @@ use axum::{
 };
 use std::sync::Arc;
 use token::Scheme;
+use tokio::net::TcpListener;
 
 const ON_EVERY_ANSWER: [(&str, &str); 5] = [
     ("cross-origin-opener-policy", "same-origin"),
@@ -54,7 +57,11 @@ impl Guard {
         Self { is_metrics_only: true, ..self }
     }
 
-    pub fn around(self, router: Router) -> Router {
+    pub async fn serve(self, listener: TcpListener, router: Router) {
+        connections::serve(listener, self.around(router)).await
+    }
+
+    fn around(self, router: Router) -> Router {
         let guard = Arc::new(self);
         router.layer(middleware::from_fn(move |request: Request, next: Next| {
             let refusal = guard.refusal(request.uri().path(), request.headers());
