@@ -2,7 +2,9 @@
 
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
+mod compose;
 mod conda;
+mod cross;
 mod debian;
 mod demo;
 mod jdks;
@@ -27,6 +29,9 @@ enum Task {
     Build {
         #[arg(long)]
         release: bool,
+        /// Such as aarch64-unknown-linux-gnu; the binary is left under target/TARGET
+        #[arg(long)]
+        target: Option<String>,
     },
     /// Build, start a sample Java service, and attach to it
     Demo {
@@ -57,7 +62,8 @@ fn main() -> Result<()> {
     toolchain::install()?;
     match task {
         Task::Setup => Ok(()),
-        Task::Build { release } => build(release).map(drop),
+        Task::Build { release, target: None } => build(release).map(drop),
+        Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
         Task::Test { cargo_arguments } => {
             let mut test = cargo_test()?;
@@ -93,10 +99,14 @@ fn cargo_test() -> Result<Command> {
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
     test.env("TEST_KUBERNETES", kubernetes::programs()?);
-    test.env("TEST_CHROMIUM", debian::program("chromium")?);
+    test.env("TEST_CHROMIUM", debian::program("chromium")?)
+        .env("TEST_COMPOSE", compose::program()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let settings = "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_PACKAGES,TEST_KUBERNETES,TEST_CELLS,TEST_ROUNDS";
+        let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
+        let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
+        let settings =
+            settings.fold("TEST_CELLS,TEST_ROUNDS".to_owned(), |all, it| all + "," + &it);
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }

@@ -3,7 +3,8 @@
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
 use super::{
-    Image, Program, Samplers, Scanner,
+    Attachment, Image, Links, Program, Samplers, Scanner,
+    attachment::RightOfWay,
     maps::{Bytes, Maps, SharedMaps, take_map},
     programs::{Programs, Timer, explain},
     ring::{Ring, head},
@@ -16,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use aya::programs::uprobe::UProbeLink;
 use aya_log::EbpfLogger;
 use bytemuck::{Zeroable, cast};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use std::{
     os::fd::BorrowedFd,
@@ -24,7 +25,6 @@ use std::{
         Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    thread,
     time::Duration,
 };
 
@@ -59,17 +59,7 @@ struct Loaded {
     logger: Mutex<EbpfLogger<&'static dyn log::Log>>,
     maps: SharedMaps,
     next_target: AtomicU32,
-    /// Held for writing while probes are put on, and for reading while one is taken off.
-    attaching: RwLock<()>,
-}
-
-/// The probes on one process. Dropping it takes them off, and frees its entries in the maps.
-pub struct Attachment {
-    pub(super) target: u32,
-    links: Vec<UProbeLink>,
-    /// Of each probe.
-    ends_pause: Vec<bool>,
-    loaded: Arc<Loaded>,
+    right_of_way: RightOfWay,
 }
 
 impl Kernel {
@@ -98,7 +88,7 @@ impl Kernel {
             logger,
             maps,
             next_target: 0.into(),
-            attaching: RwLock::default(),
+            right_of_way: RightOfWay::default(),
         };
         Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
     }
@@ -156,17 +146,21 @@ impl Kernel {
     ) -> Result<Attachment> {
         let target = self.loaded.next_target.fetch_add(1, Relaxed);
         let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
+        let links = Links { all: Vec::new(), right_of_way: self.loaded.right_of_way.clone() };
         let mut attachment =
-            Attachment { target, links: Vec::new(), ends_pause, loaded: self.loaded.clone() };
+            Attachment { target, ends_pause, links, maps: self.loaded.maps.clone() };
         self.records.claim(target);
         if let Some(profile) = profile {
             self.samplers.add(target, profile)?;
         }
         self.add_counters(target, threads)?;
-        let _first = self.loaded.attaching.write();
+        let _first = self.loaded.right_of_way.write();
         for (index, probe) in (0..).zip(probes) {
             let link = self.attach_one(pid, image, probe, Cookie { probe: index, target });
-            attachment.links.push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
+            attachment
+                .links
+                .all
+                .push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
         }
         Ok(attachment)
     }
@@ -241,30 +235,5 @@ impl Kernel {
         counters.lost_records += dropped.count(*target, |_| true);
         counters.lost_pauses += dropped.count(*target, |probe| ends_pause[probe as usize]);
         Ok(counters)
-    }
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        let Loaded { maps, attaching, .. } = &*self.loaded;
-        maps.lock().stop_timing(self.target);
-        // The kernel waits out grace periods for each probe. Some of them overlap, but one is under
-        // a lock that attaching needs, so only a few are begun at a time, and none during an attach.
-        let links = Mutex::new(self.links.drain(..));
-        let take_off = || {
-            for link in std::iter::from_fn(|| links.lock().next()) {
-                let _giving_way = attaching.read();
-                drop(link);
-            }
-        };
-        let t = std::time::Instant::now();
-        thread::scope(|scope| {
-            for _ in 1..std::env::var("N").unwrap().parse().unwrap() {
-                let _ = thread::Builder::new().spawn_scoped(scope, take_off);
-            }
-            take_off();
-        });
-        log::info!("{:?} {}", t.elapsed(), self.ends_pause.len());
-        maps.lock().forget(self.target, self.ends_pause.len() as u32);
     }
 }

@@ -3,13 +3,20 @@
 
 mod agent;
 pub mod cells;
+mod cgroup;
+mod isolation;
 mod java;
 pub mod log;
 pub mod metrics;
+mod patches;
+pub mod servers;
 pub mod sites;
 
 pub use agent::{AGENT, Agent, Report, Response, fails_with};
+pub use cgroup::Cgroup;
+pub use isolation::isolated;
 pub use java::{Java, Jdk, workload_classes};
+pub use patches::patched_bytes;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -20,7 +27,8 @@ use std::{
 };
 
 /// Only a guard against hanging: no test depends on how fast anything is.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration =
+    Duration::from_secs(if cfg!(target_arch = "aarch64") { 900 } else { 120 });
 
 pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let since = Instant::now();
