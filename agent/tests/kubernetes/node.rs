@@ -25,7 +25,8 @@ pub fn start() -> Vec<Server> {
         Server::start(&format!("kube-scheduler {common}")),
         Server::start(&format!(
             "kube-controller-manager {common} --root-ca-file={AUTHORITY}
-            --controllers=daemonset,serviceaccount,root-ca-cert-publisher,nodelifecycle"
+            --controllers=daemonset,serviceaccount,root-ca-cert-publisher,nodelifecycle
+            --controllers=garbagecollector"
         )),
     ]);
     let ready = format!("kubectl wait --for=condition=Ready --timeout=5s node/{NODE}");

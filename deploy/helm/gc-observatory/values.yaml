@@ -18,6 +18,9 @@ allocInterval: ""
 cpuInterval: ""
 extraArgs: []
 
+# Listen on IPv6 too, for pods whose first address is one
+ipv6: false
+
 # /metrics, /healthz and /readyz, on the pod's address
 metrics:
   port: 9848

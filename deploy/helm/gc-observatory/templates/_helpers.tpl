@@ -21,8 +21,3 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "gc-observatory.argument" -}}
 {{- replace "$" "$$" . | toJson -}}
 {{- end -}}
-
-{{/* Where a listener binds. */}}
-{{- define "gc-observatory.address" -}}
-{{- ternary "0.0.0.0" "127.0.0.1" .expose }}:{{ int .port -}}
-{{- end -}}

@@ -1,4 +1,5 @@
 {{- $token := .Values.http.tokenSecret -}}
+{{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 -}}
 {{- $ports := list (int .Values.metrics.port) (int .Values.http.port) (ternary (int .Values.gcspy.port) 0 .Values.gcspy.enabled) -}}
 {{- if ne (len (uniq $ports)) 3 -}}
 {{- fail "the ports must differ: change one of metrics.port, http.port and gcspy.port" -}}
@@ -34,10 +35,10 @@ spec:
             - --all
             - --kubernetes
             - --node=$(NODE_NAME)
-            - --metrics-listen=0.0.0.0:{{ int .Values.metrics.port }}
-            - --listen={{ include "gc-observatory.address" .Values.http }}
+            - --metrics-listen={{ $any }}:{{ int .Values.metrics.port }}
+            - --listen={{ ternary $any "127.0.0.1" .Values.http.expose }}:{{ int .Values.http.port }}
             {{- if .Values.gcspy.enabled }}
-            - --gcspy={{ include "gc-observatory.address" .Values.gcspy }}
+            - --gcspy={{ ternary $any "127.0.0.1" .Values.gcspy.expose }}:{{ int .Values.gcspy.port }}
             {{- end }}
             {{- if $token.name }}
             - --token-file=/etc/gc-observatory/token
