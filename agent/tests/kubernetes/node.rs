@@ -6,14 +6,13 @@ use crate::{
     support::{Jdk, output_of, setting, workload_classes},
 };
 use serde_json::json;
-use std::{collections::BTreeSet, env, fs, path::Path};
+use std::{collections::BTreeSet, env, fs};
 
 /// A JDK and the tests' classes. With no command it only sleeps, so it serves as `pause` too.
 pub const JAVA_IMAGE: &str = "localhost/java:test";
 pub const STATIC_PODS: &str = "static-pods";
 
 pub fn start() -> Vec<Server> {
-    assert!(Path::new("/sys/fs/cgroup/cpu").exists(), "CANNOT RUN: this node needs cgroup v1");
     let mut servers = vec![containerd()];
     patiently("containerd", || succeeds("ctr version"));
     for archive in [java_image(), agent_image()] {
@@ -94,7 +93,11 @@ fn java_image() -> String {
 
     let layer = file("java/layer.tar", "");
     let mut tar = command(&format!("tar --create --dereference --file={layer} /usr/bin/sleep"));
-    tar.args(BTreeSet::from_iter(libraries)).args(["--exclude=src.zip", "--exclude=*.jsa", "--exclude=ct.sym"]);
+    tar.args(BTreeSet::from_iter(libraries)).args([
+        "--exclude=src.zip",
+        "--exclude=*.jsa",
+        "--exclude=ct.sym",
+    ]);
     tar.args(["--hard-dereference", "--mode=a+rX", "--transform=s,^[.]/,java/,"]);
     tar.arg("-C").arg(&jdk.home).args(["./bin/java", "./conf", "./lib"]);
     output_of(tar.arg("-C").arg(classes.path()).arg("./"));

@@ -39,14 +39,14 @@ pub fn run(body: impl FnOnce()) {
     let _turn = TURN.lock();
     let cgroups = Cgroups::new();
     let enter = cgroups.0.iter().map(|it| format!("echo $$ > '{}/cgroup.procs'\n", it.display()));
-    // The inner shell stays as process 1, to collect orphans.
-    let script = String::from_iter(enter)
-        + "exec timeout --signal=KILL 900 unshare --pid --fork --kill-child --mount-proc --net \
-           --cgroup --uts --ipc sh -c '\"$@\"; exit $?' sh \"$@\"";
+    // The last shell stays as process 1, to collect orphans.
+    let script =
+        String::from_iter(enter) + r#"exec unshare --cgroup sh -c '"$@"; exit $?' sh "$@""#;
     let mut path = setting("TEST_KUBERNETES");
     path.push(":/usr/sbin:/usr/bin:/sbin:/bin");
-    let mut test = Command::new("sh");
-    test.args(["-ec", &script, "sh"]).arg(env::current_exe().unwrap());
+    let mut test = command("timeout --signal=KILL 900 unshare --pid --fork --kill-child");
+    test.args(["--mount-proc", "--net", "--uts", "--ipc", "sh", "-ec", &script, "sh"])
+        .arg(env::current_exe().unwrap());
     test.args(["--exact", thread::current().name().unwrap(), "--nocapture"]);
     // No proxy, and no kubeconfig of the user's
     test.env_clear()
@@ -85,6 +85,14 @@ pub fn hierarchies() -> Vec<MountInfo> {
         .collect()
 }
 
+/// In v1 every cgroup has them anyway.
+pub fn hand_down_controllers(cgroup: &Path) {
+    let controllers = fs::read_to_string(cgroup.join("cgroup.controllers")).unwrap_or_default();
+    for name in controllers.split_whitespace() {
+        fs::write(cgroup.join("cgroup.subtree_control"), format!("+{name}")).unwrap();
+    }
+}
+
 fn furnish() {
     for folder in ["/run", "/var/lib", "/var/log"] {
         said_by(&format!("mount -t tmpfs -o mode=755 none {folder}"));
@@ -105,6 +113,14 @@ fn furnish() {
         let (place, options) = (mount_point.display(), options.join(","));
         said_by(&format!("umount {place}"));
         said_by(&format!("mount -t {fs_type} -o {options} {fs_type} {place}"));
+        if fs_type == "cgroup2" {
+            // In v2 a cgroup with controlled children can hold no process itself.
+            fs::create_dir(mount_point.join("test")).unwrap();
+            for pid in [1, process::id()] {
+                fs::write(mount_point.join("test/cgroup.procs"), pid.to_string()).unwrap();
+            }
+            hand_down_controllers(&mount_point);
+        }
     }
     said_by("mount --make-rshared /");
     said_by("ip link set lo up");

@@ -1,6 +1,7 @@
 //! Reads what an agent says of a node's JVMs.
 
 use crate::{cluster::patiently, support::metrics::metric};
+use std::collections::BTreeSet;
 
 pub const COLLECTIONS: &str = "jvm_gc_duration_seconds_count";
 
@@ -42,7 +43,7 @@ impl Scraper {
         patiently(&format!("a JVM with {labels}"), || self.sum(name, labels));
         let metrics = self.metrics();
         let pids = metrics.lines().filter_map(|line| line.split_once("pid=\"")?.1.split_once('"'));
-        let pids = std::collections::BTreeSet::from_iter(pids.map(|(pid, _)| pid));
+        let pids = BTreeSet::from_iter(pids.map(|(pid, _)| pid));
         let mut pids = pids.into_iter();
         let pid = pids.find(|pid| self.sum(name, &format!("{labels} pid={pid}")).is_some());
         pid.unwrap().parse().unwrap()

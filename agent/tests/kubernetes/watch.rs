@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::{Cluster, NAME, NODE, apply, helm, install_chart, kubeconfig, patiently},
-    sandbox::{self, command, hierarchies, said_by},
+    sandbox::{self, command, hand_down_controllers, hierarchies, said_by},
     series::{COLLECTIONS, Scraper},
     support::{AGENT, Agent, Java, Jdk, fails_with, output_of},
 };
@@ -56,8 +56,12 @@ impl Pod {
 fn cgroup(below: &str) -> PathBuf {
     let all = hierarchies();
     let root = all.iter().find(|it| it.super_options.contains_key("cpu")).unwrap_or(&all[0]);
-    let folder = root.mount_point.join("kubepods.slice/kubepods-burstable.slice").join(below);
-    fs::create_dir_all(&folder).unwrap();
+    let mut folder = root.mount_point.clone();
+    for name in ["kubepods.slice", "kubepods-burstable.slice"].into_iter().chain(below.split('/')) {
+        hand_down_controllers(&folder);
+        folder.push(name);
+        fs::create_dir_all(&folder).unwrap();
+    }
     folder
 }
 
@@ -188,7 +192,9 @@ fn throttling_is_seen_from_another_cgroup_namespace() {
         let mut java = pod.start_java();
         java.ask("retain 20");
         let limited = pod.cgroup().parent().unwrap().to_owned();
-        fs::write(limited.join("cpu.cfs_quota_us"), "10000").expect("CANNOT RUN: needs cgroup v1");
+        let quota = ["cpu.max", "cpu.cfs_quota_us"].map(|name| limited.join(name));
+        let quota = quota.iter().find(|file| file.exists()).expect("CANNOT RUN: no CPU quota");
+        fs::write(quota, "10000").unwrap();
 
         let mut agent = in_cgroup(cgroup("agent.slice/agent.scope"));
         agent.args(["unshare", "--cgroup", "--mount", "sh", "-ec"]);
