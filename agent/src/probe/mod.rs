@@ -1,5 +1,6 @@
 //! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
 
+mod arch;
 mod attachment;
 mod clock;
 mod elf;
@@ -12,6 +13,7 @@ mod samplers;
 mod scanner;
 pub mod usdt;
 
+pub use arch::Arch;
 pub use attachment::{Attachment, Links};
 pub use clock::Clock;
 pub use elf::{Image, Symbols};
