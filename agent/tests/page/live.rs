@@ -92,8 +92,11 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys() {
     page.focus("#scrubber");
     assert!(page.frame_after("Home") <= first);
     let oldest = page.frame();
-    page.click("#scrubber");
-    assert!(page.frame() > oldest);
+    // The frame may have to be fetched, and the page can grow between aiming and clicking.
+    wait_for("a click to move the scrubber", || {
+        page.click("#scrubber");
+        (page.frame() > oldest).then_some(())
+    });
     page.choose("pause-kinds", "full");
     assert_eq!(page.pixels("#timeline", "pause-full"), 0);
     page.press("l");
