@@ -100,8 +100,8 @@ fn cargo_test() -> Result<Command> {
         // Build as the user; only the test binaries, which load probes, run as root.
         let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
         let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
-        let settings =
-            settings.fold("TEST_CELLS,TEST_ROUNDS".to_owned(), |all, it| all + "," + &it);
+        let settings = settings
+            .fold("TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES".to_owned(), |all, it| all + "," + &it);
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
