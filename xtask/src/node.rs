@@ -1,4 +1,4 @@
-//! The formatter, type checker and linter of the page's JavaScript.
+//! The formatter, type checker and linter of the page's JavaScript, and the Dockerfile's linter.
 
 use crate::{
     debian,
@@ -12,5 +12,6 @@ pub fn lint() -> Result<()> {
     let run =
         |arguments: &[&str]| Command::new(&npm).args(arguments).current_dir(workspace()).run();
     run(&["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"])?;
+    run(&["exec", "--no", "dockerfile-utils", "lint", "deploy/Dockerfile"])?;
     run(&["run", "lint"])
 }
