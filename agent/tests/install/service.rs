@@ -10,6 +10,7 @@ use rustix::thread::CapabilitySet;
 use serde_json::json;
 use std::{
     fs,
+    os::unix::fs::symlink,
     path::Path,
     process::{Command, Stdio},
 };
@@ -41,6 +42,9 @@ fn with_systemd(root: &Installed) -> Container {
         "[Service]\nStandardOutput=append:/var/log/agent\n",
     );
     write("var/log/agent", "");
+    // The container gets the policy of a server, whatever this machine's is.
+    fs::create_dir(root.path("usr/sbin")).unwrap();
+    symlink("/usr/bin/true", root.path("usr/sbin/policy-rc.d")).unwrap();
     write(SETTINGS, "AGENT_LISTEN=0\n");
     fs::copy(root.path("usr").join(UNIT), root.path("etc/units/gc-observatory.service")).unwrap();
 
@@ -94,8 +98,18 @@ fn it_observes_another_users_jvm_from_inside_its_confinement() {
         for line in [&format!("CapEff:\t{:016x}", kept.bits()), "NoNewPrivs:\t1", "Seccomp:\t2"] {
             assert!(status.contains(line), "no {line:?} in {status}");
         }
-        systemctl(&["stop"]);
+
+        // As dpkg runs them at an upgrade and a removal.
+        let maintain = |script: &str, action: &str| {
+            let script = format!("/var/lib/dpkg/info/gc-observatory.{script}");
+            output_of(&mut exec("0", &[&script, action]));
+            systemctl(&["show", "--value", "--property=MainPID"])
+        };
+        assert_eq!(maintain("prerm", "upgrade"), pid);
+        assert!(![&*pid, "0"].contains(&&*maintain("postinst", "configure")), "no restart");
+        assert_eq!(maintain("prerm", "remove"), "0");
         assert_eq!(systemctl(&["show", "--value", "--property=Result"]), "success");
+        assert_eq!(maintain("postinst", "configure"), "0", "installing started it");
 
         let unit = format!("/usr/{UNIT}");
         let verified =

@@ -65,7 +65,7 @@ fn install_from_git(root: &Path) -> Result<()> {
     let git = |arguments: &[&str]| {
         let mut git = Command::new("git");
         git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        // The same files give the same commit, which cargo need not build again.
+        // The same files give the same commit, so that cargo keeps no second copy.
         for (field, value) in [("NAME", "test"), ("EMAIL", "test"), ("DATE", "@0 +0000")] {
             git.env(format!("GIT_AUTHOR_{field}"), value);
             git.env(format!("GIT_COMMITTER_{field}"), value);
@@ -73,16 +73,18 @@ fn install_from_git(root: &Path) -> Result<()> {
         git.env("GIT_DIR", &repository).current_dir(workspace());
         output(git.args(arguments)).map(|line| line.trim().to_owned())
     };
-    git(&["init", "--bare", "--initial-branch=main"])?;
+    git(&["-c", "init.defaultBranch=main", "init", "--bare"])?;
     git(&["--work-tree=.", "add", "--all"])?;
     let commit = git(&["commit-tree", "-m", "Snapshot", &git(&["write-tree"])?])?;
     git(&["update-ref", "HEAD", &commit])?;
 
     let mut install = cargo("install");
     install.args(["--locked", "--debug", "--git", &format!("file://{}", repository.display())]);
-    install.arg("agent").arg("--root").arg(root).arg("--target-dir").arg(built_dependencies()?);
+    let target = built_dependencies()?;
+    install.arg("agent").arg("--root").arg(root).arg("--target-dir").arg(&target);
     // A cache of its own, so that the build has to set itself up.
-    install.env("XDG_CACHE_HOME", scratch_dir("from-git/cache")?).run()
+    install.env("XDG_CACHE_HOME", scratch_dir("from-git/cache")?).run()?;
+    Ok(fs::remove_dir_all(target)?)
 }
 
 /// A target folder that has only those. In the usual one, cargo would take the workspace's own
