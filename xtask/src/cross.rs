@@ -26,10 +26,7 @@ pub fn cargo(subcommand: &str, target: &str) -> Result<Command> {
         return Ok(cargo);
     }
     ensure!(target == AARCH64, "cannot build for {target} here: choose {host} or {AARCH64}");
-    if which::which(AARCH64_GCC).is_err() {
-        debian::install("libc6-dev-arm64-cross")?;
-        debian::install("gcc-aarch64-linux-gnu")?;
-    }
+    install_compiler()?;
     cargo
         .arg(format!("--config=target.{AARCH64}.linker = '{AARCH64_GCC}'"))
         // The library's source is here for the eBPF programs anyway, so rustup need fetch no target.
@@ -38,4 +35,20 @@ pub fn cargo(subcommand: &str, target: &str) -> Result<Command> {
         // Build scripts watch that variable, so a shared folder would be rebuilt at every switch.
         .arg(format!("--config=build.build-dir = {:?}", target_dir().join("cross")));
     Ok(cargo)
+}
+
+pub fn install_compiler() -> Result<()> {
+    if which::which(AARCH64_GCC).is_err() {
+        debian::install("libc6-dev-arm64-cross")?;
+        debian::install("gcc-aarch64-linux-gnu")?;
+    }
+    Ok(())
+}
+
+/// The unit tests need no probes, so an emulator of one process will do.
+pub fn test_units() -> Result<()> {
+    let qemu = debian::program_from("qemu-aarch64", "qemu-user")?;
+    let runner = format!("[{qemu:?}, '-L', '/usr/aarch64-linux-gnu']");
+    let mut test = cargo("test", AARCH64)?;
+    test.arg(format!("--config=target.{AARCH64}.runner = {runner}")).arg("--lib").run()
 }

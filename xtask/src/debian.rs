@@ -19,8 +19,12 @@ pub fn install(package: &str) -> Result<()> {
 
 /// A program on `PATH`, installed first if need be from the package of the same name.
 pub fn program(name: &str) -> Result<PathBuf> {
+    program_from(name, name)
+}
+
+pub fn program_from(name: &str, package: &str) -> Result<PathBuf> {
     if which::which(name).is_err() {
-        install(name)?;
+        install(package)?;
     }
     which::which(name).with_context(|| format!("{name} is needed: put it on PATH"))
 }

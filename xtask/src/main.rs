@@ -1,11 +1,13 @@
 //! `cargo xtask`: every command first sets up what it needs.
 
+mod arm64;
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 mod conda;
 mod cross;
 mod debian;
 mod demo;
+mod guest;
 mod jdks;
 mod node;
 mod pprof;
@@ -44,6 +46,23 @@ enum Task {
     },
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
+    /// Run tests on an emulated aarch64 machine, on its JVMs through its probes
+    Emulate {
+        /// 11, 17, 21 or 25
+        #[arg(long, default_value = "17")]
+        jdk: u32,
+        /// Passed on to `cargo test`, such as `--test matrix`; with none, the unit tests run
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        cargo_arguments: Vec<String>,
+    },
+    /// How `emulate` has cargo start each test binary
+    #[command(hide = true)]
+    Boot {
+        jdk: u32,
+        program: PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Check formatting, and lint the Rust, eBPF, Java and JavaScript code
     Lint,
 }
@@ -58,6 +77,9 @@ fn main() -> Result<()> {
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
         Task::Test { cargo_arguments } => cargo_test()?.args(cargo_arguments).run(),
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
+        Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
+        Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
         Task::Lint => lint(),
     }
 }
@@ -83,9 +105,11 @@ fn cargo_test() -> Result<Command> {
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
     test.env("TEST_CHROMIUM", debian::program("chromium")?);
+    test.env("TEST_ARM64", arm64::for_tests()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
-        let settings = "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_CELLS,TEST_ROUNDS";
+        let settings =
+            "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_CELLS,TEST_ROUNDS,TEST_ARM64";
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
@@ -107,5 +131,6 @@ fn lint() -> Result<()> {
         }
     }
     javac.run()?;
+    arm64::lint()?;
     node::lint()
 }

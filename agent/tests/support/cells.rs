@@ -16,8 +16,8 @@ pub fn cells(releases: &[u32], flag_sets: &[&'static str]) -> Vec<Cell> {
     };
     releases
         .iter()
-        // Debian has no JDK 8 for the emulated machine.
-        .filter(|&&release| release != 8 || cfg!(target_arch = "x86_64"))
+        // The emulated aarch64 machine has one JDK at a time.
+        .filter(|&&release| cfg!(target_arch = "x86_64") || Jdk::all()[0].feature == release)
         .flat_map(|release| flag_sets.iter().map(move |flags| cell(release, flags)))
         .collect()
 }
