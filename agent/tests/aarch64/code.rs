@@ -1,0 +1,71 @@
+//! What is read off aarch64 code, on instructions that the assembler encodes.
+
+use crate::{subject::GCC, support::output_of};
+use agent::{
+    hotspot::instructions::{Effect, effects},
+    probe::Arch::Aarch64,
+};
+use agent_ebpf::{
+    aarch64::{in_body, in_prologue, is_call},
+    code::Built::{FramePointer, ReturnAddress, Room, Whole},
+};
+use std::{fs, process::Command};
+
+/// With `nop`s after them.
+fn assembled(instructions: &str) -> Vec<u32> {
+    let folder = tempfile::TempDir::new().unwrap();
+    let source = format!("{instructions}; .rept 8; nop; .endr\n");
+    fs::write(folder.path().join("code.s"), source).unwrap();
+    output_of(Command::new(GCC).args(["-c", "code.s"]).current_dir(&folder));
+    let mut copy = Command::new("aarch64-linux-gnu-objcopy");
+    output_of(copy.args(["--output-target=binary", "code.o"]).current_dir(&folder));
+    let bytes = fs::read(folder.path().join("code.o")).unwrap();
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+#[test]
+fn a_frame_is_known_at_each_instruction_of_a_prologue() {
+    let states = |rest| {
+        let code = assembled(&format!("nop; sub x9, sp, #0x14000; str xzr, [x9]; {rest}"));
+        [0, 3, 4, 5, 20].map(|done| in_prologue(code.first_chunk().unwrap(), done))
+    };
+    let small = "sub sp, sp, #48; stp x29, x30, [sp, #32]";
+    assert_eq!(states(small), [ReturnAddress, ReturnAddress, Room, Whole, Whole].map(Some));
+    let truth = [ReturnAddress, ReturnAddress, FramePointer, Whole, Whole].map(Some);
+    assert_eq!(states("stp x29, x30, [sp, #-16]!; sub sp, sp, #1024"), truth);
+    assert_eq!(states("stp x29, x30, [sp, #-16]!; sub sp, sp, x8"), truth);
+    assert_eq!(states("nop")[4], None);
+}
+
+#[test]
+fn a_frame_is_known_at_each_instruction_of_an_epilogue() {
+    let states = |start| {
+        let code = assembled(&format!("{start}; ldr x8, [x28, #832]; cmp sp, x8; b.hi .+8; ret"));
+        [0, 1, 2, 5, 6].map(|at| in_body(code[at..].first_chunk().unwrap()))
+    };
+    let small = "ldp x29, x30, [sp, #32]; add sp, sp, #48";
+    assert_eq!(states(small), [Whole, Whole, ReturnAddress, ReturnAddress, Whole]);
+    let large = "add sp, sp, #1024; ldp x29, x30, [sp], #16";
+    assert_eq!(states(large), [Whole, FramePointer, ReturnAddress, ReturnAddress, Whole]);
+}
+
+#[test]
+fn calls_branches_and_loads_are_told_apart() {
+    let code = assembled(
+        "bl .+8; blr x8; b .+12; b.ne .-8; cbz w1, .+4; tbnz x1, #40, .-4; \
+         ldp x1, x2, [x19, #8]; ldr x1, [sp, #8]; ldr w1, [x19]; ret",
+    );
+    assert_eq!(Vec::from_iter((0..code.len()).filter(|&at| is_call(code[at]))), [0, 1]);
+    let found = effects(Aarch64, bytemuck::cast_slice(&code), 100).into_iter();
+    assert_eq!(
+        Vec::from_iter(found.filter(|&(_, effect)| effect != Effect::Other)),
+        [
+            (108, Effect::Jumps(120)),
+            (112, Effect::MayJump(104)),
+            (116, Effect::MayJump(120)),
+            (120, Effect::MayJump(116)),
+            (124, Effect::Loads { base: 19, offset: 8, words: 2 }),
+            (136, Effect::Returns),
+        ]
+    );
+}
