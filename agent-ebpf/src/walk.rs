@@ -17,6 +17,9 @@ pub const MAX_STEPS: usize = MAX_FRAMES + 64;
 /// The largest frame of a stub or of a leaf routine in the VM that a frame pointer is trusted over.
 const MAX_LEAF_FRAME: u64 = 2048;
 
+/// On aarch64 an interpreted frame starts inside the room that its caller keeps for operands.
+const MAX_OVERLAP: u64 = if IS_AARCH64 { 8 << 16 } else { 0 };
+
 // Bytes below the frame pointer.
 const SENDER_SP: u64 = 8;
 const CALL_WRAPPER: u64 = if IS_AARCH64 { 64 } else { 48 };
@@ -226,7 +229,7 @@ impl Walk {
         let [method, last_sp, sender_sp, caller_fp, caller_pc]: [u64; 5] =
             memory.peek(fp.wrapping_sub(3 * SENDER_SP))?;
         let slot = fp.wrapping_sub(vm.bytecode_pointer);
-        if sp > slot || sender_sp <= fp {
+        if sp > slot || sender_sp.wrapping_add(MAX_OVERLAP) <= fp {
             return None;
         }
         let bytecode = match self.left {
