@@ -220,9 +220,11 @@ pub fn gc_cpu(jdk: &Jdk, java: &Java, agent: &Agent, before: (u64, u64)) {
     let (total, threads) = gc_threads_cpu_ns(jdk, java);
     let jvm = agent.jvm();
     let (ours, truth) = (number(&jvm["gc_threads_cpu_ns"]["total"]), total - before.0);
+    // Emulated, the attach takes so long that the collector's work during it shows.
+    let slack = truth / if cfg!(target_arch = "aarch64") { 5 } else { 20 };
     // The kernel reports each thread's user and system time in hundredths of a second.
     assert!(
-        ours.abs_diff(truth) <= threads * 20_000_000 + truth / 20,
+        ours.abs_diff(truth) <= threads * 20_000_000 + slack,
         "GC CPU is {ours} ns, not {truth}"
     );
     assert!(ours + number(&jvm["vm_thread_cpu_ns"]["total"]) > 0);
