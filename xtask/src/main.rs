@@ -3,13 +3,16 @@
 mod arm64;
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
+mod compose;
 mod conda;
 mod cross;
 mod debian;
 mod demo;
 mod guest;
 mod jdks;
+mod kubernetes;
 mod node;
+mod package;
 mod pprof;
 mod run;
 mod toolchain;
@@ -63,6 +66,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Make a static binary, a tarball and a .deb, in target/package
+    Package(package::Options),
+    /// Make an OCI image archive, in target/package
+    Image(package::Options),
+    /// Write deploy/daemonset.yaml from the Helm chart
+    Manifest,
     /// Check formatting, and lint the Rust, eBPF, Java and JavaScript code
     Lint,
 }
@@ -75,11 +84,18 @@ fn main() -> Result<()> {
         Task::Build { release, target: None } => build(release).map(drop),
         Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
-        Task::Test { cargo_arguments } => cargo_test()?.args(cargo_arguments).run(),
+        Task::Test { cargo_arguments } => {
+            let mut test = cargo_test()?;
+            package::trial::prepare(&mut test, &cargo_arguments)?;
+            test.args(cargo_arguments).run()
+        }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
         Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
+        Task::Package(options) => package::Binary::build(&options)?.package(),
+        Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
+        Task::Manifest => kubernetes::write_manifest(),
         Task::Lint => lint(),
     }
 }
@@ -104,12 +120,16 @@ fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
-    test.env("TEST_CHROMIUM", debian::program("chromium")?);
     test.env("TEST_ARM64", arm64::for_tests()?);
+    test.env("TEST_KUBERNETES", kubernetes::programs()?);
+    test.env("TEST_CHROMIUM", debian::program("chromium")?)
+        .env("TEST_COMPOSE", compose::program()?);
     if !run::is_root() {
         // Build as the user; only the test binaries, which load probes, run as root.
+        let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
+        let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
         let settings =
-            "TEST_JDKS,TEST_PROMTOOL,TEST_PPROF,TEST_CHROMIUM,TEST_CELLS,TEST_ROUNDS,TEST_ARM64";
+            settings.fold("TEST_CELLS,TEST_ROUNDS".to_owned(), |all, it| all + "," + &it);
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
@@ -132,5 +152,6 @@ fn lint() -> Result<()> {
     }
     javac.run()?;
     arm64::lint()?;
+    kubernetes::lint()?;
     node::lint()
 }
