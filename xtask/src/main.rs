@@ -1,5 +1,6 @@
 //! `cargo xtask`: every command first sets up what it needs.
 
+mod arm64;
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 mod compose;
@@ -7,6 +8,7 @@ mod conda;
 mod cross;
 mod debian;
 mod demo;
+mod guest;
 mod jdks;
 mod kubernetes;
 mod node;
@@ -47,6 +49,23 @@ enum Task {
     },
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
+    /// Run tests on an emulated aarch64 machine, on its JVMs through its probes
+    Emulate {
+        /// 11, 17, 21 or 25
+        #[arg(long, default_value = "17")]
+        jdk: u32,
+        /// Passed on to `cargo test`, such as `--test matrix`; with none, the unit tests run
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        cargo_arguments: Vec<String>,
+    },
+    /// How `emulate` has cargo start each test binary
+    #[command(hide = true)]
+    Boot {
+        jdk: u32,
+        program: PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Make a static binary, a tarball and a .deb, in target/package
     Package(package::Options),
     /// Make an OCI image archive, in target/package
@@ -71,6 +90,9 @@ fn main() -> Result<()> {
             test.args(cargo_arguments).run()
         }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
+        Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
+        Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
         Task::Manifest => kubernetes::write_manifest(),
@@ -98,6 +120,7 @@ fn cargo_test() -> Result<Command> {
     let mut test = cargo("test");
     test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
     test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
+    test.env("TEST_ARM64", arm64::for_tests()?);
     test.env("TEST_KUBERNETES", kubernetes::programs()?);
     test.env("TEST_CHROMIUM", debian::program("chromium")?)
         .env("TEST_COMPOSE", compose::program()?);
@@ -128,6 +151,7 @@ fn lint() -> Result<()> {
         }
     }
     javac.run()?;
+    arm64::lint()?;
     kubernetes::lint()?;
     node::lint()
 }
