@@ -36,7 +36,7 @@ pub fn for_tests() -> Result<PathBuf> {
     FOR_TESTS.unpacked()
 }
 
-/// The tests' one C program, by its compiler's warnings and analyser.
+/// The C program of those tests, by its compiler's warnings and analyser.
 pub fn lint() -> Result<()> {
     let headers = for_tests()?.join("usr/include/aarch64-linux-gnu");
     Command::new(cross::AARCH64_GCC)

@@ -12,8 +12,7 @@ use pod::Pod;
 use prometheus::{Prometheus, now};
 use regex::Regex;
 use std::{
-    env,
-    process::{self, Command},
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
@@ -27,18 +26,10 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 #[test]
 fn every_query_returns_data() {
-    // `--all` must find no JVM but the test's own, so the test runs again as a namespace's first.
-    if process::id() != 1 {
-        let mut again = Command::new("unshare");
-        again.args(["--pid", "--fork", "--kill-child", "--mount-proc"]);
-        // Pids here repeat those outside, so the JVMs' files, which are named by pid, are kept apart.
-        let script = r#"mkdir -p "$0"; mount -t tmpfs -o mode=755 none "$0"; exec "$@""#;
-        again.args(["sh", "-ec", script, "/tmp/hsperfdata_root"]).arg(env::current_exe().unwrap());
-        let said = output_of(again.args(["--exact", "every_query_returns_data", "--nocapture"]));
-        assert!(said.contains("1 passed"), "{said}");
-        return print!("{said}");
-    }
+    support::isolated(query_everything);
+}
 
+fn query_everything() {
     let pod = Pod::new();
     let mut command = Command::new(AGENT);
     command.args([

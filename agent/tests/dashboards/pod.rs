@@ -1,27 +1,20 @@
 //! A pod for JVMs to be in: a cgroup of its name, and a mock API server that lists it.
 
-use crate::support::{Java, servers::serve};
+use crate::support::{Cgroup, Java, servers::serve};
 use axum::{Json, Router, extract::RawQuery};
 use serde_json::json;
-use std::{
-    fs, future,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{fs, future, process::Command};
 use tempfile::TempDir;
 
 pub struct Pod {
-    cgroup: PathBuf,
+    cgroup: Cgroup,
     folder: TempDir,
 }
 
 impl Pod {
     pub fn new() -> Self {
         let uid = format!("{:032x}", jiff::Timestamp::now().as_nanosecond());
-        let roots = ["/sys/fs/cgroup/cpu", "/sys/fs/cgroup"].map(Path::new);
-        let root = roots.iter().find(|root| root.exists()).unwrap();
-        let cgroup = root.join(format!("pod{uid}/{}", "c".repeat(64)));
-        fs::create_dir_all(&cgroup).expect("CANNOT RUN: no cgroup can be made");
+        let cgroup = Cgroup::new(&format!("pod{uid}/{}", "c".repeat(64)));
 
         let pod = json!({
             "metadata": {"uid": uid, "name": "orders-0", "namespace": "shop"},
@@ -51,12 +44,6 @@ impl Pod {
     }
 
     pub fn take_in(&self, java: &Java) {
-        fs::write(self.cgroup.join("cgroup.procs"), java.pid().to_string()).unwrap();
-    }
-}
-
-impl Drop for Pod {
-    fn drop(&mut self) {
-        let _ = self.cgroup.ancestors().take(2).try_for_each(fs::remove_dir);
+        self.cgroup.take_in(java.pid());
     }
 }

@@ -3,7 +3,7 @@
 use crate::{
     run::{Run, says},
     support::{
-        Java,
+        Cgroup, Java,
         cells::{cells, check_each},
         wait_for,
     },
@@ -12,44 +12,36 @@ use procfs::process::{MMapPath, Process};
 use rustix::fs::{Advice, fadvise};
 use std::{
     fs::{self, File},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 /// A cgroup with a CPU quota, and inside it one without, as a pod holds a container.
-struct Quota(PathBuf);
+struct Quota(Cgroup);
 
 const ON_DISK: &str = env!("CARGO_TARGET_TMPDIR");
-const V1: &str = "/sys/fs/cgroup/cpu";
 
 impl Quota {
     /// Of a fifth of a CPU.
     fn new(name: &str) -> Self {
-        let root = Path::new(if Path::new(V1).exists() { V1 } else { "/sys/fs/cgroup" });
-        let quota = Self(root.join(format!("agent-test-{}-{name}", std::process::id())));
-        fs::create_dir_all(quota.0.join("inner")).expect("CANNOT RUN: no cgroup can be made");
+        let quota = Self(Cgroup::new(name));
         quota.set(20_000);
         quota
     }
 
     /// In each period of 100 ms.
     fn set(&self, microseconds: u32) {
-        let file = if self.0.starts_with(V1) { "cpu.cfs_quota_us" } else { "cpu.max" };
-        fs::write(self.0.join(file), microseconds.to_string()).expect("CANNOT RUN: no CPU quota");
+        let file = if Cgroup::is_v1() { "cpu.cfs_quota_us" } else { "cpu.max" };
+        fs::write(self.0.outer.join(file), microseconds.to_string())
+            .expect("CANNOT RUN: no CPU quota");
     }
 
     fn take_in(&self, java: &Java) {
-        fs::write(self.0.join("inner/cgroup.procs"), java.pid().to_string()).unwrap();
+        self.0.take_in(java.pid());
     }
 
     fn throttled_periods(&self) -> u64 {
-        let stat = fs::read_to_string(self.0.join("cpu.stat")).unwrap();
+        let stat = fs::read_to_string(self.0.outer.join("cpu.stat")).unwrap();
         stat.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse().ok()).unwrap()
-    }
-}
-
-impl Drop for Quota {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir(self.0.join("inner")).and_then(|()| fs::remove_dir(&self.0));
     }
 }
 

@@ -47,6 +47,7 @@ fn no_command_line_reaches_a_label_page_log_or_recording() {
             ["include", "include/linux"].map(|it| format!("-I{}", jdk.home.join(it).display()));
         output_of(
             Command::new("cc")
+                .args(["-Wall", "-Wextra", "-Werror"])
                 .args(headers)
                 .arg(&source)
                 .arg(jdk.libjvm())

@@ -9,10 +9,10 @@ mod main_job;
 #[path = "../support/mod.rs"]
 mod support;
 
-use container::{Container, isolated, java_arguments, start_java};
+use container::{Container, java_arguments, start_java};
 use serde_json::{Value, json};
 use std::{fs, process::Command};
-use support::{Agent, Java, fails_with, list, output_of};
+use support::{Agent, Java, fails_with, isolated, list, output_of};
 use tempfile::TempDir;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -7,28 +7,12 @@ use crate::{
 };
 use serde_json::{Value, json};
 use std::{
-    env, fs,
+    fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
-    thread,
 };
 use tempfile::TempDir;
-
-/// Runs the calling test again in a new pid namespace, where `body` runs.
-pub fn isolated(body: impl FnOnce()) {
-    if env::var_os("IS_ISOLATED").is_some() {
-        return body();
-    }
-    let mut unshare = Command::new("unshare");
-    unshare.args(["--pid", "--fork", "--kill-child", "--mount-proc"]);
-    // The shell reaps orphans. Otherwise a container could not end, and its cgroups would stay.
-    unshare.args(["bash", "-c", r#""$@"; exit"#, "-"]).env("IS_ISOLATED", "1");
-    unshare.arg(env::current_exe().unwrap()).args(["--exact", thread::current().name().unwrap()]);
-    let output = unshare.output().expect("CANNOT RUN unshare");
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && said.contains("1 passed"), "{said}");
-}
 
 /// A bundle. Its container is deleted when it is dropped.
 pub struct Container {

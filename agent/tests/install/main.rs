@@ -8,13 +8,13 @@ mod service;
 #[path = "../support/mod.rs"]
 mod support;
 
-use container::isolated;
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
+use support::isolated;
 use support::{Agent, output_of};
 use tempfile::TempDir;
 

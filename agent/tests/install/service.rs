@@ -2,9 +2,9 @@
 
 use crate::{
     Installed, SETTINGS, UNIT,
-    container::{Container, isolated, java_arguments, start_java},
+    container::{Container, java_arguments, start_java},
     main_job,
-    support::{Agent, Owned, output_of, wait_for},
+    support::{Agent, Owned, isolated, output_of, wait_for},
 };
 use rustix::thread::CapabilitySet;
 use serde_json::json;
