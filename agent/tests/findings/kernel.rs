@@ -10,10 +10,7 @@ use crate::{
 };
 use procfs::process::{MMapPath, Process};
 use rustix::fs::{Advice, fadvise};
-use std::{
-    fs::{self, File},
-    path::Path,
-};
+use std::fs::{self, File};
 
 /// A cgroup with a CPU quota, and inside it one without, as a pod holds a container.
 struct Quota(Cgroup);
