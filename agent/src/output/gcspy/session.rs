@@ -28,14 +28,18 @@ struct Session {
 pub async fn run(socket: TcpStream, observatory: Observatory) -> Result<()> {
     let mut connection = Connection::new(socket)?;
     let starts_paused = requests::greeting(&connection.receive().await?)?;
-    let pid = tokio::select! {
-        pid = wait_for(&observatory, || choose(&observatory)) => pid,
-        error = connection.failure() => return Err(error),
-    };
     // The frames that a live history holds already can be hours old.
-    let cursor = match observatory.jvms().get(&pid) {
-        Some(history) if !observatory.is_replay() => history.frames().gathering().frames,
-        _ => 0,
+    let cursor = |pid| Some(observatory.jvms().get(&pid)?.frames().gathering().frames);
+    let (pid, cursor) = match choose(&observatory) {
+        Some(pid) => (pid, cursor(pid).filter(|_| !observatory.is_replay()).unwrap_or(0)),
+        None => {
+            // So that the JVM that comes has frames from its first moment.
+            let _watch = observatory.demand().watch(&Moment::ALL);
+            tokio::select! {
+                pid = wait_for(&observatory, || choose(&observatory)) => (pid, 0),
+                error = connection.failure() => return Err(error),
+            }
+        }
     };
     let playback = Playback::new(cursor, observatory.is_replay());
     let mut session = Session { connection, observatory, pid, playback, layouts: Vec::new() };
