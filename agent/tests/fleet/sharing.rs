@@ -18,8 +18,9 @@ struct Reader {
 
 impl Reader {
     fn new(loaded: &Kernel) -> Self {
-        // With no periodic safepoints, there are only those asked for.
-        let flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"];
+        // With no compiler and no periodic safepoints, there are only those asked for.
+        let flags =
+            ["-Xint", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"];
         let java = Jdk::release(17).start(&flags);
         let Opened::Running(jvm) = Jvm::open(&Process::open(java.pid()).unwrap()).unwrap() else {
             panic!("the JVM has answered, so it has started");
