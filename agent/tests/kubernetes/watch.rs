@@ -4,7 +4,7 @@ use crate::{
     cluster::{Cluster, NAME, NODE, apply, helm, install_chart, kubeconfig, patiently},
     sandbox::{self, command, hand_down_controllers, hierarchies, said_by},
     series::{COLLECTIONS, Scraper},
-    support::{AGENT, Agent, Java, Jdk, fails_with, output_of},
+    support::{AGENT, Agent, Java, Jdk, fails_with, output_of, wait_for},
 };
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
@@ -200,8 +200,11 @@ fn throttling_is_seen_from_another_cgroup_namespace() {
         agent.args(["unshare", "--cgroup", "--mount", "sh", "-ec"]);
         agent.args(["umount -R /sys/fs/cgroup; exec \"$@\"", "sh", AGENT, "--json", "--listen=0"]);
         let agent = Agent::run(agent.arg(format!("--pid={}", java.pid())), java.pid()).ready();
-        patiently("the finding", || {
-            java.ask("gc");
+        wait_for("the finding", || {
+            // One pause may fit into the quota. Several in a row do not.
+            for _ in 0..10 {
+                java.ask("gc");
+            }
             agent.jvm()["findings"].to_string().contains("may use 0.1 CPUs").then_some(())
         });
     });
