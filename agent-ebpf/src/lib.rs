@@ -135,6 +135,14 @@ pub struct Counters {
     pub lost_allocations: u64,
     pub lost_records: u64,
     pub lost_pauses: u64,
+    /// Of the probes at which threads get memory: their hits, and the time of the latest.
+    pub allocation_hits: u64,
+    pub last_allocation_ns: u64,
+    /// The time that their programs ran, sampling included.
+    pub allocation_run_ns: u64,
+    /// The part of `allocated_bytes` that samples were drawn from.
+    pub watched_bytes: u64,
+    pub ended_threads: u64,
 }
 
 /// Key of the map of bytes that each thread had allocated at its last hit.
@@ -152,6 +160,8 @@ pub struct ThreadBytes {
     pub counted: u64,
     /// The part of that which no object has been weighted with yet.
     pub unclaimed: u64,
+    /// The [`thread_operand::WINDOW`] of that hit.
+    pub window: u64,
 }
 
 /// The order of the operands of the programs that follow a thread's allocation.
@@ -168,6 +178,10 @@ pub mod thread_operand {
     pub const SIZE: usize = 6;
     /// The end of the buffer that the object went around, or `u64::MAX` if it got a new one.
     pub const BUFFER_END: usize = 7;
+    /// The size of the new buffer, or 0 if the object went around the old one.
+    pub const NEW_BUFFER_BYTES: usize = 8;
+    /// A constant: how often the probe has been taken off and put on again.
+    pub const WINDOW: usize = 9;
 }
 
 /// All that a thread has allocated in its life.

@@ -20,6 +20,17 @@ pub fn claim(unclaimed: u64, size: u64, buffer_bytes: u64) -> u64 {
     unclaimed.min(buffer_bytes.saturating_sub(size))
 }
 
+/// What a thread's first hit after a gap stands for: the bytes since it last got a buffer.
+///
+/// If it has just got one, that one's size has to stand in for the size of the last.
+#[inline(always)]
+pub fn since_refill(size: u64, buffer_used: u64, new_buffer_bytes: u64) -> u64 {
+    match new_buffer_bytes {
+        0 => size.wrapping_add(buffer_used),
+        _ => new_buffer_bytes,
+    }
+}
+
 /// One object's lot. It is picked at every threshold up to its priority, and so with a chance of
 /// `weight / threshold`. Counting it as the larger of the two then keeps sums unbiased.
 #[derive(Clone, Copy)]

@@ -52,11 +52,11 @@ pub fn send<T: Pod>(ring: &RingBuf, wake_past: u32, record: &T, length: usize) -
     ring.output::<[u8]>(&bytemuck::bytes_of(record)[..length], wake.into()).ok()
 }
 
-/// As of the thread's last hit, or of the attach; zero for a new thread.
+/// As of the thread's last hit, or of the attach. `None` for a new thread.
 #[inline(always)]
-pub fn thread_bytes(key: &ThreadKey) -> ThreadBytes {
-    // SAFETY: the value is copied at once, and only its own thread changes it.
-    unsafe { THREADS.get(key) }.copied().unwrap_or_default()
+pub fn thread_bytes(key: &ThreadKey) -> Option<&'static mut ThreadBytes> {
+    // SAFETY: the value outlives the program's run, and only its own thread changes it.
+    THREADS.get_ptr_mut(key).map(|bytes| unsafe { &mut *bytes })
 }
 
 /// The memory of the process that is running, as far as it is resident: a probe never takes a fault.
@@ -83,7 +83,7 @@ impl<'a> Hit<'a> {
     pub fn new(ctx: &'a ProbeContext) -> Option<Self> {
         // SAFETY: the helper is given the running program's own context.
         let cookie: Cookie = bytemuck::cast(unsafe { bpf_get_attach_cookie(ctx.as_ptr()) });
-        // SAFETY: a spec is written before its probe is attached, and is not changed afterwards.
+        // SAFETY: a spec is written only while its probe is off.
         let spec = unsafe { SPECS.get(cookie) }?;
         Some(Self { ctx, cookie, spec, counters: COUNTERS.get_ptr_mut(cookie.target)? })
     }
@@ -122,6 +122,22 @@ impl<'a> Hit<'a> {
         self.add(core::mem::offset_of!(Counters, allocated_bytes), bytes);
     }
 
+    /// For the overhead budget, as the program ends.
+    #[inline(always)]
+    pub fn count_allocation_hit(&self, began_ns: u64, watched_bytes: u64) {
+        self.add(core::mem::offset_of!(Counters, watched_bytes), watched_bytes);
+        self.add(core::mem::offset_of!(Counters, allocation_hits), 1);
+        // SAFETY: as in `lost_records`. Of threads that race, any may win.
+        unsafe { (&raw mut (*self.counters).last_allocation_ns).write_volatile(began_ns) };
+        let run_ns = now_ns().saturating_sub(began_ns);
+        self.add(core::mem::offset_of!(Counters, allocation_run_ns), run_ns);
+    }
+
+    #[inline(always)]
+    pub fn count_ended_thread(&self) {
+        self.add(core::mem::offset_of!(Counters, ended_threads), 1);
+    }
+
     #[inline(always)]
     pub fn count_object(&self) {
         self.add(core::mem::offset_of!(Counters, allocated_objects), 1);
@@ -139,7 +155,7 @@ impl<'a> Hit<'a> {
     #[inline(always)]
     fn add(&self, field_offset: usize, amount: u64) {
         let field = self.counters.wrapping_byte_add(field_offset).cast::<u64>();
-        // SAFETY: every field of `Counters` is an aligned `u64`, and all writers add atomically.
+        // SAFETY: every field of `Counters` is an aligned `u64`, and these are only added to.
         unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::Relaxed }>(field, amount) };
     }
 }

@@ -4,6 +4,7 @@
 #![feature(core_intrinsics)]
 #![allow(internal_features)]
 
+mod counting;
 mod following;
 mod kernel;
 mod profile;
@@ -11,17 +12,13 @@ mod sampling;
 mod scanning;
 mod subprograms;
 
-use agent_ebpf::{
-    Header, MAX_OPERANDS, RING_BYTES, Record, ThreadBytes, ThreadKey, thread_operand, thread_total,
-};
+use agent_ebpf::{Header, MAX_OPERANDS, RING_BYTES, Record};
 use aya_ebpf::{
-    bindings::BPF_ANY,
     helpers::bpf_get_current_pid_tgid,
     macros::{perf_event, uprobe},
     programs::{PerfEventContext, ProbeContext},
 };
-use aya_log_ebpf::warn;
-use kernel::{Hit, RECORDS, THREADS};
+use kernel::{Hit, RECORDS};
 
 /// Sends the probe's values to the agent.
 #[uprobe]
@@ -57,13 +54,17 @@ pub fn record(ctx: ProbeContext) -> u32 {
 /// Counts what a thread allocated since its last hit.
 #[uprobe]
 pub fn thread_allocates(ctx: ProbeContext) -> u32 {
-    count_thread(&ctx, |_, _| 0)
+    counting::allocation(&ctx, |_, _, _| 0);
+    0
 }
 
 /// As `thread_allocates`, and may sample the object.
 #[uprobe]
 pub fn thread_samples(ctx: ProbeContext) -> u32 {
-    count_thread(&ctx, |hit, unclaimed| sampling::allocation(hit, unclaimed).unwrap_or(unclaimed))
+    counting::allocation(&ctx, |hit, now_ns, unclaimed| {
+        sampling::allocation(hit, now_ns, unclaimed).unwrap_or(unclaimed)
+    });
+    0
 }
 
 /// Visits the followed objects, if this moment of a collection tells anything of them.
@@ -84,10 +85,7 @@ pub fn timer(_: PerfEventContext) -> u32 {
 #[uprobe]
 pub fn thread_ends(ctx: ProbeContext) -> u32 {
     let Some(hit) = Hit::new(&ctx) else { return 0 };
-    if let Some((key, _, fresh)) = read_thread(&hit) {
-        let _ = THREADS.remove(key);
-        hit.count_allocation(fresh);
-    } else {
+    if counting::end(&hit).is_none() {
         hit.count_lost_allocation();
     }
     0
@@ -104,36 +102,6 @@ pub fn object_allocated(ctx: ProbeContext) -> u32 {
         hit.count_lost_allocation();
     }
     0
-}
-
-/// `claim` is given the thread's unclaimed bytes, and returns those that it leaves.
-#[inline(always)]
-fn count_thread(ctx: &ProbeContext, claim: impl FnOnce(&Hit, u64) -> u64) -> u32 {
-    let Some(hit) = Hit::new(ctx) else { return 0 };
-    let counted = read_thread(&hit).and_then(|(key, mut bytes, fresh)| {
-        bytes.unclaimed = claim(&hit, bytes.unclaimed.wrapping_add(fresh));
-        THREADS.insert(key, bytes, BPF_ANY.into()).ok().map(|()| hit.count_allocation(fresh))
-    });
-    if counted.is_none() && hit.count_lost_allocation() == 0 {
-        warn!(ctx, "a thread's allocation could not be followed; see the lost events");
-    }
-    0
-}
-
-/// The thread's key, its bytes with its lifetime total counted, and how many of those are new.
-#[inline(always)]
-fn read_thread(hit: &Hit) -> Option<(ThreadKey, ThreadBytes, u64)> {
-    let key = ThreadKey {
-        target: hit.cookie.target.into(),
-        thread: hit.fetch(thread_operand::IDENTITY)?,
-    };
-    let total = thread_total(
-        hit.fetch(thread_operand::RETIRED_BYTES)?,
-        hit.fetch(thread_operand::BUFFER_START)?,
-        hit.fetch(thread_operand::BUFFER_TOP)?,
-    );
-    let before = kernel::thread_bytes(&key);
-    Some((key, ThreadBytes { counted: total, ..before }, total.saturating_sub(before.counted)))
 }
 
 #[panic_handler]

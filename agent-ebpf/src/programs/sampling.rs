@@ -22,7 +22,7 @@ use core::mem::offset_of;
 
 /// `unclaimed` includes this object. Returns the bytes that are left for later objects to claim.
 #[inline(always)]
-pub fn allocation(hit: &Hit, unclaimed: u64) -> Option<u64> {
+pub fn allocation(hit: &Hit, now_ns: u64, unclaimed: u64) -> Option<u64> {
     let profile = profile::profile(hit.cookie.target)?;
     let size = hit.fetch(thread_operand::SIZE)?;
     let buffer = hit.fetch(thread_operand::BUFFER_END)?;
@@ -31,7 +31,7 @@ pub fn allocation(hit: &Hit, unclaimed: u64) -> Option<u64> {
     let claimed = claim(unseen, size, buffer);
 
     let draw = Draw::new(size.wrapping_add(claimed), profile::random());
-    if let Some(weight) = profile.throttle.admit(kernel::now_ns(), &draw) {
+    if let Some(weight) = profile.throttle.admit(now_ns, &draw) {
         let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
             begin(sample, record_kind::ALLOCATION, hit.cookie.target);
             (sample.header.size, sample.header.weight) = (size, weight);

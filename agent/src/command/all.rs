@@ -11,7 +11,7 @@ use crate::{
     discover::Pods,
     event::{Bus, Kind},
     fleet::{self, Audience, Rule, Rules, Settings},
-    observer::Options,
+    observer::{Budget, Options},
     output::{
         metrics::{self, FleetMetrics},
         printer::{Printer, Style},
@@ -66,6 +66,17 @@ pub fn run(
     options: Options,
     profiling: Profiling,
 ) -> Result<()> {
+    run_within(selection, outputs, access, options, profiling, Budget::default())
+}
+
+pub(super) fn run_within(
+    selection: Selection,
+    outputs: Outputs,
+    access: Access,
+    options: Options,
+    profiling: Profiling,
+    budget: Budget,
+) -> Result<()> {
     let Selection { include, exclude, kubernetes, node, expire_after } = selection;
     let (Outputs { listeners, record, style }, Profiling { sampling, folder }) =
         (outputs, profiling);
@@ -91,7 +102,9 @@ pub fn run(
             (Rules { include, exclude }, expire_after.unwrap_or(DEFAULT_EXPIRY));
         let settings = Settings { rules, node, pods, expire_after, options, sampling };
         ending
-            .after(move |stop| fleet::observe(&settings, &wiring.observatory, &wiring, stop))
+            .after(move |stop| {
+                fleet::observe_within(&settings, budget, &wiring.observatory, &wiring, stop)
+            })
             .await
     })
 }

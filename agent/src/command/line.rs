@@ -8,12 +8,12 @@ use super::{
     replay, report,
     serve::Listeners,
     top,
-    values::{OrOff, parse_size, parse_tick},
+    values::{OrOff, parse_share, parse_size, parse_tick},
     watch::{self, Outputs, Profiling},
 };
 use crate::{
     hotspot::{Sampling, Usdt},
-    observer::Options,
+    observer::{Budget, Options},
     output::printer::Style,
 };
 use anyhow::Result;
@@ -56,6 +56,9 @@ pub struct Arguments {
     /// Sample the running threads this often, or `off` [default: 10.1ms]
     #[arg(long, value_name = "TIME", value_parser = parse_tick)]
     cpu_interval: Option<OrOff<Duration>>,
+    /// Keep the allocation probes under this share of the JVM's CPU time, or `off` [default: 0.3%]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
+    overhead_budget: Option<OrOff<f64>>,
     /// At the end, write pprof and folded profiles to this folder
     #[arg(long, value_name = "DIR")]
     profile_dir: Option<PathBuf>,
@@ -142,12 +145,13 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
         allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
         cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
     };
+    let budget = arguments.overhead_budget.map_or(Budget::default(), |it| Budget(it.0));
     let profiling = Profiling { sampling, folder: arguments.profile_dir };
     let Arguments { listeners, access, record, selection, json, .. } = arguments;
     let outputs = Outputs { listeners, record, style: style(json) };
     match pid {
-        Some(pid) => watch::run_guarded(pid, outputs, access, options, profiling),
-        None => all::run(selection, outputs, access, options, profiling),
+        Some(pid) => watch::run_within(pid, outputs, access, options, profiling, budget),
+        None => all::run_within(selection, outputs, access, options, profiling, budget),
     }
 }
 

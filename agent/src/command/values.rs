@@ -37,6 +37,15 @@ pub fn parse_tick(text: &str) -> Result<OrOff<Duration>, String> {
     or_off(text, parse, "give a time from 1ms to 10s, or `off`")
 }
 
+/// The sign is required, as 0.5 could mean a half.
+pub fn parse_share(text: &str) -> Result<OrOff<f64>, String> {
+    let parse = |text: &str| {
+        let percent: f64 = text.strip_suffix('%')?.trim_end().parse().ok()?;
+        (0.01..=100.0).contains(&percent).then_some(percent / 100.0)
+    };
+    or_off(text, parse, "give a share from 0.01% to 100%, such as 0.3%, or `off`")
+}
+
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let text = text.trim();
     if let Ok(port) = text.trim_start_matches(':').parse() {

@@ -11,7 +11,7 @@ use crate::{
     discover::Process,
     event::{Bus, Kind},
     hotspot::Sampling,
-    observer::{self, Options},
+    observer::{self, Budget, Options},
     output::{
         metrics::{self, Metrics},
         printer::{self, Printer, Style},
@@ -63,6 +63,17 @@ pub fn run_guarded(
     options: Options,
     profiling: Profiling,
 ) -> Result<()> {
+    run_within(pid, outputs, access, options, profiling, Budget::default())
+}
+
+pub(super) fn run_within(
+    pid: u32,
+    outputs: Outputs,
+    access: Access,
+    options: Options,
+    profiling: Profiling,
+    budget: Budget,
+) -> Result<()> {
     let Outputs { listeners, record, style } = outputs;
     ending::run(async |ending| {
         let process = Process::open(pid)?;
@@ -77,7 +88,8 @@ pub fn run_guarded(
         bus.register("output", Kind::READABLE, Printer::new(style, ending.stop.clone()))?;
         let recording = record.start(&mut bus)?;
         let observing = ending.after(move |stop| {
-            let outcome = observer::observe_sampling(&process, &options, sampling, &mut bus, stop);
+            let outcome =
+                observer::observe_within(&process, &options, sampling, budget, &mut bus, stop);
             bus.close();
             outcome.and(conclude(&observatory, pid, recording, folder.as_deref(), Some(style)))
         });

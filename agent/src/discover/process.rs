@@ -128,6 +128,12 @@ impl Process {
         (*status.nspid?.last()?).try_into().ok()
     }
 
+    /// Of all its threads, those that have ended included.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path("stat")).ok()?;
+        Some(Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()))
+    }
+
     pub fn age(&self) -> Option<Duration> {
         self.age_in("stat")
     }

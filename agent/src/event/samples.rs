@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// The class of an object, or the name of a thread, that could not be read.
 pub const UNKNOWN: &str = "[unknown]";
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct AllocationSample {
     pub time: Timestamp,
     pub stack: Arc<Stack>,

@@ -144,9 +144,8 @@ impl<'a, A: Audience> Member<'a, A> {
 
     fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: Turn) -> Result<Attachment> {
         let Self { fleet, process, standing } = self;
-        let (usdt, sampling) = (fleet.settings.options.usdt, fleet.settings.sampling);
         let (mut observer, mut vm) =
-            Observer::attach(process, jvm, fleet.kernel.share()?, usdt, sampling, bus)?;
+            Observer::attach(process, jvm, fleet.kernel.share()?, fleet.choices, bus)?;
         drop(turn);
         let delay = process.age_of_threads().filter(|&age| age < fleet.started.elapsed());
         fleet.audience.attached(delay.filter(|_| standing.is_prompt));

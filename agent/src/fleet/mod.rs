@@ -13,7 +13,7 @@ use crate::{
     discover::{Newcomers, Pods},
     event::Bus,
     hotspot::Sampling,
-    observer::Options,
+    observer::{Budget, Choices, Options},
     probe::Kernel,
     text::Name,
 };
@@ -61,6 +61,7 @@ pub trait Audience: Sync {
 
 struct Fleet<'a, A> {
     settings: &'a Settings,
+    choices: Choices,
     observatory: &'a Observatory,
     audience: &'a A,
     stop: &'a AtomicBool,
@@ -77,13 +78,26 @@ pub fn observe(
     audience: &impl Audience,
     stop: &AtomicBool,
 ) -> Result<()> {
+    observe_within(settings, Budget::default(), observatory, audience, stop)
+}
+
+/// As [`observe`], with a chosen budget for each JVM.
+pub fn observe_within(
+    settings: &Settings,
+    budget: Budget,
+    observatory: &Observatory,
+    audience: &impl Audience,
+    stop: &AtomicBool,
+) -> Result<()> {
     // Each JVM takes up to 70 descriptors.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let loaded = Kernel::load()?;
     let (kernel, started) = (loaded.share()?, Instant::now());
     let (turns, remains) = (Turns::default(), Remains::default());
-    let fleet = Fleet { settings, observatory, audience, stop, kernel, turns, remains, started };
+    let choices = Choices { usdt: settings.options.usdt, sampling: settings.sampling, budget };
+    let fleet =
+        Fleet { settings, choices, observatory, audience, stop, kernel, turns, remains, started };
     thread::scope(|scope| {
         let named = |name: &str| thread::Builder::new().name(name.into());
         let helpers = named("rings")

@@ -4,6 +4,9 @@ use super::{Jvm, memory::Memory};
 use agent_ebpf::{MAX_THREADS, Operand, thread_operand, thread_total};
 use anyhow::{Result, ensure};
 
+/// A thread's count lies just after its TLAB's fields.
+const MAX_SPREAD: usize = 512;
+
 /// What a probe fetches to know the total of the `JavaThread` that `thread` points at.
 pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
     let [retired, start, top] = offsets(jvm)?;
@@ -16,18 +19,12 @@ pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
 
 /// Each thread's address and lifetime total, from which the probes go on counting.
 pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
-    let [retired, start, top] = offsets(jvm)?;
-    let total = |thread| {
-        let field = |offset| jvm.memory.field(thread, offset).ok();
-        // A refill between these reads costs the count at most one TLAB of this thread.
-        let (retired, top, start) = (field(retired)?, field(top)?, field(start)?);
-        // A start of 0 is a TLAB in the middle of being replaced.
-        Some((thread, thread_total(retired, start, if start == 0 { 0 } else { top })))
-    };
+    let totals = ThreadTotals::new(jvm)?;
+    let total = |thread| Some((thread, totals.total(&jvm.memory, thread)?));
     // The list changes under the reader. One that is missed would have its whole past counted, so
     // read until two readings agree, and else take all that were seen.
     let mut threads = Vec::new();
-    let (list, mut last) = (ThreadList::new(jvm)?, None);
+    let (list, mut last) = (&totals.list, None);
     for _ in 0..8 {
         let Ok(reading) = list.read(&jvm.memory) else { continue };
         threads.extend(&reading);
@@ -41,6 +38,34 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     threads.sort_unstable();
     threads.dedup();
     Ok(threads.into_iter().filter_map(total).collect())
+}
+
+/// Reads what the probes would fetch.
+pub struct ThreadTotals {
+    list: ThreadList,
+    offsets: [u64; 3],
+}
+
+impl ThreadTotals {
+    pub fn new(jvm: &Jvm) -> Result<Self> {
+        Ok(Self { list: ThreadList::new(jvm)?, offsets: offsets(jvm)? })
+    }
+
+    /// Empty if the list cannot be read just now.
+    pub fn list(&self, memory: &impl Memory) -> Vec<u64> {
+        self.list.read(memory).unwrap_or_default()
+    }
+
+    /// A refill during the read costs the count at most one TLAB of this thread.
+    pub fn total(&self, memory: &impl Memory, thread: u64) -> Option<u64> {
+        let (first, last) = (*self.offsets.iter().min()?, *self.offsets.iter().max()?);
+        let mut bytes = [0; MAX_SPREAD];
+        let bytes = bytes.get_mut(..((last - first) as usize).checked_add(8)?)?;
+        memory.read(thread.wrapping_add(first), bytes).ok()?;
+        let [retired, start, top] = self.offsets.map(|offset| (&*bytes).word(offset - first).ok());
+        // A start of 0 is a TLAB in the middle of being replaced.
+        Some(thread_total(retired?, start?, if start? == 0 { 0 } else { top? }))
+    }
 }
 
 /// The offset in a thread of one of its TLAB's fields.

@@ -31,7 +31,7 @@ mod vm_threads;
 pub use assembler::Assembler;
 pub use delays::Delays;
 pub use gc_threads::GcThreads;
-pub use java_threads::allocated_by_thread;
+pub use java_threads::{ThreadTotals, allocated_by_thread};
 pub use jvm::{Jvm, Opened};
 pub use plan::{Plan, Usdt};
 pub use profile::{Profiler, Sampling};

@@ -68,6 +68,8 @@ pub struct SnapshotLayout {
     cause: Vec<Operand>,
     promotion_gauge: Option<Formula>,
     words: Vec<Operand>,
+    /// How many of them every snapshot has.
+    usual: usize,
     causes_seen: HashSet<Name>,
 }
 
@@ -80,14 +82,21 @@ impl SnapshotLayout {
     ) -> Self {
         let text = |at: u64| (0..CAUSE_WORDS).map(move |n| Operand::word(at.wrapping_add(8 * n)));
         let cause: Vec<_> = cause.into_iter().flat_map(text).collect();
-        let gauge = promotion_gauge.iter().flat_map(Formula::words);
         let mut words = cause.clone();
-        for word in pools.iter().flat_map(PoolLayout::words).chain(gauge) {
-            if !words.contains(&word) {
-                words.push(word);
-            }
-        }
-        Self { pools, cause, promotion_gauge, words, causes_seen: HashSet::new() }
+        add_words(&mut words, pools.iter().flat_map(PoolLayout::words));
+        add_words(&mut words, promotion_gauge.iter().flat_map(Formula::words));
+        let usual = words.len();
+        Self { pools, cause, promotion_gauge, words, usual, causes_seen: HashSet::new() }
+    }
+
+    /// Pools whose words come last, so that a probe can leave them out.
+    pub fn add_optional(&mut self, pools: Vec<PoolLayout>) {
+        add_words(&mut self.words, pools.iter().flat_map(PoolLayout::words));
+        self.pools.extend(pools);
+    }
+
+    pub fn usual_words(&self) -> &[Operand] {
+        &self.words[..self.usual]
     }
 
     pub fn words(&self) -> &[Operand] {
@@ -113,6 +122,14 @@ impl SnapshotLayout {
                 .promotion_gauge
                 .as_ref()
                 .and_then(|gauge| gauge.evaluate(value_of)),
+        }
+    }
+}
+
+fn add_words(words: &mut Vec<Operand>, more: impl Iterator<Item = Operand>) {
+    for word in more {
+        if !words.contains(&word) {
+            words.push(word);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Follows one JVM: waits for it, attaches, drains and samples in turn, and lets go.
 
 mod attached;
+mod attaching;
+mod duty;
 mod mapping;
 
 use crate::{
@@ -11,6 +13,8 @@ use crate::{
 };
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::Observer;
+pub(crate) use attaching::Choices;
+pub use duty::Budget;
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -43,9 +47,21 @@ pub fn observe_sampling(
     bus: &mut Bus,
     stop: &AtomicBool,
 ) -> Result<()> {
+    observe_within(process, options, sampling, Budget::default(), bus, stop)
+}
+
+/// As [`observe_sampling`], with a chosen budget.
+pub fn observe_within(
+    process: &Process,
+    options: &Options,
+    sampling: Sampling,
+    budget: Budget,
+    bus: &mut Bus,
+    stop: &AtomicBool,
+) -> Result<()> {
     let Some(jvm) = wait_until_started(process, stop)? else { return Ok(()) };
-    let (mut observer, vm) =
-        Observer::attach(process, jvm, Kernel::load()?, options.usdt, sampling, bus)?;
+    let choices = Choices { usdt: options.usdt, sampling, budget };
+    let (mut observer, vm) = Observer::attach(process, jvm, Kernel::load()?, choices, bus)?;
     let started = Instant::now();
     observer.follow(vm, || {
         stop.load(Relaxed) || options.duration.is_some_and(|duration| started.elapsed() >= duration)

@@ -12,11 +12,18 @@ pub struct Clock {
     zero: Timestamp,
 }
 
+fn monotonic() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+}
+
+/// The probes' clock.
+pub fn monotonic_ns() -> u64 {
+    monotonic().as_nanos() as u64
+}
+
 impl Clock {
     /// The time at which the probes' clock read zero. It moves only when the wall clock is set.
     pub fn zero(&mut self) -> Timestamp {
-        let monotonic =
-            || Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
         let (before, wall, after) = (monotonic(), Timestamp::now(), monotonic());
         // The true value lies between these, however long this thread was held up in between.
         let (earliest, latest) = (wall - after, wall - before);

@@ -72,6 +72,13 @@ impl Image {
         self.locate(address).filter(|(segment, _)| segment.executable).map(|(_, offset)| offset)
     }
 
+    /// The code there as it was built, with no breakpoints in it; zeros past the file's end.
+    pub(super) fn code<const BYTES: usize>(&self, offset: u64) -> [u8; BYTES] {
+        let mut code = [0; BYTES];
+        let _ = self.file.read_at(&mut code, offset);
+        code
+    }
+
     /// A string constant. It comes from the file, and so can be read after the process has ended.
     pub fn string(&self, address: u64) -> Option<Name> {
         let (_, offset) = self.locate(address).filter(|_| self.constants.contains(&address))?;

@@ -6,17 +6,17 @@ use super::{
     Attachment, Image, Links, Program, Samplers, Scanner,
     attachment::RightOfWay,
     maps::{Bytes, Maps, SharedMaps, take_map},
+    placing::Placer,
     programs::{Programs, Timer, explain},
     ring::{Ring, head},
 };
 use agent_ebpf::{
-    Cookie, Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, Spec, ThreadBytes, ThreadKey,
-    sample::Profile,
+    Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey, sample::Profile,
+    thread_operand,
 };
-use anyhow::{Context, Result, ensure};
-use aya::programs::uprobe::UProbeLink;
+use anyhow::{Context, Result};
 use aya_log::EbpfLogger;
-use bytemuck::{Zeroable, cast};
+use bytemuck::cast;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use std::{
@@ -28,7 +28,7 @@ use std::{
     time::Duration,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Probe {
     /// For people, such as `usdt:safepoint__begin`.
     pub name: String,
@@ -75,14 +75,7 @@ impl Kernel {
         let records = Ring::new(take_map(ebpf, "RECORDS")?, RING_BYTES, |record| {
             head(record).map(|Header { cookie, .. }| (cookie.target, cookie.probe))
         })?;
-        for program in [
-            Program::Record,
-            Program::ThreadAllocates,
-            Program::ThreadEnds,
-            Program::ObjectAllocated,
-        ] {
-            programs.uprobe(program)?;
-        }
+        programs.load(Program::Record)?;
         let loaded = Loaded {
             programs: programs.into(),
             logger,
@@ -107,7 +100,7 @@ impl Kernel {
 
     /// The samplers ask more of the kernel than the other programs, and are loaded on demand.
     pub fn prepare(&mut self, program: Program) -> Result<()> {
-        let loaded = self.loaded.programs.lock().uprobe(program).map(drop);
+        let loaded = self.loaded.programs.lock().load(program);
         loaded.map_err(|error| explain(error, "load the eBPF program"))
     }
 
@@ -146,23 +139,48 @@ impl Kernel {
     ) -> Result<Attachment> {
         let target = self.loaded.next_target.fetch_add(1, Relaxed);
         let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
-        let links = Links { all: Vec::new(), right_of_way: self.loaded.right_of_way.clone() };
-        let mut attachment =
-            Attachment { target, ends_pause, links, maps: self.loaded.maps.clone() };
+        let right_of_way = &self.loaded.right_of_way;
+        let mut attachment = Attachment {
+            target,
+            ends_pause,
+            links: Links::new(right_of_way),
+            switched: Vec::new(),
+            switched_links: Links::new(right_of_way),
+            maps: self.loaded.maps.clone(),
+        };
         self.records.claim(target);
         if let Some(profile) = profile {
             self.samplers.add(target, profile)?;
         }
         self.add_counters(target, threads)?;
-        let _first = self.loaded.right_of_way.write();
-        for (index, probe) in (0..).zip(probes) {
-            let link = self.attach_one(pid, image, probe, Cookie { probe: index, target });
-            attachment
-                .links
-                .all
-                .push(link.map_err(|e| explain(e, &format!("attach {}", probe.name)))?);
+        let _first = right_of_way.write();
+        let numbered = Vec::from_iter((0..).zip(probes.iter().cloned()));
+        for run in numbered.chunk_by(|a, b| a.1.program.name() == b.1.program.name()) {
+            let links = self.placer(target, pid, image).place(run)?;
+            if run[0].1.program.is_switched() {
+                attachment.switched.extend_from_slice(run);
+                attachment.switched_links.all.extend(links);
+            } else {
+                attachment.links.all.extend(links);
+            }
         }
         Ok(attachment)
+    }
+
+    /// Undoes [`Attachment::suspend`]. `pid` and `image` are those of the attach.
+    pub fn resume(&self, attachment: &mut Attachment, pid: u32, image: &Image) -> Result<()> {
+        for (_, probe) in &mut attachment.switched {
+            if let Some(window) = probe.operands.get_mut(thread_operand::WINDOW) {
+                window.constant += 1;
+            }
+        }
+        let links = self.placer(attachment.target, pid, image).place(&attachment.switched)?;
+        attachment.switched_links.all = links;
+        Ok(())
+    }
+
+    fn placer<'a>(&'a self, target: u32, pid: u32, image: &'a Image) -> Placer<'a> {
+        Placer { programs: &self.loaded.programs, maps: &self.loaded.maps, target, pid, image }
     }
 
     fn add_counters(&self, target: u32, threads: &[(u64, u64)]) -> Result<()> {
@@ -170,31 +188,17 @@ impl Kernel {
         maps.counters.insert(target, cast::<_, Bytes<_>>(Counters::default()), 0)?;
         for &(thread, counted) in threads {
             let key = ThreadKey { target: target.into(), thread };
-            let bytes: Bytes<_> = cast(ThreadBytes { counted, unclaimed: 0 });
+            let bytes: Bytes<_> = cast(ThreadBytes { counted, ..ThreadBytes::default() });
             maps.threads.insert(cast::<_, Bytes<_>>(key), bytes, 0).context("too many threads")?;
         }
         Ok(())
     }
 
-    fn attach_one(
-        &self,
-        pid: u32,
-        image: &Image,
-        probe: &Probe,
-        cookie: Cookie,
-    ) -> Result<UProbeLink> {
-        let count = probe.operands.len();
-        ensure!(count <= MAX_OPERANDS, "it would read {count} values; {MAX_OPERANDS} is the limit");
-        let mut spec = Spec::zeroed();
-        spec.count = count as u32;
-        spec.ends_pause = (probe.program == Program::RecordEndOfPause).into();
-        spec.operands[..count].copy_from_slice(&probe.operands);
-        self.loaded.maps.lock().specs.insert(
-            cast::<_, u64>(cookie),
-            cast::<_, Bytes<_>>(spec),
-            0,
-        )?;
-        self.loaded.programs.lock().attach(probe.program, pid, image, probe.address, cookie)
+    /// The lifetime total of a thread at its last hit. `None` if it has had none, or has ended.
+    pub fn counted_bytes(&self, attachment: &Attachment, thread: u64) -> Option<u64> {
+        let key = ThreadKey { target: attachment.target.into(), thread };
+        let bytes = self.loaded.maps.lock().threads.get(&cast(key), 0).ok()?;
+        Some(cast::<_, ThreadBytes>(bytes).counted)
     }
 
     /// Becomes readable when the ring is filling up. Poll it on a timer too.

@@ -1,7 +1,6 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::Image;
-use agent_ebpf::Cookie;
+use super::multi::Multi;
 use anyhow::{Context, Result, anyhow};
 use aya::{
     Ebpf,
@@ -13,6 +12,8 @@ use aya::{
 };
 use std::{
     io,
+    os::fd::OwnedFd,
+    path::Path,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -34,7 +35,12 @@ pub enum Program {
 }
 
 impl Program {
-    fn name(self) -> &'static str {
+    /// Whether it runs whenever a thread gets memory, which can be too often to leave on.
+    pub(super) fn is_switched(self) -> bool {
+        matches!(self, Self::ThreadAllocates | Self::ThreadSamples)
+    }
+
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Record | Self::RecordEndOfPause => "record",
             Self::ThreadAllocates => "thread_allocates",
@@ -49,7 +55,14 @@ impl Program {
 
 pub struct Programs {
     pub ebpf: Ebpf,
+    multi: Option<Multi>,
     timer: Weak<Timer>,
+}
+
+/// Its probes stay on until it is dropped.
+pub enum Link {
+    One { _link: UProbeLink },
+    Many { _link: OwnedFd },
 }
 
 /// It ticks until it is dropped.
@@ -59,11 +72,20 @@ pub struct Timer {
 
 impl Programs {
     pub fn open() -> Result<Self> {
-        // The programs read no kernel structure, so the kernel's BTF, which is large, stays unread.
-        Ok(Self { ebpf: aya::EbpfLoader::new().btf(None).load(OBJECT)?, timer: Weak::new() })
+        // The programs read no kernel structure, so they need none of the kernel's BTF.
+        let ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
+        let multi = Multi::is_supported().then(|| Multi::new(OBJECT, &ebpf)).transpose()?;
+        Ok(Self { ebpf, multi, timer: Weak::new() })
     }
 
-    pub fn uprobe(&mut self, program: Program) -> Result<&mut UProbe> {
+    pub fn load(&mut self, program: Program) -> Result<()> {
+        match &mut self.multi {
+            Some(multi) => multi.load(program.name()).map(drop),
+            None => self.uprobe(program).map(drop),
+        }
+    }
+
+    fn uprobe(&mut self, program: Program) -> Result<&mut UProbe> {
         let program = self.ebpf.program_mut(program.name()).context("no such program")?;
         let program: &mut UProbe = program.try_into()?;
         if program.fd().is_err() {
@@ -72,20 +94,25 @@ impl Programs {
         Ok(program)
     }
 
+    /// Each place is an offset in the file, and a cookie. They are probed in this order.
     pub fn attach(
         &mut self,
         program: Program,
         pid: u32,
-        image: &Image,
-        address: u64,
-        cookie: Cookie,
-    ) -> Result<UProbeLink> {
-        let offset = image.code_offset(address).context("it is not in the library's code")?;
-        let point =
-            UProbeAttachPoint { location: offset.into(), cookie: Some(bytemuck::cast(cookie)) };
-        let program = self.uprobe(program)?;
-        let link = program.attach(point, image.path(), UProbeScope::OneProcess(pid.try_into()?))?;
-        Ok(program.take_link(link)?)
+        file: &Path,
+        places: &[(u64, u64)],
+    ) -> Result<Vec<Link>> {
+        if let Some(multi) = &mut self.multi {
+            let _link = multi.attach(program.name(), pid, file, places)?;
+            return Ok(vec![Link::Many { _link }]);
+        }
+        let (program, pid) = (self.uprobe(program)?, pid.try_into()?);
+        let attach = |&(offset, cookie): &(u64, u64)| {
+            let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie) };
+            let link = program.attach(point, file, UProbeScope::OneProcess(pid))?;
+            Ok(Link::One { _link: program.take_link(link)? })
+        };
+        places.iter().map(attach).collect()
     }
 
     pub fn timer(&mut self) -> Result<&mut PerfEvent> {

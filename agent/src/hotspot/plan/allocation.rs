@@ -44,11 +44,15 @@ fn by_object(planner: &mut Planner, counts_bytes: bool) -> bool {
 fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     let jvm = planner.jvm;
     let thread = |index| java_threads::operands(jvm, argument(index));
-    let object = |size, buffer_end| vec![argument(0), argument(1), argument(size), buffer_end];
+    let zero = Operand::constant(0);
+    let object = |size, buffer_end, new_buffer_bytes| {
+        vec![argument(0), argument(1), argument(size), buffer_end, new_buffer_bytes, zero]
+    };
     let endless = Operand::constant(u64::MAX);
     let end = java_threads::tlab_field(jvm, "_end")?;
     let end = if jvm.flags.is_on("UseTLAB") { argument(3).load(end) } else { endless };
     planner.at_method("ThreadService::remove_thread", Count(Program::ThreadEnds), thread(0)?)?;
-    planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end)].concat())?;
-    planner.at_method(IN_NEW_TLAB, Count(program), [thread(4)?, object(3, endless)].concat())
+    planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end, zero)].concat())?;
+    let in_new = [thread(4)?, object(3, endless, argument(2))].concat();
+    planner.at_method(IN_NEW_TLAB, Count(program), in_new)
 }

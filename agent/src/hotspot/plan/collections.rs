@@ -13,6 +13,8 @@ use crate::{
 use agent_ebpf::Operand;
 use anyhow::{Result, anyhow};
 
+const POOLS: [Figure; 2] = [Figure::HeapPools, Figure::NonHeapPools];
+
 pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
     let collector = planner.jvm.collector;
     let managers = planner.attempt(managers);
@@ -31,9 +33,13 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
         _ => {}
     }
     if wants_pauses {
-        let usdt = planner.attempt(|planner| usdt(planner, managers.is_ok()));
-        if let (Err(why), Err(_)) = (&managers, usdt) {
-            planner.unavailable(Figure::HeapPools, why);
+        // These are hit some 20 times in a collection, so they stand in only for what is missing.
+        let lacks_pools = planner.vm.unavailable.keys().any(|figure| POOLS.contains(figure));
+        if managers.is_err() || lacks_pools {
+            let usdt = planner.attempt(|planner| usdt(planner, managers.is_ok()));
+            if let (Err(why), Err(_)) = (&managers, usdt) {
+                planner.unavailable(Figure::HeapPools, why);
+            }
         }
         if collector == Collector::G1
             && let Err(why) = planner.attempt(g1_retired_regions)
@@ -58,7 +64,7 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
 /// No USDT probe gives a cause, or the bounds of a concurrent cycle. These two do.
 fn managers(planner: &mut Planner) -> Result<()> {
     planner.decoder.managers = names::managers(planner.jvm)?;
-    let operands = planner.with_snapshot(&[argument(0), argument(5).narrow(4)]);
+    let operands = planner.with_all_pools(&[argument(0), argument(5).narrow(4)]);
     planner.at_method(
         "GCMemoryManager::gc_end(bbbbN7GCCause5CauseE",
         Point::ManagerEnd,
@@ -67,7 +73,7 @@ fn managers(planner: &mut Planner) -> Result<()> {
     planner.at_method(
         "GCMemoryManager::gc_begin",
         Point::ManagerBegin,
-        planner.with_snapshot(&[argument(0)]),
+        planner.with_all_pools(&[argument(0)]),
     )
 }
 

@@ -6,7 +6,7 @@ use crate::{
     hotspot::{Decoder, Jvm, names, signal::Point},
     probe::{Probe, Program},
 };
-use agent_ebpf::Operand;
+use agent_ebpf::{MAX_OPERANDS, Operand};
 use anyhow::{Context, Result, ensure};
 
 /// A compiler copies a USDT probe wherever it inlines the code; a handful of times in practice.
@@ -61,7 +61,14 @@ impl Planner<'_> {
     }
 
     pub fn with_snapshot(&self, arguments: &[Operand]) -> Vec<Operand> {
-        [arguments, self.decoder.snapshot.words()].concat()
+        [arguments, self.decoder.snapshot.usual_words()].concat()
+    }
+
+    /// With the code cache's pools too, as far as a probe has room for them.
+    pub fn with_all_pools(&self, arguments: &[Operand]) -> Vec<Operand> {
+        let mut operands = [arguments, self.decoder.snapshot.words()].concat();
+        operands.truncate(MAX_OPERANDS.max(self.with_snapshot(arguments).len()));
+        operands
     }
 
     /// A uprobe on a method, such as `Class::method`, whatever its parameters. Of several names

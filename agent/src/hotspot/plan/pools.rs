@@ -1,4 +1,4 @@
-//! Which pools are read inside probes, and which only when sampling.
+//! Which pools are read, inside probes and when sampling.
 
 use super::Planner;
 use crate::{
@@ -23,9 +23,10 @@ pub fn plan(planner: &mut Planner) {
         _ => {}
     }
 
-    // Pauses are spared reading the code cache.
-    let in_probes: Vec<_> = [heap, metaspace].into_iter().flatten().flatten().collect();
-    planner.decoder.sampled_pools = [in_probes.clone(), code_cache.unwrap_or_default()].concat();
+    let usual: Vec<_> = [heap, metaspace].into_iter().flatten().flatten().collect();
+    let code_cache = code_cache.unwrap_or_default();
+    planner.decoder.sampled_pools = [&usual[..], &code_cache].concat();
     let cause = jvm.perfdata.address("sun.gc.cause");
-    planner.decoder.snapshot = SnapshotLayout::new(in_probes, cause, promotion.flatten());
+    planner.decoder.snapshot = SnapshotLayout::new(usual, cause, promotion.flatten());
+    planner.decoder.snapshot.add_optional(code_cache);
 }

@@ -26,6 +26,10 @@ pub struct Allocations {
     humongous_bytes: Option<u64>,
     threads: HashMap<u64, Thread>,
     samples: Vec<Arc<AllocationSample>>,
+    /// A factor for the weights, for a time in which nothing was sampled.
+    pub scale: f64,
+    /// Those of the last drain that had any.
+    latest: Vec<Arc<AllocationSample>>,
 }
 
 #[derive(Default)]
@@ -45,7 +49,8 @@ impl Allocations {
             Collector::Shenandoah => jvm.static_word("ShenandoahHeapRegion::RegionSizeBytes").ok(),
             _ => None,
         };
-        Self { headers, humongous_bytes, threads: HashMap::new(), samples: Vec::new() }
+        let (samples, latest) = (Vec::new(), Vec::new());
+        Self { headers, humongous_bytes, threads: HashMap::new(), samples, scale: 1.0, latest }
     }
 
     pub fn add(
@@ -59,9 +64,10 @@ impl Allocations {
         let thread = self.threads.entry(header.thread).or_default();
         (thread.name, thread.idle_settlings, thread.has_new_sample) = (name.clone(), 0, true);
         let shape = Shape { class: header.class, size: header.size };
+        let weight = (header.weight as f64 * self.scale) as u64;
         let sample = AllocationSample {
             time,
-            weight_bytes: thread.lockstep.weigh(shape, header.weight, stack.clone()),
+            weight_bytes: thread.lockstep.weigh(shape, weight, stack.clone()),
             stack,
             class: class.unwrap_or_else(|| UNKNOWN.into()),
             thread: name,
@@ -89,7 +95,23 @@ impl Allocations {
                 );
             }
         }
+        if self.samples.iter().any(|sample| !sample.is_remainder) {
+            self.latest.clone_from(&self.samples);
+        }
         mem::take(&mut self.samples)
+    }
+
+    /// Shares out bytes that were allocated after the latest samples, and unseen, among those.
+    pub fn extend_latest(&mut self, time: Timestamp, bytes: u64) {
+        let total: f64 = self.latest.iter().map(|sample| sample.weight_bytes as f64).sum();
+        let more = self.latest.drain(..).map(|sample| AllocationSample {
+            time,
+            weight_bytes: (bytes as f64 * sample.weight_bytes as f64 / total) as u64,
+            is_remainder: true,
+            address: None,
+            ..Arc::unwrap_or_clone(sample)
+        });
+        self.samples.extend(more.filter(|sample| sample.weight_bytes > 0).map(Arc::new));
     }
 
     /// Adds samples for the bytes that were seen in TLABs, and that no real sample has taken.

@@ -108,6 +108,15 @@ impl Profiler {
         }
     }
 
+    /// For a time without allocation probes: gives `earlier_bytes` to the latest samples, and
+    /// multiplies the weights of those that are fed from now on by `scale`.
+    pub fn reweigh(&mut self, earlier_bytes: u64, scale: f64) {
+        if earlier_bytes > 0 {
+            self.allocations.extend_latest(Timestamp::now(), earlier_bytes);
+        }
+        self.allocations.scale = scale;
+    }
+
     /// The samples since the last call.
     pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
         let (allocations, ticks) = (

@@ -1,0 +1,109 @@
+//! Plans one JVM's probes, puts them on, and makes what reads them.
+
+use super::{
+    Budget, Observer,
+    duty::{Duty, Probed},
+    mapping::Mapping,
+};
+use crate::{
+    discover::Process,
+    event::{Bus, Figure, Kind, Vm},
+    hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread},
+    probe::{Clock, Kernel, Program},
+};
+use agent_ebpf::sample::MAX_PROFILES;
+use anyhow::{Result, ensure};
+
+const SAMPLED: [(Kind, Figure); 3] = [
+    (Kind::AllocationSamples, Figure::Sites),
+    (Kind::Lifetimes, Figure::Lifetimes),
+    (Kind::CpuSamples, Figure::Methods),
+];
+
+#[derive(Clone, Copy)]
+pub struct Choices {
+    pub usdt: Usdt,
+    pub sampling: Sampling,
+    pub budget: Budget,
+}
+
+impl<'a> Observer<'a> {
+    pub fn attach(
+        process: &'a Process,
+        jvm: Jvm,
+        kernel: Kernel,
+        choices: Choices,
+        bus: &'a mut Bus,
+    ) -> Result<(Self, Vm)> {
+        let attached = Self::try_attach(process, jvm, kernel, choices, bus);
+        // A pid names this process only for as long as it lives.
+        ensure!(
+            process.is_alive(),
+            "the JVM (pid {}) exited while being attached to",
+            process.pid()
+        );
+        attached
+    }
+
+    fn try_attach(
+        process: &'a Process,
+        jvm: Jvm,
+        mut kernel: Kernel,
+        Choices { usdt, sampling, budget }: Choices,
+        bus: &'a mut Bus,
+    ) -> Result<(Self, Vm)> {
+        let has_room = kernel.samplers.has_room();
+        let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
+        let (mut plan, profiler) =
+            Plan::profiled(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
+        for (_, figure) in SAMPLED.into_iter().filter(|_| !has_room) {
+            let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
+            plan.vm.unavailable.insert(figure, why);
+        }
+        let (Plan { mut vm, probes, decoder, assembler }, mapper) = match bus.wants(Kind::Heap) {
+            true => plan.mapped(&jvm, usdt, |it| kernel.prepare(it)),
+            false => (plan, None),
+        };
+        let runs = |program| probes.iter().any(|probe| probe.program == program);
+        let threads =
+            if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
+        let profile = profiler.as_ref().map(|profiler| &profiler.profile);
+        let attachment =
+            kernel.attach_profiled(process.pid(), &jvm.image, &probes, &threads, profile)?;
+        if let Some(interval) = sampling.cpu.filter(|_| vm.estimated.contains_key(&Figure::Methods))
+            && let Err(why) = kernel
+                .start_timer(interval)
+                .and_then(|()| kernel.samplers.time(&attachment, process))
+        {
+            vm.estimated.remove(&Figure::Methods);
+            vm.unavailable.insert(Figure::Methods, format!("{why:#}"));
+        }
+        let mapping =
+            mapper.map(|it| Mapping::start(it, &mut kernel.scanner, &attachment)).transpose()?;
+        let gc_threads = bus.wants(Kind::GcCpu).then(|| GcThreads::new(&jvm, process));
+        let gc_threads = gc_threads.and_then(|threads| {
+            threads.map_err(|why| vm.unavailable.insert(Figure::GcCpu, format!("{why:#}"))).ok()
+        });
+        let delays =
+            bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
+        let share = budget.0.filter(|_| attachment.can_suspend());
+        let duty = share.map(|it| anyhow::Ok(Duty::new(it, ThreadTotals::new(&jvm)?, process)));
+        let observer = Self {
+            duty: duty.transpose()?,
+            jvm: Probed { process, kernel, attachment, memory: jvm.memory, image: jvm.image },
+            bus,
+            decoder,
+            assembler,
+            profiler,
+            mapping,
+            gc_threads,
+            delays: delays.flatten(),
+            has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
+            has_objects: runs(Program::ObjectAllocated),
+            has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),
+            loss: None,
+            clock: Clock::default(),
+        };
+        Ok((observer, vm))
+    }
+}

@@ -1,0 +1,186 @@
+//! Keeps the allocation probes within a budget, by taking them off for most of the time.
+//!
+//! A probe costs its trap even if its program returns at once, so nothing less would do.
+
+mod budget;
+mod gaps;
+mod total;
+
+use crate::{
+    discover::Process,
+    hotspot::ThreadTotals,
+    probe::{Attachment, Image, Kernel, monotonic_ns},
+};
+use agent_ebpf::{Counters, metadata::mix};
+use anyhow::Result;
+pub use budget::Budget;
+use budget::Purse;
+pub use gaps::Weights;
+use gaps::{Gaps, Span};
+use std::{fs::File, time::Duration};
+use total::Total;
+
+/// What a hit costs beside its program's run, which is measured. See docs/overhead.md.
+const TRAP_NS: u64 = if cfg!(target_arch = "x86_64") { 1500 } else { 4000 };
+/// The copy of a page of code, and the TLB flushes, as the probes go off and on.
+const SWITCH_NS: u64 = 100_000;
+
+/// Gaps differ in length, so that they keep step with no timer of the application's.
+const SHORTEST_GAP_NS: u64 = 500_000_000;
+const GAP_SPREAD_NS: u64 = 1_000_000_000;
+const LONGEST_GAP_NS: u64 = 10_000_000_000;
+const SHORTEST_WINDOW: Duration = Duration::from_millis(2);
+const EARNING_INTERVAL_NS: u64 = 400_000_000;
+
+/// One JVM, and the probes on it.
+pub struct Probed<'a> {
+    pub process: &'a Process,
+    pub kernel: Kernel,
+    pub attachment: Attachment,
+    pub memory: File,
+    pub image: Image,
+}
+
+pub struct Duty {
+    purse: Purse,
+    gaps: Gaps,
+    total: Total,
+    /// The counters when the probes were last paid for, and that time.
+    paid: (Counters, u64),
+    /// The JVM's CPU time when it last earned, and that time.
+    earned: (Duration, u64),
+    /// The one that is under way, or that the next samples are to stand for.
+    gap: Option<Gap>,
+}
+
+struct Gap {
+    before: Span,
+    began_ns: u64,
+    /// The earliest end, until it has ended.
+    ends_ns: u64,
+    has_ended: bool,
+    unwatched_bytes_before: u64,
+}
+
+impl Duty {
+    pub fn new(share: f64, threads: ThreadTotals, process: &Process) -> Self {
+        let now = monotonic_ns();
+        Self {
+            purse: Purse::new(share),
+            gaps: Gaps::default(),
+            total: Total::new(threads),
+            paid: (Counters::default(), now),
+            earned: (process.cpu_time().unwrap_or_default(), now),
+            gap: None,
+        }
+    }
+
+    /// To be called before each drain: may take the probes off. The weights are for that drain.
+    pub fn settle(&mut self, jvm: &mut Probed, is_last: bool) -> Result<Weights> {
+        self.earn(jvm.process);
+        if self.gap.as_ref().is_some_and(|gap| !gap.has_ended) {
+            self.total.read_if_due(jvm, is_last)?;
+            return Ok(match is_last {
+                true => self.weigh(monotonic_ns(), Span::default()),
+                false => Weights::PLAIN,
+            });
+        }
+        let mut watched = self.pay(jvm, monotonic_ns())?;
+        let is_spent = !is_last && self.purse.affords() < SHORTEST_WINDOW;
+        if is_spent {
+            jvm.attachment.suspend();
+            // They may have stayed on for a while yet.
+            let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns;
+            let more = self.pay_late(jvm, last_hit_ns)?;
+            watched = Span { ns: watched.ns + more.ns, bytes: watched.bytes + more.bytes };
+        }
+        if is_spent || self.gap.is_some() || is_last && self.total.has_been_read() {
+            self.total.read(jvm)?;
+        }
+        let weights = self.weigh(self.paid.1 - watched.ns, watched);
+        if is_spent {
+            let began_ns = self.paid.1;
+            self.gap = Some(Gap {
+                before: watched,
+                began_ns,
+                ends_ns: began_ns + SHORTEST_GAP_NS + mix(0, began_ns) % GAP_SPREAD_NS,
+                has_ended: false,
+                unwatched_bytes_before: self.unwatched_bytes(),
+            });
+        }
+        Ok(weights)
+    }
+
+    /// To be called after each drain: may put the probes on. Returns when to settle, at the latest.
+    pub fn plan(&mut self, jvm: &mut Probed) -> Duration {
+        let now = monotonic_ns();
+        if let Some(gap) = self.gap.as_mut().filter(|gap| !gap.has_ended) {
+            if now >= gap.began_ns + LONGEST_GAP_NS {
+                self.purse.forgive_debt();
+            } else if now < gap.ends_ns || self.purse.affords() < SHORTEST_WINDOW {
+                return Duration::MAX;
+            }
+            let resumed = jvm.kernel.resume(&mut jvm.attachment, jvm.process.pid(), &jvm.image);
+            match resumed {
+                // A pid names this process only for as long as it lives.
+                _ if !jvm.process.is_alive() => jvm.attachment.suspend(),
+                Ok(()) => (gap.has_ended, self.paid.1) = (true, monotonic_ns()),
+                // As when the JVM is exiting. The gap goes on, and is weighted like any other.
+                Err(why) => {
+                    log::debug!("JVM {}: {why:#}", jvm.process.pid());
+                    gap.ends_ns = now + GAP_SPREAD_NS;
+                }
+            }
+            self.purse.pay(SWITCH_NS);
+        }
+        self.purse.affords().max(SHORTEST_WINDOW)
+    }
+
+    /// Since the attach, as of the last look at the threads. The probes may have counted more.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.total.bytes()
+    }
+
+    fn earn(&mut self, process: &Process) {
+        let (now, (cpu_before, then)) = (monotonic_ns(), self.earned);
+        if !self.purse.is_full() && now - then >= EARNING_INTERVAL_NS {
+            let cpu = process.cpu_time().unwrap_or(cpu_before);
+            self.purse.earn(cpu.saturating_sub(cpu_before), Duration::from_nanos(now - then));
+            self.earned = (cpu, now);
+        }
+    }
+
+    /// For the hits up to `now`. Returns the time and the bytes that they covered.
+    fn pay(&mut self, jvm: &Probed, now: u64) -> Result<Span> {
+        let (cost_ns, span) = self.advance(jvm, now)?;
+        self.purse.spend(cost_ns, span.ns);
+        Ok(span)
+    }
+
+    fn pay_late(&mut self, jvm: &Probed, last_hit_ns: u64) -> Result<Span> {
+        let (cost_ns, span) = self.advance(jvm, last_hit_ns.max(self.paid.1))?;
+        self.purse.pay(cost_ns);
+        Ok(span)
+    }
+
+    fn advance(&mut self, jvm: &Probed, now: u64) -> Result<(u64, Span)> {
+        let counters = jvm.kernel.counters(&jvm.attachment)?;
+        let (before, then) = std::mem::replace(&mut self.paid, (counters, now));
+        let gain = |field: fn(&Counters) -> u64| field(&counters).saturating_sub(field(&before));
+        let cost_ns = gain(|it| it.allocation_hits) * TRAP_NS + gain(|it| it.allocation_run_ns);
+        Ok((cost_ns, Span { ns: now.saturating_sub(then), bytes: gain(|it| it.watched_bytes) }))
+    }
+
+    /// Closes the account of the gap, if there was one.
+    fn weigh(&mut self, ended_ns: u64, after: Span) -> Weights {
+        let Some(gap) = self.gap.take() else { return Weights::PLAIN };
+        let bytes = self.unwatched_bytes().saturating_sub(gap.unwatched_bytes_before);
+        let span = Span { ns: ended_ns.saturating_sub(gap.began_ns), bytes };
+        log::trace!("{} µs off, then {} µs on", span.ns / 1000, after.ns / 1000);
+        self.gaps.weigh(gap.before, span, after)
+    }
+
+    fn unwatched_bytes(&self) -> u64 {
+        self.total.bytes().saturating_sub(self.paid.0.watched_bytes)
+    }
+}
