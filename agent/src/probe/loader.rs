@@ -75,6 +75,7 @@ impl Kernel {
         let records = Ring::new(take_map(ebpf, "RECORDS")?, RING_BYTES, |record| {
             head(record).map(|Header { cookie, .. }| (cookie.target, cookie.probe))
         })?;
+        records.open()?;
         programs.load(Program::Record)?;
         let loaded = Loaded {
             programs: programs.into(),

@@ -39,7 +39,10 @@ pub struct Maps {
     timed_targets: Vec<Option<u32>>,
 }
 
-pub fn take_map<T: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> Result<T> {
+pub fn take_map<T: TryFrom<Map>>(ebpf: &mut Ebpf, name: &str) -> Result<T>
+where
+    anyhow::Error: From<T::Error>,
+{
     Ok(ebpf.take_map(name).with_context(|| format!("no map {name}"))?.try_into()?)
 }
 

@@ -2,13 +2,13 @@
 //!
 //! Whoever reads sorts all that waits into the readers' inboxes, so a slow reader holds up no other.
 
-use anyhow::Result;
-use aya::maps::{MapData, RingBuf};
+use anyhow::{Result, bail};
+use aya::maps::{Map, MapData, RingBuf};
 use parking_lot::Mutex;
-use rustix::event::{EventfdFlags, eventfd};
+use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
 use std::{
     collections::{BTreeMap, HashMap},
-    mem,
+    mem::{self, MaybeUninit},
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     sync::{Arc, Weak},
 };
@@ -27,7 +27,9 @@ pub struct Ring {
 pub struct Dropped(BTreeMap<(u32, u32), u64>);
 
 struct Sorter {
-    ring: RingBuf<MapData>,
+    /// One of these two is there.
+    unmapped: Option<Map>,
+    ring: Option<RingBuf<MapData>>,
     bytes: usize,
     address: Address,
     inboxes: HashMap<u32, Weak<Inbox>>,
@@ -35,7 +37,7 @@ struct Sorter {
 
 struct Inbox {
     letters: Mutex<Letters>,
-    /// The ring itself for its first reader, and a bell for each further one.
+    /// The ring's wake-ups for its first reader, and a bell for each further one.
     signal: OwnedFd,
     is_bell: bool,
 }
@@ -50,10 +52,25 @@ struct Letters {
 }
 
 impl Ring {
-    pub fn new(ring: RingBuf<MapData>, bytes: u32, address: Address) -> Result<Self> {
-        let signal = ring.as_fd().try_clone_to_owned()?;
-        let sorter = Sorter { ring, bytes: bytes as usize, address, inboxes: HashMap::new() };
+    /// It takes room in the agent only once it is [`open`](Self::open).
+    pub fn new(map: Map, bytes: u32, address: Address) -> Result<Self> {
+        let Map::RingBuf(ring) = &map else { bail!("the map is no ring") };
+        // The ring itself is readable whenever it holds anything, and so would end most waits at once.
+        let signal = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let wake_ups = epoll::EventFlags::IN | epoll::EventFlags::ET;
+        epoll::add(&signal, ring.fd(), epoll::EventData::new_u64(0), wake_ups)?;
+        let (unmapped, bytes) = (Some(map), bytes as usize);
+        let sorter = Sorter { unmapped, ring: None, bytes, address, inboxes: HashMap::new() };
         Ok(Self::reader(Arc::new(Mutex::new(sorter)), signal, false))
+    }
+
+    /// Before anything is sent on it.
+    pub fn open(&self) -> Result<()> {
+        let sorter = &mut *self.sorter.lock();
+        if let Some(map) = sorter.unmapped.take() {
+            sorter.ring = Some(map.try_into()?);
+        }
+        Ok(())
     }
 
     /// A further reader. The first has to go on reading, as only it hears of the ring filling up.
@@ -84,6 +101,10 @@ impl Ring {
 
     /// Hands over each waiting record, with what was dropped before it. True if more was dropped.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
+        if !self.inbox.is_bell {
+            let mut heard = [MaybeUninit::uninit()];
+            let _ = epoll::wait(&self.inbox.signal, &mut heard, Some(&Timespec::default()));
+        }
         self.sorter.lock().sort();
         let letters = self.inbox.take();
         let mut start = 0;
@@ -112,7 +133,7 @@ impl Sorter {
     fn sort(&mut self) {
         let mut budget = self.bytes;
         while budget > 0
-            && let Some(record) = self.ring.next()
+            && let Some(record) = self.ring.as_mut().and_then(RingBuf::next)
         {
             budget = budget.saturating_sub(record.len());
             if let Some(key) = (self.address)(&record)

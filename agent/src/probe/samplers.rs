@@ -51,6 +51,7 @@ impl Samplers {
     }
 
     pub(super) fn add(&mut self, target: u32, profile: &Profile) -> Result<()> {
+        self.ring.open()?;
         self.ring.claim(target);
         let (mut profile, mut maps) = (*profile, self.maps.lock());
         profile.fates.stamp = Stamp { kind: record_kind::FATES, target, time_ns: 0 };

@@ -47,6 +47,7 @@ impl Scanner {
 
     /// `edges` has a bit for each edge of a collection that is to be scanned.
     pub fn watch(&mut self, attachment: &Attachment, edges: u32) -> Result<()> {
+        self.ring.open()?;
         Ok(self.maps.lock().watched.insert(attachment.target, edges, 0)?)
     }
 

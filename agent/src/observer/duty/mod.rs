@@ -88,7 +88,7 @@ impl Duty {
         let mut watched = self.pay(jvm, monotonic_ns())?;
         let is_spent = !is_last && self.purse.affords() < SHORTEST_WINDOW;
         if is_spent {
-            jvm.attachment.suspend();
+            let t0=monotonic_ns(); jvm.attachment.suspend(); log::trace!("TMP on {} lasthit {} closed {}", watched.ns/1000, jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns.saturating_sub(t0)/1000, (monotonic_ns()-t0)/1000);
             // They may have stayed on for a while yet.
             let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns;
             let more = self.pay_late(jvm, last_hit_ns)?;
