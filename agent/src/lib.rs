@@ -7,6 +7,7 @@ pub mod command;
 pub mod discover;
 pub mod event;
 pub mod fleet;
+pub mod footprint;
 pub mod hotspot;
 pub mod observer;
 pub mod output;

@@ -6,6 +6,7 @@ use std::{
 };
 
 fn main() -> ExitCode {
+    agent::footprint::keep_small();
     let filter = env_logger::Env::default().default_filter_or("agent=info,probes=info");
     env_logger::Builder::from_env(filter)
         .format(|out, line| writeln!(out, "agent: {}", line.args()))

@@ -34,6 +34,6 @@ pub use gc_threads::GcThreads;
 pub use java_threads::{ThreadTotals, allocated_by_thread};
 pub use jvm::{Jvm, Opened};
 pub use plan::{Plan, Usdt};
-pub use profile::{Profiler, Sampling};
+pub use profile::{Correction, Profiler, Sampling};
 pub use signal::Decoder;
 pub use tiles::Mapper;

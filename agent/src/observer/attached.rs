@@ -1,7 +1,7 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
 use super::{
-    duty::{Duty, Probed, Weights},
+    duty::{Duty, Probed},
     mapping::Mapping,
 };
 use crate::{
@@ -40,6 +40,7 @@ impl Observer<'_> {
     /// Publishes the JVM's events, from `vm` on, until it exits or `is_over`.
     pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
         self.publish(What::Attached(Arc::new(vm)));
+        crate::footprint::trim();
         let mut next_sample = Instant::now();
         let reason = loop {
             // Asked first, so that the last drain comes after the JVM's last hit.
@@ -70,9 +71,9 @@ impl Observer<'_> {
 
     fn settle(&mut self, is_last: bool) -> Result<()> {
         let Some(duty) = &mut self.duty else { return Ok(()) };
-        let Weights { for_earlier, scale } = duty.settle(&mut self.jvm, is_last)?;
-        if let Some(profiler) = &mut self.profiler {
-            profiler.reweigh(for_earlier, scale);
+        let correction = duty.settle(&mut self.jvm, is_last)?;
+        if let (Some(correction), Some(profiler)) = (correction, &mut self.profiler) {
+            profiler.correct(correction);
         }
         Ok(())
     }

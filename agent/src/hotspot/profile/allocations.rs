@@ -13,7 +13,7 @@ use crate::{
 };
 use agent_ebpf::sample::SampleHeader;
 use jiff::Timestamp;
-use std::{collections::HashMap, mem, sync::Arc};
+use std::{collections::HashMap, mem, ops::RangeInclusive, sync::Arc};
 
 /// Each look at a TLAB is up to 200 reads.
 const LOOKS_PER_DRAIN: usize = 2;
@@ -21,13 +21,21 @@ const LOOKS_PER_DRAIN: usize = 2;
 /// A thread that has no sample for this many settlings is forgotten.
 const IDLE_SETTLINGS: u32 = 10;
 
+/// What makes up for a gap, in which the probes were off.
+pub struct Correction {
+    /// Bytes to be shared out among the last samples before it.
+    pub for_earlier: u64,
+    /// A factor for the weights of the samples in this window after it.
+    pub scale: f64,
+    pub window_ns: RangeInclusive<u64>,
+}
+
 pub struct Allocations {
     headers: Headers,
     humongous_bytes: Option<u64>,
     threads: HashMap<u64, Thread>,
     samples: Vec<Arc<AllocationSample>>,
-    /// A factor for the weights, for a time in which nothing was sampled.
-    pub scale: f64,
+    correction: Option<Correction>,
     /// Those of the last drain that had any.
     latest: Vec<Arc<AllocationSample>>,
 }
@@ -50,7 +58,14 @@ impl Allocations {
             _ => None,
         };
         let (samples, latest) = (Vec::new(), Vec::new());
-        Self { headers, humongous_bytes, threads: HashMap::new(), samples, scale: 1.0, latest }
+        Self {
+            headers,
+            humongous_bytes,
+            threads: HashMap::new(),
+            samples,
+            correction: None,
+            latest,
+        }
     }
 
     pub fn add(
@@ -64,7 +79,10 @@ impl Allocations {
         let thread = self.threads.entry(header.thread).or_default();
         (thread.name, thread.idle_settlings, thread.has_new_sample) = (name.clone(), 0, true);
         let shape = Shape { class: header.class, size: header.size };
-        let weight = (header.weight as f64 * self.scale) as u64;
+        let correction =
+            self.correction.as_ref().filter(|it| it.window_ns.contains(&header.stamp.time_ns));
+        let weight =
+            correction.map_or(header.weight, |it| (header.weight as f64 * it.scale) as u64);
         let sample = AllocationSample {
             time,
             weight_bytes: thread.lockstep.weigh(shape, weight, stack.clone()),
@@ -101,8 +119,11 @@ impl Allocations {
         mem::take(&mut self.samples)
     }
 
-    /// Shares out bytes that were allocated after the latest samples, and unseen, among those.
-    pub fn extend_latest(&mut self, time: Timestamp, bytes: u64) {
+    pub fn correct(&mut self, time: Timestamp, correction: Correction) {
+        let bytes = self.correction.insert(correction).for_earlier;
+        if bytes == 0 {
+            return;
+        }
         let total: f64 = self.latest.iter().map(|sample| sample.weight_bytes as f64).sum();
         let more = self.latest.drain(..).map(|sample| AllocationSample {
             time,

@@ -26,6 +26,7 @@ use agent_ebpf::{
     weigh::Throttle,
 };
 use allocations::Allocations;
+pub use allocations::Correction;
 use anyhow::Result;
 use bytemuck::Zeroable;
 use jiff::Timestamp;
@@ -108,13 +109,9 @@ impl Profiler {
         }
     }
 
-    /// For a time without allocation probes: gives `earlier_bytes` to the latest samples, and
-    /// multiplies the weights of those that are fed from now on by `scale`.
-    pub fn reweigh(&mut self, earlier_bytes: u64, scale: f64) {
-        if earlier_bytes > 0 {
-            self.allocations.extend_latest(Timestamp::now(), earlier_bytes);
-        }
-        self.allocations.scale = scale;
+    /// Before the samples that it concerns are fed.
+    pub fn correct(&mut self, correction: Correction) {
+        self.allocations.correct(Timestamp::now(), correction);
     }
 
     /// The samples since the last call.

@@ -32,10 +32,6 @@ pub struct Gaps {
     expected: f64,
 }
 
-impl Weights {
-    pub const PLAIN: Self = Self { for_earlier: 0, scale: 1.0 };
-}
-
 impl Span {
     fn rate(self) -> f64 {
         self.bytes as f64 / self.ns.max(1) as f64

@@ -4,19 +4,20 @@
 
 mod budget;
 mod gaps;
+mod haste;
 mod total;
 
 use crate::{
     discover::Process,
-    hotspot::ThreadTotals,
+    hotspot::{Correction, ThreadTotals},
     probe::{Attachment, Image, Kernel, monotonic_ns},
 };
 use agent_ebpf::{Counters, metadata::mix};
 use anyhow::Result;
 pub use budget::Budget;
 use budget::Purse;
-pub use gaps::Weights;
-use gaps::{Gaps, Span};
+use gaps::{Gaps, Span, Weights};
+use haste::Haste;
 use std::{fs::File, time::Duration};
 use total::Total;
 
@@ -30,6 +31,8 @@ const SHORTEST_GAP_NS: u64 = 500_000_000;
 const GAP_SPREAD_NS: u64 = 1_000_000_000;
 const LONGEST_GAP_NS: u64 = 10_000_000_000;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(2);
+/// A drain on a busy machine can take this long, and the probes cannot come off meanwhile.
+const LEAST_EXTENSION: Duration = Duration::from_millis(30);
 const EARNING_INTERVAL_NS: u64 = 400_000_000;
 
 /// One JVM, and the probes on it.
@@ -51,6 +54,7 @@ pub struct Duty {
     earned: (Duration, u64),
     /// The one that is under way, or that the next samples are to stand for.
     gap: Option<Gap>,
+    haste: Option<Haste>,
 }
 
 struct Gap {
@@ -72,32 +76,31 @@ impl Duty {
             paid: (Counters::default(), now),
             earned: (process.cpu_time().unwrap_or_default(), now),
             gap: None,
+            haste: None,
         }
     }
 
-    /// To be called before each drain: may take the probes off. The weights are for that drain.
-    pub fn settle(&mut self, jvm: &mut Probed, is_last: bool) -> Result<Weights> {
+    /// To be called before each drain: may take the probes off. Tells how to weight a gap that is over.
+    pub fn settle(&mut self, jvm: &mut Probed, is_last: bool) -> Result<Option<Correction>> {
         self.earn(jvm.process);
         if self.gap.as_ref().is_some_and(|gap| !gap.has_ended) {
             self.total.read_if_due(jvm, is_last)?;
-            return Ok(match is_last {
-                true => self.weigh(monotonic_ns(), Span::default()),
-                false => Weights::PLAIN,
-            });
+            return Ok(is_last.then(|| self.weigh(monotonic_ns(), Span::default())).flatten());
         }
         let mut watched = self.pay(jvm, monotonic_ns())?;
-        let is_spent = !is_last && self.purse.affords() < SHORTEST_WINDOW;
+        let is_spent = !is_last && self.purse.affords() < LEAST_EXTENSION;
         if is_spent {
-            let t0=monotonic_ns(); jvm.attachment.suspend(); log::trace!("TMP on {} lasthit {} closed {}", watched.ns/1000, jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns.saturating_sub(t0)/1000, (monotonic_ns()-t0)/1000);
+            jvm.attachment.suspend();
             // They may have stayed on for a while yet.
             let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns;
             let more = self.pay_late(jvm, last_hit_ns)?;
             watched = Span { ns: watched.ns + more.ns, bytes: watched.bytes + more.bytes };
         }
+        self.haste = None;
         if is_spent || self.gap.is_some() || is_last && self.total.has_been_read() {
             self.total.read(jvm)?;
         }
-        let weights = self.weigh(self.paid.1 - watched.ns, watched);
+        let correction = self.weigh(self.paid.1 - watched.ns, watched);
         if is_spent {
             let began_ns = self.paid.1;
             self.gap = Some(Gap {
@@ -108,7 +111,7 @@ impl Duty {
                 unwatched_bytes_before: self.unwatched_bytes(),
             });
         }
-        Ok(weights)
+        Ok(correction)
     }
 
     /// To be called after each drain: may put the probes on. Returns when to settle, at the latest.
@@ -120,11 +123,12 @@ impl Duty {
             } else if now < gap.ends_ns || self.purse.affords() < SHORTEST_WINDOW {
                 return Duration::MAX;
             }
+            let haste = Haste::begin();
             let resumed = jvm.kernel.resume(&mut jvm.attachment, jvm.process.pid(), &jvm.image);
             match resumed {
                 // A pid names this process only for as long as it lives.
                 _ if !jvm.process.is_alive() => jvm.attachment.suspend(),
-                Ok(()) => (gap.has_ended, self.paid.1) = (true, monotonic_ns()),
+                Ok(()) => (gap.has_ended, self.paid.1, self.haste) = (true, monotonic_ns(), haste),
                 // As when the JVM is exiting. The gap goes on, and is weighted like any other.
                 Err(why) => {
                     log::debug!("JVM {}: {why:#}", jvm.process.pid());
@@ -172,12 +176,13 @@ impl Duty {
     }
 
     /// Closes the account of the gap, if there was one.
-    fn weigh(&mut self, ended_ns: u64, after: Span) -> Weights {
-        let Some(gap) = self.gap.take() else { return Weights::PLAIN };
+    fn weigh(&mut self, ended_ns: u64, after: Span) -> Option<Correction> {
+        let gap = self.gap.take()?;
         let bytes = self.unwatched_bytes().saturating_sub(gap.unwatched_bytes_before);
         let span = Span { ns: ended_ns.saturating_sub(gap.began_ns), bytes };
         log::trace!("{} µs off, then {} µs on", span.ns / 1000, after.ns / 1000);
-        self.gaps.weigh(gap.before, span, after)
+        let Weights { for_earlier, scale } = self.gaps.weigh(gap.before, span, after);
+        Some(Correction { for_earlier, scale, window_ns: ended_ns..=ended_ns + after.ns })
     }
 
     fn unwatched_bytes(&self) -> u64 {
