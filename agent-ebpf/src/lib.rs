@@ -11,6 +11,7 @@ pub mod follow;
 pub mod heap;
 pub mod metadata;
 mod peek;
+pub mod runs;
 pub mod sample;
 pub mod tiles;
 pub mod walk;

@@ -8,7 +8,8 @@ use agent::{
     hotspot::{Jvm, Opened, Plan, Usdt},
     probe::Kernel,
 };
-use support::{Java, Jdk};
+use agent_ebpf::{MAX_OPERANDS, Operand, runs};
+use support::{Agent, Java, Jdk, list};
 
 fn open(java: &Java) -> Jvm {
     match Jvm::open(&Process::open(java.pid()).unwrap()).unwrap() {
@@ -48,4 +49,34 @@ fn allocation_by_threads_past_the_limit_is_counted_as_lost() {
     java.ask("retain 5");
     let counters = kernel.counters(&attachment).unwrap();
     assert!(counters.lost_allocations >= 5 && counters.allocated_bytes == 0, "{counters:?}");
+}
+
+#[test]
+fn only_whole_words_in_a_row_are_read_together_and_every_run_fits() {
+    let mut operands: [_; MAX_OPERANDS] = std::array::from_fn(|at| Operand::word(8 * at as u64));
+    operands[2] = operands[2].narrow(4);
+    operands[3] = Operand::register(0).load(24);
+    operands[13] = Operand::constant(8 * 13);
+    runs::join(&mut operands);
+    let mut runs = (0..).zip(operands).filter(|(_, it)| it.loads == runs::STARTS_RUN);
+    for expected in [(0, 2), (4, 8), (14, 8), (22, 8), (30, 8)] {
+        assert_eq!(runs.next().map(|(at, it)| (at, it.second_offset)), Some(expected));
+    }
+    assert!(runs.next().is_none() && [2, 3, 12, 38, 39].iter().all(|&at| operands[at].loads == 1));
+}
+
+#[test]
+fn a_collection_has_no_probe_for_each_pool_unless_symbols_are_missing() {
+    let mut java = Jdk::release(17).start(&["-XX:+UseG1GC", "-XX:+SegmentedCodeCache"]);
+    let agent = Agent::attach(java.pid());
+    java.ask("gc");
+    let names = java.ask("pools");
+    let report = agent.interrupt();
+    assert!(!report.summary()["probes"].to_string().contains("mem__pool"));
+    let pools = list(&report.pauses("G1CollectFull")[0]["pools"]);
+    let mut ours = Vec::from_iter(pools.iter().map(|pool| pool["name"].as_str().unwrap()));
+    let mut truth = Vec::from_iter(names.iter().map(|line| line.split('|').next().unwrap()));
+    ours.sort_unstable();
+    truth.sort_unstable();
+    assert_eq!(ours, truth);
 }

@@ -127,7 +127,7 @@ fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
 #[test]
 fn large_objects_stand_out_and_take_only_their_own_share() {
     check_each(cells(&[17], &["-XX:+UseG1GC -XX:G1HeapRegionSize=2m"]), |cell| {
-        let (mut java, agent) = start(cell, "-Xmx512m", &[]);
+        let (mut java, agent) = start(cell, "-Xmx512m", &["--overhead-budget", "off"]);
         java.ask("start sizes");
         let report = with_samples(&agent, 2 * SAMPLES);
         let truth = [("small", "byte[]"), ("large", "int[]"), ("huge", "long[]")];

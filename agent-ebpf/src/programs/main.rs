@@ -12,7 +12,7 @@ mod sampling;
 mod scanning;
 mod subprograms;
 
-use agent_ebpf::{Header, MAX_OPERANDS, RING_BYTES, Record};
+use agent_ebpf::{Header, MAX_OPERANDS, RING_BYTES, Record, runs};
 use aya_ebpf::{
     helpers::bpf_get_current_pid_tgid,
     macros::{perf_event, uprobe},
@@ -38,6 +38,9 @@ pub fn record(ctx: ProbeContext) -> u32 {
     let count = (hit.spec.count as usize).min(MAX_OPERANDS);
     for index in 0..count {
         let operand = &hit.spec.operands[index];
+        if operand.loads == runs::IN_RUN {
+            continue;
+        }
         let Some(register) = hit.register(operand) else {
             hit.count_lost_record();
             return 0;

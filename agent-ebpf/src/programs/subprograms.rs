@@ -10,9 +10,12 @@ use crate::{following, kernel::Target};
 use agent_ebpf::{
     Operand, Record,
     follow::Followed,
+    runs::{LAST_START, MAX_RUN, STARTS_RUN},
     sample::Profile,
+    tiles::Source,
     walk::{StackLayout, Walk},
 };
+use core::hint::black_box;
 
 #[inline(always)]
 pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register: u64) {
@@ -52,6 +55,16 @@ unsafe extern "C" fn global_fetch_value(
     let (Some(record), Some(operand)) = (unsafe { (record.as_mut(), operand.as_ref()) }) else {
         return 0;
     };
+    if operand.loads == STARTS_RUN {
+        // Bounded where an older verifier can still see it.
+        let start = black_box(index as usize).min(LAST_START);
+        let length = black_box(operand.second_offset as usize).min(MAX_RUN);
+        let words = bytemuck::cast_slice_mut(&mut record.values[start..][..length]);
+        if Target.copy(operand.constant.wrapping_add(register), words).is_none() {
+            record.header.unreadable |= ((1 << length) - 1) << start;
+        }
+        return 1;
+    }
     let value = operand.follow(&Target, register);
     record.header.unreadable |= u64::from(value.is_none()) << (index & 63);
     record.values.get_mut(index as usize).map_or(0, |slot| {

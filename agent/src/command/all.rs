@@ -66,7 +66,8 @@ pub fn run(
     options: Options,
     profiling: Profiling,
 ) -> Result<()> {
-    run_within(selection, outputs, access, options, profiling, Budget::default())
+    let budget = Budget::usual_for(profiling.sampling);
+    run_within(selection, outputs, access, options, profiling, budget)
 }
 
 pub(super) fn run_within(

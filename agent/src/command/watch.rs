@@ -63,7 +63,8 @@ pub fn run_guarded(
     options: Options,
     profiling: Profiling,
 ) -> Result<()> {
-    run_within(pid, outputs, access, options, profiling, Budget::default())
+    let budget = Budget::usual_for(profiling.sampling);
+    run_within(pid, outputs, access, options, profiling, budget)
 }
 
 pub(super) fn run_within(

@@ -78,7 +78,7 @@ pub fn observe(
     audience: &impl Audience,
     stop: &AtomicBool,
 ) -> Result<()> {
-    observe_within(settings, Budget::default(), observatory, audience, stop)
+    observe_within(settings, Budget::usual_for(settings.sampling), observatory, audience, stop)
 }
 
 /// As [`observe`], with a chosen budget for each JVM.

@@ -126,7 +126,10 @@ impl SnapshotLayout {
     }
 }
 
+/// In the order of their addresses, so that a probe reads neighbours together.
 fn add_words(words: &mut Vec<Operand>, more: impl Iterator<Item = Operand>) {
+    let mut more = Vec::from_iter(more);
+    more.sort_by_key(|word| word.constant);
     for word in more {
         if !words.contains(&word) {
             words.push(word);

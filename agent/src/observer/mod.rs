@@ -47,7 +47,7 @@ pub fn observe_sampling(
     bus: &mut Bus,
     stop: &AtomicBool,
 ) -> Result<()> {
-    observe_within(process, options, sampling, Budget::default(), bus, stop)
+    observe_within(process, options, sampling, Budget::usual_for(sampling), bus, stop)
 }
 
 /// As [`observe_sampling`], with a chosen budget.

@@ -5,7 +5,7 @@ use super::{
     maps::{Bytes, SharedMaps},
     programs::{Link, Program, Programs, explain},
 };
-use agent_ebpf::{Cookie, MAX_OPERANDS, Spec};
+use agent_ebpf::{Cookie, MAX_OPERANDS, Spec, runs};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Zeroable, cast};
 use parking_lot::Mutex;
@@ -40,6 +40,9 @@ impl Placer<'_> {
         spec.count = count as u32;
         spec.ends_pause = (probe.program == Program::RecordEndOfPause).into();
         spec.operands[..count].copy_from_slice(&probe.operands);
+        if matches!(probe.program, Program::Record | Program::RecordEndOfPause) {
+            runs::join(&mut spec.operands[..count]);
+        }
         let cookie: u64 = cast(Cookie { probe: number, target: self.target });
         self.maps.lock().specs.insert(cookie, cast::<_, Bytes<_>>(spec), 0)?;
 

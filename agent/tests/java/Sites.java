@@ -1,10 +1,13 @@
+import com.sun.management.ThreadMXBean;
 import java.io.BufferedReader;
 import java.io.ByteArrayOutputStream;
 import java.io.InputStream;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
@@ -25,6 +28,7 @@ public final class Sites {
     private static final Object[] CACHE = new Object[20_000];
     private static volatile Object sink;
     private static volatile boolean isRunning;
+    private static volatile boolean isResting;
     private static Thread worker;
     private static int turn;
 
@@ -36,6 +40,8 @@ public final class Sites {
             switch (words[0]) {
                 case "start": start(words[1]); break;
                 case "stop": isRunning = false; worker.join(); break;
+                case "rest": rest(); break;
+                case "allocated": System.err.println("> " + allocated()); break;
                 case "keep": keep(Integer.parseInt(words[1])); break;
                 case "drop": DROPPED.clear(); break;
                 case "garbage": garbage(Integer.parseInt(words[1]) << 10); break;
@@ -53,6 +59,9 @@ public final class Sites {
             try {
                 while (isRunning) {
                     run(routine); // run
+                    while (isResting && isRunning) {
+                        Thread.sleep(50);
+                    }
                 }
             } catch (Exception failure) {
                 failure.printStackTrace();
@@ -60,6 +69,19 @@ public final class Sites {
             }
         }, THREAD);
         worker.start();
+    }
+
+    /** Returns once the workers have stopped allocating. They stay alive. */
+    private static void rest() throws InterruptedException {
+        isResting = true;
+        for (long before = 0; allocated() - before > 100_000; Thread.sleep(200)) {
+            before = allocated();
+        }
+    }
+
+    private static long allocated() {
+        ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+        return Arrays.stream(threads.getThreadAllocatedBytes(threads.getAllThreadIds())).sum();
     }
 
     private static void run(String routine) throws Exception {

@@ -1,7 +1,9 @@
 //! How much of a JVM's time the allocation probes may take, and what is left of that.
 
+use crate::hotspot::Sampling;
 use std::time::Duration;
 
+const USUAL_SHARE: f64 = 0.003;
 /// What can be saved up, and is there at the attach: a short burst is seen whole.
 const MOST_SAVED_NS: f64 = 50e6;
 /// A JVM that idles earns as if it used this share of a core.
@@ -11,9 +13,12 @@ const LEAST_USE: f64 = 0.1;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget(pub Option<f64>);
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self(Some(0.003))
+impl Budget {
+    /// Whoever narrows the interval wants more samples than the usual budget pays for, and gets them.
+    pub fn usual_for(sampling: Sampling) -> Self {
+        let usual = Sampling::default().allocation_bytes;
+        let is_narrowed = sampling.allocation_bytes.is_some() && sampling.allocation_bytes < usual;
+        Self((!is_narrowed).then_some(USUAL_SHARE))
     }
 }
 
@@ -26,7 +31,7 @@ pub struct Purse {
 
 impl Purse {
     pub fn new(share: f64) -> Self {
-        Self { share, balance_ns: MOST_SAVED_NS, price: 0.0 }
+        Self { share, balance_ns: MOST_SAVED_NS, price: 1.0 }
     }
 
     pub fn is_full(&self) -> bool {
@@ -42,7 +47,8 @@ impl Purse {
     /// The probes have cost this in `time_ns`.
     pub fn spend(&mut self, cost_ns: u64, time_ns: u64) {
         self.balance_ns -= cost_ns as f64;
-        self.price = cost_ns as f64 / time_ns.max(1) as f64;
+        // It falls slowly, as a short window may have lain in a pause.
+        self.price = (cost_ns as f64 / time_ns.max(1) as f64).max(self.price / 2.0);
     }
 
     /// For what costs the same however long the probes stay on.
@@ -69,6 +75,7 @@ mod tests {
     #[test]
     fn time_on_follows_the_jvms_cpu_use_and_savings_are_capped() {
         let mut purse = Purse::new(0.01);
+        (0..20).for_each(|_| purse.spend(0, 100_000_000));
         assert!(purse.affords() > 1000 * SECOND);
         purse.spend(60_000_000, 600_000_000);
         assert_eq!(purse.affords(), Duration::ZERO);

@@ -33,6 +33,8 @@ const LONGEST_GAP_NS: u64 = 10_000_000_000;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(2);
 /// A drain on a busy machine can take this long, and the probes cannot come off meanwhile.
 const LEAST_EXTENSION: Duration = Duration::from_millis(30);
+/// A window that is to end sooner than this is ended with haste.
+const SOON: Duration = Duration::from_secs(1);
 const EARNING_INTERVAL_NS: u64 = 400_000_000;
 
 /// One JVM, and the probes on it.
@@ -96,12 +98,12 @@ impl Duty {
             let more = self.pay_late(jvm, last_hit_ns)?;
             watched = Span { ns: watched.ns + more.ns, bytes: watched.bytes + more.bytes };
         }
-        self.haste = None;
         if is_spent || self.gap.is_some() || is_last && self.total.has_been_read() {
             self.total.read(jvm)?;
         }
         let correction = self.weigh(self.paid.1 - watched.ns, watched);
         if is_spent {
+            self.haste = None;
             let began_ns = self.paid.1;
             self.gap = Some(Gap {
                 before: watched,
@@ -137,7 +139,9 @@ impl Duty {
             }
             self.purse.pay(SWITCH_NS);
         }
-        self.purse.affords().max(SHORTEST_WINDOW)
+        let window = self.purse.affords().max(SHORTEST_WINDOW);
+        self.haste = (window < SOON).then(|| self.haste.take().or_else(Haste::begin)).flatten();
+        window
     }
 
     /// Since the attach, as of the last look at the threads. The probes may have counted more.
@@ -182,7 +186,7 @@ impl Duty {
         let span = Span { ns: ended_ns.saturating_sub(gap.began_ns), bytes };
         log::trace!("{} µs off, then {} µs on", span.ns / 1000, after.ns / 1000);
         let Weights { for_earlier, scale } = self.gaps.weigh(gap.before, span, after);
-        Some(Correction { for_earlier, scale, window_ns: ended_ns..=ended_ns + after.ns })
+        Some(Correction { for_earlier, scale, window_ns: gap.began_ns + 1..=ended_ns + after.ns })
     }
 
     fn unwatched_bytes(&self) -> u64 {
