@@ -8,7 +8,7 @@
 
 use crate::{following, kernel::Target};
 use agent_ebpf::{
-    Operand, Record,
+    Header, Operand, Record,
     follow::Followed,
     runs::{LAST_START, MAX_RUN, STARTS_RUN},
     sample::Profile,
@@ -59,8 +59,10 @@ unsafe extern "C" fn global_fetch_value(
         // Bounded where an older verifier can still see it.
         let start = black_box(index as usize).min(LAST_START);
         let length = black_box(operand.second_offset as usize).min(MAX_RUN);
-        let words = bytemuck::cast_slice_mut(&mut record.values[start..][..length]);
-        if Target.copy(operand.constant.wrapping_add(register), words).is_none() {
+        let words =
+            bytemuck::bytes_of_mut(&mut record.values).get_mut(8 * start..8 * (start + length));
+        let address = operand.constant.wrapping_add(register);
+        if words.and_then(|words| Target.copy(address, words)).is_none() {
             record.header.unreadable |= ((1 << length) - 1) << start;
         }
         return 1;
