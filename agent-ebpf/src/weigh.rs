@@ -69,6 +69,7 @@ pub struct Throttle {
     window_start_ns: u64,
     window_samples: u64,
     window_bytes: u64,
+    resumptions: u64,
 }
 
 impl Throttle {
@@ -79,6 +80,17 @@ impl Throttle {
     #[inline(always)]
     pub fn interval(&self) -> u64 {
         self.interval
+    }
+
+    /// Notes how often the probes have been off. A gap is no sign of a lower rate. The samples after
+    /// it stand for it too, so they may be closer together than was asked for.
+    #[inline(always)]
+    pub fn resume(&mut self, now_ns: u64, resumptions: u64) {
+        if core::mem::replace(&mut self.resumptions, resumptions) != resumptions {
+            let needed = (self.window_bytes / WINDOW_SAMPLES).max(self.interval / 4 * 3);
+            self.interval = needed.max(self.least_interval.div_ceil(8));
+            (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+        }
     }
 
     /// Returns the sample's weight, if it is to be taken.

@@ -173,3 +173,25 @@ proptest! {
         prop_assert!(totals.iter().any(|total| total.stack == stack(depth, 0) && total.weight == 1000));
     }
 }
+
+#[test]
+fn the_samples_after_a_gap_are_as_many_and_as_even_as_any() {
+    let (mut throttle, mut rng) = (Throttle::new(512 << 10), rng(1));
+    // Windows of 80 ms and of 8 ms, each a second after the last, at 4 GB/s.
+    for (turn, hits) in
+        (0..).zip([[5000; 4], [5000; 4], [500; 4], [500; 4], [500; 4], [500; 4]].concat())
+    {
+        let weights = (0..hits).filter_map(|hit| {
+            let now_ns = turn * 1_000_000_000 + hit * 16_000;
+            throttle.resume(now_ns, turn);
+            throttle.admit(now_ns, &Draw::new(64 << 10, rng.random()))
+        });
+        let weights = Vec::from_iter(weights);
+        let is_settled = (1..8).contains(&turn) || turn >= 20;
+        let is_even = weights.iter().all(|&it| it == weights[0]);
+        assert!(
+            !is_settled || is_even && (70..140).contains(&weights.len()),
+            "{turn}: {weights:?}"
+        );
+    }
+}

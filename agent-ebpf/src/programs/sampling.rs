@@ -30,6 +30,7 @@ pub fn allocation(hit: &Hit, now_ns: u64, unclaimed: u64) -> Option<u64> {
     let unseen = unclaimed.saturating_sub(size);
     let claimed = claim(unseen, size, buffer);
 
+    profile.throttle.resume(now_ns, hit.fetch(thread_operand::WINDOW)?);
     let draw = Draw::new(size.wrapping_add(claimed), profile::random());
     if let Some(weight) = profile.throttle.admit(now_ns, &draw) {
         let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
