@@ -1,6 +1,6 @@
 //! Turns a place in compiled code into the methods that are inlined there.
 
-use super::{Cache, Remote, classes::Classes, layout::place};
+use super::{Cache, Remote, classes::Classes, layout::place, reading::Blocks};
 use crate::{
     event::Frame,
     hotspot::{
@@ -84,24 +84,24 @@ impl Compiled {
     /// The innermost first. `None` if the code is gone, or has no record of a call that it makes.
     pub fn frames(
         &mut self,
-        memory: Remote,
+        remote: Remote,
         classes: &mut Classes,
         raw: RawFrame,
     ) -> Option<Vec<Arc<Frame>>> {
+        let memory = &Blocks::new(remote);
         let (blob, fields) = (raw.owner, &self.fields);
         let outermost = self.method_of(memory, raw)?;
         let data = fields.immutable_data.map_or(Some(blob), |field| memory.at(blob, field))?;
         let (mut frames, mut new_methods) = (Vec::new(), Vec::new());
         let mut at = self.scope_at(memory, raw, data)?;
         if at == 0 {
-            let method = classes.method(memory, outermost, classes.stamp(memory, outermost)?)?;
+            let method = classes.method(remote, outermost, classes.stamp(remote, outermost)?)?;
             (method.is_native() || raw.position & RawFrame::INEXACT != 0).then_some(())?;
             frames.push(classes.frame(&method, None));
         }
-        let scopes = fields.scopes.find(&memory, blob, data)?;
-        let origin =
-            fields.metadata_origin.map_or(Some(blob), |it| it.find(&memory, blob, blob))?;
-        let metadata = fields.metadata.find(&memory, blob, origin)?;
+        let scopes = fields.scopes.find(memory, blob, data)?;
+        let origin = fields.metadata_origin.map_or(Some(blob), |it| it.find(memory, blob, blob))?;
+        let metadata = fields.metadata.find(memory, blob, origin)?;
         while at != 0 {
             (frames.len() < MAX_INLINED).then_some(())?;
             let bytes: [u8; Packing::SCOPE_BYTES] = memory.at(scopes, at.into())?;
@@ -109,15 +109,15 @@ impl Compiled {
             let key = (blob, raw.stamp, scope.method);
             let (method, stamp) = self.methods.get(key).or_else(|| {
                 let method = memory.at(metadata, 8 * u64::from(scope.method.checked_sub(1)?))?;
-                Some(new_methods.push_mut((key, (method, classes.stamp(memory, method)?))).1)
+                Some(new_methods.push_mut((key, (method, classes.stamp(remote, method)?))).1)
             })?;
-            let method = classes.method(memory, method, stamp)?;
+            let method = classes.method(remote, method, stamp)?;
             frames.push(classes.frame(&method, scope.bytecode_index));
             at = scope.caller;
         }
 
         // Code is unloaded before its classes, so if it is still there then all that was read is its.
-        self.method_of(memory, raw)?;
+        self.method_of(&Blocks::new(remote), raw)?;
         for (key, method) in new_methods {
             self.methods.put(key, method, 0);
         }
@@ -125,7 +125,7 @@ impl Compiled {
     }
 
     /// `None` unless the compilation that was sampled is still at its address.
-    fn method_of(&self, memory: Remote, raw: RawFrame) -> Option<u64> {
+    fn method_of(&self, memory: &Blocks, raw: RawFrame) -> Option<u64> {
         let block = raw.owner.wrapping_sub(self.code.block_header_bytes);
         let is_same = memory.at::<u8>(block, self.fields.block_is_used)? != 0
             && u64::from(memory.at::<u16>(raw.owner, self.code.header_size)?)
@@ -138,11 +138,11 @@ impl Compiled {
     ///
     /// Only calls and safepoints have records. Any other place takes the next record that the code
     /// runs on to, which need not be the next in memory.
-    fn scope_at(&self, memory: Remote, raw: RawFrame, data: u64) -> Option<u32> {
+    fn scope_at(&self, memory: &Blocks, raw: RawFrame, data: u64) -> Option<u32> {
         let (blob, fields) = (raw.owner, &self.fields);
-        let code = self.code.code.find(&memory, blob, blob)?;
-        let first = fields.records.find(&memory, blob, data)?;
-        let bytes = fields.records_end.find(&memory, blob, data)?.checked_sub(first)?;
+        let code = self.code.code.find(memory, blob, blob)?;
+        let first = fields.records.find(memory, blob, data)?;
+        let bytes = fields.records_end.find(memory, blob, data)?.checked_sub(first)?;
         let count = bytes.checked_div(fields.record_bytes)?;
         let record = |index: u64| first.wrapping_add(index.wrapping_mul(fields.record_bytes));
         let pc_of = |index| {
@@ -160,7 +160,7 @@ impl Compiled {
                 (low, high) = if pc_of(middle)? < pc { (middle + 1, high) } else { (low, middle) };
             }
             let next = if low < count { pc_of(low)? } else { u64::MAX };
-            match flow(memory, pc, next, &mut loops) {
+            match flow(memory.remote, pc, next, &mut loops) {
                 _ if next != pc && raw.position & RawFrame::INEXACT == 0 => break,
                 Flow::Arrives if low < count => return memory.at(record(low), fields.record_scope),
                 Flow::Jumps(target) => pc = target,
