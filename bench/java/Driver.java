@@ -1,0 +1,43 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * Runs one workload until its input closes, and answers each line of input with a line of JSON.
+ *
+ * <pre>
+ * java Driver allocate THREADS
+ * java Driver service REQUESTS_PER_SECOND
+ * java Driver javac JDK_8_HOME
+ * java Driver pauses
+ * java Driver idle
+ * </pre>
+ */
+public final class Driver {
+    private Driver() {}
+
+    public static void main(String[] arguments) throws Exception {
+        // A workload that has lost a thread would pass for a slow one.
+        Thread.setDefaultUncaughtExceptionHandler((thread, error) -> {
+            error.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        });
+        Load load = start(arguments);
+        System.out.println("{}");
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            System.out.println(load.answer(line.split(" ")));
+        }
+    }
+
+    private static Load start(String[] arguments) throws Exception {
+        switch (arguments[0]) {
+            case "allocate": return Allocate.start(Integer.parseInt(arguments[1]));
+            case "service": return Service.start(Integer.parseInt(arguments[1]));
+            case "javac": return Javac.start(arguments[1]);
+            case "pauses": return new Pauses();
+            case "idle": return command -> "{}";
+            default: throw new IllegalArgumentException(arguments[0]);
+        }
+    }
+}
