@@ -8,6 +8,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import javax.tools.FileObject;
@@ -27,7 +28,7 @@ final class Javac implements Load {
     private final JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
     private final List<JavaFileObject> sources = new ArrayList<>();
     private long runs;
-    private long lastEnd;
+    private boolean isAsked;
 
     static Javac start(String jdk8) throws IOException {
         Javac load = new Javac();
@@ -50,10 +51,10 @@ final class Javac implements Load {
     /** Waits for the run at hand, so that a window holds whole runs only. */
     @Override
     public synchronized String answer(String[] command) throws InterruptedException {
-        for (long seen = runs; runs == seen; ) {
+        for (isAsked = true; isAsked; ) {
             wait();
         }
-        return Load.progress(runs, lastEnd).append('}').toString();
+        return Load.progress(runs, System.nanoTime()).append('}').toString();
     }
 
     private void run(JavaFileManager files) {
@@ -62,12 +63,19 @@ final class Javac implements Load {
             if (!compiler.getTask(said, files, null, OPTIONS, null, sources).call()) {
                 throw new IllegalStateException(said.toString());
             }
-            synchronized (this) {
-                runs++;
-                lastEnd = System.nanoTime();
-                notifyAll();
+            if (countRun()) {
+                // Stands still between two runs, while whoever asked reads the CPU time.
+                LockSupport.parkNanos(10_000_000);
             }
         }
+    }
+
+    private synchronized boolean countRun() {
+        boolean wasAsked = isAsked;
+        isAsked = false;
+        runs++;
+        notifyAll();
+        return wasAsked;
     }
 
     private static JavaFileObject source(String name, String text) {

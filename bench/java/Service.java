@@ -19,15 +19,16 @@ final class Service implements Load {
     static Service start(int requestsPerSecond) {
         Service service = new Service();
         long gap = 1_000_000_000L / requestsPerSecond;
-        long now = System.nanoTime();
+        // Twins share a core and a clock. Half a gap apart, neither waits for the other's requests.
+        long start = System.nanoTime() / gap * gap + Integer.getInteger("twin", 0) * gap / 2;
         for (int index = 0; index < WORKERS; index++) {
-            long first = now + index * gap;
+            long first = start + index * gap;
             Load.background("service-" + index, () -> service.run(first, gap * WORKERS));
         }
         return service;
     }
 
-    /** Has the percentiles of the requests since the last answer. "skip" spares the sorting. */
+    /** Has the percentiles of the requests since the last answer. */
     @Override
     public String answer(String[] command) {
         long from;
@@ -38,7 +39,7 @@ final class Service implements Load {
             reported = to;
         }
         StringBuilder json = Load.progress(to, System.nanoTime());
-        if (to > from && !command[0].equals("skip")) {
+        if (to > from) {
             long[] sorted = new long[(int) (to - from)];
             Arrays.setAll(sorted, index -> latencies[(int) ((from + index) % latencies.length)]);
             Arrays.sort(sorted);

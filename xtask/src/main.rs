@@ -1,6 +1,7 @@
 //! `cargo xtask`: every command first sets up what it needs.
 
 mod arm64;
+mod bench;
 #[path = "../../agent-ebpf/cargo_command.rs"]
 mod cargo_command;
 mod compose;
@@ -49,6 +50,8 @@ enum Task {
     },
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
+    /// Measure what the agent costs, beside JFR and bpftrace, and print the tables
+    Bench(bench::Options),
     /// Run tests on an emulated aarch64 machine, on its JVMs through its probes
     Emulate {
         /// 11, 17, 21 or 25
@@ -85,11 +88,15 @@ fn main() -> Result<()> {
         Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
         Task::Test { cargo_arguments } => {
+            if cargo_arguments.is_empty() {
+                cargo("test").arg("--package=bench").run()?;
+            }
             let mut test = cargo_test()?;
             package::trial::prepare(&mut test, &cargo_arguments)?;
             test.args(cargo_arguments).run()
         }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Bench(options) => bench::run(options),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
         Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
@@ -145,7 +152,7 @@ fn lint() -> Result<()> {
     javac
         .args(["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-d"])
         .arg(scratch_dir("java-lint")?);
-    for folder in ["demo", "agent/tests/java"] {
+    for folder in ["demo", "agent/tests/java", "bench/java"] {
         for source in workspace().join(folder).read_dir()? {
             javac.arg(source?.path());
         }

@@ -1,0 +1,42 @@
+//! The parts of a run.
+
+mod fleet;
+mod footprint;
+mod hits;
+mod pauses;
+mod startup;
+mod throughput;
+mod timer;
+mod trap;
+
+use crate::setup::Setup;
+use anyhow::Result;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Section {
+    Throughput,
+    Hits,
+    Pauses,
+    Footprint,
+}
+
+impl Section {
+    pub fn run(self, setup: &Setup) -> Result<()> {
+        match self {
+            Self::Throughput => throughput::run(setup),
+            Self::Hits => hits::run(setup),
+            Self::Pauses => pauses::run(setup),
+            Self::Footprint => {
+                footprint::run(setup)?;
+                startup::run(setup)?;
+                fleet::run(setup)
+            }
+        }
+    }
+}
+
+fn shuffled<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    fastrand::shuffle(&mut items);
+    items
+}

@@ -1,0 +1,74 @@
+//! The command line, and what every section shares.
+
+use crate::{machine, process::output_of, sections::Section};
+use anyhow::Result;
+use std::{
+    num::NonZeroUsize,
+    path::PathBuf,
+    process::Command,
+    time::{Duration, SystemTime},
+};
+
+#[derive(clap::Parser)]
+pub struct Options {
+    pub sections: Vec<Section>,
+    #[arg(long, default_value = "6")]
+    rounds: NonZeroUsize,
+    #[arg(long)]
+    pub quick: bool,
+    #[arg(long)]
+    pub agent: PathBuf,
+    #[arg(long)]
+    pub bpftrace: PathBuf,
+    /// The JDK that is observed
+    #[arg(long)]
+    pub jdk: PathBuf,
+    /// The JDK whose sources javac compiles
+    #[arg(long)]
+    pub jdk8: PathBuf,
+    /// The compiled workloads
+    #[arg(long)]
+    pub classes: PathBuf,
+    /// The folder for the raw trials
+    #[arg(long)]
+    pub output: PathBuf,
+}
+
+pub struct Setup {
+    pub options: Options,
+    pub machine: String,
+    pub has_budget: bool,
+    /// Seconds since 1970. It tells this run's files from those of others.
+    pub started: u64,
+}
+
+impl Setup {
+    pub fn new(options: Options) -> Result<Self> {
+        let help = output_of(Command::new(&options.agent).arg("--help"))?;
+        Ok(Self {
+            machine: machine::describe(&options)?,
+            has_budget: help.contains("--overhead-budget"),
+            started: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
+            options,
+        })
+    }
+
+    pub fn rounds(&self) -> usize {
+        if self.options.quick { 1 } else { self.options.rounds.get() }
+    }
+
+    /// A time that a quick run cuts short.
+    pub fn seconds(&self, seconds: f64) -> Duration {
+        Duration::from_secs_f64(if self.options.quick { (seconds / 8.0).min(2.0) } else { seconds })
+    }
+
+    /// Two whole cycles of the agent's overhead budget.
+    pub fn window(&self) -> Duration {
+        self.seconds(2.0)
+    }
+
+    /// By then the agent has spent its first credit, and JFR has written its opening events.
+    pub fn settling(&self) -> Duration {
+        self.seconds(2.5)
+    }
+}
