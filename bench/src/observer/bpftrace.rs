@@ -18,14 +18,20 @@ pub struct Bpftrace {
 
 impl Bpftrace {
     pub fn attach(setup: &Setup, jvm: &Jvm) -> Result<Self> {
-        let script = script::write(&jvm.own_library()?, agents_probes(setup, jvm)?)?;
+        let probes = agents_probes(setup, jvm)?;
+        let script = script::write(&jvm.own_library()?, probes)?;
         let mut command = Command::new(&setup.options.bpftrace);
         command.args(["-f", "json", "-p", &jvm.pid().to_string(), "-e", &script]);
         let start = Instant::now();
         let mut process = Logged::start(&mut command)?;
         // What BEGIN prints is read only once every probe is on.
         process.wait_for("bpftrace", |said| said.contains(r#""printf""#).then_some(()))?;
-        Ok(Self { process, start_time: start.elapsed() })
+        let start_time = start.elapsed();
+        // It passes over a USDT probe that it cannot find. BEGIN counts as one.
+        let said = process.said()?;
+        let attached = json_lines(&said).find_map(|line| line["data"]["probes"].as_u64());
+        ensure!(attached > Some(probes.len() as u64), "bpftrace lacks probes:\n{script}{said}");
+        Ok(Self { process, start_time })
     }
 
     pub fn pid(&self) -> i32 {
@@ -35,10 +41,9 @@ impl Bpftrace {
     pub fn finish(mut self) -> Result<()> {
         self.process.interrupt()?;
         let said = self.process.said()?;
-        let lines = Vec::from_iter(said.lines().flat_map(serde_json::from_str::<Value>));
         // It prints no map that is empty.
         for map in [script::PAUSES, script::BYTES] {
-            let is_there = lines.iter().any(|line| !line["data"][map].is_null());
+            let is_there = json_lines(&said).any(|line| !line["data"][map].is_null());
             ensure!(is_there, "bpftrace counted nothing in {map}:\n{said}");
         }
         Ok(())
@@ -47,6 +52,10 @@ impl Bpftrace {
     pub fn stop(mut self) -> Result<Duration> {
         self.process.interrupt()
     }
+}
+
+fn json_lines(said: &str) -> impl Iterator<Item = Value> {
+    said.lines().flat_map(serde_json::from_str)
 }
 
 /// The same for every JVM of a run, as they have one JDK and one collector.

@@ -17,7 +17,7 @@ pub fn write(library: &Path, probes: &[String]) -> Result<String> {
     let mut script = String::from("BEGIN { printf(\"ready\\n\"); }\n");
     for (index, probe) in probes.iter().enumerate() {
         let place = match probe.split_once(':') {
-            Some(("usdt", name)) => format!("usdt:{library}:hotspot:{name}"),
+            Some(("usdt", name)) => format!("usdt:{library}:*:{name}"),
             Some(("uprobe", name)) => {
                 let symbol = functions.iter().find(|symbol| is_symbol_of(name, symbol));
                 let symbol =
