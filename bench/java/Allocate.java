@@ -3,10 +3,15 @@ import java.util.concurrent.atomic.LongAdder;
 /** Threads that do little but allocate small, short-lived objects. A unit of work is one order. */
 final class Allocate implements Load {
     private static final int BATCH = 256;
+    private static final int WARM_UP_BATCHES = 20_000;
     private final LongAdder orders = new LongAdder();
 
     static Allocate start(int threads) {
         Allocate load = new Allocate();
+        // Among many busy threads, the compilers would get too little time to finish.
+        for (long seed = 1, batches = 0; batches < WARM_UP_BATCHES; batches++) {
+            seed = batch(seed);
+        }
         for (int index = 0; index < threads; index++) {
             Load.background("allocate-" + index, load::run);
         }

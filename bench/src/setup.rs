@@ -12,7 +12,7 @@ use std::{
 #[derive(clap::Parser)]
 pub struct Options {
     pub sections: Vec<Section>,
-    #[arg(long, default_value = "6")]
+    #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
     #[arg(long)]
     pub quick: bool,

@@ -2,13 +2,13 @@
 
 use crate::{
     jvm::{Jvm, Latency, Progress},
-    observer::{Observer, Watch},
+    observer::{Observer, Watch, jfr},
     process::output_of,
     setup::Setup,
     stats::Pair,
     usage,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use nix::{
     sched::{CpuSet, sched_getaffinity, sched_setaffinity},
     unistd::Pid,
@@ -106,9 +106,9 @@ pub fn sleep_until(moment: Instant) {
 
 pub fn window(jvms: [&mut Jvm; 2], watch: &Watch, length: Duration) -> Result<Both<Window>> {
     let [observed, other] = jvms;
-    let before = (Mark::of(observed, watch.pid())?, Mark::of(other, None)?);
+    let before = (Mark::of(observed, watch)?, Mark::of(other, &Watch::Nothing)?);
     sleep(length);
-    let after = (Mark::of(observed, watch.pid())?, Mark::of(other, None)?);
+    let after = (Mark::of(observed, watch)?, Mark::of(other, &Watch::Nothing)?);
     Ok(Both { observed: after.0.since(&before.0)?, other: after.1.since(&before.1)? })
 }
 
@@ -119,17 +119,16 @@ struct Mark {
 }
 
 impl Mark {
-    fn of(jvm: &mut Jvm, observer: Option<i32>) -> Result<Self> {
+    fn of(jvm: &mut Jvm, watch: &Watch) -> Result<Self> {
         let progress = jvm.progress()?;
         // To answer, the JVM switched threads, so the kernel's account is up to date just now.
         let all = usage::cpu_ns(jvm.pid())?;
         // Compilers work in bursts, in one twin at a time, whoever observes.
         let compilers =
             usage::threads_cpu_ns(jvm.pid(), &["C1 Compiler", "C2 Compiler", "Sweeper"])?;
-        let jfr = usage::threads_cpu_ns(jvm.pid(), &["JFR "])?;
-        let outside = observer.map(usage::cpu_ns).transpose().context("an observer has ended")?;
-        let observer_ns = jfr + outside.unwrap_or(0.0);
-        Ok(Self { progress, cpu_ns: all - compilers - jfr, observer_ns })
+        // JFR's threads tick on after a recording has stopped. That is charged to nobody.
+        let jfr = usage::threads_cpu_ns(jvm.pid(), jfr::THREADS)?;
+        Ok(Self { progress, cpu_ns: all - compilers - jfr, observer_ns: watch.cpu_ns()? })
     }
 
     fn since(&self, earlier: &Self) -> Result<Window> {

@@ -9,8 +9,11 @@ use tempfile::TempDir;
 const SIGNS_OF_WORK: [&str; 3] =
     ["jdk.ObjectAllocationSample", "jdk.GarbageCollection", "jdk.ExecuteVMOperation"];
 
+/// How their names start.
+pub const THREADS: &[&str] = &["JFR "];
+
 pub struct Recording {
-    jvm: i32,
+    pub jvm: i32,
 }
 
 impl Recording {

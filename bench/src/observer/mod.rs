@@ -6,7 +6,7 @@ mod clients;
 pub mod jfr;
 mod script;
 
-use crate::{jvm::Jvm, setup::Setup};
+use crate::{jvm::Jvm, setup::Setup, usage};
 use agent::Agent;
 use anyhow::Result;
 use bpftrace::Bpftrace;
@@ -71,7 +71,7 @@ impl Observer {
     pub fn settling(self, setup: &Setup) -> Duration {
         match self {
             Self::Nothing => Duration::ZERO,
-            Self::Bpftrace => setup.settling() / 5,
+            Self::AgentWithoutBudget | Self::Bpftrace => setup.settling() / 5,
             _ => setup.settling(),
         }
     }
@@ -84,6 +84,14 @@ impl Watch {
             Self::Agent(agent) => Some(agent.pid()),
             Self::Bpftrace(bpftrace) => Some(bpftrace.pid()),
             Self::Nothing | Self::Jfr(_) => None,
+        }
+    }
+
+    /// Its own so far, apart from what it costs the JVM's threads.
+    pub fn cpu_ns(&self) -> Result<f64> {
+        match self {
+            Self::Jfr(recording) => usage::threads_cpu_ns(recording.jvm, jfr::THREADS),
+            _ => self.pid().map_or(Ok(0.0), usage::cpu_ns),
         }
     }
 

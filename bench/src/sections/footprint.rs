@@ -7,7 +7,7 @@ use crate::{
     report,
     setup::Setup,
     stats::Mean,
-    usage::{self, MIB, Memory},
+    usage::{MIB, Memory},
     workloads::Workload,
 };
 use anyhow::Result;
@@ -66,12 +66,10 @@ fn measure(setup: &Setup, observer: Observer) -> Result<Trial> {
     }
     let bare = Memory::of(jvm.pid())?;
     let watch = observer.start(setup, &jvm)?;
-    let cpu_ns =
-        || watch.pid().map_or_else(|| usage::threads_cpu_ns(jvm.pid(), &["JFR "]), usage::cpu_ns);
     sleep(observer.settling(setup));
-    let (start, before) = (Instant::now(), cpu_ns()?);
+    let (start, before) = (Instant::now(), watch.cpu_ns()?);
     sleep(setup.window());
-    let cores = (cpu_ns()? - before) / start.elapsed().as_nanos() as f64;
+    let cores = (watch.cpu_ns()? - before) / start.elapsed().as_nanos() as f64;
     let mut memory = Memory::of(watch.pid().unwrap_or(jvm.pid()))?;
     if watch.pid().is_none() {
         memory = Memory { rss: memory.rss - bare.rss, pss: memory.pss - bare.pss, ..memory };

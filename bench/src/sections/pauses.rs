@@ -52,7 +52,7 @@ const SCENARIOS: [Scenario; 3] = [
         name: "young, 300 MiB",
         heap: "-Xms1g -Xmx1g -Xmn300m",
         turn: "collections 0",
-        turns: 16,
+        turns: 12,
         operation: "G1CollectForAllocation",
     },
 ];

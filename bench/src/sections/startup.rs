@@ -24,7 +24,9 @@ pub fn run(setup: &Setup) -> Result<()> {
     let jvm = Jvm::start(setup, &Workload::Service.arguments(setup))?;
     sleep(setup.seconds(2.0));
     let mut trials = Vec::new();
-    for _ in 0..setup.rounds() {
+    // A median needs six trials for an interval.
+    let rounds = if setup.options.quick { 1 } else { setup.rounds().max(6) };
+    for _ in 0..rounds {
         for observer in [Agent, Agent, Agent, Bpftrace] {
             let watch = observer.start(setup, &jvm)?;
             let start_seconds = watch.start_time().context("not a process")?.as_secs_f64();

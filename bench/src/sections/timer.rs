@@ -54,9 +54,9 @@ impl Timer {
     fn measure(setup: &Setup) -> Result<Self> {
         eprintln!("==> The timer's interrupt");
         let jvm = Jvm::start(setup, &steady("-Xmx16m Driver idle"))?;
-        let length = setup.seconds(0.5);
+        let length = setup.seconds(0.25);
         let mut tick_ns = Vec::new();
-        for _ in 0..setup.rounds() {
+        for _ in 0..setup.rounds() * 2 {
             let without = interrupted_ns_per_second(length);
             let agent = Agent::attach(setup, &jvm, &["--cpu-interval=1ms"])?;
             let ticks_per_second = 1000.0;
