@@ -1,7 +1,7 @@
 //! A JVM that runs one of the workloads in `bench/java`.
 
 use crate::{
-    process::{Running, output_of},
+    process::{Running, ensure_not_interrupted, output_of},
     setup::Setup,
 };
 use anyhow::{Context, Result, ensure};
@@ -58,8 +58,9 @@ impl Jvm {
     }
 
     pub fn start_from(jdk: &Path, setup: &Setup, arguments: &[String]) -> Result<Self> {
-        let mut java = Command::new(jdk.join("bin/java"));
-        java.arg("-cp").arg(&setup.options.classes).args(arguments);
+        // Where the scheduler groups by session, twins then alternate however many threads they have.
+        let mut java = Command::new("setsid");
+        java.arg(jdk.join("bin/java")).arg("-cp").arg(&setup.options.classes).args(arguments);
         let mut running = Running::start(java.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let answers = BufReader::new(running.0.stdout.take().context("no pipe")?);
         let mut jvm = Self { running, answers, own_jdk: None };
@@ -91,6 +92,7 @@ impl Jvm {
     }
 
     fn answer(&mut self) -> Result<Value> {
+        ensure_not_interrupted()?;
         let mut line = String::new();
         ensure!(self.answers.read_line(&mut line)? > 0, "a JVM has ended");
         serde_json::from_str(&line).with_context(|| format!("a JVM said: {line}"))

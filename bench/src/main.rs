@@ -24,6 +24,7 @@ fn main() -> Result<()> {
     if std::process::id() != 1 {
         return restart_in_own_namespace();
     }
+    process::catch_interrupt()?;
     let sections = match options.sections.as_slice() {
         [] => Section::value_variants().to_vec(),
         named => named.to_vec(),

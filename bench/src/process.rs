@@ -8,6 +8,7 @@ use nix::{
 use std::{
     fs,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -15,6 +16,18 @@ use tempfile::NamedTempFile;
 
 /// Stopping `--all` takes about a tenth of a second for each JVM.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Ctrl-C becomes an error at the next step, so that processes and files are cleaned up.
+pub fn catch_interrupt() -> Result<()> {
+    Ok(ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Ordering::Relaxed))?)
+}
+
+pub fn ensure_not_interrupted() -> Result<()> {
+    ensure!(!IS_INTERRUPTED.load(Ordering::Relaxed), "interrupted");
+    Ok(())
+}
 
 pub fn output_of(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
@@ -28,6 +41,7 @@ pub struct Running(pub Child);
 
 impl Running {
     pub fn start(command: &mut Command) -> Result<Self> {
+        ensure_not_interrupted()?;
         command.spawn().map(Self).with_context(|| format!("cannot start {command:?}"))
     }
 
