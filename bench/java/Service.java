@@ -11,6 +11,7 @@ import java.util.concurrent.locks.LockSupport;
 final class Service implements Load {
     private static final int WORKERS = 2;
     private static final int ITEMS = 200;
+    private static final int WARM_UP_REQUESTS = 10_000;
     private final AtomicReferenceArray<String> recentAnswers = new AtomicReferenceArray<>(256);
     private final long[] latencies = new long[1 << 20];
     private long served;
@@ -18,6 +19,10 @@ final class Service implements Load {
 
     static Service start(int requestsPerSecond) {
         Service service = new Service();
+        // Interpreted code could not keep up, and the backlog would last into the trials.
+        for (int request = 0; request < WARM_UP_REQUESTS; request++) {
+            service.recentAnswers.set(0, handle(request));
+        }
         long gap = 1_000_000_000L / requestsPerSecond;
         // Twins share a core and a clock. Half a gap apart, neither waits for the other's requests.
         long start = System.nanoTime() / gap * gap + Integer.getInteger("twin", 0) * gap / 2;

@@ -117,7 +117,11 @@ fn row(trials: &Trials, trap_ns: Mean, timer: &Timer) -> Vec<String> {
         trials.workload.into(),
         format!("{:.2}", mean(&|window| window.jvm_ns / 1e9 / window.seconds).value),
         format!("{:.0}", mean(&|window| hits(window).count / window.seconds)),
-        format!("{:.0}", program_ns.plus(trap_ns)),
+        if program_ns.value.is_nan() {
+            "no hits".into()
+        } else {
+            format!("{:.0}", program_ns.plus(trap_ns))
+        },
         share(&probes_ns).plus(trap_margin).to_string(),
         share(&ticks_ns).plus(interrupts).to_string(),
         share(&|window| window.agent_ns).to_string(),
