@@ -3,7 +3,7 @@
 use crate::{process::output_of, setup::Options};
 use anyhow::Result;
 use procfs::{CpuInfo, Current, LoadAverage, Meminfo};
-use std::{fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
 pub fn describe(options: &Options) -> Result<String> {
     let cpus = CpuInfo::current()?;
@@ -16,13 +16,13 @@ pub fn describe(options: &Options) -> Result<String> {
         Meminfo::current()?.mem_total as f64 / f64::from(1 << 30),
         fs::read_to_string("/proc/sys/kernel/osrelease")?.trim(),
         LoadAverage::current()?.one,
-        version(&options.agent)?,
-        version(&options.jdk.join("bin/java"))?,
-        version(&options.bpftrace)?,
+        version(&mut Command::new(&options.agent))?,
+        version(Command::new(options.jdk.join("bin/java")).arg("-XX:-UsePerfData"))?,
+        version(&mut Command::new(&options.bpftrace))?,
     ))
 }
 
-fn version(program: &Path) -> Result<String> {
-    let said = output_of(Command::new(program).arg("--version"))?;
+fn version(program: &mut Command) -> Result<String> {
+    let said = output_of(program.arg("--version"))?;
     Ok(said.lines().next().unwrap_or_default().to_owned())
 }

@@ -13,7 +13,7 @@ use crate::{
 use Observer::*;
 use anyhow::Result;
 use serde::Serialize;
-use std::thread::sleep;
+use std::{thread::sleep, time::Instant};
 
 const OBSERVERS: [Observer; 7] =
     [Nothing, Agent, AgentWithoutBudget, AgentWithEverything, JfrDefault, JfrProfile, Bpftrace];
@@ -61,10 +61,12 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for round in 0..setup.rounds() {
         for observer in shuffled(OBSERVERS).into_iter().filter(|&it| is_due(it, round)) {
+            let start = Instant::now();
             let windows = twins.cross_over(setup, observer, |jvms, watch, settled| {
                 twins::sleep_until(settled);
                 twins::window(jvms, watch, setup.window())
             })?;
+            eprintln!("    {}: {:.1?}", observer.name(), start.elapsed());
             trials.push(Trial { workload: workload.name(), observer, round, windows });
         }
     }
