@@ -1,3 +1,4 @@
+import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.LongAdder;
 
 /** Threads that do little but allocate small, short-lived objects. A unit of work is one order. */
@@ -12,9 +13,15 @@ final class Allocate implements Load {
         for (long seed = 1, batches = 0; batches < WARM_UP_BATCHES; batches++) {
             seed = batch(seed);
         }
+        // A thread has its name in the kernel only once it has run.
+        Phaser named = new Phaser(threads + 1);
         for (int index = 0; index < threads; index++) {
-            Load.background("allocate-" + index, load::run);
+            Load.background("allocate-" + index, () -> {
+                named.arriveAndAwaitAdvance();
+                load.run();
+            });
         }
+        named.arriveAndAwaitAdvance();
         return load;
     }
 

@@ -81,6 +81,14 @@ impl Jvm {
         Ok(library)
     }
 
+    /// Gives the threads whose names start this way the lowest priority.
+    pub fn renice(&self, name: &str) -> Result<()> {
+        let threads = procfs::process::Process::new(self.pid())?.tasks()?.flatten();
+        let named = threads.filter(|it| it.stat().is_ok_and(|stat| stat.comm.starts_with(name)));
+        let ids = named.map(|thread| thread.tid.to_string());
+        output_of(Command::new("renice").args(["--priority", "19", "--pid"]).args(ids)).map(drop)
+    }
+
     pub fn ask(&mut self, command: &str) -> Result<Value> {
         let input = self.running.0.stdin.as_mut().context("no pipe")?;
         input.write_all(format!("{command}\n").as_bytes()).context("a JVM has ended")?;

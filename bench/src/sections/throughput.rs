@@ -46,6 +46,10 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Vec<Trial>> {
     eprintln!("==> Throughput: {}", workload.name());
     let one_core = ["-XX:ActiveProcessorCount=1".to_owned()];
     let mut twins = Twins::start(setup, &[&one_core, &workload.arguments(setup)[..]].concat())?;
+    if workload == Workload::SmallTlabs {
+        // Or the VM's and JFR's threads get a 65th of the time, and JFR takes minutes to start.
+        twins.0.iter().try_for_each(|jvm| jvm.renice("allocate-"))?;
+    }
     let is_due = |observer, round: usize| match observer {
         AgentWithoutBudget if !setup.has_budget => false,
         Agent => true,
