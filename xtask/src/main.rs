@@ -8,6 +8,7 @@ mod conda;
 mod cross;
 mod debian;
 mod demo;
+mod endure;
 mod guest;
 mod jdks;
 mod kubernetes;
@@ -49,6 +50,8 @@ enum Task {
     },
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
+    /// Run the reliability trials at full size, and print their figures
+    Endure(endure::Options),
     /// Run tests on an emulated aarch64 machine, on its JVMs through its probes
     Emulate {
         /// 11, 17, 21 or 25
@@ -90,6 +93,7 @@ fn main() -> Result<()> {
             test.args(cargo_arguments).run()
         }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Endure(options) => endure::run(options),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
         Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
@@ -128,8 +132,8 @@ fn cargo_test() -> Result<Command> {
         // Build as the user; only the test binaries, which load probes, run as root.
         let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
         let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
-        let settings = settings
-            .fold("TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES".to_owned(), |all, it| all + "," + &it);
+        let later = "TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES,TEST_AGENT,TEST_SCALE";
+        let settings = settings.fold(later.to_owned(), |all, it| all + "," + &it);
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)] // Each test binary uses a part.
 
 mod agent;
+pub mod bpf;
 pub mod cells;
 mod cgroup;
 mod isolation;
