@@ -5,8 +5,8 @@ use crate::{
     rig::{Target, size},
     support::{Jdk, list, number},
 };
-use agent::analysis::MAX_SITES;
 
+const MAX_SITES: usize = 14_000;
 const STEPS: u64 = 12;
 /// Small TLABs, so that most copies are sampled; and unloading without a full collection.
 const FLAGS: &str = "-Xmx128m -XX:+UseG1GC -XX:TLABSize=32k -XX:-ResizeTLAB -XX:MaxMetaspaceSize=64m";
