@@ -1,6 +1,6 @@
 //! Sampled allocation, by site, class, thread and size.
 
-use super::{CallStacks, Site, StackTotal, ranking::largest};
+use super::{CallStacks, Site, StackTotal, bounded::make_room, ranking::largest, site::Sum};
 use crate::{
     event::{AllocationSample, Mark},
     text::Name,
@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 /// From this size on, an object is called large.
 pub const LARGE_BYTES: u64 = 128 << 10;
 
-/// Later names are counted together as `[other]`.
+/// Past this many names, the lightest are counted together as `[other]`.
 const MAX_THREADS: usize = 1024;
 
 #[derive(Default)]
@@ -67,6 +67,12 @@ impl Volume {
             humongous_bytes: if sample.is_humongous { bytes } else { 0 },
         }
     }
+}
+
+impl Sum for Volume {
+    fn weight(&self) -> u64 {
+        self.bytes
+    }
 
     fn add(&mut self, more: &Self) {
         self.bytes = self.bytes.saturating_add(more.bytes);
@@ -98,10 +104,10 @@ impl Allocations {
             self.unknown_bytes = self.unknown_bytes.saturating_add(volume.bytes);
         }
         Site::of(sample).entry(&mut self.sites).add(&volume);
-        let has_room =
-            self.threads.len() < MAX_THREADS || self.threads.contains_key(&sample.thread);
-        let thread = if has_room { sample.thread.clone() } else { Site::other().class };
-        self.threads.entry(thread).or_default().add(&volume);
+        for light in make_room(&mut self.threads, MAX_THREADS, &sample.thread, Volume::weight) {
+            self.threads.entry(Site::other().class).or_default().add(&light);
+        }
+        self.threads.entry(sample.thread.clone()).or_default().add(&volume);
         let size = sample.size_bytes.checked_next_power_of_two().unwrap_or(u64::MAX);
         self.sizes.entry(size).or_default().add(&volume);
         self.stacks.add(StackTotal::of(sample, volume.bytes));

@@ -2,6 +2,7 @@
 
 use super::{
     CallStacks, StackTotal,
+    bounded::make_room,
     ranking::{largest, share},
 };
 use crate::{
@@ -14,7 +15,7 @@ use std::{
     sync::Arc,
 };
 
-/// Later methods are counted together as `[other]`.
+/// Past this many methods, the lightest are counted together as `[other]`.
 const MAX_METHODS: usize = 28_000;
 
 #[derive(Default)]
@@ -31,6 +32,13 @@ struct Time {
     total_ns: u64,
     /// A recursive method counts once for each sample.
     last_sample: u64,
+}
+
+impl Time {
+    fn entry<'a>(times: &'a mut HashMap<u64, Self>, method: &Arc<Method>) -> &'a mut Self {
+        let new = || Self { method: method.clone(), self_ns: 0, total_ns: 0, last_sample: 0 };
+        times.entry(method.id).or_insert_with(new)
+    }
 }
 
 #[derive(Clone, Copy, Default, serde::Deserialize)]
@@ -80,17 +88,15 @@ impl HotMethods {
         if sample.role != ThreadRole::Application {
             return;
         }
-        let other = Mark::Other.frame();
         for (depth, frame) in sample.stack.frames.iter().enumerate() {
-            let has_room =
-                self.times.len() < MAX_METHODS || self.times.contains_key(&frame.method.id);
-            let method = if has_room { &frame.method } else { &other.method };
-            let time = self.times.entry(method.id).or_insert_with(|| Time {
-                method: method.clone(),
-                self_ns: 0,
-                total_ns: 0,
-                last_sample: 0,
-            });
+            for light in make_room(&mut self.times, MAX_METHODS, &frame.method.id, |it| it.total_ns)
+            {
+                // Total times overlap, so only self time can be added up.
+                let other = Time::entry(&mut self.times, &Mark::Other.frame().method);
+                other.self_ns = other.self_ns.saturating_add(light.self_ns);
+                other.total_ns = other.total_ns.saturating_add(light.self_ns);
+            }
+            let time = Time::entry(&mut self.times, &frame.method);
             if std::mem::replace(&mut time.last_sample, self.samples) != self.samples {
                 time.total_ns = time.total_ns.saturating_add(ns);
                 time.self_ns = time.self_ns.saturating_add(if depth == 0 { ns } else { 0 });

@@ -1,6 +1,7 @@
 //! What the events add up to. Nothing here knows of eBPF or of HotSpot.
 
 mod allocations;
+mod bounded;
 mod call_stacks;
 pub mod findings;
 mod leaks;

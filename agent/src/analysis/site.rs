@@ -1,5 +1,6 @@
 //! A place that allocates one class, and a bounded table of such places.
 
+use super::bounded::make_room;
 use crate::{
     event::{AllocationSample, Frame, Mark, Method},
     text::Name,
@@ -11,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-/// Later sites are counted together as `[other]`.
+/// Past this many, the lightest are counted together as `[other]`.
 pub const MAX_SITES: usize = 14_000;
 
 #[derive(Clone, Debug)]
@@ -19,6 +20,12 @@ pub struct Site {
     pub frame: Arc<Frame>,
     /// Of the objects.
     pub class: Name,
+}
+
+/// What a table keeps for each site.
+pub(super) trait Sum: Default {
+    fn weight(&self) -> u64;
+    fn add(&mut self, more: &Self);
 }
 
 impl Site {
@@ -31,10 +38,11 @@ impl Site {
         Self { class: frame.method.name.clone(), frame }
     }
 
-    /// Its entry, or that of `[other]` if it has none and the table is full.
-    pub(super) fn entry<T: Default>(self, table: &mut HashMap<Self, T>) -> &mut T {
-        let has_room = table.len() < MAX_SITES || table.contains_key(&self);
-        table.entry(if has_room { self } else { Self::other() }).or_default()
+    pub(super) fn entry<T: Sum>(self, table: &mut HashMap<Self, T>) -> &mut T {
+        for light in make_room(table, MAX_SITES, &self, T::weight) {
+            table.entry(Self::other()).or_default().add(&light);
+        }
+        table.entry(self).or_default()
     }
 }
 

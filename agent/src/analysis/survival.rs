@@ -4,6 +4,7 @@ use super::{
     CallStacks, Site, StackTotal,
     leaks::{self, Suspect},
     ranking::share,
+    site::Sum,
 };
 use crate::event::{Lifetimes, Object};
 use jiff::Timestamp;
@@ -35,6 +36,25 @@ pub(super) struct Outcomes {
     /// By the age in nanoseconds that they did not pass.
     pub died_by_age: BTreeMap<u64, u64>,
     pub died_by_collections: BTreeMap<u32, u64>,
+}
+
+impl Sum for Outcomes {
+    fn weight(&self) -> u64 {
+        self.promoted.saturating_add(self.died_young).saturating_add(self.died_old)
+    }
+
+    fn add(&mut self, more: &Self) {
+        let add = |sum: &mut u64, bytes: u64| *sum = sum.saturating_add(bytes);
+        add(&mut self.promoted, more.promoted);
+        add(&mut self.died_young, more.died_young);
+        add(&mut self.died_old, more.died_old);
+        for (&age, &bytes) in &more.died_by_age {
+            add(self.died_by_age.entry(age).or_default(), bytes);
+        }
+        for (&collections, &bytes) in &more.died_by_collections {
+            add(self.died_by_collections.entry(collections).or_default(), bytes);
+        }
+    }
 }
 
 #[derive(Clone, Serialize)]
