@@ -31,6 +31,8 @@ struct Queue {
     sender: mpsc::Sender<Arc<Event>>,
     waiting: Arc<AtomicUsize>,
     dropped: u64,
+    /// The latest count of losses, if that was itself dropped.
+    missed_loss: Option<Arc<Event>>,
     thread: JoinHandle<()>,
 }
 
@@ -59,7 +61,15 @@ impl Bus {
                 handled.fetch_sub(1, Relaxed);
             }
         })?;
-        self.queues.push(Queue { name, kinds, sender, waiting, dropped: 0, thread });
+        self.queues.push(Queue {
+            name,
+            kinds,
+            sender,
+            waiting,
+            dropped: 0,
+            missed_loss: None,
+            thread,
+        });
         Ok(())
     }
 
@@ -73,13 +83,7 @@ impl Bus {
         let kind = event.what.kind();
         let event = Arc::new(event);
         for queue in self.queues.iter_mut().filter(|queue| queue.kinds.contains(&kind)) {
-            let has_room = kind == Kind::Lifecycle || queue.waiting.load(Relaxed) < QUEUE_CAPACITY;
-            if has_room {
-                queue.waiting.fetch_add(1, Relaxed);
-            }
-            if !has_room || queue.sender.send(event.clone()).is_err() {
-                queue.dropped += 1;
-            }
+            queue.offer(kind, &event);
         }
     }
 
@@ -95,6 +99,28 @@ impl Bus {
             // A handler's panic has been printed already.
             let _ = thread.join();
         }
+    }
+}
+
+impl Queue {
+    fn offer(&mut self, kind: Kind, event: &Arc<Event>) {
+        // No later count will make up for the last one, so it goes ahead of the detach.
+        if kind == Kind::Lifecycle
+            && let Some(loss) = self.missed_loss.take()
+        {
+            self.dropped -= 1;
+            self.send(loss);
+        }
+        let has_room = kind == Kind::Lifecycle || self.waiting.load(Relaxed) < QUEUE_CAPACITY;
+        if kind == Kind::Loss {
+            self.missed_loss = (!has_room).then(|| event.clone());
+        }
+        if has_room { self.send(event.clone()) } else { self.dropped += 1 }
+    }
+
+    fn send(&mut self, event: Arc<Event>) {
+        self.waiting.fetch_add(1, Relaxed);
+        self.dropped += u64::from(self.sender.send(event).is_err());
     }
 }
 
