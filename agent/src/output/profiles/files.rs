@@ -53,7 +53,10 @@ impl Encoded {
         for (name, bytes) in self.files {
             let path = folder.join(name);
             File::create_new(&path)
-                .and_then(|mut file| file.write_all(&bytes))
+                // A part of a profile would pass for the whole.
+                .and_then(|mut file| {
+                    file.write_all(&bytes).inspect_err(|_| _ = fs::remove_file(&path))
+                })
                 .with_context(|| format!("cannot write {path:?}"))?;
         }
         log::info!("profiles are in {:?}", folder.join(self.start + "-*"));
