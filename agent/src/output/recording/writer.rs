@@ -44,10 +44,9 @@ struct Part {
 }
 
 impl Part {
-    fn begin(header: Header, files: &mut Files) -> Result<Self> {
-        files.newest.write_all(&header.encode())?;
+    fn begin(header: Header) -> Result<Self> {
         let (encoder, packer) = (Encoder::default(), Packer::new(header)?);
-        Ok(Self { header, encoder, packer, bytes: Header::BYTES as u64 })
+        Ok(Self { header, encoder, packer, bytes: 0 })
     }
 
     fn pack(&mut self, events: &[Event]) -> Result<Vec<u8>> {
@@ -60,11 +59,8 @@ impl Writer {
     /// Refuses if the file exists, or one that it would be rotated to.
     pub fn create(path: &Path, limits: Limits) -> Result<Self> {
         let create = || {
-            let mut files = Files::create(path)?;
-            let header = Header { run: RandomState::new().hash_one(()), part: 1 };
-            let part =
-                Part::begin(header, &mut files).inspect_err(|_| _ = files.discard_newest())?;
-            anyhow::Ok(Self { files, limits, part, resumption: None })
+            let part = Part::begin(Header { run: RandomState::new().hash_one(()), part: 1 })?;
+            anyhow::Ok(Self { files: Files::create(path)?, limits, part, resumption: None })
         };
         create().with_context(|| format!("cannot record to {path:?}"))
     }
@@ -82,9 +78,13 @@ impl Writer {
             self.end(before, true)?;
             let Header { run, part } = self.part.header;
             self.files.rotate(part, self.limits.files.into())?;
-            self.part = Part::begin(Header { run, part: part + 1 }, &mut self.files)?;
+            self.part = Part::begin(Header { run, part: part + 1 })?;
             Plain::Resumption(resumption.into()).write(&mut self.part.encoder.out)?;
             blocks = self.part.pack(events)?;
+        }
+        // Not sooner, so that a disk that is full from the start costs only the recording too.
+        if self.part.bytes == 0 {
+            blocks.splice(..0, self.part.header.encode());
         }
         self.files.newest.write_all(&blocks)?;
         self.part.bytes += blocks.len() as u64;
