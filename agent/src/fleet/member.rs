@@ -130,7 +130,7 @@ impl<'a, A: Audience> Member<'a, A> {
         let outcome = self.observe(*jvm, &mut bus, turn);
         bus.close();
         if let Err(why) = fleet.audience.close(pid, rest) {
-            log::warn!("JVM {pid}: {why:#}");
+            fleet.output_failed(pid, why);
         }
         if self.standing.entry.state == State::Excluded {
             fleet.audience.expire(pid);

@@ -19,6 +19,7 @@ use crate::{
 };
 use anyhow::Result;
 use member::Member;
+use parking_lot::Mutex;
 use remains::Remains;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{
@@ -69,6 +70,8 @@ struct Fleet<'a, A> {
     turns: Turns,
     remains: Remains,
     started: Instant,
+    /// The first output that failed as the agent was ending, or that made it end.
+    outputs: Mutex<Result<()>>,
 }
 
 /// Until the duration is over or `stop` is set. `observatory` has to be one for a fleet.
@@ -96,8 +99,18 @@ pub fn observe_within(
     let (kernel, started) = (loaded.share()?, Instant::now());
     let (turns, remains) = (Turns::default(), Remains::default());
     let choices = Choices { usdt: settings.options.usdt, sampling: settings.sampling, budget };
-    let fleet =
-        Fleet { settings, choices, observatory, audience, stop, kernel, turns, remains, started };
+    let fleet = Fleet {
+        settings,
+        choices,
+        observatory,
+        audience,
+        stop,
+        kernel,
+        turns,
+        remains,
+        started,
+        outputs: Mutex::new(Ok(())),
+    };
     thread::scope(|scope| {
         let named = |name: &str| thread::Builder::new().name(name.into());
         let helpers = named("rings")
@@ -106,7 +119,8 @@ pub fn observe_within(
         let outcome = helpers.map_err(Into::into).and_then(|_| fleet.run(scope));
         stop.store(true, Relaxed);
         outcome
-    })
+    })?;
+    fleet.outputs.into_inner()
 }
 
 /// Empties the rings into the JVMs' inboxes whenever one is filling up.
@@ -162,6 +176,15 @@ impl<A: Audience> Fleet<'_, A> {
             thread::sleep(LOOK_INTERVAL);
         }
         Ok(())
+    }
+
+    fn output_failed(&self, pid: u32, why: anyhow::Error) {
+        let mut outputs = self.outputs.lock();
+        if self.is_over() && outputs.is_ok() {
+            *outputs = Err(why.context(format!("JVM {pid}")));
+        } else {
+            log::warn!("JVM {pid}: {why:#}");
+        }
     }
 
     fn is_over(&self) -> bool {
