@@ -34,7 +34,8 @@ pub fn run(Options { trial, agent, scale }: Options) -> Result<()> {
     ensure!(scale.is_finite() && scale > 0.0, "give --scale a number above 0");
     let agent = agent.map_or_else(|| build(true), Ok)?;
     let agent = agent.canonicalize().with_context(|| format!("cannot find {agent:?}"))?;
-    let module = trial.and_then(|it| it.to_possible_value()).map(|it| format!("{}::", it.get_name()));
+    let module =
+        trial.and_then(|it| it.to_possible_value()).map(|it| format!("{}::", it.get_name()));
     cargo_test()?
         .env("TEST_AGENT", agent)
         .env("TEST_SCALE", scale.to_string())

@@ -9,7 +9,8 @@ use crate::{
 const MAX_SITES: usize = 14_000;
 const STEPS: u64 = 12;
 /// Small TLABs, so that most copies are sampled; and unloading without a full collection.
-const FLAGS: &str = "-Xmx128m -XX:+UseG1GC -XX:TLABSize=32k -XX:-ResizeTLAB -XX:MaxMetaspaceSize=64m";
+const FLAGS: &str =
+    "-Xmx128m -XX:+UseG1GC -XX:TLABSize=32k -XX:-ResizeTLAB -XX:MaxMetaspaceSize=64m";
 
 #[test]
 fn memory_stays_bounded_and_a_latecomer_is_still_named() {

@@ -77,8 +77,7 @@ fn at_rest(agent: &Agent, is_back: impl Fn(&Footprint) -> bool) -> Footprint {
     });
     wait_for("the agent to be back at its baseline", || {
         thread::sleep(Duration::from_millis(200));
-        let (now, objects) =
-            (Footprint::of(agent), bpf::objects_of(agent.process.0.id()));
+        let (now, objects) = (Footprint::of(agent), bpf::objects_of(agent.process.0.id()));
         let has_links = objects.iter().any(|it| it.kind == bpf::Kind::Link);
         (!has_links && now.map_entries == 0 && is_back(&now)).then_some(now)
     })

@@ -58,7 +58,9 @@ fn the_jvms_results_are_unchanged_and_nothing_is_left() {
     let cycles = Vec::from_iter(jvms.iter().flat_map(|&(jdk, flag)| on_one_jvm(jdk, flag, each)));
 
     let objects = Vec::from_iter(cycles.iter().flat_map(|cycle| &cycle.objects));
-    wait_for("the kernel to be clear", || objects.iter().all(|it| !it.is_in_kernel()).then_some(()));
+    wait_for("the kernel to be clear", || {
+        objects.iter().all(|it| !it.is_in_kernel()).then_some(())
+    });
     let killed = Vec::from_iter(cycles.iter().filter(|cycle| cycle.was_killed));
     let early = killed.iter().filter(|cycle| !cycle.had_attached).count();
     let [programs, maps, links] = [Kind::Program, Kind::Map, Kind::Link]

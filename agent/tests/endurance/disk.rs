@@ -57,7 +57,8 @@ fn assert_fails_for_space(agent: &mut Agent) {
 fn no_part_of_a_profile_is_left_and_the_summary_is_still_printed() {
     isolated(|| {
         let (disk, mut java) = (Disk::mount(), Jdk::release(17).start_main("Endure", &[]));
-        let mut agent = Target::One(java.pid()).attach(&["--json", "--profile-dir", &disk.path("")]);
+        let mut agent =
+            Target::One(java.pid()).attach(&["--json", "--profile-dir", &disk.path("")]);
         java.ask("start compute");
         agent.until("sites", |report| number(&report["samples"]) > 0);
         disk.fill();

@@ -52,7 +52,12 @@ impl Target {
 
     pub fn attach_printing_to(self, output: &Path, arguments: &[&str]) -> Agent {
         let mut shell = Command::new("sh");
-        ready(self.run(shell.args(["-c", r#"exec "$@" >"$0""#]).arg(output).arg(program()), arguments))
+        ready(
+            self.run(
+                shell.args(["-c", r#"exec "$@" >"$0""#]).arg(output).arg(program()),
+                arguments,
+            ),
+        )
     }
 
     fn run(self, command: &mut Command, arguments: &[&str]) -> Agent {
@@ -103,7 +108,7 @@ pub fn freeze(process: &Owned) {
 /// With no compiler and no periodic safepoints, its log has only those asked for.
 pub fn quiet_jvm(feature: u32, collector: &str) -> Java {
     let flags = "-Xmx64m -Xint -XX:+UnlockDiagnosticVMOptions -XX:GuaranteedSafepointInterval=0 \
-        -Xlog:safepoint,gc+start:stdout:tags";
+        -Xlog:safepoint,gc,gc+start:stdout:tags";
     let flags = Vec::from_iter(flags.split_whitespace().chain([collector]));
     Jdk::release(feature).start_main("Endure", &flags)
 }

@@ -28,8 +28,7 @@ fn freeze_in_pause(java: &mut Java) {
     wait_for("a stop inside a pause", || {
         thread::sleep(Duration::from_micros(random_below(20_000)));
         freeze(&java.process);
-        // Between this line and the pause's own lies the probe at its end; hence the leeway below.
-        let is_inside = java.log().lines().last().is_some_and(|it| it.contains("Pause Full"));
+        let is_inside = java.log().lines().last().is_some_and(|it| it.starts_with("[gc,start"));
         if !is_inside {
             java.process.signal(Signal::CONT);
         }
@@ -51,7 +50,7 @@ fn a_jvm_killed_in_mid_pause_leaves_its_whole_pauses_and_a_whole_recording() {
         let (report, logged) = (agent.finish(), logged_pauses(&java) - before);
         let summary = report.summary();
         assert_eq!(summary["ended"], "jvm_exited");
-        assert!((logged..=logged + 1).contains(&seen_pauses(summary)), "{logged}: {summary}");
+        assert_eq!(seen_pauses(summary), logged);
         assert!(report.of_type("pause").iter().all(|pause| pause["cause"] == "System.gc()"));
         assert_no_pause_is_lost(summary);
         assert_eq!(replayed(&file)["pauses"], summary["pauses"]);

@@ -36,7 +36,8 @@ fn stalled_clients(agent: &Agent) -> Vec<Socket> {
     let get = |path: &str| format!("GET {path} HTTP/1.1\r\nHost: {http}\r\n\r\n");
     // More answers than the kernel's buffers can take.
     let (events, scrapes) = (get(&agent.route("events")), get("/metrics").repeat(400));
-    let requests = (0..MAX_CONNECTIONS).map(|nth| if nth < EVENT_STREAMS { &events } else { &scrapes });
+    let requests =
+        (0..MAX_CONNECTIONS).map(|nth| if nth < EVENT_STREAMS { &events } else { &scrapes });
     let visualisers = (0..4).map(|_| stalled(gcspy, &gcspy::greeting(false)));
     visualisers.chain(requests.map(|request| stalled(http, request.as_bytes()))).collect()
 }

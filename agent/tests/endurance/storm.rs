@@ -47,7 +47,9 @@ fn every_output_has_every_pause() {
         let printed = text.lines().filter(|line| line.ends_with(" ms  FindDeadlocks")).count();
         assert_eq!(printed, java.log().matches("\"FindDeadlocks\"").count());
         assert_eq!(seen_pauses(&replayed(&file)), truth);
-        println!("JDK {feature}: all {truth} are in the text, the API, the metrics and the recording");
+        println!(
+            "JDK {feature}: all {truth} are in the text, the API, the metrics and the recording"
+        );
     }
 }
 
