@@ -99,9 +99,9 @@ impl Agent {
         })
     }
 
-    /// The JVM's entry in the API.
+    /// The JVM's entry in the API; null if there is none.
     pub fn jvm(&self) -> Value {
-        self.get_json("/api/v1/jvms")["jvms"][0].take()
+        self.get_json("/api/v1/jvms")["jvms"][0].clone()
     }
 
     /// Waits for the agent to end by itself, and returns its output.
