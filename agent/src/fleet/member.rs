@@ -127,7 +127,12 @@ impl<'a, A: Audience> Member<'a, A> {
             "{MAX_ATTACHED} JVMs are attached to, which is the limit; leave some out with --exclude"
         );
         let (mut bus, rest) = fleet.audience.open(pid)?;
-        let outcome = self.observe(*jvm, &mut bus, turn);
+        // The probes go first, as closing waits for any reader that has stalled.
+        let outcome = self.observe(*jvm, &mut bus, turn).map(|attachment| {
+            if !self.process.is_alive() {
+                fleet.remains.add(attachment.into_links());
+            }
+        });
         bus.close();
         if let Err(why) = fleet.audience.close(pid, rest) {
             fleet.output_failed(pid, why);
@@ -135,11 +140,7 @@ impl<'a, A: Audience> Member<'a, A> {
         if self.standing.entry.state == State::Excluded {
             fleet.audience.expire(pid);
         }
-        let attachment = outcome?;
-        if !self.process.is_alive() {
-            fleet.remains.add(attachment.into_links());
-        }
-        Ok(())
+        outcome
     }
 
     fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: Turn) -> Result<Attachment> {
