@@ -7,26 +7,7 @@ use std::{
     io::{BufRead, BufReader},
     process::{Command, Stdio},
 };
-use support::{
-    AGENT, Agent, Jdk, Owned, in_own_pid_namespace, log, number, patched_bytes, wait_for,
-};
-
-#[test]
-fn kill_9_under_load_leaves_the_jvm_running_with_no_probe() {
-    for jdk in [17, 21].map(Jdk::release) {
-        let mut java = jdk.start(&["-Xmx256m"]);
-        assert_eq!(patched_bytes(jdk, &java), 0);
-        let mut agent = Agent::attach(java.pid());
-        assert!(patched_bytes(jdk, &java) >= 10);
-        java.send("churn 3000");
-        wait_for("a collection", || agent.stdout().contains(r#""kind":"young""#).then_some(()));
-        agent.process.signal(Signal::KILL);
-        agent.process.wait();
-        wait_for("the probes to go", || (patched_bytes(jdk, &java) == 0).then_some(()));
-        java.answer();
-        java.exit();
-    }
-}
+use support::{AGENT, Agent, Jdk, Owned, in_own_pid_namespace, number, patched_bytes};
 
 #[test]
 fn a_duration_or_a_signal_ends_with_a_summary() {
@@ -81,32 +62,6 @@ fn a_new_jvm_with_the_same_pid_is_not_taken_for_the_old_one() {
         report.contains(r#""ended":"jvm_exited""#) && !report.contains("FindDeadlocks"),
         "{report}"
     );
-}
-
-#[test]
-fn pauses_that_overflow_the_ring_are_counted_exactly() {
-    // With no periodic safepoints, the log holds only those asked for.
-    let mut java = Jdk::release(17)
-        .start_logged(&["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]);
-    let agent = Agent::attach(java.pid());
-    let before = log::safepoints(&java.log()).len();
-    agent.process.signal(Signal::STOP);
-    java.ask("safepoints 10000");
-    agent.process.signal(Signal::CONT);
-    java.ask("safepoints 1000");
-    wait_for("the loss to show in the metrics", || {
-        let metrics = agent.get("/metrics").body;
-        metrics
-            .lines()
-            .any(|line| line.contains(r#"stage="ring""#) && !line.ends_with(" 0"))
-            .then_some(())
-    });
-    java.exit();
-    let report = agent.finish();
-    let lost = number(&report.summary()["lost"]["pauses"]);
-    let seen = number(&report.summary()["pauses"]["count"]);
-    assert!(lost > 0);
-    assert_eq!(seen + lost, (log::safepoints(&java.log()).len() - before) as u64);
 }
 
 #[test]

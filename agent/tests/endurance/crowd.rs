@@ -1,9 +1,9 @@
 //! JVMs start and end in waves under `--all`.
 
 use crate::{
-    footprint::{Footprint, Series},
+    footprint::{Footprint, Series, is_clear_of_jvms},
     rig::{Target, is_full, random_below, size},
-    support::{Agent, Java, Jdk, bpf, cells::RELEASES, isolated, list, metrics::metric, wait_for},
+    support::{Agent, Java, Jdk, cells::RELEASES, isolated, list, metrics::metric, wait_for},
 };
 use std::{thread, time::Duration};
 use tempfile::TempDir;
@@ -75,10 +75,9 @@ fn at_rest(agent: &Agent, is_back: impl Fn(&Footprint) -> bool) -> Footprint {
         let answer = agent.get_json("/api/v1/jvms");
         (list(&answer["jvms"]).is_empty() && list(&answer["unobserved"]).is_empty()).then_some(())
     });
-    wait_for("the agent to be back at its baseline", || {
+    wait_for("the kernel to be clear", || is_clear_of_jvms(agent).then_some(()));
+    wait_for("descriptors and threads to be back at the baseline", || {
         thread::sleep(Duration::from_millis(200));
-        let (now, objects) = (Footprint::of(agent), bpf::objects_of(agent.process.0.id()));
-        let has_links = objects.iter().any(|it| it.kind == bpf::Kind::Link);
-        (!has_links && now.map_entries == 0 && is_back(&now)).then_some(now)
+        Some(Footprint::of(agent)).filter(&is_back)
     })
 }

@@ -23,7 +23,7 @@ impl Footprint {
             mebibytes: (anonymous + bpf::map_bytes(pid)) as f64 / f64::from(1 << 20),
             descriptors: process.fd_count().unwrap(),
             threads: status.threads,
-            map_entries: bpf::map_entries(pid).iter().sum(),
+            map_entries: bpf::map_entries(pid),
         }
     }
 }
@@ -34,6 +34,12 @@ impl fmt::Display for Footprint {
         write!(out, "{mebibytes:.1} MiB, {descriptors} descriptors, {threads} threads, ")?;
         write!(out, "{map_entries} map entries")
     }
+}
+
+/// Whether it has no probe, and no entry in a map.
+pub fn is_clear_of_jvms(agent: &Agent) -> bool {
+    let pid = agent.process.0.id();
+    bpf::objects_of(pid).iter().all(|it| it.kind != bpf::Kind::Link) && bpf::map_entries(pid) == 0
 }
 
 /// Footprints at even steps. The first third is the warm-up.

@@ -56,9 +56,9 @@ fn memory_and_descriptors_are_flat_after_the_warm_up() {
     println!("{visits} visits; after the warm-up, the slope is {per_hour:+.2} MiB an hour");
     // A short run ends while the frames that the agent keeps are still adding up.
     series.assert_memory_is_flat(if seconds >= FULL_SECONDS { 2.0 } else { 16.0 });
-    // The JVM may have gained a GC thread, and a client's socket may not be closed yet.
+    // A client's socket may not be closed yet, and the allocation probes go on and off.
     assert!(series.growth(|it| it.descriptors as f64) <= 3.0);
-    assert!(series.growth(|it| it.threads as f64) <= 0.0);
+    assert!(series.growth(|it| it.threads as f64) <= 2.0);
     assert!(series.growth(|it| it.map_entries as f64) <= 64.0);
 
     let report = agent.interrupt();

@@ -1,10 +1,10 @@
 //! Readers that stop reading, and never leave.
 
 use crate::{
-    footprint::Footprint,
+    footprint::{Footprint, is_clear_of_jvms},
     gcspy,
     rig::{Target, assert_no_pause_is_lost, await_pauses, logged_pauses, quiet_jvm, seen_pauses},
-    support::{Agent, Report, number, output_of, wait_for},
+    support::{Agent, Report, isolated, number, output_of, wait_for},
 };
 use agent::{event::QUEUE_CAPACITY, output::http::guard::MAX_CONNECTIONS};
 use rustix::process::Signal;
@@ -80,16 +80,21 @@ fn http_event_stream_and_gcspy_clients_cost_no_pause_and_are_dropped() {
     assert_no_pause_is_lost(report.summary());
 }
 
+fn printing_to_pipe(target: Target) -> (Agent, File) {
+    let folder = TempDir::new().unwrap();
+    let pipe = folder.path().join("pipe");
+    output_of(Command::new("mkfifo").arg(&pipe));
+    // Opening either end waits for the other.
+    let read_end = pipe.clone();
+    let reader = thread::spawn(|| File::open(read_end).unwrap());
+    (target.attach_printing_to(&pipe, &["--json"]), reader.join().unwrap())
+}
+
 #[test]
 fn a_reader_of_standard_output_is_told_exactly_what_it_missed() {
-    let (mut java, folder) = (quiet_jvm(21, "-XX:+UseSerialGC"), TempDir::new().unwrap());
-    let (pipe, before) = (folder.path().join("pipe"), logged_pauses(&java));
-    output_of(Command::new("mkfifo").arg(&pipe));
-    let (reader, mut agent) = thread::scope(|scope| {
-        let reader = scope.spawn(|| File::open(&pipe).unwrap());
-        let agent = Target::One(java.pid()).attach_printing_to(&pipe, &["--json"]);
-        (reader.join().unwrap(), agent)
-    });
+    let mut java = quiet_jvm(21, "-XX:+UseSerialGC");
+    let before = logged_pauses(&java);
+    let (mut agent, reader) = printing_to_pipe(Target::One(java.pid()));
     let mut truth = 0;
     while truth < QUEUE_CAPACITY as u64 + 1000 {
         java.ask("safepoints 250");
@@ -109,4 +114,18 @@ fn a_reader_of_standard_output_is_told_exactly_what_it_missed() {
     assert_eq!(seen_pauses(summary), truth);
     assert!(printed < truth && truth <= printed + missed);
     assert_eq!(report.of_type("loss").last().unwrap()["handlers"]["output"], missed);
+}
+
+#[test]
+fn a_reader_of_standard_output_keeps_nothing_of_an_ended_jvm_in_the_kernel() {
+    isolated(|| {
+        let mut java = quiet_jvm(21, "-XX:+UseSerialGC");
+        let (agent, _reader) = printing_to_pipe(Target::All(java.pid()));
+        wait_for("the attach", || (!agent.jvm().is_null()).then_some(()));
+        // More lines than a pipe holds.
+        java.ask("safepoints 1000 2000");
+        assert!(!is_clear_of_jvms(&agent));
+        drop(java);
+        wait_for("the kernel to be clear", || is_clear_of_jvms(&agent).then_some(()));
+    });
 }

@@ -38,9 +38,9 @@ pub fn map_bytes(pid: u32) -> u64 {
     BTreeMap::from_iter(sizes).values().sum()
 }
 
-/// The number of entries in each of its hash maps, but for those that evict their own.
-pub fn map_entries(pid: u32) -> Vec<usize> {
-    objects_of(pid).iter().filter(|it| it.is_hash_map).map(Object::entries).collect()
+/// The number of entries in its hash maps, but for those that evict their own.
+pub fn map_entries(pid: u32) -> usize {
+    objects_of(pid).iter().filter(|it| it.is_hash_map).map(Object::entries).sum()
 }
 
 fn described(pid: u32) -> impl Iterator<Item = (Object, String)> {
