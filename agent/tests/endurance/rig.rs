@@ -95,13 +95,13 @@ pub fn await_objects(agent: &mut Agent, count: u64) {
     wait_for("the attach to get on", || (0..1000).any(|_| hurry()).then_some(()));
 }
 
-/// Returns once every thread has stopped.
+/// Returns once every thread has stopped, or the process has ended.
 pub fn freeze(process: &Owned) {
     process.signal(Signal::STOP);
     let process = procfs::process::Process::new(process.0.id() as i32).unwrap();
     wait_for("the threads to stop", || {
         let mut states = process.tasks().unwrap().flatten().filter_map(|task| task.stat().ok());
-        states.all(|stat| stat.state == 'T').then_some(())
+        states.all(|stat| matches!(stat.state, 'T' | 'Z')).then_some(())
     });
 }
 

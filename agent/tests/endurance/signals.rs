@@ -2,8 +2,8 @@
 
 use crate::{
     rig::{
-        Target, assert_no_pause_is_lost, await_objects, await_pauses, freeze, logged_pauses,
-        quiet_jvm, random_below, ready, replayed, seen_pauses, size,
+        Target, assert_no_pause_is_lost, await_objects, await_pauses, freeze, has_ended,
+        logged_pauses, quiet_jvm, random_below, ready, replayed, seen_pauses, size,
     },
     support::{Java, bpf, log, number, wait_for},
 };
@@ -90,11 +90,15 @@ fn an_attach_goes_through_though_either_side_is_stopped_meanwhile() {
     for mut java in jvms(2, 30) {
         freeze_in_pause(&mut java);
         let mut agent = Target::One(java.pid()).spawn(&["--json"]);
-        await_objects(&mut agent, 1 + random_below(20));
-        for _ in 0..10 {
+        await_objects(&mut agent, 1);
+        // Often enough to meet the kernel's verifier, which gives up at any signal.
+        for _ in 0..100 {
+            if has_ended(&mut agent) || !agent.stdout().is_empty() {
+                break;
+            }
             freeze(&agent.process);
             agent.process.signal(Signal::CONT);
-            thread::sleep(Duration::from_millis(random_below(40)));
+            thread::sleep(Duration::from_millis(random_below(20)));
         }
         let agent = ready(agent);
         let before = logged_pauses(&java);
