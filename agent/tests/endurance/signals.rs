@@ -88,6 +88,7 @@ fn a_pause_in_which_the_jvm_was_stopped_is_as_long_as_its_log_says() {
 #[test]
 fn an_attach_goes_through_though_either_side_is_stopped_meanwhile() {
     for mut java in jvms(2, 30) {
+        let undisturbed = Target::One(java.pid()).attach(&["--json"]).interrupt();
         freeze_in_pause(&mut java);
         let mut agent = Target::One(java.pid()).spawn(&["--json"]);
         await_objects(&mut agent, 1);
@@ -110,6 +111,9 @@ fn an_attach_goes_through_though_either_side_is_stopped_meanwhile() {
         let expected = logged_pauses(&java) - before - 1;
         await_pauses(&agent, expected);
         let report = agent.interrupt();
+        for field in ["unavailable", "probes"] {
+            assert_eq!(report.summary()[field], undisturbed.summary()[field]);
+        }
         assert_eq!(seen_pauses(report.summary()), expected);
         assert!(report.of_type("pause").iter().all(|pause| pause["cause"] == "System.gc()"));
         assert_no_pause_is_lost(report.summary());

@@ -3,10 +3,11 @@
 use crate::{
     footprint::{Footprint, Series},
     gcspy::Client,
-    rig::{Target, assert_no_pause_is_lost, seen_pauses, size},
+    rig::{Target, assert_no_pause_is_lost, replayed, seen_pauses, size},
     support::{Agent, Jdk, number},
 };
 use std::{
+    fs::{self, DirEntry},
     io::{BufRead, BufReader, Write},
     net::TcpStream,
     thread,
@@ -33,7 +34,7 @@ fn memory_and_descriptors_are_flat_after_the_warm_up() {
     let mut java = Jdk::release(17).start_main("Endure", &["-Xmx256m", "-XX:+UseG1GC"]);
     let folder = TempDir::new().unwrap();
     let (file, folder) = (folder.path().join("run.gcr"), folder.path().to_str().unwrap());
-    let record = ["--record", file.to_str().unwrap(), "--record-limit=1m", "--record-files=2"];
+    let record = ["--record", file.to_str().unwrap(), "--record-limit=64k", "--record-files=2"];
     let others = ["--json", "--gcspy", "0", "--profile-dir", folder];
     let agent = Target::One(java.pid()).attach(&[&record[..], &others].concat());
     for load in ["compute", "threads", "reloads"] {
@@ -68,6 +69,12 @@ fn memory_and_descriptors_are_flat_after_the_warm_up() {
     println!("{pauses} pauses, {samples} samples, {frames} frames; lost: {lost}");
     assert!(pauses > 0 && number(samples) > 0 && number(frames) > 0);
     assert_no_pause_is_lost(summary);
+    assert_eq!(replayed(&file)["ended"], "stopped");
+    assert!(fs::read_dir(folder).unwrap().flatten().filter(is_recording).count() <= 2);
+}
+
+fn is_recording(file: &DirEntry) -> bool {
+    file.file_name().to_string_lossy().starts_with("run.gcr")
 }
 
 /// A scrape, all that the page asks for, and a GCspy client; each comes and leaves.
