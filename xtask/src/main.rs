@@ -9,6 +9,7 @@ mod conda;
 mod cross;
 mod debian;
 mod demo;
+mod endure;
 mod guest;
 mod jdks;
 mod kubernetes;
@@ -52,6 +53,8 @@ enum Task {
     Matrix,
     /// Measure what the agent costs, beside JFR and bpftrace, and print the tables
     Bench(bench::Options),
+    /// Run the reliability trials at full size, and print their figures
+    Endure(endure::Options),
     /// Run tests on an emulated aarch64 machine, on its JVMs through its probes
     Emulate {
         /// 11, 17, 21 or 25
@@ -97,6 +100,7 @@ fn main() -> Result<()> {
         }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
         Task::Bench(options) => bench::run(options),
+        Task::Endure(options) => endure::run(options),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
         Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
@@ -135,8 +139,8 @@ fn cargo_test() -> Result<Command> {
         // Build as the user; only the test binaries, which load probes, run as root.
         let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
         let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
-        let settings = settings
-            .fold("TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES".to_owned(), |all, it| all + "," + &it);
+        let later = "TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES,TEST_AGENT,TEST_SCALE";
+        let settings = settings.fold(later.to_owned(), |all, it| all + "," + &it);
         let runner = format!("['sudo', '--preserve-env={settings}']");
         test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
     }
