@@ -1,30 +1,24 @@
-//! Debian's arm64 packages, unpacked. apt keeps their lists apart, so the machine is not changed.
+//! Tests of aarch64 on another machine: what they read, and the emulated machine that runs them.
 
 use crate::{
-    cargo_command::cache_dir,
-    cross, debian,
-    run::{Run, step, workspace},
+    cross::{self, AARCH64},
+    debian,
+    guest::{ARM64, Guest},
+    packages::Packages,
+    run::{Run, workspace},
+    target_dir,
 };
 use anyhow::Result;
 use std::{
-    fs,
+    env,
     path::{Path, PathBuf},
     process::Command,
 };
 
-const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
-const MIRROR: &str = "http://deb.debian.org/debian";
-
-pub struct Packages<'a> {
-    /// Of their folder in the cache.
-    pub name: &'a str,
-    pub suite: &'a str,
-    pub wanted: &'a [&'a str],
-}
-
 /// A libjvm with USDT notes, and the header that makes such notes.
 const FOR_TESTS: Packages = Packages {
-    name: "arm64-usdt",
+    architecture: "arm64",
+    name: "usdt",
     suite: "bookworm",
     wanted: &["openjdk-17-jre-headless", "systemtap-sdt-dev"],
 };
@@ -46,51 +40,37 @@ pub fn lint() -> Result<()> {
         .run()
 }
 
-impl Packages<'_> {
-    /// The folder that holds the wanted packages' files, and not their dependencies'.
-    pub fn unpacked(&self) -> Result<PathBuf> {
-        let root = cache_dir().join(self.name);
-        if root.exists() {
-            return Ok(root);
-        }
-        step(&format!("Fetching {} with apt", self.name));
-        if !Path::new(KEYRING).exists() {
-            debian::install("debian-archive-keyring")?;
-        }
-        let work = root.with_extension("partial");
-        if work.exists() {
-            fs::remove_dir_all(&work)?;
-        }
-        for folder in ["lists/partial", "archives/partial", "downloads", "root"] {
-            fs::create_dir_all(work.join(folder))?;
-        }
-        let source = format!("deb [signed-by={KEYRING}] {MIRROR} {} main\n", self.suite);
-        fs::write(work.join("sources.list"), source)?;
-        apt(&work).args(["update", "--error-on=any"]).run()?;
-        apt(&work).arg("download").args(self.wanted).current_dir(work.join("downloads")).run()?;
-        for archive in work.join("downloads").read_dir()? {
-            let mut unpack = Command::new("dpkg-deb");
-            unpack.arg("--extract").arg(archive?.path()).arg(work.join("root")).run()?;
-        }
-        fs::rename(work.join("root"), &root)?;
-        fs::remove_dir_all(work)?;
-        Ok(root)
-    }
+/// `cargo test`, with each test binary handed to [`boot`].
+pub fn test(jdk: u32, cargo_arguments: &[String]) -> Result<()> {
+    ARM64.install(jdk)?;
+    let runner = format!("[{:?}, 'boot', '{jdk}']", env::current_exe()?);
+    cross::cargo("test", AARCH64)?
+        .arg(format!("--config=target.{AARCH64}.runner = {runner}"))
+        // Emulated and unoptimised, the agent would fall behind the JVM.
+        .arg("--config=profile.dev.package.agent.opt-level = 1")
+        .arg("--no-fail-fast")
+        .args(cargo_arguments)
+        .run()
 }
 
-fn apt(state: &Path) -> Command {
-    let state = state.display();
-    let mut apt = Command::new("apt-get");
-    for option in [
-        "APT::Architecture=arm64",
-        "APT::Architectures=arm64",
-        "Dir::State::status=/dev/null",
-        "Dir::Etc::SourceParts=-",
-        &format!("Dir::Etc::SourceList={state}/sources.list"),
-        &format!("Dir::State::Lists={state}/lists"),
-        &format!("Dir::Cache={state}"),
-    ] {
-        apt.args(["--option", option]);
+/// Boots a machine that runs one program, and has the files that the tests expect.
+pub fn boot(jdk: u32, program: &Path, arguments: &[String]) -> Result<()> {
+    let guest = Guest::new(&ARM64, jdk)?;
+    let agent = target_dir().join(AARCH64).join("debug/agent");
+    for path in [program, &agent, &workspace().join("agent/tests/java")] {
+        guest.add(path, path)?;
     }
-    apt
+    let script = format!(
+        "export TEST_CLASSES=/classes TEST_JDKS=$JAVA_HOME TEST_CELLS={cells}
+        ln -s aarch64-linux-gnu-readelf /usr/bin/readelf
+        {program} {arguments}",
+        cells = quoted(&env::var("TEST_CELLS").unwrap_or_default()),
+        program = quoted(&program.to_string_lossy()),
+        arguments = Vec::from_iter(arguments.iter().map(|it| quoted(it))).join(" "),
+    );
+    guest.run(&script, None)
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -1,37 +1,56 @@
-//! Runs tests that are built for aarch64 on an emulated machine, with Debian's kernel and JDKs.
+//! An emulated machine with Debian's Linux 6.1 and one of its JDKs, which runs one script.
 
 use crate::{
-    arm64::Packages,
-    cross::{self, AARCH64},
     debian, jdks,
+    packages::Packages,
     run::{Run, workspace},
-    scratch_dir, target_dir,
+    scratch_dir,
 };
 use anyhow::{Context, Result, ensure};
 use std::{
-    env, fs,
+    fs,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
-const QEMU: &str = "qemu-system-aarch64";
 const MKE2FS: &str = "/sbin/mke2fs";
+const DEBUGFS: &str = "/sbin/debugfs";
 const PASSED: &str = "THE-PROGRAM-PASSED";
 
 /// Each JDK, and a release of Debian that has it.
 const JDKS: [(u32, &str); 4] = [(11, "bullseye"), (17, "bookworm"), (21, "trixie"), (25, "trixie")];
+const SYSTEM: [&str; 5] = ["busybox-static", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"];
 
-const SYSTEM: Packages = Packages {
-    name: "arm64-system",
-    suite: "trixie",
-    wanted: &[
-        "busybox-static",
-        "libc6",
-        "libgcc-s1",
-        "libstdc++6",
-        "zlib1g",
-        // For readelf.
+pub struct Machine {
+    /// As Debian spells it.
+    architecture: &'static str,
+    qemu: &'static str,
+    qemu_package: &'static str,
+    hardware: &'static [&'static str],
+    console: &'static str,
+    more_packages: &'static [&'static str],
+}
+
+pub const AMD64: Machine = Machine {
+    architecture: "amd64",
+    qemu: "qemu-system-x86_64",
+    qemu_package: "qemu-system-x86",
+    // Emulated AVX is slow.
+    hardware: &["-machine", "q35", "-cpu", "Nehalem"],
+    console: "ttyS0",
+    more_packages: &[],
+};
+
+pub const ARM64: Machine = Machine {
+    architecture: "arm64",
+    qemu: "qemu-system-aarch64",
+    qemu_package: "qemu-system-arm",
+    hardware: &["-machine", "virt", "-cpu", "neoverse-n1"],
+    console: "ttyAMA0",
+    // For readelf.
+    more_packages: &[
         "binutils-aarch64-linux-gnu",
         "libbinutils",
         "libctf-nobfd0",
@@ -40,100 +59,137 @@ const SYSTEM: Packages = Packages {
     ],
 };
 
-/// Linux 6.1, which has the strictest verifier. The name changes with each of Debian's updates.
-const KERNEL: Packages = Packages {
-    name: "arm64-kernel",
-    suite: "bookworm",
-    wanted: &[
-        "?and(?name(^linux-image-6.1.0-.*-cloud-arm64$),?reverse-depends(?exact-name(linux-image-cloud-arm64)))",
-    ],
-};
-
-/// `cargo test`, with each test binary handed to [`boot`].
-pub fn test(jdk: u32, cargo_arguments: &[String]) -> Result<()> {
-    fetch_jdk(jdk)?;
-    let runner = format!("[{:?}, 'boot', '{jdk}']", env::current_exe()?);
-    debian::program_from(QEMU, "qemu-system-arm")?;
-    debian::program_from(MKE2FS, "e2fsprogs")?;
-    cross::cargo("test", AARCH64)?
-        .arg(format!("--config=target.{AARCH64}.runner = {runner}"))
-        // Emulated and unoptimised, the agent would fall behind the JVM.
-        .arg("--config=profile.dev.package.agent.opt-level = 1")
-        .arg("--no-fail-fast")
-        .args(cargo_arguments)
-        .run()
-}
-
-/// Boots a machine that runs one program, and has the files that the tests expect.
-pub fn boot(jdk: u32, program: &Path, arguments: &[String]) -> Result<()> {
-    let work = scratch_dir(&format!("guest-{}", std::process::id()))?;
-    let outcome = make_disk(&work, jdk, program, arguments).and_then(|()| emulate(&work));
-    fs::remove_dir_all(work)?;
-    outcome
-}
-
-fn fetch_jdk(jdk: u32) -> Result<PathBuf> {
-    let found = JDKS.iter().find(|(release, _)| *release == jdk);
-    let (_, suite) = found.context("choose JDK 11, 17, 21 or 25")?;
-    let [jre, tools] = ["jre", "jdk"].map(|part| format!("openjdk-{jdk}-{part}-headless"));
-    Packages { name: &format!("arm64-jdk-{jdk}"), suite, wanted: &[&jre, &tools] }.unpacked()
-}
-
-fn make_disk(work: &Path, jdk: u32, program: &Path, arguments: &[String]) -> Result<()> {
-    let root = work.join("root");
-    for packages in [SYSTEM.unpacked()?, fetch_jdk(jdk)?] {
-        Command::new("cp").args(["--archive", "-T"]).args([&packages, &root]).run()?;
+impl Machine {
+    /// Returns the folders of the packages that make its disk.
+    pub fn install(&self, jdk: u32) -> Result<[PathBuf; 2]> {
+        let found = JDKS.iter().find(|(release, _)| *release == jdk);
+        let (_, suite) = found.context("choose JDK 11, 17, 21 or 25")?;
+        let [jre, tools] = ["jre", "jdk"].map(|part| format!("openjdk-{jdk}-{part}-headless"));
+        debian::program_from(self.qemu, self.qemu_package)?;
+        debian::program_from(MKE2FS, "e2fsprogs")?;
+        Ok([
+            self.unpacked("system", "trixie", &[&SYSTEM, self.more_packages].concat())?,
+            self.unpacked(&format!("jdk-{jdk}"), suite, &[&jre, &tools])?,
+        ])
     }
-    symlink("usr/lib", root.join("lib"))?;
-    let (agent, sources) =
-        (target_dir().join(AARCH64).join("debug/agent"), workspace().join("agent/tests/java"));
-    let mut copy = Command::new("cp");
-    copy.args(["--parents", "--recursive"]).args([program, &agent, &sources, &root]).run()?;
 
-    // An emulated javac would take minutes.
-    let mut javac = Command::new(jdks::any()?.join("bin/javac"));
-    javac.args(["--release", "11", "-encoding", "UTF-8", "-d"]).arg(root.join("classes"));
-    javac.args(sources.read_dir()?.flatten().map(|source| source.path())).run()?;
+    /// The oldest that is supported, which has the strictest verifier.
+    fn kernel(&self) -> Result<PathBuf> {
+        // The package's name changes with each of Debian's updates.
+        let latest = format!(
+            "?and(?name(^linux-image-6.1.0-.*-cloud-{0}$),?reverse-depends(?exact-name(linux-image-cloud-{0})))",
+            self.architecture
+        );
+        let mut files = self.unpacked("kernel", "bookworm", &[&latest])?.join("boot").read_dir()?;
+        let kernel = files.find_map(|file| {
+            file.ok().filter(|file| file.file_name().to_string_lossy().contains("vmlinuz"))
+        });
+        Ok(kernel.context("Debian's package has no kernel")?.path())
+    }
 
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let init = format!(
-        "#!/usr/bin/busybox sh
-        /usr/bin/busybox mkdir -p /bin /dev /proc /sys /tmp
-        /usr/bin/busybox --install -s /bin
-        export PATH=/bin:/usr/bin TEST_CLASSES=/classes TEST_CELLS={cells}
-        export TEST_JDKS=/usr/lib/jvm/java-{jdk}-openjdk-arm64
-        ln -s aarch64-linux-gnu-readelf /usr/bin/readelf
-        mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-        mount -t cgroup2 cgroup /sys/fs/cgroup; echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
-        ip link set lo up
-        {program} {arguments} && echo {PASSED}
-        poweroff -f\n",
-        cells = quoted(&env::var("TEST_CELLS").unwrap_or_default()),
-        program = quoted(&program.to_string_lossy()),
-        arguments = Vec::from_iter(arguments.iter().map(|it| quoted(it))).join(" "),
-    );
-    fs::write(root.join("init"), init)?;
-    fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
-    let mut format = Command::new(MKE2FS);
-    format.args(["-q", "-t", "ext4", "-d"]).args([&root, &work.join("disk")]).arg("4G").run()?;
-    Ok(fs::remove_dir_all(root)?)
+    fn unpacked(&self, name: &str, suite: &str, wanted: &[&str]) -> Result<PathBuf> {
+        Packages { architecture: self.architecture, name, suite, wanted }.unpacked()
+    }
 }
 
-fn emulate(work: &Path) -> Result<()> {
-    let files = KERNEL.unpacked()?.join("boot").read_dir()?.flatten();
-    let mut kernels = files.filter(|file| file.file_name().to_string_lossy().contains("vmlinuz"));
-    Command::new(QEMU)
-        .args(["-machine", "virt", "-cpu", "neoverse-n1", "-m", "3G", "-nic", "none"])
-        .args(["-nodefaults", "-display", "none", "-no-reboot"])
-        .args(["-chardev", "stdio,id=console,logfile=console", "-serial", "chardev:console"])
-        .args(["-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe"])
-        .args(["-device", "nvme,serial=disk,drive=disk"])
-        .args(["-append", "root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1"])
-        .arg("-kernel")
-        .arg(kernels.next().context("Debian's package has no kernel")?.path())
-        .current_dir(work)
-        .run()?;
-    let console = fs::read(work.join("console"))?;
-    ensure!(String::from_utf8_lossy(&console).contains(PASSED), "the emulated program failed");
-    Ok(())
+/// A machine's files, with the tests' Java programs in /classes. They go when it is dropped.
+pub struct Guest {
+    machine: &'static Machine,
+    jdk: u32,
+    work: PathBuf,
+}
+
+impl Guest {
+    pub fn new(machine: &'static Machine, jdk: u32) -> Result<Self> {
+        let guest =
+            Self { machine, jdk, work: scratch_dir(&format!("guest-{}", std::process::id()))? };
+        let root = guest.root();
+        for packages in machine.install(jdk)? {
+            Command::new("cp").args(["--archive", "-T"]).args([&packages, &root]).run()?;
+        }
+        for folder in ["lib", "lib64"] {
+            symlink(Path::new("usr").join(folder), root.join(folder))?;
+        }
+        // An emulated javac would take minutes.
+        let mut javac = Command::new(jdks::any()?.join("bin/javac"));
+        javac.args(["--release", "11", "-encoding", "UTF-8", "-d"]).arg(root.join("classes"));
+        let sources = workspace().join("agent/tests/java").read_dir()?;
+        javac.args(sources.flatten().map(|source| source.path())).run()?;
+        Ok(guest)
+    }
+
+    /// Copies a file or a folder to an absolute path in the guest.
+    pub fn add(&self, from: &Path, to: &Path) -> Result<()> {
+        let to = self.root().join(to.strip_prefix("/")?);
+        fs::create_dir_all(to.parent().context("cannot replace the guest's root")?)?;
+        Command::new("cp").args(["--recursive", "--dereference", "-T"]).args([from, &to]).run()
+    }
+
+    /// Boots, and runs a shell script that has `JAVA_HOME`; an error unless that succeeds.
+    pub fn run(&self, script: &str, limit: Option<Duration>) -> Result<()> {
+        self.make_disk(script)?;
+        let Machine { qemu, hardware, console, .. } = self.machine;
+        // To timeout, 0 is no limit.
+        Command::new("timeout")
+            .args(["--foreground", &limit.unwrap_or_default().as_secs().to_string(), qemu])
+            .args(*hardware)
+            .args(["-accel", "tcg", "-m", "3G", "-nic", "none"])
+            .args(["-nodefaults", "-display", "none", "-no-reboot"])
+            .args(["-chardev", "stdio,id=console,logfile=console", "-serial", "chardev:console"])
+            .args(["-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe"])
+            .args(["-device", "nvme,serial=disk,drive=disk", "-append"])
+            .arg(format!(
+                "console={console} root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1"
+            ))
+            .arg("-kernel")
+            .arg(self.machine.kernel()?)
+            .current_dir(&self.work)
+            .run()
+            .context("the emulated machine failed, or ran out of time")?;
+        let console = fs::read(self.work.join("console"))?;
+        ensure!(String::from_utf8_lossy(&console).contains(PASSED), "the emulated program failed");
+        Ok(())
+    }
+
+    /// A file that the script left on the disk.
+    pub fn read(&self, path: &str) -> Result<String> {
+        let mut cat = Command::new(DEBUGFS);
+        let output =
+            cat.args(["-R", &format!("cat {path}")]).arg(self.work.join("disk")).output()?;
+        ensure!(!output.stdout.is_empty(), "the emulated program left nothing in {path}");
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    fn root(&self) -> PathBuf {
+        self.work.join("root")
+    }
+
+    fn make_disk(&self, script: &str) -> Result<()> {
+        let (root, jdk, architecture) = (self.root(), self.jdk, self.machine.architecture);
+        let init = format!(
+            "#!/usr/bin/busybox sh
+            /usr/bin/busybox mkdir -p /bin /dev /proc /sys /tmp
+            /usr/bin/busybox --install -s /bin
+            export PATH=/bin:/usr/bin JAVA_HOME=/usr/lib/jvm/java-{jdk}-openjdk-{architecture}
+            mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+            mount -t cgroup2 cgroup /sys/fs/cgroup; echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+            ip link set lo up
+            sh -e /script && echo {PASSED}
+            mount -o remount,ro /
+            poweroff -f\n"
+        );
+        fs::write(root.join("script"), script)?;
+        fs::write(root.join("init"), init)?;
+        fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
+        let mut format = Command::new(MKE2FS);
+        format.args(["-q", "-t", "ext4", "-d"]).args([&root, &self.work.join("disk")]);
+        format.arg("4G").run()?;
+        Ok(fs::remove_dir_all(root)?)
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.work);
+    }
 }

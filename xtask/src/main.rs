@@ -10,9 +10,11 @@ mod debian;
 mod demo;
 mod guest;
 mod jdks;
+mod kernel;
 mod kubernetes;
 mod node;
 mod package;
+mod packages;
 mod pprof;
 mod run;
 mod toolchain;
@@ -66,6 +68,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run the agent on a real JVM under the oldest supported kernel, on an emulated machine
+    Kernel {
+        /// The binary to try, instead of a new debug build
+        #[arg(long, value_name = "PATH")]
+        agent: Option<PathBuf>,
+    },
     /// Make a static binary, a tarball and a .deb, in target/package
     Package(package::Options),
     /// Make an OCI image archive, in target/package
@@ -91,8 +99,9 @@ fn main() -> Result<()> {
         }
         Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
-        Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
-        Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
+        Task::Emulate { jdk, cargo_arguments } => arm64::test(jdk, &cargo_arguments),
+        Task::Boot { jdk, program, arguments } => arm64::boot(jdk, &program, &arguments),
+        Task::Kernel { agent } => kernel::check(&agent.map_or_else(|| build(false), Ok)?),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
         Task::Manifest => kubernetes::write_manifest(),

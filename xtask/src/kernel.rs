@@ -1,0 +1,119 @@
+//! `cargo xtask kernel`: the main job under the oldest supported kernel, held to the JVM's own word.
+
+use crate::{
+    guest::{AMD64, Guest},
+    run::step,
+};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::{path::Path, time::Duration};
+
+/// Debian's build has both USDT notes and symbols.
+const JDK: u32 = 17;
+/// Only a guard against hanging.
+const LIMIT: Duration = Duration::from_secs(20 * 60);
+/// The script's heap of 64 MiB.
+const REGIONS: usize = 64;
+const ALLOCATOR: &str = "Workload.lambda$churn";
+
+pub fn check(agent: &Path) -> Result<()> {
+    let guest = Guest::new(&AMD64, JDK)?;
+    guest.add(agent, Path::new("/agent"))?;
+    step("Booting Linux 6.1");
+    guest.run(include_str!("kernel.sh"), Some(LIMIT))?;
+
+    let text = |name| guest.read(&format!("/results/{name}"));
+    let json = |name| anyhow::Ok(serde_json::from_str::<Value>(&text(name)?)?);
+    let events: Vec<Value> =
+        text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let summary = events.last().context("the agent printed nothing")?;
+    let outcomes = [
+        ("figures", figures(summary)),
+        ("pauses", pauses(&events, &text("safepoints")?)),
+        ("allocation", allocation(summary, &text("answers")?)),
+        ("sites", sites(&json("sites")?)),
+        ("lifetimes", lifetimes(&json("sites")?)),
+        ("hot methods", methods(&json("methods")?)),
+        ("heap map", heap(&json("heap")?, summary)),
+    ];
+    for (topic, outcome) in &outcomes {
+        match outcome {
+            Ok(finding) => println!("ok    {topic}: {finding}"),
+            Err(problem) => println!("FAIL  {topic}: {problem:#}"),
+        }
+    }
+    ensure!(outcomes.iter().all(|(_, outcome)| outcome.is_ok()), "the main job fails on Linux 6.1");
+    Ok(())
+}
+
+fn figures(summary: &Value) -> Result<String> {
+    let gaps = summary["unavailable"].as_object().context("there is no summary")?;
+    // The guest's JVM is in no cgroup with a quota.
+    ensure!(gaps.keys().all(|figure| figure == "throttling"), "unavailable: {gaps:?}");
+    Ok("all are available".into())
+}
+
+fn pauses(events: &[Value], log: &str) -> Result<String> {
+    let pauses = events.iter().filter(|event| event["type"] == "pause");
+    let seen = marked(pauses.filter_map(|pause| pause["operation"].as_str()));
+    let logged =
+        marked(log.lines().filter_map(|line| line.strip_prefix("Safepoint \"")?.split('"').next()));
+    ensure!(logged.len() > 10, "too few are logged to tell: {logged:?}");
+    ensure!(seen == logged, "the agent has {seen:?}, and the log {logged:?}");
+    Ok(format!("the log's {}, in order", seen.len()))
+}
+
+/// The operations from the search for deadlocks to the full collection.
+fn marked<'a>(operations: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut marked = Vec::from_iter(operations.skip_while(|&name| name != "FindDeadlocks"));
+    marked
+        .truncate(marked.iter().rposition(|&name| name == "G1CollectFull").map_or(0, |at| at + 1));
+    marked
+}
+
+fn allocation(summary: &Value, answers: &str) -> Result<String> {
+    let totals = answers.lines().filter_map(|line| line.strip_prefix("> ")?.parse::<f64>().ok());
+    let [before, after] = Vec::from_iter(totals)[..] else { anyhow::bail!("the JVM: {answers}") };
+    let (counted, truth) = (number(&summary["allocated_bytes"]["total"]), after - before);
+    let finding = format!("{counted} bytes counted, {truth} allocated");
+    ensure!((counted / truth - 1.0).abs() < 0.02, finding);
+    Ok(finding)
+}
+
+fn sites(report: &Value) -> Result<String> {
+    let top = &report["sites"][0];
+    let is_known = top["site"].as_str().is_some_and(|site| site.starts_with(ALLOCATOR));
+    ensure!(
+        is_known && top["class"] == "byte[]" && number(&top["share"]) > 0.8,
+        "the top is {top}"
+    );
+    Ok(format!("{} has {:.0}%", top["site"], 100.0 * number(&top["share"])))
+}
+
+/// Most of the site's objects die at once, and one in eight is moved first.
+fn lifetimes(report: &Value) -> Result<String> {
+    let top = &report["sites"][0];
+    let (lifetime, bytes) = (&top["lifetime"], number(&top["bytes"]));
+    let [died, promoted] = ["died_bytes", "promoted_bytes"].map(|it| number(&lifetime[it]) / bytes);
+    ensure!(died > 0.5 && (0.01..0.3).contains(&promoted), "of {bytes} bytes: {lifetime}");
+    Ok(format!("{:.0}% died, and {:.0}% were promoted", 100.0 * died, 100.0 * promoted))
+}
+
+fn methods(report: &Value) -> Result<String> {
+    let mut rows = report["methods"].as_array().into_iter().flatten();
+    let row = rows.find(|row| row["method"].as_str().is_some_and(|it| it.starts_with(ALLOCATOR)));
+    let row = row.with_context(|| format!("{ALLOCATOR} is not in {report}"))?;
+    Ok(format!("{} has {:.0}%", row["method"], 100.0 * number(&row["total_share"])))
+}
+
+fn heap(frame: &Value, summary: &Value) -> Result<String> {
+    let (tiles, gathering) = (&frame["spaces"][0]["kinds"], &summary["gathering"]);
+    ensure!(tiles.as_array().map(Vec::len) == Some(REGIONS), "the tiles are {tiles}");
+    ensure!(number(&gathering["probe_ns"]) > 0.0, "no frame came from a probe: {gathering}");
+    Ok(format!("{} frames of {REGIONS} regions, some from the probes", gathering["frames"]))
+}
+
+/// What is no number fails every comparison.
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or(f64::NAN)
+}
