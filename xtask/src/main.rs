@@ -8,6 +8,7 @@ mod conda;
 mod cross;
 mod debian;
 mod demo;
+mod fuzz;
 mod guest;
 mod jdks;
 mod kernel;
@@ -74,6 +75,8 @@ enum Task {
         #[arg(long, value_name = "PATH")]
         agent: Option<PathBuf>,
     },
+    /// Fuzz the parsers of what a JVM, a client or a file controls
+    Fuzz(fuzz::Options),
     /// Make a static binary, a tarball and a .deb, in target/package
     Package(package::Options),
     /// Make an OCI image archive, in target/package
@@ -102,6 +105,7 @@ fn main() -> Result<()> {
         Task::Emulate { jdk, cargo_arguments } => arm64::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => arm64::boot(jdk, &program, &arguments),
         Task::Kernel { agent } => kernel::check(&agent.map_or_else(|| build(false), Ok)?),
+        Task::Fuzz(options) => fuzz::run(options),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
         Task::Manifest => kubernetes::write_manifest(),
