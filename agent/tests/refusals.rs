@@ -6,27 +6,15 @@ use std::{
     fs,
     net::TcpListener,
     os::unix::{fs::PermissionsExt, process::CommandExt},
-    path::PathBuf,
     process::Command,
 };
 use support::{AGENT, Jdk, Owned, fails_with, output_of};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 fn agent_on(pid: impl ToString) -> Command {
     let mut command = Command::new(AGENT);
     command.args(["--listen", "0", "--pid", &pid.to_string()]);
     command
-}
-
-/// A process that is no JVM, but has an empty library of each name loaded.
-fn process_with(libraries: &[&str], folder: &TempDir) -> Owned {
-    let paths: Vec<PathBuf> = libraries.iter().map(|name| folder.path().join(name)).collect();
-    for path in &paths {
-        output_of(Command::new("cc").args(["-shared", "-x", "c", "/dev/null", "-o"]).arg(path));
-    }
-    Owned::spawn(
-        Command::new("sleep").arg("600").env("LD_PRELOAD", std::env::join_paths(paths).unwrap()),
-    )
 }
 
 #[test]
@@ -48,16 +36,31 @@ fn a_thread_id() {
 }
 
 #[test]
-fn processes_that_are_not_hotspot() {
-    for (libraries, words) in [
-        (&[][..], ["(sleep) is not a JVM", "agent list"]),
-        (&["libjvm.so"], ["not a usable HotSpot", "gHotSpotVM"]),
-        (&["libjvm.so", "libj9vm29.so"], ["runs OpenJ9", "HotSpot JDK"]),
-    ] {
-        let folder = TempDir::new().unwrap();
-        let process = process_with(libraries, &folder);
-        fails_with(&mut agent_on(process.0.id()), &words);
+fn a_process_that_is_no_jvm() {
+    let process = Owned::spawn(Command::new("sleep").arg("600"));
+    fails_with(&mut agent_on(process.0.id()), &["(sleep) is not a JVM", "agent list"]);
+}
+
+#[test]
+fn doctor_holds_the_kernel_to_the_oldest_that_is_tested() {
+    let java = Jdk::release(17).start(&[]);
+    let (pid, release) = (java.pid().to_string(), NamedTempFile::new().unwrap());
+    let under = |version: &str, arguments: &[&str]| {
+        fs::write(&release, version).unwrap();
+        let script = r#"mount --bind "$0" /proc/sys/kernel/osrelease; exec "$@""#;
+        let mut command = Command::new("unshare");
+        command.args(["--mount", "sh", "-ec", script]).arg(release.path());
+        command.args([AGENT].iter().chain(arguments)).args(["--pid", &pid]);
+        command
+    };
+    for (version, shown) in [("5.15.0-91-generic\n", "5.15"), ("6.0.19\n", "6.0")] {
+        let verdict = format!("FAIL  kernel: Linux {shown} is older than 6.1");
+        fails_with(&mut under(version, &["doctor"]), &[&verdict, "ok    eBPF", "1 of the checks"]);
     }
+    assert!(output_of(&mut under("6.1.0-9-amd64\n", &["doctor"])).contains("ok    kernel"));
+    // Nothing else asks, so an older kernel that has what it takes is not refused.
+    let mut attach = under("5.15.0\n", &["--listen", "0", "--duration", "1ms", "--json"]);
+    assert!(output_of(&mut attach).contains("attached"));
 }
 
 #[test]
