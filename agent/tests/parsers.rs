@@ -1,15 +1,22 @@
 //! Seeded property tests of the parsers of what a target process controls. fuzz/ goes deeper.
 
+#[allow(dead_code)]
+#[path = "untrusted/fake_elf.rs"]
+mod fake_elf;
+
 use agent::{
     hotspot::{
         getter,
         perfdata::PerfData,
         streams::{Packing, Scope},
+        structs::Structs,
     },
-    probe::{registers, usdt},
+    probe::{Image, registers, usdt},
     text::printable,
 };
+use fake_elf::{Section, library};
 use proptest::{collection, prelude::*, test_runner::RngSeed};
+use std::io::Write;
 
 fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
     let mut file = [&b"\xca\xfe\xc0\xc0\x01\x02"[..], &[0; 18], &32u64.to_le_bytes()].concat();
@@ -23,6 +30,27 @@ fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
         file.resize(end, 0);
     }
     (file, places)
+}
+
+/// vmStructs, with a field `A::A` and a type `A`, and the names of the words that it starts with.
+fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 11]) {
+    let (field, kind, name) = (88, 136, 160);
+    let exported = [
+        ("Structs", field),
+        ("StructEntryArrayStride", 40),
+        ("StructEntryTypeNameOffset", 0),
+        ("StructEntryFieldNameOffset", 8),
+        ("StructEntryIsStaticOffset", 16),
+        ("StructEntryOffsetOffset", 24),
+        ("StructEntryAddressOffset", 32),
+        ("Types", kind),
+        ("TypeEntryArrayStride", 16),
+        ("TypeEntryTypeNameOffset", 0),
+        ("TypeEntrySizeOffset", 8),
+    ];
+    let tables = [name, name, 0, offset, 0, 0, name, size, 0, b'A'.into()];
+    let words = exported.iter().map(|it| it.1).chain(tables);
+    (words.flat_map(u64::to_le_bytes).collect(), exported.map(|it| it.0))
 }
 
 /// A number as the VM packs it. From JDK 20 on, `least` is 1.
@@ -70,6 +98,33 @@ proptest! {
         }
         let damaged = PerfData::parse(&file, 0);
         prop_assert!(names.iter().filter_map(|name| damaged.address(name)).all(|place| place < file.len() as u64));
+    }
+
+    #[test]
+    fn vm_structs_are_found_and_damage_causes_no_panic(offset: u64, size: u64, damage in collection::vec(any::<(prop::sample::Index, u8)>(), 1..6)) {
+        let (mut memory, exported) = vm_structs(offset, size);
+        let symbol = |name: &str| Some(8 * exported.iter().position(|it| name.ends_with(it))? as u64);
+        let whole = Structs::read(&&memory[..], symbol).unwrap();
+        prop_assert_eq!((whole.field("B::B|A::A").unwrap(), whole.size_of("A").unwrap()), (offset, size));
+        for (index, byte) in damage {
+            *index.get_mut(&mut memory) = byte;
+        }
+        let _ = Structs::read(&&memory[..], symbol);
+    }
+
+    #[test]
+    fn a_librarys_symbols_and_notes_are_found_and_damage_causes_no_panic(base: u64, damage in collection::vec(any::<(prop::sample::Index, u8)>(), 1..6)) {
+        let read = |bytes: &[u8]| {
+            let mut file = tempfile::tempfile().unwrap();
+            file.write_all(bytes).unwrap();
+            Image::read(file, base).map(|(_, symbols)| (symbols.find("gHot"), symbols.notes.len()))
+        };
+        let mut bytes = library(b"gHotSpot", [Section::symbols(2), Section::usdt_notes(3, "")]);
+        prop_assert_eq!(read(&bytes).unwrap(), (Some(base), 3));
+        for (index, byte) in damage {
+            *index.get_mut(&mut bytes) = byte;
+        }
+        let _ = read(&bytes);
     }
 
     #[test]

@@ -1,7 +1,21 @@
 #![no_main]
 
+/// The input starts with these words.
+const EXPORTED: [&str; 11] = [
+    "Structs",
+    "StructEntryArrayStride",
+    "StructEntryTypeNameOffset",
+    "StructEntryFieldNameOffset",
+    "StructEntryIsStaticOffset",
+    "StructEntryOffsetOffset",
+    "StructEntryAddressOffset",
+    "Types",
+    "TypeEntryArrayStride",
+    "TypeEntryTypeNameOffset",
+    "TypeEntrySizeOffset",
+];
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // Spreads the exported symbols over the first words of the input.
-    let symbol = |name: &str| Some(8 * (name.bytes().map(u64::from).sum::<u64>() % 32));
+    let symbol = |name: &str| Some(8 * EXPORTED.iter().position(|it| name.ends_with(it))? as u64);
     let _ = agent::hotspot::structs::Structs::read(&bytes, symbol);
 });

@@ -14,8 +14,8 @@ use rustix::{
 };
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
-/// The first with attach cookies.
-const OLDEST_KERNEL: (u8, u8) = (5, 15);
+/// The oldest that is tested, by `cargo xtask kernel`. No other command refuses an older one.
+const OLDEST_KERNEL: (u8, u8) = (6, 1);
 
 /// The kernel gives its first namespaces fixed inodes.
 const HOST_USER_NAMESPACE: u64 = 0xEFFF_FFFD;
@@ -62,7 +62,8 @@ fn kernel_version() -> Result<String> {
     let (oldest_major, oldest_minor) = OLDEST_KERNEL;
     ensure!(
         (major, minor) >= OLDEST_KERNEL,
-        "Linux {major}.{minor} is too old; upgrade to {oldest_major}.{oldest_minor} or later"
+        "Linux {major}.{minor} is older than {oldest_major}.{oldest_minor}, the oldest that is \
+         supported; upgrade it. If the other checks pass the agent may work, but that is untested"
     );
     Ok(format!("Linux {major}.{minor}"))
 }

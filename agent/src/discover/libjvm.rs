@@ -1,14 +1,20 @@
 //! Tells from a process's mappings which JVM it runs, and opens the libjvm that it really uses.
 
-use super::Process;
+use super::{Process, files::open_regular};
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Mode, OFlags};
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::PathBuf,
 };
+
+/// A path has no limit of its own, and each mapping repeats it.
+const MAX_LINE_KIB: u64 = 16;
+/// Enough for two million mappings, which only a huge ZGC heap comes near.
+const MAX_LISTING_MIB: u64 = 256;
 
 pub enum Runtime {
     HotSpot(Mapping),
@@ -30,8 +36,18 @@ pub struct Mapping {
 impl Process {
     pub fn runtime(&self) -> Result<Runtime> {
         let mut runtime = Runtime::Other;
-        for line in BufReader::new(self.open_entry("maps")?).split(b'\n') {
-            let Some(mapping) = Mapping::parse(&line?) else { continue };
+        let mut listing = BufReader::new(self.open_entry("maps")?).take(MAX_LISTING_MIB << 20);
+        let mut line = Vec::new();
+        while (&mut listing).take(MAX_LINE_KIB << 10).read_until(b'\n', &mut line)? > 0 {
+            ensure!(
+                line.pop() == Some(b'\n'),
+                "process {} has mapped a path of more than {MAX_LINE_KIB} KiB, or its list of \
+                 mappings has more than {MAX_LISTING_MIB} MiB",
+                self.pid()
+            );
+            let mapping = Mapping::parse(&line);
+            line.clear();
+            let Some(mapping) = mapping else { continue };
             let name = mapping.path.file_name().unwrap_or_default().as_bytes();
             match (name, &runtime) {
                 // OpenJ9 has a libjvm.so too.
@@ -66,8 +82,8 @@ impl Mapping {
     pub fn open(&self, process: &Process) -> Result<File> {
         // This reaches the mapped file in any namespace, even once deleted, but needs privileges.
         let mapped = process.path(format!("map_files/{:x}-{:x}", self.base, self.end));
-        if mapped.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return File::open(mapped).context("cannot open the JVM's libjvm");
+        if let Ok(found) = rustix::fs::open(mapped, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+            return open_regular(found).context("cannot open the JVM's libjvm");
         }
         let fix = "libjvm was replaced on disk, and only root can open the old one; use sudo";
         let file = process.open_in_root(&self.path).context(fix)?;

@@ -2,6 +2,7 @@
 
 mod cgroups;
 mod cpu_quota;
+mod files;
 mod libjvm;
 mod newcomers;
 mod pods;

@@ -1,5 +1,6 @@
 //! One process, held by descriptors so that a reused pid is never taken for it.
 
+use super::files::open_regular;
 use crate::text::{Name, printable};
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::{
@@ -86,11 +87,7 @@ impl Process {
     pub fn open_in_root(&self, path: &Path) -> Result<File> {
         let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let found =
-            File::from(openat2(self.open_entry("root")?, path, flags, Mode::empty(), resolve)?);
-        // Looked at before it is opened: opening a FIFO or a device may block, or do something.
-        anyhow::ensure!(found.metadata()?.is_file(), "not a regular file");
-        Ok(File::open(format!("/proc/self/fd/{}", found.as_raw_fd()))?)
+        open_regular(openat2(self.open_entry("root")?, path, flags, Mode::empty(), resolve)?)
     }
 
     /// The kernel's short name for the program.

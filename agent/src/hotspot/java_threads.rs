@@ -3,6 +3,7 @@
 use super::{Jvm, memory::Memory};
 use agent_ebpf::{MAX_THREADS, Operand, thread_operand, thread_total};
 use anyhow::{Result, ensure};
+use std::collections::HashSet;
 
 /// What a probe fetches to know the total of the `JavaThread` that `thread` points at.
 pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
@@ -40,6 +41,7 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     }
     threads.sort_unstable();
     threads.dedup();
+    ensure!(threads.len() <= MAX_THREADS as usize, too_many());
     Ok(threads.into_iter().filter_map(total).collect())
 }
 
@@ -53,6 +55,10 @@ fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
     // Without TLABs these fields are never initialised. Read one twice, and the buffer is empty.
     let top = if jvm.flags.is_on("UseTLAB") { tlab_field(jvm, "_top")? } else { start };
     Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
+}
+
+fn too_many() -> String {
+    format!("the JVM has more than {MAX_THREADS} threads")
 }
 
 /// Where the VM lists its Java threads. The list may change while it is read.
@@ -78,7 +84,6 @@ impl ThreadList {
     }
 
     pub fn read(&self, memory: &impl Memory) -> Result<Vec<u64>> {
-        let too_many = || format!("the JVM has more than {MAX_THREADS} threads");
         match *self {
             Self::Array { list, length, threads } => {
                 let list = memory.word(list)?;
@@ -90,8 +95,13 @@ impl ThreadList {
             }
             Self::Linked { first, next } => {
                 let (mut found, mut thread) = (Vec::new(), memory.word(first)?);
+                let mut seen = HashSet::new();
                 while thread != 0 {
                     ensure!(found.len() < MAX_THREADS as usize, too_many());
+                    ensure!(
+                        seen.insert(thread),
+                        "the JVM's list of threads leads back into itself"
+                    );
                     found.push(thread);
                     thread = memory.field(thread, next)?;
                 }

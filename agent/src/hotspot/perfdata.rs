@@ -4,7 +4,7 @@
 //! `-XX:+PerfDisableSharedMem` nor whatever lies in /tmp matters.
 
 use super::{memory::Memory, structs::Structs};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 
 /// The largest `-XX:PerfDataMemorySize`.
@@ -21,7 +21,10 @@ impl PerfData {
         let length = memory.word(structs.field("PerfMemory::_top")?)?.wrapping_sub(start);
         ensure!(length <= MAX_BYTES, "the JVM claims {length} bytes of performance counters");
         let mut bytes = vec![0; length as usize];
-        memory.read(start, &mut bytes)?;
+        memory.read(start, &mut bytes).context(
+            "the JVM's performance counters are gone; its file in /tmp/hsperfdata_* may have been \
+             truncated",
+        )?;
         Ok(Self::parse(&bytes, start))
     }
 

@@ -2,30 +2,30 @@
 //!
 //! The file's owner is not trusted. It is read and never mapped, so truncating it cannot fault.
 
+mod budget;
+
 use super::{
     Arch,
     usdt::{self, Note},
 };
 use crate::text::{Name, printable};
 use anyhow::{Context, Result, ensure};
+use budget::{DAMAGED, Headers, Spent};
 use object::{
-    LittleEndian as LE, ReadCache, ReadRef,
+    LittleEndian as LE,
     elf::{self, FileHeader64, Sym64},
-    read::{
-        StringTable,
-        elf::{FileHeader, ProgramHeader, SectionHeader, Sym},
-    },
+    read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, Sym},
 };
 use std::{
-    cell::Cell,
+    ffi::CStr,
     fs::File,
     ops::Range,
     os::{fd::AsRawFd, unix::fs::FileExt},
     path::PathBuf,
 };
 
-/// A real libjvm's tables come to under 10 MiB.
-const MAX_TABLE_BYTES: u64 = 64 << 20;
+/// Symbols can share one name, so its length counts for each. A real libjvm's longest has 411.
+const MAX_NAME_BYTES: usize = 1024;
 
 /// A library as one process has loaded it. All addresses are that process's.
 pub struct Image {
@@ -45,6 +45,7 @@ struct Segment {
 #[derive(Default)]
 pub struct Symbols {
     base: u64,
+    spent: Spent,
     tables: Vec<(Vec<Sym64<LE>>, Vec<u8>)>,
     /// Whether there are more symbols than the exported ones.
     pub has_internal: bool,
@@ -54,7 +55,7 @@ pub struct Symbols {
 
 impl Image {
     pub fn read(file: File, base: u64) -> Result<(Self, Symbols)> {
-        let (arch, segments, constants, symbols) = parse(&file, base)?;
+        let (arch, segments, constants, symbols) = parse(&file, base, Spent::default())?;
         Ok((Self { file, arch, segments, constants }, symbols))
     }
 
@@ -89,10 +90,23 @@ impl Image {
 impl Symbols {
     /// Adds the symbols of a separate debug file, if it belongs to the same build.
     pub fn add_debug_file(&mut self, file: &File) -> Result<()> {
-        let (.., debug) = parse(file, self.base)?;
+        let (.., debug) = parse(file, self.base, self.spent)?;
         ensure!(!self.build_id.is_empty() && debug.build_id == self.build_id, "another build");
         self.has_internal |= debug.has_internal;
+        self.spent = debug.spent;
         self.tables.extend(debug.tables);
+        Ok(())
+    }
+
+    fn add_notes(&mut self, arch: Arch, bytes: &[u8], alignment: u64) -> Result<()> {
+        let mut notes = NoteIterator::<FileHeader64<LE>>::new(LE, alignment, bytes)?;
+        while let Some(note) = notes.next()? {
+            match (note.name(), note.n_type(LE)) {
+                (elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID) => self.build_id = note.desc().into(),
+                (b"stapsdt", 3) => self.notes.extend(usdt::parse_note_for(arch, note.desc())),
+                _ => {}
+            }
+        }
         Ok(())
     }
 
@@ -105,9 +119,10 @@ impl Symbols {
     pub fn all<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, Range<u64>)> {
         self.tables.iter().flat_map(move |(symbols, names)| {
             symbols.iter().filter_map(move |symbol| {
-                names.get(symbol.st_name(LE) as usize..)?.strip_prefix(prefix.as_bytes())?;
-                let name = symbol.name(LE, StringTable::new(&names[..], 0, names.len() as u64));
-                let name = str::from_utf8(name.ok()?).ok()?;
+                let rest = names.get(symbol.st_name(LE) as usize..)?;
+                rest.strip_prefix(prefix.as_bytes())?;
+                let name = CStr::from_bytes_until_nul(&rest[..rest.len().min(MAX_NAME_BYTES)]);
+                let name = name.ok()?.to_str().ok()?;
                 let addresses = span(self.base, symbol.st_value(LE), symbol.st_size(LE));
                 (!symbol.is_undefined(LE) && !name.contains('.')).then_some((name, addresses))
             })
@@ -120,14 +135,17 @@ fn span(base: u64, address: u64, size: u64) -> Range<u64> {
     start..start.saturating_add(size)
 }
 
-fn parse(file: &File, base: u64) -> Result<(Arch, Vec<Segment>, Range<u64>, Symbols)> {
-    let (cache, left) = (ReadCache::new(file), Cell::new(MAX_TABLE_BYTES));
-    let data = Budgeted { cache: &cache, left: &left };
+fn parse(
+    file: &File,
+    base: u64,
+    spent: Spent,
+) -> Result<(Arch, Vec<Segment>, Range<u64>, Symbols)> {
+    let data = &Headers::new(file);
     let header = FileHeader64::<LE>::parse(data).context("not a 64-bit ELF file")?;
     let arch = Arch::of_machine(header.e_machine(LE));
     let arch = arch.context("only x86-64 and aarch64 are supported")?;
 
-    let segments = header.program_headers(LE, data)?.iter();
+    let segments = header.program_headers(LE, data).context(DAMAGED)?.iter();
     let segments =
         segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).map(|segment| Segment {
             addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),
@@ -135,50 +153,24 @@ fn parse(file: &File, base: u64) -> Result<(Arch, Vec<Segment>, Range<u64>, Symb
             executable: segment.p_flags(LE) & elf::PF_X != 0,
         });
 
-    let sections = header.sections(LE, data)?;
+    let sections = header.sections(LE, data).context(DAMAGED)?;
     ensure!(sections.len() < 4096, "too many sections");
     let constants = sections.section_by_name(LE, b".rodata");
     let constants = constants.map_or(0..0, |(_, s)| span(base, s.sh_addr(LE), s.sh_size(LE)));
-    let mut symbols = Symbols { base, ..Symbols::default() };
+    let mut symbols = Symbols { base, spent, ..Symbols::default() };
     for section in sections.iter() {
         if matches!(section.sh_type(LE), elf::SHT_SYMTAB | elf::SHT_DYNSYM) {
-            let names = sections.section(section.link(LE))?.data(LE, data)?;
-            symbols.tables.push((section.data_as_array(LE, data)?.to_vec(), names.to_vec()));
+            let names = sections.section(section.link(LE)).context(DAMAGED)?;
+            symbols.tables.push(symbols.spent.table(file, section, names)?);
             symbols.has_internal |= section.sh_type(LE) == elf::SHT_SYMTAB;
         }
-        let Some(mut notes) = section.notes(LE, data)? else { continue };
-        while let Some(note) = notes.next()? {
-            match (note.name(), note.n_type(LE)) {
-                (elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID) => symbols.build_id = note.desc().into(),
-                (b"stapsdt", 3) => symbols.notes.extend(usdt::parse_note_for(arch, note.desc())),
-                _ => {}
-            }
+        if section.sh_type(LE) == elf::SHT_NOTE {
+            let notes = symbols.spent.notes(file, section)?;
+            symbols.add_notes(arch, &notes, section.sh_addralign(LE)).context(DAMAGED)?;
         }
     }
     for note in &mut symbols.notes {
         note.address = note.address.wrapping_add(base);
     }
     Ok((arch, segments.take(64).collect(), constants, symbols))
-}
-
-/// Refuses reads past a total, whatever sizes the file's headers claim.
-#[derive(Clone, Copy)]
-struct Budgeted<'a> {
-    cache: &'a ReadCache<&'a File>,
-    left: &'a Cell<u64>,
-}
-
-impl<'a> ReadRef<'a> for Budgeted<'a> {
-    fn len(self) -> Result<u64, ()> {
-        self.cache.len()
-    }
-
-    fn read_bytes_at(self, offset: u64, size: u64) -> Result<&'a [u8], ()> {
-        self.left.set(self.left.get().checked_sub(size).ok_or(())?);
-        self.cache.read_bytes_at(offset, size)
-    }
-
-    fn read_bytes_at_until(self, range: Range<u64>, delimiter: u8) -> Result<&'a [u8], ()> {
-        self.cache.read_bytes_at_until(range, delimiter)
-    }
 }

@@ -48,7 +48,6 @@ fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
         vm.write(header + 8, &[0xff; 4]);
         vm.write(header + FIRST_ENTRY + 4, &[0xff; 4]);
 
-
         let opens = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
         for path in [&fifo_path, &huge_path] {
             inotify::add_watch(&opens, path, inotify::WatchFlags::OPEN).unwrap();

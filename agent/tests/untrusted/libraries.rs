@@ -26,7 +26,8 @@ fn fake_libraries_are_refused() {
         let claims = |size| library(b"", [Section::symbols(0).claiming(size)]);
         let with_notes = |count, text: &str| library(b"", [Section::usdt_notes(count, text)]);
         // Each lookup meets every symbol, and each symbol has this name.
-        let endless_name = [&b"gHotSpotVMStructEntryFieldNameOffset"[..], &[b'.'; 8 << 20]].concat();
+        let endless_name =
+            [&b"gHotSpotVMStructEntryFieldNameOffset"[..], &[b'.'; 8 << 20]].concat();
         let fakes = [
             (b"garbage".repeat(1000), 0, "not a 64-bit ELF file"),
             (Vec::new(), TEBIBYTE, "not a 64-bit ELF file"),

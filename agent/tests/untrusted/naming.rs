@@ -37,7 +37,8 @@ impl Naming {
         let Self { vm, profiler, compiled_methods, runs } = self;
         let layout = profiler.profile.stack;
         let [low, high, place, manner] = choice;
-        let blob = compiled_methods[usize::from(u16::from_le_bytes([low, high])) % compiled_methods.len()];
+        let blob =
+            compiled_methods[usize::from(u16::from_le_bytes([low, high])) % compiled_methods.len()];
         let structures @ [method, .., class_name] = structures(vm, &layout, blob);
 
         // With a new id and a new hash, nothing is taken from the agent's caches.
@@ -107,7 +108,8 @@ fn structures(vm: &Insides, layout: &StackLayout, blob: u64) -> [u64; 9] {
     let number = |object, name, bytes| vm.memory.number(object + vm.field(name), bytes).unwrap();
     let method = vm.follow(blob, "nmethod::_method|CompiledMethod::_method");
     let constant = vm.word(method + layout.metadata.const_method);
-    let lines = constant + layout.metadata.bytecode + number(constant, "ConstMethod::_code_size", 2);
+    let lines =
+        constant + layout.metadata.bytecode + number(constant, "ConstMethod::_code_size", 2);
     let pool = vm.word(constant + layout.metadata.constants);
     let class = vm.word(pool + layout.metadata.holder);
     let [apart, pointed] = ["nmethod::_immutable_data", "CompiledMethod::_scopes_data_begin"];

@@ -93,7 +93,8 @@ fn cyclic_chunks(vm: &Insides) {
 
 /// Memory that the damage may have for itself.
 fn java_heap(vm: &Insides) -> u64 {
-    let reserved = vm.static_word("Universe::_collectedHeap") + vm.field("CollectedHeap::_reserved");
+    let reserved =
+        vm.static_word("Universe::_collectedHeap") + vm.field("CollectedHeap::_reserved");
     vm.follow(reserved, "MemRegion::_start")
 }
 

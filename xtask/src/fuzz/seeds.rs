@@ -78,7 +78,10 @@ fn records() -> Result<Bytes> {
     let folder = scratch_dir("fuzz")?;
     fs::write(folder.join("records.zst"), stream)?;
     let mut unpack = Command::new(debian::program("zstd")?);
-    unpack.args(["--decompress", "--force", "--quiet", "records.zst"]).current_dir(&folder).run()?;
+    unpack
+        .args(["--decompress", "--force", "--quiet", "records.zst"])
+        .current_dir(&folder)
+        .run()?;
     Ok(fs::read(folder.join("records"))?)
 }
 

@@ -5,7 +5,8 @@ use crate::{
     hotspot::{memory::Memory, names},
     text::Name,
 };
-use anyhow::{Context, Result};
+use agent_ebpf::code::MAX_CODE_HEAPS;
+use anyhow::{Context, Result, ensure};
 
 pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
     // Before JDK 16 one getter serves both kinds: its argument is 0 for classes, 1 for the rest.
@@ -55,8 +56,11 @@ pub fn code_heaps(jvm: &Jvm) -> Result<Vec<(Name, u64)>> {
         return Ok(vec![("Code Cache".into(), jvm.memory.word(only)?)]);
     }
     let words = jvm.structs.size_of("CodeHeap")? / 8;
-    let heaps = jvm.short_list(jvm.structs.field("CodeCache::_heaps")?)?.into_iter();
+    let heaps = jvm.short_list(jvm.structs.field("CodeCache::_heaps")?)?;
+    // The map walks each of them.
+    ensure!(heaps.len() <= MAX_CODE_HEAPS, "the JVM has {} code heaps", heaps.len());
     heaps
+        .into_iter()
         .map(|heap| {
             Ok((names::first_string(jvm, heap, words).context("a code heap has no name")?, heap))
         })

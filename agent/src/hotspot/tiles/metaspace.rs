@@ -12,6 +12,7 @@ use crate::{
     hotspot::{Jvm, heap, memory::Memory, names::mangled},
 };
 use anyhow::{Result, ensure};
+use std::{collections::HashSet, iter::successors};
 
 const MAX_NODES: usize = 16_384;
 const MAX_CHUNKS: usize = 1 << 20;
@@ -69,8 +70,12 @@ impl Design {
         let memory = &PageCache::new(memory);
         // A node starts with the pointer to the next.
         let next = |&node: &u64| memory.word(node).ok().filter(|&next| next != 0);
-        let mut nodes =
-            Vec::from_iter(std::iter::successors(next(&first_node), next).take(max_nodes));
+        let (mut seen, mut is_cyclic) = (HashSet::new(), false);
+        let nodes = successors(next(&first_node), next).take(max_nodes).take_while(|&node| {
+            is_cyclic = !seen.insert(node);
+            !is_cyclic
+        });
+        let mut nodes = Vec::from_iter(nodes);
         if let Self::Buddies = self {
             nodes.reverse();
         }
@@ -94,7 +99,10 @@ impl Design {
             .is_some()
         });
         Survey {
-            is_torn: !is_whole || memory.word(first_node).is_err() || nodes.len() == MAX_NODES,
+            is_torn: !is_whole
+                || is_cyclic
+                || memory.word(first_node).is_err()
+                || nodes.len() == MAX_NODES,
             ..walk.survey
         }
     }
@@ -161,7 +169,8 @@ impl<M: Memory> Walk<'_, M> {
                 let [base, used, committed, _, owner, _, _, _, next] = self.words(chunk)?;
                 let begin = offset(base, 0)?;
                 (owner == node && begin >= reached && used <= committed).then_some(())?;
-                reached = offset(base, committed)?;
+                // No chunk is empty, even if none of it is committed, so a cycle ends here.
+                reached = offset(base, committed.max(1))?;
                 if committed > 0 {
                     self.survey.length = reached;
                     self.survey.committed.push(begin..reached);
