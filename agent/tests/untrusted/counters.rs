@@ -29,7 +29,7 @@ fn stop_and_truncate(java: &Java) {
 fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
     isolated(|| {
         let start = || Jdk::release(17).start(SMALL);
-        let [linked, fifo, huge, truncated, boastful, looping] = [(); 6].map(|()| start());
+        let [linked, fifo, huge, truncated, boastful] = [(); 5].map(|()| start());
         let [link_path, fifo_path, huge_path] = [&linked, &fifo, &huge].map(file_of);
         for path in [&link_path, &fifo_path, &huge_path] {
             fs::remove_file(path).unwrap();
@@ -42,7 +42,7 @@ fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
         let vm = Insides::of_stopped(boastful.pid());
         vm.set(vm.field("PerfMemory::_top"), vm.static_word("PerfMemory::_start") + (1 << 40));
         // An entry of no length is its own successor. The header claims 4 GiB, and as many entries.
-        let vm = Insides::of_stopped(looping.pid());
+        let vm = Insides::of_stopped(huge.pid());
         let header = vm.static_word("PerfMemory::_start");
         vm.write(header + (vm.word(header + FIRST_ENTRY) & 0xffff_ffff), &[0; 4]);
         vm.write(header + 8, &[0xff; 4]);
@@ -56,7 +56,6 @@ fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
             (linked.pid(), UNHARMED),
             (fifo.pid(), UNHARMED),
             (huge.pid(), UNHARMED),
-            (looping.pid(), UNHARMED),
             (truncated.pid(), Refused("its file in /tmp/hsperfdata_* may have been truncated")),
             (boastful.pid(), Refused("claims 1099511627776 bytes of performance counters")),
         ]);

@@ -6,8 +6,11 @@ use std::process::Command;
 
 pub const SMALL: &[&str] = &["-XX:+UseG1GC", "-Xms32m", "-Xmx32m", "-XX:TieredStopAtLevel=1"];
 
-/// For an unoptimised agent, and for all of a trial's JVMs at once. Past either, the kernel ends it.
-const CAPS: [&str; 2] = ["--data=268435456", "--cpu=30"];
+/// Past this the kernel ends the agent, which is not optimised here.
+const CPU_SECONDS: u32 = 30;
+/// Of private memory, touched or not, and so with whole stacks. `--all` has all the JVMs at once.
+const DATA_MIB: u64 = 192;
+const DATA_MIB_OF_ALL: u64 = 512;
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
@@ -25,7 +28,9 @@ pub const UNHARMED: Outcome = Outcome::Lacks(&[]);
 
 pub fn capped(arguments: &[&str]) -> Command {
     let mut command = Command::new("prlimit");
-    command.args(CAPS).arg(AGENT).args(arguments);
+    let data_mib = if arguments.contains(&"--all") { DATA_MIB_OF_ALL } else { DATA_MIB };
+    command.args([format!("--data={}", data_mib << 20), format!("--cpu={CPU_SECONDS}")]);
+    command.arg(AGENT).args(arguments);
     command
 }
 
