@@ -14,7 +14,7 @@ use std::sync::{LazyLock, Mutex};
 static NAMING: LazyLock<Mutex<Naming>> =
     LazyLock::new(|| Naming::new(stopped_jvm::start("G1")).into());
 
-libfuzzer_sys::fuzz_target!(init: _ = *NAMING, |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: LazyLock::force(&NAMING), |bytes: &[u8]| {
     if let [choice, damage @ ..] = bytes.as_chunks().0 {
         NAMING.lock().unwrap().name(*choice, damage);
     }

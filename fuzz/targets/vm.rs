@@ -30,7 +30,7 @@ fn place(vm: &Insides, [kind, first, second]: [u8; 3]) -> Option<u64> {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: _ = *JVMS, |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: LazyLock::force(&JVMS), |bytes: &[u8]| {
     let Some((&which, damage)) = bytes.split_first() else { return };
     let vm = &JVMS[usize::from(which) % JVMS.len()];
     let damage = damage.as_chunks::<4>().0.iter();

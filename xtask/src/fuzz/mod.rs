@@ -59,7 +59,9 @@ fn targets() -> Result<Vec<String>> {
 /// Returns whether it passed, and its executions and covered edges.
 fn fuzz(target: &str, seconds: u32, jdk: &Path) -> Result<(bool, String)> {
     let mut run = cargo_fuzz("run")?;
-    run.args([target, "--", "-print_final_stats=1"]).args(LIMITS).env("JAVA_HOME", jdk);
+    run.args([target, "--", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"])
+        .args(LIMITS)
+        .env("JAVA_HOME", jdk);
     let output = run.arg(format!("-max_total_time={seconds}")).output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {

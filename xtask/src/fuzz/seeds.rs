@@ -28,7 +28,11 @@ pub fn of(target: &str, jdk: &Path) -> Result<Vec<Bytes>> {
         "gcspy" => vec![gcspy_session()],
         "maps" => fs::read_to_string("/proc/self/maps")?.lines().map(Bytes::from).collect(),
         "perfdata" => vec![counters(jdk)?],
-        "recording" => vec![records()?],
+        // A run is played up to where it is cut, and a short one is quick.
+        "recording" => {
+            let records = records()?;
+            [1, 4, 16, 64].map(|part| records[..records.len() / part].into()).into()
+        }
         "usdt" => OPERANDS.map(usdt_note).into(),
         "vm_structs" => vec![vm_structs()],
         // Any bytes are valid, and libFuzzer would be slow to try long ones.
