@@ -23,7 +23,6 @@ pub fn check(agent: &Path) -> Result<()> {
     guest.run(include_str!("kernel.sh"), Some(LIMIT))?;
 
     let text = |name| guest.read(&format!("/results/{name}"));
-    let json = |name| anyhow::Ok(serde_json::from_str::<Value>(&text(name)?)?);
     let events: Vec<Value> =
         text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let summary = events.last().context("the agent printed nothing")?;
@@ -31,10 +30,10 @@ pub fn check(agent: &Path) -> Result<()> {
         ("figures", figures(summary)),
         ("pauses", pauses(&events, &text("safepoints")?)),
         ("allocation", allocation(summary, &text("answers")?)),
-        ("sites", sites(&json("sites")?)),
-        ("lifetimes", lifetimes(&json("sites")?)),
-        ("hot methods", methods(&json("methods")?)),
-        ("heap map", heap(&json("heap")?, summary)),
+        ("sites", sites(&summary["allocation"])),
+        ("lifetimes", lifetimes(&summary["allocation"])),
+        ("hot methods", methods(&summary["cpu"])),
+        ("heap map", heap(&serde_json::from_str(&text("heap")?)?, summary)),
     ];
     for (topic, outcome) in &outcomes {
         match outcome {

@@ -9,7 +9,6 @@ fetch() { wget -q -O "$1" "http://127.0.0.1:9847/$2" 2>/dev/null; }
 route() { fetch "$1" "api/v1/jvms/$java/$1"; }
 is_done() { [ "$(grep -c '^> done' answers)" -gt "$asked" ]; }
 has_frame() { route heap && grep -q '"spaces"' heap; }
-has_lifetimes() { route sites && grep -q '"died_bytes":[1-9]' sites; }
 
 # Gives up when a process that it needs has ended, or after so many tries.
 await() {
@@ -58,9 +57,7 @@ ask 'churn 100'
 ask gc
 ask allocated
 kill "$watcher"
-await 60 has_lifetimes
 await 60 has_frame
-route methods
 
 say detach
 kill "$agent"
