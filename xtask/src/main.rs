@@ -10,11 +10,14 @@ mod cross;
 mod debian;
 mod demo;
 mod endure;
+mod fuzz;
 mod guest;
 mod jdks;
+mod kernel;
 mod kubernetes;
 mod node;
 mod package;
+mod packages;
 mod pprof;
 mod run;
 mod toolchain;
@@ -72,6 +75,14 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run the agent on a real JVM under the oldest supported kernel, on an emulated machine
+    Kernel {
+        /// The binary to try, instead of a new debug build
+        #[arg(long, value_name = "PATH")]
+        agent: Option<PathBuf>,
+    },
+    /// Fuzz the parsers of what a JVM, a client or a file controls
+    Fuzz(fuzz::Options),
     /// Make a static binary, a tarball and a .deb, in target/package
     Package(package::Options),
     /// Make an OCI image archive, in target/package
@@ -102,8 +113,10 @@ fn main() -> Result<()> {
         Task::Bench(options) => bench::run(options),
         Task::Endure(options) => endure::run(options),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
-        Task::Emulate { jdk, cargo_arguments } => guest::test(jdk, &cargo_arguments),
-        Task::Boot { jdk, program, arguments } => guest::boot(jdk, &program, &arguments),
+        Task::Emulate { jdk, cargo_arguments } => arm64::test(jdk, &cargo_arguments),
+        Task::Boot { jdk, program, arguments } => arm64::boot(jdk, &program, &arguments),
+        Task::Kernel { agent } => kernel::check(&agent.map_or_else(|| build(false), Ok)?),
+        Task::Fuzz(options) => fuzz::run(options),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),
         Task::Manifest => kubernetes::write_manifest(),

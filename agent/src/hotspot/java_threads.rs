@@ -3,6 +3,7 @@
 use super::{Jvm, memory::Memory};
 use agent_ebpf::{MAX_THREADS, Operand, thread_operand, thread_total};
 use anyhow::{Result, ensure};
+use std::collections::HashSet;
 
 /// A thread's count lies just after its TLAB's fields.
 const MAX_SPREAD: usize = 512;
@@ -37,6 +38,7 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     }
     threads.sort_unstable();
     threads.dedup();
+    ensure!(threads.len() <= MAX_THREADS as usize, too_many());
     Ok(threads.into_iter().filter_map(total).collect())
 }
 
@@ -80,6 +82,10 @@ fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
     Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
 }
 
+fn too_many() -> String {
+    format!("the JVM has more than {MAX_THREADS} threads")
+}
+
 /// Where the VM lists its Java threads. The list may change while it is read.
 pub enum ThreadList {
     Array { list: u64, length: u64, threads: u64 },
@@ -103,7 +109,6 @@ impl ThreadList {
     }
 
     pub fn read(&self, memory: &impl Memory) -> Result<Vec<u64>> {
-        let too_many = || format!("the JVM has more than {MAX_THREADS} threads");
         match *self {
             Self::Array { list, length, threads } => {
                 let list = memory.word(list)?;
@@ -115,8 +120,13 @@ impl ThreadList {
             }
             Self::Linked { first, next } => {
                 let (mut found, mut thread) = (Vec::new(), memory.word(first)?);
+                let mut seen = HashSet::new();
                 while thread != 0 {
                     ensure!(found.len() < MAX_THREADS as usize, too_many());
+                    ensure!(
+                        seen.insert(thread),
+                        "the JVM's list of threads leads back into itself"
+                    );
                     found.push(thread);
                     thread = memory.field(thread, next)?;
                 }
