@@ -12,6 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Wrappers such as `timeout` deliver one signal twice. Within this time it is the same one.
 const SIGNAL_ECHO: Duration = Duration::from_secs(2);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Ending {
     pub stop: Arc<AtomicBool>,
@@ -48,6 +49,11 @@ impl Ending {
                 _ = self.terminate.recv() => {}
             }
             if first_signal.get_or_insert_with(Instant::now).elapsed() > SIGNAL_ECHO {
+                // The message cannot be written either, if standard error is what has stalled.
+                std::thread::spawn(|| {
+                    std::thread::sleep(LAST_WORDS);
+                    std::process::exit(1)
+                });
                 bail!("stopped by a second signal, before the summary was written");
             }
             self.stop.store(true, Relaxed);
