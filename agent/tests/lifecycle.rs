@@ -7,7 +7,7 @@ use std::{
     io::{BufRead, BufReader},
     process::{Command, Stdio},
 };
-use support::{AGENT, Agent, Jdk, Owned, in_own_pid_namespace, number, patched_bytes};
+use support::{AGENT, Agent, Jdk, Owned, in_own_pid_namespace, number, patched_bytes, wait_for};
 
 #[test]
 fn a_duration_or_a_signal_ends_with_a_summary() {
@@ -73,4 +73,22 @@ fn a_reader_that_goes_away_ends_the_agent_quietly() {
     let first = BufReader::new(agent.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     assert!(first.contains(r#""type":"attached""#));
     assert!(agent.wait().success());
+}
+
+#[test]
+fn a_second_signal_ends_an_agent_whose_output_and_messages_have_both_stalled() {
+    let mut java = Jdk::release(17).start(&[]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    let mut command = Command::new(AGENT);
+    command.args(["--json", "--listen", "0", "--pid", &java.pid().to_string()]);
+    let mut agent = Owned::spawn(command.stdout(writer.try_clone().unwrap()).stderr(writer));
+    assert!(BufReader::new(&reader).lines().any(|line| line.unwrap().contains("\"attached\"")));
+    java.ask("safepoints 2000");
+    let status = wait_for("the agent to end", || {
+        agent.0.try_wait().unwrap().or_else(|| {
+            agent.signal(Signal::TERM);
+            None
+        })
+    });
+    assert_eq!(status.code(), Some(1));
 }

@@ -80,3 +80,21 @@ fn a_collection_has_no_probe_for_each_pool_unless_symbols_are_missing() {
     truth.sort_unstable();
     assert_eq!(ours, truth);
 }
+
+#[test]
+fn g1s_phases_have_their_pools_with_no_probe_at_every_operation() {
+    for feature in [17, 25] {
+        let flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent"];
+        let mut java = Jdk::release(feature).start(&flags);
+        let agent = Agent::attach(java.pid());
+        java.ask("retain 20");
+        java.ask("gc");
+        let report = agent.interrupt();
+        let probes = report.summary()["probes"].to_string();
+        assert!(!probes.contains("vmops") && !probes.contains("evaluate"), "{probes}");
+        for operation in ["G1PauseRemark", "G1PauseCleanup"] {
+            let pause = report.pauses(operation)[0];
+            assert!(pause["kind"] == "phase" && list(&pause["pools"]).len() >= 4, "{pause}");
+        }
+    }
+}

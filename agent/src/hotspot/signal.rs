@@ -99,6 +99,8 @@ pub struct Decoder {
     pub(super) causes: Table,
     /// Operations by vtable, and string constants by address as they turn up.
     pub(super) names: Table,
+    /// No later hit of a safepoint will name its operation.
+    pub(super) is_named_at_begin: bool,
 }
 
 impl Decoder {
@@ -108,7 +110,10 @@ impl Decoder {
         Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
             Point::SafepointBegin => Signal::SafepointBegin {
                 sync_total_ns: self.nanoseconds(value(0)),
-                operation: value(1).and_then(|vtable| self.names.get(&vtable).cloned()),
+                operation: value(1).and_then(|vtable| {
+                    let unknown = || self.is_named_at_begin.then(|| "unknown".into());
+                    self.names.get(&vtable).cloned().or_else(unknown)
+                }),
             },
             Point::Synchronized => Signal::Synchronized,
             Point::SafepointEnd => {

@@ -48,7 +48,8 @@ impl Stop {
         sync_total_ns: Option<u64>,
         operation: Option<Name>,
     ) -> Self {
-        Self { thread, begin_ns, sync_total_ns, operation, ..Self::default() }
+        let running = operation.clone().unwrap_or_default();
+        Self { thread, begin_ns, sync_total_ns, operation, running, ..Self::default() }
     }
 
     /// Returns `None` for a signal that fits nowhere.

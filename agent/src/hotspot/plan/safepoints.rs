@@ -5,6 +5,7 @@ use crate::{
     event::Figure,
     hotspot::{
         Jvm,
+        collector::Collector,
         memory::Memory,
         names,
         signal::{ABSENT, Point},
@@ -12,7 +13,7 @@ use crate::{
     probe::registers::argument,
 };
 use agent_ebpf::Operand;
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
 pub fn plan(planner: &mut Planner) -> Result<()> {
     let jvm = planner.jvm;
@@ -40,26 +41,50 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     let begin = vec![sync_total, vtable.unwrap_or(ABSENT)];
     let end = [&[sync_total], &own_times[..]].concat();
     let snapshot = planner.with_snapshot(&[]);
+    let is_lean = vtable.is_some() && planner.attempt(phases_only).is_ok();
+    planner.decoder.is_named_at_begin = is_lean;
 
     let by_usdt = planner.attempt(|planner| {
-        planner.at_usdt("vmops__end", Point::OperationEnd, |_| Some(snapshot.clone()))?;
-        planner.at_usdt("vmops__begin", Point::OperationBegin, |arguments| {
-            Some([arguments.get(..1)?, &snapshot].concat())
-        })?;
+        if !is_lean {
+            planner.at_usdt("vmops__end", Point::OperationEnd, |_| Some(snapshot.clone()))?;
+            planner.at_usdt("vmops__begin", Point::OperationBegin, |arguments| {
+                Some([arguments.get(..1)?, &snapshot].concat())
+            })?;
+        }
         planner.at_usdt("safepoint__end", Point::SafepointEnd, |_| Some(end.clone()))?;
         planner.at_usdt("safepoint__begin", Point::SafepointBegin, |_| Some(begin.clone()))
     });
     by_usdt.or_else(|_| {
         operation?;
-        planner.at_method("SafepointSynchronize::end", Point::OperationEnd, snapshot)?;
-        planner.at_method(
-            "VM_Operation::evaluate",
-            Point::OperationBegin,
-            planner.with_snapshot(&[argument(0).load(0)]),
-        )?;
+        if !is_lean {
+            planner.at_method("SafepointSynchronize::end", Point::OperationEnd, snapshot)?;
+            operation_begins(planner, "VM_Operation::evaluate")?;
+        }
         planner.at_method("RuntimeService::record_safepoint_end", Point::SafepointEnd, end)?;
         planner.at_method("RuntimeService::record_safepoint_begin", Point::SafepointBegin, begin)
     })
+}
+
+/// Spares every other pause two hits, where a stop has one operation and few of those are phases.
+fn phases_only(planner: &mut Planner) -> Result<()> {
+    ensure!(planner.jvm.jdk >= 17, "a stop may have several operations");
+    match planner.jvm.collector {
+        Collector::Serial | Collector::Parallel => Ok(()),
+        Collector::G1 => {
+            for phase in ["remark", "cleanup"] {
+                let method = format!("G1Policy::record_concurrent_mark_{phase}_end");
+                planner.at_method(&method, Point::OperationEnd, planner.with_snapshot(&[]))?;
+            }
+            operation_begins(planner, "VM_G1PauseConcurrent::doit")
+        }
+        _ => bail!("most of its stops are phases"),
+    }
+}
+
+/// At a method of the operation.
+fn operation_begins(planner: &mut Planner, method: &str) -> Result<()> {
+    let operands = planner.with_snapshot(&[argument(0).load(0)]);
+    planner.at_method(method, Point::OperationBegin, operands)
 }
 
 /// The clock's origin, then the begin, synchronisation and end that the VM's log is made from.
