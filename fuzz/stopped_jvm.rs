@@ -3,6 +3,7 @@
 use crate::insides::Insides;
 use std::{
     env,
+    os::unix::process::CommandExt,
     path::Path,
     process::{Command, Stdio},
     thread,
@@ -19,6 +20,8 @@ pub fn start(collector: &str) -> Insides {
     java.arg("--pdeathsig=KILL").arg(Path::new(&home).join("bin/java"));
     java.args([&format!("-XX:+Use{collector}GC"), "-Xmx512m", "-XX:+PerfDisableSharedMem"]);
     java.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../demo/OrderService.java"));
+    // Or the shell's job control would wake it.
+    java.process_group(0);
     let java = java.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     let java = java.expect("CANNOT RUN setpriv");
     thread::sleep(WARM_UP);
