@@ -28,7 +28,7 @@ const IS_AARCH64: bool = cfg!(any(target_arch = "aarch64", bpf_target_arch = "aa
 pub const MAX_OPERANDS: usize = 40;
 
 /// Size of the ring that carries [`Record`]s to the agent.
-pub const RING_BYTES: u32 = 2 << 20;
+pub const RING_BYTES: u32 = 1 << 20;
 
 /// The most Java threads, over all JVMs, whose allocation is followed.
 pub const MAX_THREADS: u32 = 32_768;

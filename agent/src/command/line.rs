@@ -53,11 +53,11 @@ pub struct Arguments {
     /// Sample an object for about every SIZE allocated, or `off` [default: 512k]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     alloc_interval: Option<OrOff<u64>>,
-    /// Sample the running threads this often, or `off` [default: 10.1ms]
+    /// Sample the running threads this often, or `off` [default: 20.2ms]
     #[arg(long, value_name = "TIME", value_parser = parse_tick)]
     cpu_interval: Option<OrOff<Duration>>,
     /// Keep the allocation probes under this share of the JVM's CPU time, or `off`
-    /// [default: 0.3%, or off if --alloc-interval is under 512k]
+    /// [default: 0.25%, or off if --alloc-interval is under 512k]
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     overhead_budget: Option<OrOff<f64>>,
     /// At the end, write pprof and folded profiles to this folder

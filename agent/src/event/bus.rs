@@ -15,6 +15,9 @@ use std::{
 /// The events that may wait for one handler. Further ones are dropped and counted.
 pub const QUEUE_CAPACITY: usize = 8192;
 
+/// So many are handed over at once, at the most.
+const BATCH: usize = 256;
+
 pub trait Handler: Send + 'static {
     fn handle(&mut self, event: &Event);
 }
@@ -28,7 +31,8 @@ pub struct Bus {
 struct Queue {
     name: &'static str,
     kinds: &'static [Kind],
-    sender: mpsc::Sender<Arc<Event>>,
+    sender: mpsc::Sender<Vec<Arc<Event>>>,
+    batch: Vec<Arc<Event>>,
     waiting: Arc<AtomicUsize>,
     dropped: u64,
     /// The latest count of losses, if that was itself dropped.
@@ -52,11 +56,11 @@ impl Bus {
         kinds: &'static [Kind],
         mut handler: impl Handler,
     ) -> io::Result<()> {
-        let (sender, receiver) = mpsc::channel::<Arc<Event>>();
+        let (sender, receiver) = mpsc::channel::<Vec<Arc<Event>>>();
         let waiting = Arc::new(AtomicUsize::new(0));
         let handled = waiting.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            for event in receiver {
+            for event in receiver.into_iter().flatten() {
                 handler.handle(&event);
                 handled.fetch_sub(1, Relaxed);
             }
@@ -65,6 +69,7 @@ impl Bus {
             name,
             kinds,
             sender,
+            batch: Vec::new(),
             waiting,
             dropped: 0,
             missed_loss: None,
@@ -80,11 +85,22 @@ impl Bus {
 
     /// Never waits.
     pub fn publish(&mut self, event: Event) {
+        self.post(event);
+        self.flush();
+    }
+
+    /// As [`publish`](Self::publish), but the event may wait for the next [`flush`](Self::flush).
+    /// Waking a handler costs far more than most events do.
+    pub fn post(&mut self, event: Event) {
         let kind = event.what.kind();
         let event = Arc::new(event);
         for queue in self.queues.iter_mut().filter(|queue| queue.kinds.contains(&kind)) {
             queue.offer(kind, &event);
         }
+    }
+
+    pub fn flush(&mut self) {
+        self.queues.iter_mut().for_each(Queue::flush);
     }
 
     /// The events dropped so far, by handler.
@@ -93,7 +109,8 @@ impl Bus {
     }
 
     /// Waits until every handler has emptied its queue.
-    pub fn close(self) {
+    pub fn close(mut self) {
+        self.flush();
         let threads: Vec<_> = self.queues.into_iter().map(|queue| queue.thread).collect();
         for thread in threads {
             // A handler's panic has been printed already.
@@ -120,7 +137,18 @@ impl Queue {
 
     fn send(&mut self, event: Arc<Event>) {
         self.waiting.fetch_add(1, Relaxed);
-        self.dropped += u64::from(self.sender.send(event).is_err());
+        self.batch.push(event);
+        if self.batch.len() >= BATCH {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        if !self.batch.is_empty()
+            && let Err(unsent) = self.sender.send(std::mem::take(&mut self.batch))
+        {
+            self.dropped += unsent.0.len() as u64;
+        }
     }
 }
 

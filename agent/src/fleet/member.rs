@@ -81,6 +81,11 @@ impl<'a, A: Audience> Member<'a, A> {
                     {
                         self.fail(&why);
                         (next_try, retry) = (Instant::now() + retry, LONGEST_RETRY.min(2 * retry));
+                    } else if self.standing.entry.state == State::Waiting
+                        && self.standing.name.is_none()
+                    {
+                        // Each try reads its libjvm, and it may never finish starting.
+                        next_try = Instant::now() + LONGEST_RETRY.min(found.elapsed() / 20);
                     }
                 }
             }

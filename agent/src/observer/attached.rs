@@ -39,7 +39,7 @@ pub struct Observer<'a> {
 impl Observer<'_> {
     /// Publishes the JVM's events, from `vm` on, until it exits or `is_over`.
     pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
-        self.publish(What::Attached(Arc::new(vm)));
+        self.post(What::Attached(Arc::new(vm)));
         crate::footprint::trim();
         let mut next_sample = Instant::now();
         let reason = loop {
@@ -54,13 +54,15 @@ impl Observer<'_> {
                 next_sample = Instant::now() + SAMPLE_INTERVAL;
                 self.sample()?;
             }
+            self.bus.flush();
             if let Some(reason) = ending {
                 break reason;
             }
             let window = self.duty.as_mut().map_or(Duration::MAX, |duty| duty.plan(&mut self.jvm));
             self.jvm.kernel.wait(Some(self.jvm.process.exit_signal()), DRAIN_INTERVAL.min(window));
         };
-        self.publish(What::Detached { reason });
+        self.post(What::Detached { reason });
+        self.bus.flush();
         Ok(())
     }
 
@@ -90,7 +92,7 @@ impl Observer<'_> {
         };
         self.drain_hits(clock_zero);
         for (time, frame) in frames {
-            self.bus.publish(Event { pid: self.jvm.process.pid(), time, what: What::Heap(frame) });
+            self.bus.post(Event { pid: self.jvm.process.pid(), time, what: What::Heap(frame) });
         }
         Ok(())
     }
@@ -102,7 +104,7 @@ impl Observer<'_> {
             if let Some((begin_ns, what)) =
                 signal.and_then(|signal| self.assembler.feed(&hit.header, signal))
             {
-                self.bus.publish(Event {
+                self.bus.post(Event {
                     pid,
                     time: clock_zero + Duration::from_nanos(begin_ns),
                     what,
@@ -117,8 +119,8 @@ impl Observer<'_> {
             .kernel
             .samplers
             .drain(|record| profiler.feed(record, &self.jvm.memory, self.jvm.process, clock_zero));
-        for what in profiler.take_samples(&self.jvm.memory) {
-            self.publish(what);
+        if let Some(what) = profiler.take_allocations(&self.jvm.memory) {
+            self.post(what);
         }
     }
 
@@ -131,7 +133,7 @@ impl Observer<'_> {
         let lost =
             (self.jvm.kernel.samplers.lost_samples(&self.jvm.attachment)?, profiler.lost_objects());
         for what in profiler.take_totals(&self.jvm.memory) {
-            self.publish(what);
+            self.post(what);
         }
         Ok(lost)
     }
@@ -141,7 +143,7 @@ impl Observer<'_> {
             let pools = self.decoder.sample_pools(&self.jvm.memory);
             // None can be read once the JVM has gone.
             if !pools.is_empty() {
-                self.publish(What::Pools { pools });
+                self.post(What::Pools { pools });
             }
         }
         let counters = self.jvm.kernel.counters(&self.jvm.attachment)?;
@@ -149,20 +151,20 @@ impl Observer<'_> {
             let allocated_objects = self.has_objects.then_some(counters.allocated_objects);
             let read_bytes = self.duty.as_ref().map_or(0, Duty::allocated_bytes);
             let allocated_bytes = counters.allocated_bytes.max(read_bytes);
-            self.publish(What::Allocation { allocated_bytes, allocated_objects });
+            self.post(What::Allocation { allocated_bytes, allocated_objects });
         }
         if self.has_promotion {
-            self.publish(What::Promotion { promoted_bytes: self.assembler.promoted_bytes });
+            self.post(What::Promotion { promoted_bytes: self.assembler.promoted_bytes });
         }
         if let Some(threads) = &mut self.gc_threads {
             let cpu = threads.sample(&self.jvm.memory, self.jvm.process);
-            self.publish(What::GcCpu(cpu));
+            self.post(What::GcCpu(cpu));
         }
         let delays =
             self.delays.as_mut().map(|delays| delays.take(&self.jvm.memory, self.jvm.process));
         for trouble in self.assembler.take_troubles().into_iter().chain(delays.unwrap_or_default())
         {
-            self.publish(What::Trouble(trouble));
+            self.post(What::Trouble(trouble));
         }
         let (samples, objects) = self.sample_profiler()?;
         let loss = Loss {
@@ -181,12 +183,12 @@ impl Observer<'_> {
         };
         // A handler that drops this event changes the figures, and so gets another.
         if self.loss.replace(loss.clone()).as_ref() != Some(&loss) {
-            self.publish(What::Loss(loss));
+            self.post(What::Loss(loss));
         }
         Ok(())
     }
 
-    fn publish(&mut self, what: What) {
-        self.bus.publish(Event { pid: self.jvm.process.pid(), time: Timestamp::now(), what });
+    fn post(&mut self, what: What) {
+        self.bus.post(Event { pid: self.jvm.process.pid(), time: Timestamp::now(), what });
     }
 }

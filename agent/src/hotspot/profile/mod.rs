@@ -47,7 +47,7 @@ pub struct Sampling {
 impl Default for Sampling {
     fn default() -> Self {
         // The timer is out of step with work that is done every 10 or 100 ms.
-        Self { allocation_bytes: Some(512 << 10), cpu: Some(Duration::from_micros(10_100)) }
+        Self { allocation_bytes: Some(512 << 10), cpu: Some(Duration::from_micros(20_200)) }
     }
 }
 
@@ -116,14 +116,15 @@ impl Profiler {
 
     /// The samples since the last call.
     pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
-        let (allocations, ticks) = (
-            self.allocations.take(Remote(memory), &mut self.stacks.classes),
-            mem::take(&mut self.ticks),
-        );
-        let allocations =
-            (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
+        let ticks = mem::take(&mut self.ticks);
         let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
-        allocations.into_iter().chain(ticks).collect()
+        self.take_allocations(memory).into_iter().chain(ticks).collect()
+    }
+
+    /// Only those of allocations. The timer's can wait for the totals, as nothing refers to them.
+    pub fn take_allocations(&mut self, memory: &File) -> Option<What> {
+        let samples = self.allocations.take(Remote(memory), &mut self.stacks.classes);
+        (!samples.is_empty()).then_some(What::AllocationSamples { samples })
     }
 
     /// What is gathered over a second: the bytes that no sample took, and the objects' fates.

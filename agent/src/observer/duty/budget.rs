@@ -3,9 +3,9 @@
 use crate::hotspot::Sampling;
 use std::time::Duration;
 
-const USUAL_SHARE: f64 = 0.003;
+const USUAL_SHARE: f64 = 0.0025;
 /// What can be saved up, and is there at the attach: a short burst is seen whole.
-const MOST_SAVED_NS: f64 = 50e6;
+const MOST_SAVED_NS: f64 = 20e6;
 /// A JVM that idles earns as if it used this share of a core.
 const LEAST_USE: f64 = 0.1;
 
@@ -77,14 +77,14 @@ mod tests {
         let mut purse = Purse::new(0.01);
         (0..20).for_each(|_| purse.spend(0, 100_000_000));
         assert!(purse.affords() > 1000 * SECOND);
-        purse.spend(60_000_000, 600_000_000);
+        purse.spend(30_000_000, 300_000_000);
         assert_eq!(purse.affords(), Duration::ZERO);
-        // Four cores earn 40 ms, of which 10 ms are owed. The probes cost a tenth of their time.
-        purse.earn(4 * SECOND, SECOND);
-        assert_eq!(purse.affords().as_micros().div_ceil(1000), 300);
-        purse.earn(Duration::ZERO, SECOND);
-        assert_eq!(purse.affords().as_micros().div_ceil(1000), 310);
-        purse.earn(1000 * SECOND, SECOND);
-        assert_eq!(purse.affords().as_micros().div_ceil(1000), 500);
+        // Two cores earn 20 ms, of which 10 ms are owed. The probes cost a tenth of their time.
+        for (cpu, affords_ms) in
+            [(2 * SECOND, 100.0), (Duration::ZERO, 110.0), (99 * SECOND, 200.0)]
+        {
+            purse.earn(cpu, SECOND);
+            assert_eq!((purse.affords().as_secs_f64() * 1e3).round(), affords_ms);
+        }
     }
 }

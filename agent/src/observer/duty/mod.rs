@@ -175,7 +175,9 @@ impl Duty {
         let counters = jvm.kernel.counters(&jvm.attachment)?;
         let (before, then) = std::mem::replace(&mut self.paid, (counters, now));
         let gain = |field: fn(&Counters) -> u64| field(&counters).saturating_sub(field(&before));
-        let cost_ns = gain(|it| it.allocation_hits) * TRAP_NS + gain(|it| it.allocation_run_ns);
+        // A program that runs slowly has found the caches cold, and so has its trap.
+        let cost_ns =
+            gain(|it| it.allocation_hits) * TRAP_NS + gain(|it| it.allocation_run_ns) * 5 / 4;
         Ok((cost_ns, Span { ns: now.saturating_sub(then), bytes: gain(|it| it.watched_bytes) }))
     }
 
