@@ -4,7 +4,7 @@ use crate::{MAX_OPERANDS, Operand};
 
 pub const MAX_RUN: usize = 8;
 /// The verifier cannot relate a run's length to its start, so the longest has to fit after any.
-pub const LAST_START: usize = MAX_OPERANDS - MAX_RUN;
+pub const STARTS: usize = MAX_OPERANDS - MAX_RUN;
 
 /// Values of [`Operand::loads`]. A run's first operand has its length in `second_offset`.
 pub const STARTS_RUN: u8 = 0xfe;
@@ -13,7 +13,7 @@ pub const IN_RUN: u8 = 0xff;
 /// Marks the runs, for the program that records.
 pub fn join(operands: &mut [Operand]) {
     let mut start = 0;
-    while start < operands.len().min(LAST_START + 1) {
+    while start < operands.len().min(STARTS) {
         let first = operands[start];
         let word = |index: usize| Operand {
             constant: first.constant.wrapping_add(8 * index as u64),

@@ -40,7 +40,11 @@ impl Workload {
     }
 
     pub fn warm_up_seconds(self) -> f64 {
-        if self == Self::Javac { 40.0 } else { 4.0 }
+        match self {
+            Self::Javac => 70.0,
+            Self::Service => 15.0,
+            _ => 4.0,
+        }
     }
 }
 

@@ -10,12 +10,11 @@ use crate::{following, kernel::Target};
 use agent_ebpf::{
     Header, Operand, Record,
     follow::Followed,
-    runs::{LAST_START, MAX_RUN, STARTS_RUN},
+    runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::Profile,
     tiles::Source,
     walk::{StackLayout, Walk},
 };
-use core::hint::black_box;
 
 #[inline(always)]
 pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register: u64) {
@@ -56,9 +55,9 @@ unsafe extern "C" fn global_fetch_value(
         return 0;
     };
     if operand.loads == STARTS_RUN {
-        // Bounded where an older verifier can still see it.
-        let start = black_box(index as usize).min(LAST_START);
-        let length = black_box(operand.second_offset as usize).min(MAX_RUN);
+        // An older verifier loses track of any bound but a mask.
+        let start = index as usize % STARTS;
+        let length = operand.second_offset.wrapping_sub(1) as usize % MAX_RUN + 1;
         let words =
             bytemuck::bytes_of_mut(&mut record.values).get_mut(8 * start..8 * (start + length));
         let address = operand.constant.wrapping_add(register);

@@ -117,7 +117,7 @@ fn has_entries(id: u32) -> bool {
         let map = aya::maps::HashMap::<_, [u8; KEY], [u8; VALUE]>::try_from(map).ok()?;
         Some(map.keys().next().is_some())
     }
-    use agent_ebpf::{Counters, Spec, follow::Chunk, sample::Profile, tiles::Scan};
+    use agent_ebpf::{Counters, Spec, ThreadBytes, follow::Chunk, sample::Profile, tiles::Scan};
     let shapes = [
         any::<8, { size_of::<Spec>() }>,
         any::<8, { size_of::<Chunk>() }>,
@@ -125,7 +125,7 @@ fn has_entries(id: u32) -> bool {
         any::<4, { size_of::<Profile>() }>,
         any::<4, { size_of::<Scan>() }>,
         any::<4, 4>,
-        any::<16, 16>,
+        any::<16, { size_of::<ThreadBytes>() }>,
     ];
     let found = shapes.iter().find_map(|any| any(id));
     found.unwrap_or_else(|| panic!("a map of unknown shape: {:?}", MapInfo::from_id(id)))

@@ -60,8 +60,15 @@ fn a_failure_is_logged_once_and_tried_again_until_its_cause_has_gone() {
         let pid = java.pid();
         assert!(unobserved(&agent, pid, "failed").contains("cannot open the folder"));
         let failures = || metric(&agent.get("/metrics").body, "agent_attach_failures_total", &[]);
-        wait_for("a second try", || failures().filter(|&count| count > 1.0));
-        assert_eq!(agent.stderr().matches("failed").count(), 1, "{}", agent.stderr());
+        let first = failures();
+        wait_for("a second try", || failures().filter(|&count| Some(count) > first));
+        // The test's own javac may have been found too.
+        assert_eq!(
+            agent.stderr().matches(&format!("JVM {pid} failed")).count(),
+            1,
+            "{}",
+            agent.stderr()
+        );
 
         fs::create_dir(&folder).unwrap();
         attached(&agent, pid);
