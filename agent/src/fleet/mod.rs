@@ -92,7 +92,7 @@ pub fn observe_within(
     audience: &impl Audience,
     stop: &AtomicBool,
 ) -> Result<()> {
-    // Each JVM takes up to 70 descriptors.
+    // Before Linux 6.10, each JVM takes up to 70 descriptors.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let loaded = Kernel::load()?;
