@@ -57,6 +57,7 @@ pub struct Duty {
     /// The one that is under way, or that the next samples are to stand for.
     gap: Option<Gap>,
     haste: Option<Haste>,
+    is_first: bool,
 }
 
 struct Gap {
@@ -78,7 +79,8 @@ impl Duty {
             paid: (Counters::default(), now),
             earned: (process.cpu_time().unwrap_or_default(), now),
             gap: None,
-            haste: None,
+            haste: Haste::begin(),
+            is_first: true,
         }
     }
 
@@ -90,6 +92,10 @@ impl Duty {
             return Ok(is_last.then(|| self.weigh(monotonic_ns(), Span::default())).flatten());
         }
         let mut watched = self.pay(jvm, monotonic_ns())?;
+        // On a crowded machine the attach itself is slow. That is no reason for a long first gap.
+        if std::mem::take(&mut self.is_first) {
+            self.purse.forgive_debt();
+        }
         let is_spent = !is_last && self.purse.affords() < LEAST_EXTENSION;
         if is_spent {
             jvm.attachment.suspend();
