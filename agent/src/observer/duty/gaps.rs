@@ -4,8 +4,8 @@
 //! running instead. So a window is scaled by time, which is fair to bursts. The bytes correct only
 //! what holds over many windows, such as that the probes slow a thread down while they are on.
 
-/// What is kept of the sums at each gap.
-const MEMORY: f64 = 0.8;
+/// What is kept of the sums at each gap. They have to span many bursts, or those come out too low.
+const MEMORY: f64 = 0.98;
 /// The probes never slow a JVM by more than this.
 const MOST_CORRECTION: f64 = 4.0;
 /// Past such a fall in the rate, what was going on before the gap has ended in it.
@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn bursts_are_not_given_to_what_runs_between_them() {
         let [steady, bursts] = estimate(1, |ms| [100, if ms % 700 < 140 { 5000 } else { 0 }]);
-        assert!((0.7..1.6).contains(&steady) && (0.75..1.1).contains(&bursts), "{steady} {bursts}");
+        assert!((0.9..1.1).contains(&steady) && (0.9..1.1).contains(&bursts), "{steady} {bursts}");
     }
 
     #[test]

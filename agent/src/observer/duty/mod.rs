@@ -102,7 +102,8 @@ impl Duty {
             // They may have stayed on for a while yet.
             let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns;
             let more = self.pay_late(jvm, last_hit_ns)?;
-            watched = Span { ns: watched.ns + more.ns, bytes: watched.bytes.saturating_add(more.bytes) };
+            watched =
+                Span { ns: watched.ns + more.ns, bytes: watched.bytes.saturating_add(more.bytes) };
         }
         if is_spent || self.gap.is_some() || is_last && self.total.has_been_read() {
             self.total.read(jvm)?;
