@@ -8,7 +8,7 @@
 
 use crate::{following, kernel::Target};
 use agent_ebpf::{
-    Header, Operand, Record,
+    Operand, Record,
     follow::Followed,
     runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::Profile,
