@@ -103,6 +103,12 @@ impl Bus {
         self.queues.iter_mut().for_each(Queue::flush);
     }
 
+    /// Wakes no handler for which only events of this kind wait.
+    pub fn flush_unless_only(&mut self, kind: Kind) {
+        let has_more = |queue: &&mut Queue| queue.batch.iter().any(|it| it.what.kind() != kind);
+        self.queues.iter_mut().filter(has_more).for_each(Queue::flush);
+    }
+
     /// The events dropped so far, by handler.
     pub fn dropped(&self) -> BTreeMap<&'static str, u64> {
         self.queues.iter().map(|queue| (queue.name, queue.dropped)).collect()

@@ -53,8 +53,10 @@ impl Observer<'_> {
             if ending.is_some() || Instant::now() >= next_sample {
                 next_sample = Instant::now() + SAMPLE_INTERVAL;
                 self.sample()?;
+                self.bus.flush();
             }
-            self.bus.flush();
+            // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
+            self.bus.flush_unless_only(Kind::CpuSamples);
             if let Some(reason) = ending {
                 break reason;
             }
@@ -119,7 +121,7 @@ impl Observer<'_> {
             .kernel
             .samplers
             .drain(|record| profiler.feed(record, &self.jvm.memory, self.jvm.process, clock_zero));
-        if let Some(what) = profiler.take_allocations(&self.jvm.memory) {
+        for what in profiler.take_samples(&self.jvm.memory) {
             self.post(what);
         }
     }

@@ -116,15 +116,14 @@ impl Profiler {
 
     /// The samples since the last call.
     pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
-        let ticks = mem::take(&mut self.ticks);
+        let (allocations, ticks) = (
+            self.allocations.take(Remote(memory), &mut self.stacks.classes),
+            mem::take(&mut self.ticks),
+        );
+        let allocations =
+            (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
         let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
-        self.take_allocations(memory).into_iter().chain(ticks).collect()
-    }
-
-    /// Only those of allocations. The timer's can wait for the totals, as nothing refers to them.
-    pub fn take_allocations(&mut self, memory: &File) -> Option<What> {
-        let samples = self.allocations.take(Remote(memory), &mut self.stacks.classes);
-        (!samples.is_empty()).then_some(What::AllocationSamples { samples })
+        allocations.into_iter().chain(ticks).collect()
     }
 
     /// What is gathered over a second: the bytes that no sample took, and the objects' fates.
