@@ -158,7 +158,8 @@ fn large_objects_stand_out_and_take_only_their_own_share() {
 #[test]
 fn the_interval_sets_the_sampling_and_the_sum_stays_whole() {
     check_each(cells(&[21], &["-XX:+UseG1GC"]), |cell| {
-        let (mut java, agent) = start(cell, QUICK, &["--alloc-interval", "16M"]);
+        let (mut java, agent) =
+            start(cell, QUICK, &["--alloc-interval", "16M", "--overhead-budget", "off"]);
         java.ask("garbage 16000");
         java.exit();
         let report = agent.finish();
