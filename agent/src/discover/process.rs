@@ -21,6 +21,8 @@ use std::{
     time::Duration,
 };
 
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
 pub struct Process {
     pid: u32,
     pidfd: OwnedFd,
@@ -54,6 +56,20 @@ impl Process {
 
     pub fn is_alive(&self) -> bool {
         !self.ends_within(Duration::ZERO)
+    }
+
+    /// For after a look at it. One that is exiting loses its memory well before it is said to have ended.
+    pub fn has_outlived<T>(&self, outcome: &Result<T>) -> bool {
+        let is_exiting = || {
+            let stat: Option<procfs::process::Stat> =
+                procfs::FromRead::from_file(self.path("stat")).ok();
+            stat.is_none_or(|it| it.flags & procfs::process::StatFlags::PF_EXITING.bits() != 0)
+        };
+        !self.ends_within(if outcome.is_err() && is_exiting() {
+            EXIT_PATIENCE
+        } else {
+            Duration::ZERO
+        })
     }
 
     /// Waits no longer than it has to.

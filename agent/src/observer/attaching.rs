@@ -38,7 +38,7 @@ impl<'a> Observer<'a> {
         let attached = Self::try_attach(process, jvm, kernel, choices, bus);
         // A pid names this process only for as long as it lives.
         ensure!(
-            process.is_alive(),
+            process.has_outlived(&attached),
             "the JVM (pid {}) exited while being attached to",
             process.pid()
         );

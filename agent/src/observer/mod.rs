@@ -73,7 +73,10 @@ fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm
     let mut said = false;
     while !stop.load(Relaxed) {
         let opened = Jvm::open(process);
-        ensure!(process.is_alive(), "process {pid} exited before it could be attached to");
+        ensure!(
+            process.has_outlived(&opened),
+            "process {pid} exited before it could be attached to"
+        );
         match opened? {
             Opened::Running(jvm) => return Ok(Some(*jvm)),
             Opened::Starting if since.elapsed() > START_TIMEOUT => bail!(
