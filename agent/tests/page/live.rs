@@ -108,8 +108,7 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys() {
 #[test]
 fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text() {
     let mut java = busy_jvm();
-    // The leak is too small for the samples that so light a JVM earns.
-    let agent = Agent::spawn(java.pid(), &["--json", "--overhead-budget", "off"]).ready();
+    let agent = Agent::attach(java.pid());
     let page = Page::open(&agent.url());
     page.shows("#table", &format!("{CLASS_NAME}.run:"));
     page.shows("#flame", CLASS_NAME);
