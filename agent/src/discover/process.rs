@@ -3,6 +3,7 @@
 use super::files::open_regular;
 use crate::text::{Name, printable};
 use anyhow::{Context, Result, anyhow, bail};
+use procfs::process::{Stat, StatFlags};
 use rustix::{
     event::{PollFd, PollFlags, poll},
     fs::{CWD, Mode, OFlags, ResolveFlags, openat, openat2},
@@ -60,11 +61,8 @@ impl Process {
 
     /// For after a look at it. One that is exiting loses its memory well before it is said to have ended.
     pub fn has_outlived<T>(&self, outcome: &Result<T>) -> bool {
-        let is_exiting = || {
-            let stat: Option<procfs::process::Stat> =
-                procfs::FromRead::from_file(self.path("stat")).ok();
-            stat.is_none_or(|it| it.flags & procfs::process::StatFlags::PF_EXITING.bits() != 0)
-        };
+        let is_exiting =
+            || self.stat("stat").is_none_or(|it| it.flags & StatFlags::PF_EXITING.bits() != 0);
         !self.ends_within(if outcome.is_err() && is_exiting() {
             EXIT_PATIENCE
         } else {
@@ -143,7 +141,7 @@ impl Process {
 
     /// Of all its threads, those that have ended included.
     pub fn cpu_time(&self) -> Option<Duration> {
-        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path("stat")).ok()?;
+        let stat = self.stat("stat")?;
         Some(Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()))
     }
 
@@ -156,8 +154,12 @@ impl Process {
         self.age_in(&format!("task/{}/stat", self.thread_ids().nth(1)?))
     }
 
+    fn stat(&self, file: &str) -> Option<Stat> {
+        procfs::FromRead::from_file(self.path(file)).ok()
+    }
+
     fn age_in(&self, stat: &str) -> Option<Duration> {
-        let stat: procfs::process::Stat = procfs::FromRead::from_file(self.path(stat)).ok()?;
+        let stat = self.stat(stat)?;
         let started = Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second());
         Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.checked_sub(started)
     }
