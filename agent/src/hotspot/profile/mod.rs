@@ -4,6 +4,7 @@
 //! there what was sampled; whatever has gone is unknown.
 
 mod allocations;
+mod cache;
 mod classes;
 mod compiled;
 mod layout;
@@ -29,9 +30,10 @@ use allocations::Allocations;
 pub use allocations::Correction;
 use anyhow::Result;
 use bytemuck::Zeroable;
+use cache::Cache;
 use jiff::Timestamp;
 use objects::Objects;
-use reading::{Cache, Remote};
+use reading::Remote;
 use shapes::Headers;
 use stacks::Stacks;
 use std::{fs::File, mem, time::Duration};

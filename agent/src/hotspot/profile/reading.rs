@@ -1,9 +1,9 @@
-//! Reads of the JVM's memory, and a cache for what they find.
+//! Reads of the JVM's memory.
 
 use crate::hotspot::memory::Memory;
 use agent_ebpf::Peek;
 use bytemuck::Pod;
-use std::{cell::RefCell, collections::HashMap, fs::File, hash::Hash};
+use std::{cell::RefCell, fs::File};
 
 /// The JVM's memory, in the form that the code shared with the kernel reads.
 #[derive(Clone, Copy)]
@@ -51,36 +51,5 @@ impl Peek for Blocks<'_> {
         }
         let block = read.iter().find(|block| block.0 == start);
         block.and_then(|(_, bytes)| (&bytes[..]).peek(offset)).or_else(|| self.remote.peek(address))
-    }
-}
-
-/// Starts afresh when it is full, so that classes and code that come and go cannot make it grow.
-pub struct Cache<K, V> {
-    entries: HashMap<K, V>,
-    bytes: usize,
-}
-
-impl<K, V> Default for Cache<K, V> {
-    fn default() -> Self {
-        Self { entries: HashMap::new(), bytes: 0 }
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    const MAX_BYTES: usize = 3 << 20;
-    const ENTRY_BYTES: usize = 96;
-
-    pub fn get(&self, key: K) -> Option<V> {
-        self.entries.get(&key).cloned()
-    }
-
-    /// `bytes` is the part of the value's size that the JVM can choose.
-    pub fn put(&mut self, key: K, value: V, bytes: usize) -> V {
-        if self.bytes > Self::MAX_BYTES {
-            *self = Self::default();
-        }
-        self.bytes += Self::ENTRY_BYTES + bytes;
-        self.entries.insert(key, value.clone());
-        value
     }
 }
