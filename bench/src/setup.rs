@@ -1,11 +1,10 @@
 //! The command line, and what every section shares.
 
-use crate::{machine, process::output_of, sections::Section};
+use crate::{machine, sections::Section};
 use anyhow::Result;
 use std::{
     num::NonZeroUsize,
     path::PathBuf,
-    process::Command,
     time::{Duration, SystemTime},
 };
 
@@ -37,17 +36,14 @@ pub struct Options {
 pub struct Setup {
     pub options: Options,
     pub machine: String,
-    pub has_budget: bool,
     /// Seconds since 1970. It tells this run's files from those of others.
     pub started: u64,
 }
 
 impl Setup {
     pub fn new(options: Options) -> Result<Self> {
-        let help = output_of(Command::new(&options.agent).arg("--help"))?;
         Ok(Self {
             machine: machine::describe(&options)?,
-            has_budget: help.contains("--overhead-budget"),
             started: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
             options,
         })

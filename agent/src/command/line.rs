@@ -57,7 +57,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_tick)]
     cpu_interval: Option<OrOff<Duration>>,
     /// Keep the allocation probes under this share of the JVM's CPU time, or `off`
-    /// [default: 0.25%, or off if --alloc-interval is under 512k]
+    /// [default: 0.25%, and for 2 minutes at least that of a core; off if --alloc-interval is under 512k]
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     overhead_budget: Option<OrOff<f64>>,
     /// At the end, write pprof and folded profiles to this folder
@@ -146,7 +146,8 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
         allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
         cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
     };
-    let budget = arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget(it.0));
+    let budget =
+        arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget::of(it.0));
     let profiling = Profiling { sampling, folder: arguments.profile_dir };
     let Arguments { listeners, access, record, selection, json, .. } = arguments;
     let outputs = Outputs { listeners, record, style: style(json) };

@@ -86,8 +86,8 @@ impl<'a> Observer<'a> {
         });
         let delays =
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
-        let share = budget.0.filter(|_| attachment.can_suspend());
-        let duty = share.map(|it| anyhow::Ok(Duty::new(it, ThreadTotals::new(&jvm)?, process)));
+        let purse = budget.purse().filter(|_| attachment.can_suspend());
+        let duty = purse.map(|it| anyhow::Ok(Duty::new(it, ThreadTotals::new(&jvm)?, process)));
         let observer = Self {
             duty: duty.transpose()?,
             jvm: Probed { process, kernel, attachment, memory: jvm.memory, image: jvm.image },

@@ -6,9 +6,6 @@ use tempfile::NamedTempFile;
 
 pub const AGENT: &str = env!("CARGO_BIN_EXE_agent");
 
-/// These test binaries check what is made of samples, and under the budget would wait minutes for them.
-const NEED_MANY_SAMPLES: &[&str] = &["findings", "lifetimes", "page", "profiles", "sites", "tiles"];
-
 pub struct Agent {
     pub process: Owned,
     pid: u32,
@@ -28,9 +25,6 @@ impl Agent {
     /// Does not wait for the probes.
     pub fn spawn(pid: u32, arguments: &[&str]) -> Self {
         let mut command = Command::new(AGENT);
-        if NEED_MANY_SAMPLES.contains(&env!("CARGO_CRATE_NAME")) {
-            command.env("AGENT_OVERHEAD_BUDGET", "off");
-        }
         Self::run(command.args(["--pid", &pid.to_string(), "--listen", "0"]).args(arguments), pid)
     }
 

@@ -13,6 +13,9 @@ use tempfile::TempDir;
 
 const RECORDING: &str = "run.gcr";
 
+/// The default budget as it is after its first two minutes, which no trial lasts.
+pub const LASTING: &str = "--overhead-budget=0.25%";
+
 pub struct Agent {
     process: Logged,
     url: String,
@@ -24,10 +27,6 @@ pub struct Agent {
     pub start_time: Duration,
 }
 
-pub fn without_budget(setup: &Setup) -> &'static [&'static str] {
-    if setup.has_budget { &["--overhead-budget=off"] } else { &[] }
-}
-
 impl Agent {
     pub fn attach(setup: &Setup, jvm: &Jvm, options: &[&str]) -> Result<Self> {
         let agent = Self::start(setup, &[&["--pid", &jvm.pid().to_string()], options].concat())?;
@@ -37,7 +36,10 @@ impl Agent {
     pub fn recording(setup: &Setup, jvm: &Jvm) -> Result<Self> {
         let folder = TempDir::new()?;
         let file = folder.path().join(RECORDING).display().to_string();
-        Ok(Self { recording: Some(folder), ..Self::attach(setup, jvm, &["--record", &file])? })
+        Ok(Self {
+            recording: Some(folder),
+            ..Self::attach(setup, jvm, &[LASTING, "--record", &file])?
+        })
     }
 
     pub fn start(setup: &Setup, options: &[&str]) -> Result<Self> {

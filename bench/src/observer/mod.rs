@@ -7,7 +7,7 @@ pub mod jfr;
 mod script;
 
 use crate::{jvm::Jvm, setup::Setup, usage};
-use agent::Agent;
+use agent::{Agent, LASTING};
 use anyhow::Result;
 use bpftrace::Bpftrace;
 use jfr::Recording;
@@ -19,6 +19,7 @@ use std::time::Duration;
 pub enum Observer {
     Nothing,
     Agent,
+    AgentAtFirst,
     AgentWithoutBudget,
     AgentWithoutSites,
     AgentWithWatcher,
@@ -41,6 +42,7 @@ impl Observer {
         match self {
             Self::Nothing => "none",
             Self::Agent => "agent",
+            Self::AgentAtFirst => "agent, first two minutes",
             Self::AgentWithoutBudget => "agent, budget off",
             Self::AgentWithoutSites => "agent, sites off",
             Self::AgentWithWatcher => "agent, tile watcher",
@@ -59,10 +61,11 @@ impl Observer {
             Self::JfrDefault => return Recording::start(setup, jvm, "default").map(Watch::Jfr),
             Self::JfrProfile => return Recording::start(setup, jvm, "profile").map(Watch::Jfr),
             Self::Bpftrace => return Bpftrace::attach(setup, jvm).map(Watch::Bpftrace),
-            Self::Agent => agent(&[])?,
-            Self::AgentWithoutBudget => agent(agent::without_budget(setup))?,
-            Self::AgentWithoutSites => agent(&["--alloc-interval=off"])?,
-            Self::AgentWithWatcher => agent(&[])?.watched()?,
+            Self::Agent => agent(&[LASTING])?,
+            Self::AgentAtFirst => agent(&[])?,
+            Self::AgentWithoutBudget => agent(&["--overhead-budget=off"])?,
+            Self::AgentWithoutSites => agent(&[LASTING, "--alloc-interval=off"])?,
+            Self::AgentWithWatcher => agent(&[LASTING])?.watched()?,
             Self::AgentWithEverything => Agent::recording(setup, jvm)?.watched()?.scraped(),
         };
         Ok(Watch::Agent(Box::new(agent)))

@@ -4,7 +4,7 @@ use super::{timer::Timer, trap};
 use crate::{
     bpf::{self, Programs},
     jvm::Jvm,
-    observer::agent::Agent,
+    observer::agent::{Agent, LASTING},
     report,
     setup::Setup,
     stats::Mean,
@@ -66,7 +66,7 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Trials> {
     // Rates need less warmth than the comparison of twins does.
     sleep(setup.seconds(workload.warm_up_seconds() / 2.0));
     let mut unobserved = vec![window(setup, &jvm, None)?];
-    let agent = Agent::attach(setup, &jvm, &[])?;
+    let agent = Agent::attach(setup, &jvm, &[LASTING])?;
     sleep(setup.settling());
     let observed = (0..setup.rounds().div_ceil(2)).map(|_| window(setup, &jvm, Some(&agent)));
     let observed = observed.collect::<Result<Vec<_>>>()?;

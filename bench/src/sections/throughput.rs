@@ -15,8 +15,16 @@ use anyhow::Result;
 use serde::Serialize;
 use std::{thread::sleep, time::Instant};
 
-const OBSERVERS: [Observer; 7] =
-    [Nothing, Agent, AgentWithoutBudget, AgentWithEverything, JfrDefault, JfrProfile, Bpftrace];
+const OBSERVERS: [Observer; 8] = [
+    Nothing,
+    Agent,
+    AgentAtFirst,
+    AgentWithoutBudget,
+    AgentWithEverything,
+    JfrDefault,
+    JfrProfile,
+    Bpftrace,
+];
 
 #[derive(Serialize)]
 struct Trial {
@@ -51,10 +59,9 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Vec<Trial>> {
         twins.0.iter().try_for_each(|jvm| jvm.renice("allocate-"))?;
     }
     let is_due = |observer, round: usize| match observer {
-        AgentWithoutBudget if !setup.has_budget => false,
         Agent => true,
         _ if setup.options.quick => workload == Workload::Service,
-        JfrProfile => true,
+        AgentAtFirst | JfrProfile => true,
         _ => round.is_multiple_of(2),
     };
     if is_due(JfrProfile, 0) {
@@ -103,7 +110,8 @@ fn by_observer(trials: &[Trial]) -> impl Iterator<Item = (Observer, Vec<&Trial>)
 
 fn print_costs(workload: Workload, trials: &[Trial], timer: Mean) {
     let mut rows = Vec::from_iter(by_observer(trials).map(|(observer, trials)| {
-        let has_timer = matches!(observer, Agent | AgentWithoutBudget | AgentWithEverything);
+        let has_timer =
+            matches!(observer, Agent | AgentAtFirst | AgentWithoutBudget | AgentWithEverything);
         let [in_jvm, with_observer] = [IN_JVM, WITH_OBSERVER].map(|cpu| {
             let loss = Mean::of(trials.iter().map(|trial| trial.loss(cpu)));
             if has_timer { loss.plus(timer) } else { loss }.to_string()

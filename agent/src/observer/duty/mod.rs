@@ -18,7 +18,7 @@ pub use budget::Budget;
 use budget::Purse;
 use gaps::{Gaps, Span, Weights};
 use haste::Haste;
-use std::{fs::File, time::Duration};
+use std::{fs::File, sync::Once, time::Duration};
 use total::Total;
 
 /// What a hit costs beside its program's run, which is measured. See docs/overhead.md.
@@ -36,6 +36,9 @@ const LEAST_EXTENSION: Duration = Duration::from_millis(30);
 /// A window that is to end sooner than this is ended with haste.
 const SOON: Duration = Duration::from_secs(1);
 const EARNING_INTERVAL_NS: u64 = 400_000_000;
+
+const NOW_PART_TIME: &str = "to stay within --overhead-budget, allocation is now sampled only part \
+    of the time; raise it to see rare sites sooner";
 
 /// One JVM, and the probes on it.
 pub struct Probed<'a> {
@@ -58,6 +61,7 @@ pub struct Duty {
     gap: Option<Gap>,
     haste: Option<Haste>,
     is_first: bool,
+    first_gap: Once,
 }
 
 struct Gap {
@@ -70,10 +74,10 @@ struct Gap {
 }
 
 impl Duty {
-    pub fn new(share: f64, threads: ThreadTotals, process: &Process) -> Self {
+    pub fn new(purse: Purse, threads: ThreadTotals, process: &Process) -> Self {
         let now = monotonic_ns();
         Self {
-            purse: Purse::new(share),
+            purse,
             gaps: Gaps::default(),
             total: Total::new(threads),
             paid: (Counters::default(), now),
@@ -81,6 +85,7 @@ impl Duty {
             gap: None,
             haste: Haste::begin(),
             is_first: true,
+            first_gap: Once::new(),
         }
     }
 
@@ -111,6 +116,7 @@ impl Duty {
         let correction = self.weigh(self.paid.1 - watched.ns, watched);
         if is_spent {
             self.haste = None;
+            self.first_gap.call_once(|| log::info!("JVM {}: {NOW_PART_TIME}", jvm.process.pid()));
             let began_ns = self.paid.1;
             self.gap = Some(Gap {
                 before: watched,
