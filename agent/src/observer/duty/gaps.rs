@@ -10,9 +10,13 @@ const MEMORY: f64 = 0.98;
 const MOST_CORRECTION: f64 = 4.0;
 /// Past such a fall in the rate, what was going on before the gap has ended in it.
 const SLUMP: f64 = 8.0;
+/// A few windows can be far off by chance. Weights are bent to keep their sum this close to the count.
+const TOLERANCE: f64 = 0.04;
+/// A window that differs from its gap by this factor has met or missed a burst, and is not bent.
+const MOST_BEND: f64 = 2.5;
 
 /// Some time, and the bytes that were allocated in it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub ns: u64,
     pub bytes: u64,
@@ -28,8 +32,12 @@ pub struct Weights {
 
 #[derive(Default)]
 pub struct Gaps {
+    /// Of the latest gaps.
     allocated: f64,
     expected: f64,
+    /// Of all gaps: their bytes, and those that no window stands for, which can be negative.
+    total: f64,
+    owed: f64,
 }
 
 impl Span {
@@ -46,11 +54,25 @@ impl Gaps {
             false => 0.0,
         };
         let for_earlier = (gap.bytes as f64 - expected).clamp(0.0, most_earlier);
-        self.allocated = self.allocated * MEMORY + gap.bytes as f64 - for_earlier;
+        let for_later = gap.bytes as f64 - for_earlier;
+        self.allocated = self.allocated * MEMORY + for_later;
         self.expected = self.expected * MEMORY + expected;
         let correction = (self.allocated / self.expected.max(1.0)).min(MOST_CORRECTION);
-        let scale = 1.0 + correction * gap.ns as f64 / after.ns.max(1) as f64;
+        let lent = self.lend(correction * expected, for_later);
+        let scale = 1.0 + lent / after.bytes.max(1) as f64;
         Weights { for_earlier: for_earlier as u64, scale }
+    }
+
+    /// Returns the bytes that a window is to stand for, after a gap of `bytes`.
+    fn lend(&mut self, fair: f64, bytes: f64) -> f64 {
+        self.total += bytes;
+        self.owed += bytes;
+        let slack = TOLERANCE * self.total;
+        let close = fair.max(self.owed - slack).min(self.owed + slack);
+        let (least, most) = (fair / MOST_BEND, fair * MOST_BEND);
+        let lent = if (least..most).contains(&bytes) { close.max(least).min(most) } else { fair };
+        self.owed -= lent;
+        lent
     }
 }
 
@@ -96,6 +118,19 @@ mod tests {
     fn bursts_are_not_given_to_what_runs_between_them() {
         let [steady, bursts] = estimate(1, |ms| [100, if ms % 700 < 140 { 5000 } else { 0 }]);
         assert!((0.9..1.1).contains(&steady) && (0.9..1.1).contains(&bursts), "{steady} {bursts}");
+    }
+
+    #[test]
+    fn a_few_uneven_windows_add_up_to_the_count() {
+        let gap = Span { ns: 1000, bytes: 100_000 };
+        for seed in 0..1000 {
+            let (mut gaps, mut sum) = (Gaps::default(), 0.0);
+            for turn in 0..15 {
+                let window = Span { ns: 20, bytes: 400 + mix(mix(1, seed), turn) % 1000 };
+                sum += window.bytes as f64 * (gaps.weigh(window, gap, window).scale - 1.0);
+            }
+            assert!((sum / 1_500_000.0 - 1.0).abs() < 0.06, "{sum} with seed {seed}");
+        }
     }
 
     #[test]

@@ -199,8 +199,8 @@ impl Duty {
         let gap = self.gap.take()?;
         let bytes = self.unwatched_bytes().saturating_sub(gap.unwatched_bytes_before);
         let span = Span { ns: ended_ns.saturating_sub(gap.began_ns), bytes };
-        log::trace!("{} µs off, then {} µs on", span.ns / 1000, after.ns / 1000);
-        let Weights { for_earlier, scale } = self.gaps.weigh(gap.before, span, after);
+        let weights @ Weights { for_earlier, scale } = self.gaps.weigh(gap.before, span, after);
+        log::trace!("off for {span:?}, then on for {after:?}: {weights:?}");
         Some(Correction { for_earlier, scale, window_ns: gap.began_ns + 1..=ended_ns + after.ns })
     }
 
