@@ -3,9 +3,8 @@
 mod support;
 
 use agent::{
-    discover::Process,
     event::Kind,
-    hotspot::{Jvm, Opened, Plan, Usdt},
+    hotspot::{Plan, Usdt},
 };
 use std::{fs, os::unix::fs::FileExt, process::Command, thread, time::Duration};
 use support::{
@@ -20,9 +19,7 @@ const SMALL_TLABS: &str = "-Xmx256m -XX:TLABSize=16k -XX:-ResizeTLAB";
 
 /// Tells from the JVM's code whether there is a breakpoint where threads get a new TLAB.
 fn probe_is_on(java: &Java) -> impl Fn() -> bool + use<> {
-    let Opened::Running(jvm) = Jvm::open(&Process::open(java.pid()).unwrap()).unwrap() else {
-        panic!("the JVM has answered, so it has started");
-    };
+    let jvm = java.open();
     let probes = Plan::new(&jvm, |kind| kind == Kind::Allocation, Usdt::Never).unwrap().probes;
     let address = probes.iter().find(|it| it.name.contains("in_new_tlab")).unwrap().address;
     let offset = jvm.image.code_offset(address).unwrap() as usize;

@@ -3,20 +3,12 @@
 mod support;
 
 use agent::{
-    discover::Process,
     event::Kind,
-    hotspot::{Jvm, Opened, Plan, Usdt},
+    hotspot::{Jvm, Plan, Usdt},
     probe::Kernel,
 };
 use agent_ebpf::{MAX_OPERANDS, Operand, runs};
-use support::{Agent, Java, Jdk, list};
-
-fn open(java: &Java) -> Jvm {
-    match Jvm::open(&Process::open(java.pid()).unwrap()).unwrap() {
-        Opened::Running(jvm) => *jvm,
-        Opened::Starting => panic!("the JVM has answered, so it has started"),
-    }
-}
+use support::{Agent, Jdk, list};
 
 fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
     Plan::new(jvm, |kind| kinds.contains(&kind), Usdt::WherePresent).unwrap()
@@ -25,7 +17,7 @@ fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
 #[test]
 fn a_kind_with_no_handler_has_no_probe() {
     let java = Jdk::release(17).start(&["-XX:+UseG1GC"]);
-    let jvm = open(&java);
+    let jvm = java.open();
     let probes = |kinds| plan_for(&jvm, kinds).vm.probes.join(" ");
     assert_eq!(probes(&[Kind::Lifecycle, Kind::Pools, Kind::GcCpu]), "");
     let (pauses, allocation) = (probes(&[Kind::Pause]), probes(&[Kind::Allocation]));
@@ -40,7 +32,7 @@ fn a_kind_with_no_handler_has_no_probe() {
 #[test]
 fn allocation_by_threads_past_the_limit_is_counted_as_lost() {
     let mut java = Jdk::release(17).start(&[]);
-    let jvm = open(&java);
+    let jvm = java.open();
     let full_table: Vec<_> =
         (0..agent_ebpf::MAX_THREADS).map(|thread| (thread.into(), 0)).collect();
     let mut kernel = Kernel::load().unwrap();

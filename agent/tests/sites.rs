@@ -5,7 +5,7 @@ mod support;
 use regex::Regex;
 use serde_json::Value;
 use support::{
-    Agent,
+    Agent, NO_BUDGET,
     cells::{RELEASES, cells, check_each},
     list, number,
     sites::{folded, line, row, share_of, site, start, with_samples},
@@ -127,7 +127,7 @@ fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
 #[test]
 fn large_objects_stand_out_and_take_only_their_own_share() {
     check_each(cells(&[17], &["-XX:+UseG1GC -XX:G1HeapRegionSize=2m"]), |cell| {
-        let (mut java, agent) = start(cell, "-Xmx512m", &[]);
+        let (mut java, agent) = start(cell, "-Xmx512m", &[NO_BUDGET]);
         java.ask("start sizes");
         let report = with_samples(&agent, 2 * SAMPLES);
         let truth = [("small", "byte[]"), ("large", "int[]"), ("huge", "long[]")];
@@ -158,7 +158,7 @@ fn large_objects_stand_out_and_take_only_their_own_share() {
 #[test]
 fn the_interval_sets_the_sampling_and_the_sum_stays_whole() {
     check_each(cells(&[21], &["-XX:+UseG1GC"]), |cell| {
-        let (mut java, agent) = start(cell, QUICK, &["--alloc-interval", "16M"]);
+        let (mut java, agent) = start(cell, QUICK, &["--alloc-interval=16M", NO_BUDGET]);
         java.ask("garbage 16000");
         java.exit();
         let report = agent.finish();

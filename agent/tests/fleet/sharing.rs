@@ -2,9 +2,8 @@
 
 use crate::support::{Java, Jdk};
 use agent::{
-    discover::Process,
     event::Kind,
-    hotspot::{Jvm, Opened, Plan, Usdt},
+    hotspot::{Plan, Usdt},
     probe::{Attachment, Kernel, Program},
 };
 
@@ -22,9 +21,7 @@ impl Reader {
         let flags =
             ["-Xint", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"];
         let java = Jdk::release(17).start(&flags);
-        let Opened::Running(jvm) = Jvm::open(&Process::open(java.pid()).unwrap()).unwrap() else {
-            panic!("the JVM has answered, so it has started");
-        };
+        let jvm = java.open();
         let probes =
             Plan::new(&jvm, |kind| kind == Kind::Pause, Usdt::WherePresent).unwrap().probes;
         let end = probes.iter().position(|it| it.program == Program::RecordEndOfPause).unwrap();

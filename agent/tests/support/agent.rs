@@ -6,6 +6,9 @@ use tempfile::NamedTempFile;
 
 pub const AGENT: &str = env!("CARGO_BIN_EXE_agent");
 
+/// For a test that counts on every hit, or on thousands of samples.
+pub const NO_BUDGET: &str = "--overhead-budget=off";
+
 pub struct Agent {
     pub process: Owned,
     pid: u32,

@@ -1,4 +1,8 @@
 use super::{Owned, log, output_of, setting};
+use ::agent::{
+    discover::Process,
+    hotspot::{Jvm, Opened},
+};
 use std::{
     env,
     ffi::OsString,
@@ -158,6 +162,14 @@ impl Java {
 
     pub fn pid(&self) -> u32 {
         self.process.0.id()
+    }
+
+    /// As the agent sees it.
+    pub fn open(&self) -> Jvm {
+        match Jvm::open(&Process::open(self.pid()).unwrap()).unwrap() {
+            Opened::Running(jvm) => *jvm,
+            Opened::Starting => panic!("the JVM has answered, so it has started"),
+        }
     }
 
     pub fn send(&mut self, command: &str) {

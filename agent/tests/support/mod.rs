@@ -13,7 +13,7 @@ mod patches;
 pub mod servers;
 pub mod sites;
 
-pub use agent::{AGENT, Agent, Report, Response, fails_with};
+pub use agent::{AGENT, Agent, NO_BUDGET, Report, Response, fails_with};
 pub use cgroup::Cgroup;
 pub use isolation::isolated;
 pub use java::{Java, Jdk, workload_classes};

@@ -1,7 +1,10 @@
 //! Live bytes and sampled allocation, tile by tile.
 
 use super::{
-    support::cells::{RELEASES, cells, check_each},
+    support::{
+        NO_BUDGET,
+        cells::{RELEASES, cells, check_each},
+    },
     *,
 };
 use regex::Regex;
@@ -86,7 +89,7 @@ fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
     let flags = ["-XX:+UseG1GC -Xms256m -Xmx256m", "-XX:+UseSerialGC -Xms256m -Xmx256m"];
     check_each(cells(&[11, 25], &flags), |cell| {
         let mut java = cell.jdk.start(&cell.flags);
-        let (watcher, at_start) = (Watcher::attach(&java, &[]), java.allocated());
+        let (watcher, at_start) = (Watcher::attach(&java, &[NO_BUDGET]), java.allocated());
         java.ask("retain 60");
         let allocated = java.allocated() - at_start;
         java.ask("gc");
