@@ -42,8 +42,10 @@ pub fn get(url: &str) -> Result<String> {
 pub fn scrape(url: String) -> Client {
     Client::start(move |stopped| {
         loop {
-            ensure!(get(&url)?.contains("agent_jvm_info"), "the metrics have no JVM");
+            let metrics = get(&url)?;
             if stopped.recv_timeout(Duration::from_secs(1)) != Err(RecvTimeoutError::Timeout) {
+                // The first scrape can come before the metrics have heard of the attach.
+                ensure!(metrics.contains("agent_jvm_info"), "the metrics have no JVM");
                 return Ok(());
             }
         }
