@@ -38,6 +38,7 @@ pub struct Allocations {
     correction: Option<Correction>,
     /// Those of the last drain that had any.
     latest: Vec<Arc<AllocationSample>>,
+    looks_in_drain: usize,
 }
 
 #[derive(Default)]
@@ -47,7 +48,6 @@ struct Thread {
     /// Of the objects in its loop. The JVM may be gone when they are needed.
     classes: HashMap<u64, Name>,
     idle_settlings: u32,
-    has_new_sample: bool,
 }
 
 impl Allocations {
@@ -65,6 +65,21 @@ impl Allocations {
             samples,
             correction: None,
             latest,
+            looks_in_drain: 0,
+        }
+    }
+
+    /// Before each of a thread's samples is added, so that those of a late drain are corrected too.
+    pub fn look_for_loop(&mut self, address: u64, memory: Remote, classes: &mut Classes) {
+        let Some(thread) = self.threads.get_mut(&address) else { return };
+        if self.looks_in_drain >= LOOKS_PER_DRAIN || !thread.lockstep.wants_look() {
+            return;
+        }
+        self.looks_in_drain += 1;
+        let objects = Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ));
+        for shape in thread.lockstep.look(&objects) {
+            let name = classes.current_class(memory, shape.class);
+            thread.classes.extend(name.map(|name| (shape.class, name)));
         }
     }
 
@@ -77,7 +92,7 @@ impl Allocations {
         name: Name,
     ) -> &Arc<AllocationSample> {
         let thread = self.threads.entry(header.thread).or_default();
-        (thread.name, thread.idle_settlings, thread.has_new_sample) = (name.clone(), 0, true);
+        (thread.name, thread.idle_settlings) = (name.clone(), 0);
         let shape = Shape { class: header.class, size: header.size };
         let correction =
             self.correction.as_ref().filter(|it| it.window_ns.contains(&header.stamp.time_ns));
@@ -99,20 +114,8 @@ impl Allocations {
     }
 
     /// To be called after each drain.
-    pub fn take(&mut self, memory: Remote, classes: &mut Classes) -> Vec<Arc<AllocationSample>> {
-        let threads = self.threads.iter_mut();
-        let due =
-            threads.filter(|(_, thread)| thread.has_new_sample && thread.lockstep.wants_look());
-        for (&address, thread) in due.take(LOOKS_PER_DRAIN) {
-            thread.has_new_sample = false;
-            let objects =
-                Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ));
-            for shape in thread.lockstep.look(&objects) {
-                thread.classes.extend(
-                    classes.current_class(memory, shape.class).map(|name| (shape.class, name)),
-                );
-            }
-        }
+    pub fn take(&mut self) -> Vec<Arc<AllocationSample>> {
+        self.looks_in_drain = 0;
         if self.samples.iter().any(|sample| !sample.is_remainder) {
             self.latest.clone_from(&self.samples);
         }

@@ -23,6 +23,7 @@ pub struct Lockstep<T> {
     mix: Vec<Part>,
     last: HashMap<Shape, T>,
     is_due: bool,
+    last_look_had_no_loop: bool,
 }
 
 struct Part {
@@ -33,7 +34,8 @@ struct Part {
 
 impl<T> Default for Lockstep<T> {
     fn default() -> Self {
-        Self { recent: Vec::new(), mix: Vec::new(), last: HashMap::new(), is_due: true }
+        let (recent, mix, last) = Default::default();
+        Self { recent, mix, last, is_due: true, last_look_had_no_loop: false }
     }
 }
 
@@ -62,10 +64,9 @@ impl<T: Clone> Lockstep<T> {
 
     /// Whether to [`look`](Self::look). One look that reads enough lasts until the next settling.
     pub fn wants_look(&self) -> bool {
-        let mut shapes = Vec::from_iter(self.recent.iter().map(|shape| (shape.class, shape.size)));
-        shapes.sort_unstable();
-        shapes.dedup();
-        self.is_due && self.recent.len() == STEADY_SAMPLES && shapes.len() <= FEW_SHAPES
+        let firsts =
+            (0..STEADY_SAMPLES).filter(|&at| !self.recent[..at].contains(&self.recent[at]));
+        self.is_due && self.recent.len() == STEADY_SAMPLES && firsts.count() <= FEW_SHAPES
     }
 
     /// `objects` are the first of a TLAB. Returns one turn of their loop, if they have one.
@@ -73,6 +74,11 @@ impl<T: Clone> Lockstep<T> {
         let mut periods = 1..=objects.len() / REPEATS;
         let period = periods.find(|&period| objects[period..] == objects[..objects.len() - period]);
         if objects.len() < FEWEST_OBJECTS || period.is_none() && objects.len() < OBJECTS_READ {
+            return &[];
+        }
+        // The thread runs on while its TLAB is read, so one look without a loop may have been torn.
+        let is_repeated = mem::replace(&mut self.last_look_had_no_loop, period.is_none());
+        if period.is_none() && !is_repeated {
             return &[];
         }
         self.is_due = false;
@@ -155,10 +161,15 @@ mod tests {
     }
 
     #[test]
-    fn nor_do_objects_that_do_not_repeat() {
-        let objects =
+    fn a_loop_is_given_up_only_after_two_looks_in_a_row_without_it() {
+        let no_loop =
             Vec::from_iter((0..OBJECTS_READ).map(|index| TURN[index.count_ones() as usize % 3]));
-        let mut thread = after_looking(&TURN[..1], &objects);
-        assert_eq!((thread.wants_look(), thread.weigh(TURN[0], 1000, "seen")), (false, 1000));
+        let mut thread = after_looking(&TURN[..1], &TURN.repeat(5));
+        let looks = [&no_loop, &TURN.repeat(5), &no_loop, &no_loop, &no_loop].map(|objects| {
+            thread.settle();
+            thread.look(objects);
+            (thread.wants_look(), thread.weigh(TURN[0], 1000, "seen"))
+        });
+        assert_eq!(looks, [(true, 700), (false, 700), (true, 700), (false, 1000), (false, 1000)]);
     }
 }

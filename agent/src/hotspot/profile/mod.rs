@@ -98,6 +98,7 @@ impl Profiler {
                 if header.stamp.kind == record_kind::ALLOCATION {
                     let class = self.stacks.classes.class(memory, header.class, header.class_stamp);
                     let thread = self.threads.name(memory, header);
+                    self.allocations.look_for_loop(header.thread, memory, &mut self.stacks.classes);
                     let sample =
                         self.allocations.add(header, time(header.stamp), stack, class, thread);
                     return self.objects.add(header, sample);
@@ -117,11 +118,8 @@ impl Profiler {
     }
 
     /// The samples since the last call.
-    pub fn take_samples(&mut self, memory: &File) -> Vec<What> {
-        let (allocations, ticks) = (
-            self.allocations.take(Remote(memory), &mut self.stacks.classes),
-            mem::take(&mut self.ticks),
-        );
+    pub fn take_samples(&mut self, _memory: &File) -> Vec<What> {
+        let (allocations, ticks) = (self.allocations.take(), mem::take(&mut self.ticks));
         let allocations =
             (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
         let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
