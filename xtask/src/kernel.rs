@@ -15,6 +15,8 @@ const LIMIT: Duration = Duration::from_secs(20 * 60);
 /// The script's heap of 64 MiB.
 const REGIONS: usize = 64;
 const ALLOCATOR: &str = "Workload.lambda$churn";
+const SPINNER: &str = "Workload.spin";
+const SPUN_NS: f64 = 3e9;
 
 pub fn check(agent: &Path) -> Result<()> {
     let guest = Guest::new(&AMD64, JDK)?;
@@ -99,10 +101,10 @@ fn lifetimes(report: &Value) -> Result<String> {
 }
 
 fn methods(report: &Value) -> Result<String> {
-    let mut rows = report["methods"].as_array().into_iter().flatten();
-    let row = rows.find(|row| row["method"].as_str().is_some_and(|it| it.starts_with(ALLOCATOR)));
-    let row = row.with_context(|| format!("{ALLOCATOR} is not in {report}"))?;
-    Ok(format!("{} has {:.0}%", row["method"], 100.0 * number(&row["total_share"])))
+    let top = &report["methods"][0];
+    let share = number(&top["self_ns"]) / SPUN_NS;
+    ensure!(top["method"] == SPINNER && (0.5..1.5).contains(&share), "the top is {top}");
+    Ok(format!("{SPINNER} has {:.0}% of the time that it ran", 100.0 * share))
 }
 
 fn heap(frame: &Value, summary: &Value) -> Result<String> {

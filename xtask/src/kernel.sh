@@ -58,6 +58,7 @@ ask gc
 ask allocated
 kill "$watcher"
 await 60 has_frame
+ask 'spin 3'
 
 say detach
 kill "$agent"

@@ -51,6 +51,7 @@ public final class Workload {
             case "retain": retain(amount); break;
             case "threads": shortThreads(amount); break;
             case "loaders": loaders(amount); break;
+            case "spin": spin(amount); break;
             case "gc": System.gc(); break;
             case "safepoints": safepoints(amount); break;
             case "allocated": say(allocated()); break;
@@ -124,6 +125,18 @@ public final class Workload {
             (i % 3 == 0 ? RETAINED : loaded).add(new URLClassLoader(path, null).loadClass("Workload"));
         }
         sink = loaded.size();
+    }
+
+    /** Computes for so many seconds of CPU time, and so takes as many samples on any machine. */
+    private static void spin(int seconds) {
+        long end = THREADS.getCurrentThreadCpuTime() + seconds * 1_000_000_000L;
+        long state = 1;
+        while (THREADS.getCurrentThreadCpuTime() < end) {
+            for (int i = 0; i < 1_000_000; i++) {
+                state = state * 6364136223846793005L + i;
+            }
+        }
+        sink = state;
     }
 
     private static void safepoints(int count) {
