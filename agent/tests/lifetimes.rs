@@ -158,18 +158,18 @@ fn a_stalled_agent_counts_what_it_lost_and_takes_nothing_for_live_that_died_mean
     });
 }
 
-/// Long enough for the cache to be a suspect, if it were to be one.
+/// Long enough for the cache to be a suspect, if it were to be one. `is_done` judges the very
+/// answer that is returned: a collection between two answers would change the verdict.
 fn suspects_of(
     java: &mut Java,
     agent: &Agent,
     routine: &str,
-    is_done: impl Fn(&[Value]) -> bool,
+    is_done: impl Fn(&Value) -> bool,
 ) -> Vec<Value> {
     java.ask(&format!("start {routine}"));
     let since = Instant::now();
     let report = agent.until("sites", |report| {
-        since.elapsed() > Duration::from_secs(9)
-            && report["suspects"].as_array().is_some_and(|it| is_done(it))
+        since.elapsed() > Duration::from_secs(9) && report["suspects"].is_array() && is_done(report)
     });
     list(&report["suspects"]).into()
 }
@@ -185,8 +185,8 @@ fn a_leak_of_one_percent_ranks_first_and_without_it_there_is_no_suspect() {
         // The cache's objects are promoted, and die in the old generation.
         let heap = "-Xms330m -Xmx330m -Xmn30m";
         let (mut java, agent) = start(cell, heap, &[]);
-        let suspects = suspects_of(&mut java, &agent, "leaking", |suspects| {
-            suspects.iter().any(|it| it["is_confirmed"] == true)
+        let suspects = suspects_of(&mut java, &agent, "leaking", |report| {
+            list(&report["suspects"]).iter().any(|it| it["is_confirmed"] == true)
         });
         let leak = &suspects[0];
         assert_eq!(
@@ -199,8 +199,8 @@ fn a_leak_of_one_percent_ranks_first_and_without_it_there_is_no_suspect() {
 
         let (mut java, agent) = start(cell, heap, &[]);
 
-        let none = suspects_of(&mut java, &agent, "sound", |_| {
-            agent.jvm()["allocation"]["sites"].as_array().unwrap().iter().any(|row| {
+        let none = suspects_of(&mut java, &agent, "sound", |report| {
+            list(&report["sites"]).iter().any(|row| {
                 row["site"] == site("service", "cache")
                     && row["lifetime"]["died_bytes"].as_u64() > Some(100 << 20)
             })
