@@ -29,6 +29,11 @@ fn a_leaking_service_in_every_output() {
     java.ask("start leaking");
     let leak = site("service", "leak");
     let labels = [&*format!("site=\"{leak}\""), "class=\"byte[]\""];
+    // With fewer samples, chance can clear a suspect for a moment, and the summary comes later.
+    agent.until("sites", |report| {
+        let mut suspects = report["suspects"].as_array().into_iter().flatten();
+        suspects.any(|it| it["site"] == leak && number(&it["samples"]) >= 60)
+    });
     let metrics = wait_for("the leak to show in the metrics", || {
         let metrics = agent.get("/metrics").body;
         metric(&metrics, "jvm_leak_suspect_growth_bytes_per_second", &labels).map(|_| metrics)

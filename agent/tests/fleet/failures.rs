@@ -44,7 +44,9 @@ fn each_failure_has_its_reason_and_harms_no_other_jvm() {
             assert_eq!(of_jvm(&agent, "agent_jvm_info", pid, &[]), None);
         }
         attached(&agent, frozen.pid());
-        assert_eq!((in_state(&agent, "attached"), in_state(&agent, "failed")), (2.0, 3.0));
+        wait_for("the metrics to agree with the API", || {
+            ((in_state(&agent, "attached"), in_state(&agent, "failed")) == (2.0, 3.0)).then_some(())
+        });
         let pid = good.pid();
         collects(&agent, &mut good, pid, 2);
     });
