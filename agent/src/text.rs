@@ -1,4 +1,4 @@
-//! Makes text from a target safe to show.
+//! Makes text from a target safe to show, and fit to read.
 
 use std::sync::Arc;
 
@@ -11,6 +11,26 @@ pub fn printable(bytes: &[u8]) -> Name {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     String::from_utf8_lossy(text).replace(steers, "\u{fffd}").into()
+}
+
+/// A type's descriptor as in source code: `[Ljava/lang/String;` is `java.lang.String[]`.
+pub fn type_name(descriptor: &str) -> String {
+    let element = descriptor.trim_start_matches('[');
+    let name = match element {
+        "Z" => "boolean",
+        "B" => "byte",
+        "C" => "char",
+        "S" => "short",
+        "I" => "int",
+        "J" => "long",
+        "F" => "float",
+        "D" => "double",
+        "V" => "void",
+        _ => element.strip_prefix('L').and_then(|it| it.strip_suffix(';')).unwrap_or(element),
+    };
+    // A hidden class's name ends in its address, which would differ from run to run.
+    let name = name.rsplit_once("+0x").map_or(name, |(name, _)| name);
+    name.replace('/', ".") + &"[]".repeat(descriptor.len() - element.len())
 }
 
 #[cfg(test)]

@@ -75,6 +75,13 @@ fn the_vms_own_threads_are_apart() {
             .sum();
         let marked: u64 = report["unattributed_ns"].as_object().unwrap().values().map(number).sum();
         assert_eq!(own + marked, report["threads_ns"]["application"]);
+        let ranked =
+            Vec::from_iter(list(&report["ranking"]).iter().map(|it| number(&it["self_ns"])));
+        assert_eq!(
+            (ranked.iter().sum(), ranked.len() as u64),
+            (own + marked, number(&report["row_count"]))
+        );
+        assert!(ranked.is_sorted_by(|a, b| a >= b));
         assert!(!report["methods"].to_string().contains("thread]"));
         assert!(share_of(&folded(&agent, "cpu"), |stack| stack == "[gc thread]") > 0.0);
         report["threads_ns"].to_string()

@@ -21,7 +21,7 @@ pub struct Allocations {
     pub unknown_bytes: u64,
     pub sites: HashMap<Site, Volume>,
     pub stacks: CallStacks,
-    threads: HashMap<Name, Volume>,
+    pub threads: HashMap<Name, Volume>,
     sizes: BTreeMap<u64, Volume>,
 }
 
@@ -113,16 +113,12 @@ impl Allocations {
         self.stacks.add(StackTotal::of(sample, volume.bytes));
     }
 
-    pub fn classes(&self, limit: usize) -> Vec<NamedVolume> {
+    pub fn classes(&self) -> HashMap<Name, Volume> {
         let mut classes = HashMap::<_, Volume>::new();
         for (site, volume) in &self.sites {
             classes.entry(site.class.clone()).or_default().add(volume);
         }
-        ranked(&classes, limit)
-    }
-
-    pub fn threads(&self, limit: usize) -> Vec<NamedVolume> {
-        ranked(&self.threads, limit)
+        classes
     }
 
     /// The smallest first.
@@ -134,7 +130,7 @@ impl Allocations {
     }
 }
 
-fn ranked(volumes: &HashMap<Name, Volume>, limit: usize) -> Vec<NamedVolume> {
+pub(super) fn ranked(volumes: &HashMap<Name, Volume>, limit: usize) -> Vec<NamedVolume> {
     let named = volumes.iter().map(|(name, &volume)| NamedVolume { name: name.clone(), volume });
     largest(named, limit, |named| named.volume.bytes)
 }

@@ -2,7 +2,7 @@
 
 use super::{
     CallStacks, HotMethods, Lifetime, NamedVolume, Site, SizeVolume, Survival, Suspect, Volume,
-    allocations::Allocations,
+    allocations::{Allocations, ranked},
     ranking::{largest, share},
 };
 use crate::event::{Event, Figure, What};
@@ -41,6 +41,18 @@ pub struct SiteReport {
     pub live_sites: Option<Vec<SiteRow>>,
     pub suspects: Option<Vec<Suspect>>,
     pub bytes_by_age: Option<Vec<u64>>,
+    pub row_counts: RowCounts,
+}
+
+/// How many rows each ranking has, whatever the limit.
+#[derive(Serialize)]
+pub struct RowCounts {
+    pub sites: usize,
+    pub large_sites: usize,
+    pub live_sites: usize,
+    pub classes: usize,
+    pub threads: usize,
+    pub suspects: usize,
 }
 
 #[derive(Serialize)]
@@ -108,32 +120,46 @@ impl Profile {
         let rows = |size: &dyn Fn(&Site, &Volume) -> u64| {
             let sized =
                 allocations.sites.iter().map(|(site, volume)| (site, volume, size(site, volume)));
-            let top = largest(sized.filter(|row| row.2 > 0), limit, |row| row.2).into_iter();
-            Vec::from_iter(top.map(|(site, &volume, _)| SiteRow {
-                site: site.clone(),
-                volume,
-                share: share(volume.bytes, allocations.total.bytes),
-                caller: callers.get(site).map(|frame| frame.to_string()),
-                lifetime: survival.lifetime(site),
-            }))
+            let sized = Vec::from_iter(sized.filter(|row| row.2 > 0));
+            let count = sized.len();
+            let top =
+                largest(sized, limit, |row| row.2).into_iter().map(|(site, &volume, _)| SiteRow {
+                    site: site.clone(),
+                    volume,
+                    share: share(volume.bytes, allocations.total.bytes),
+                    caller: callers.get(site).map(|frame| frame.to_string()),
+                    lifetime: survival.lifetime(site),
+                });
+            (Vec::from_iter(top), count)
         };
-        let live_bytes = survival.total_live_bytes();
+        let (sites, site_count) = rows(&|_, volume| volume.bytes);
+        let (large_sites, large_count) = rows(&|_, volume| volume.large_bytes);
+        let (live_sites, live_count) =
+            rows(&|site, _| survival.live_bytes.get(site).copied().unwrap_or(0));
+        let (classes, live_bytes) = (allocations.classes(), survival.total_live_bytes());
         SiteReport {
             samples: allocations.total.samples,
             sampled_bytes: allocations.total.bytes,
             unknown_bytes: allocations.unknown_bytes,
             large_bytes: allocations.total.large_bytes,
             humongous_bytes: allocations.total.humongous_bytes,
-            sites: rows(&|_, volume| volume.bytes),
-            large_sites: rows(&|_, volume| volume.large_bytes),
-            classes: allocations.classes(limit),
-            threads: allocations.threads(limit),
+            sites,
+            large_sites,
+            classes: ranked(&classes, limit),
+            threads: ranked(&allocations.threads, limit),
             sizes: allocations.sizes(),
             live_bytes,
-            live_sites: live_bytes
-                .map(|_| rows(&|site, _| survival.live_bytes.get(site).copied().unwrap_or(0))),
+            live_sites: live_bytes.map(|_| live_sites),
             suspects: live_bytes.map(|_| survival.suspects.iter().take(limit).cloned().collect()),
             bytes_by_age: self.bytes_by_age.clone(),
+            row_counts: RowCounts {
+                sites: site_count,
+                large_sites: large_count,
+                live_sites: live_count,
+                classes: classes.len(),
+                threads: allocations.threads.len(),
+                suspects: survival.suspect_count,
+            },
         }
     }
 }

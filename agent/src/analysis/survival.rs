@@ -24,6 +24,8 @@ pub struct Survival {
     pub live_bytes: HashMap<Site, u64>,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
+    /// With those that were not kept.
+    pub(super) suspect_count: usize,
     has_seen_collection: bool,
 }
 
@@ -100,7 +102,9 @@ impl Survival {
         let suspects = by_site.iter().filter_map(|(site, live)| {
             leaks::judge(now, site, live, self.outcomes.get(site).unwrap_or(&no_outcomes))
         });
-        self.suspects = leaks::likeliest(suspects.collect(), MAX_SUSPECTS);
+        let suspects = Vec::from_iter(suspects);
+        self.suspect_count = suspects.len();
+        self.suspects = leaks::likeliest(suspects, MAX_SUSPECTS);
         self.live_bytes =
             by_site.into_iter().map(|(site, live)| (site, leaks::bytes(live))).collect();
         self.live.clone_from(&news.live);

@@ -1,13 +1,13 @@
 //! The summary's top sites, leak suspects and hot methods.
 
 use super::format::{bytes, percent, table};
-use crate::{
-    analysis::{MethodReport, SiteReport, SiteRow, Suspect, share},
-    event::ThreadRole,
-};
+use crate::analysis::{MethodReport, MethodRow, SiteReport, SiteRow, Suspect, share};
 
 /// Enough to get out of the JDK's own code, as a rule.
 const CALLERS: usize = 5;
+const LARGE_SITES: usize = 5;
+/// A longer signature has its parameters on lines of their own, so that the figures stay in view.
+const SIGNATURE_WIDTH: usize = 80;
 
 pub fn sites(report: &SiteReport) -> Vec<String> {
     if report.samples == 0 {
@@ -28,13 +28,26 @@ pub fn sites(report: &SiteReport) -> Vec<String> {
     });
     let header = ["TOP ALLOCATION SITES", "CLASS", "BYTES", "SHARE", "DEAD BY", "PROMOTED", "LIVE"];
     let note = format!(
-        "Estimates from {} samples; {} of their bytes have no known site.",
+        "Estimates from {} samples; {} of their bytes have no known site.{}",
         report.samples,
-        percent(share(report.unknown_bytes, report.sampled_bytes))
+        percent(share(report.unknown_bytes, report.sampled_bytes)),
+        cut(" ", report.sites.len(), report.row_counts.sites)
     );
     let top = Some(format!("{}\n{note}", table(&header, 2, rows.collect())));
-    let suspects = report.suspects.as_deref().map(suspects);
-    [top, large(&report.large_sites), suspects].into_iter().flatten().collect()
+    let suspects = report
+        .suspects
+        .as_ref()
+        .map(|listed| suspects(listed) + &cut("\n", listed.len(), report.row_counts.suspects));
+    [top, large(report), suspects].into_iter().flatten().collect()
+}
+
+/// Nothing if all rows are shown.
+fn cut(separator: &str, shown: usize, all: usize) -> String {
+    if shown < all {
+        format!("{separator}These are the top {shown} of {all}.")
+    } else {
+        String::new()
+    }
 }
 
 fn cells(row: &SiteRow, figures: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -45,14 +58,16 @@ fn cells(row: &SiteRow, figures: impl IntoIterator<Item = String>) -> Vec<String
         .collect()
 }
 
-fn large(sites: &[SiteRow]) -> Option<String> {
-    let rows = sites.iter().take(5).map(|row| {
+fn large(report: &SiteReport) -> Option<String> {
+    let sites = &report.large_sites[..report.large_sites.len().min(LARGE_SITES)];
+    let rows = sites.iter().map(|row| {
         let volume = &row.volume;
         let humongous = Some(volume.humongous_bytes).filter(|&it| it > 0).map_or("-".into(), bytes);
         cells(row, [bytes(volume.large_bytes), humongous, bytes(volume.max_size_bytes)])
     });
     let header = ["LARGE OBJECTS", "CLASS", "BYTES", "HUMONGOUS", "LARGEST"];
-    (!sites.is_empty()).then(|| table(&header, 2, rows.collect()))
+    let note = cut("\n", sites.len(), report.row_counts.large_sites);
+    (!sites.is_empty()).then(|| table(&header, 2, rows.collect()) + &note)
 }
 
 fn suspects(suspects: &[Suspect]) -> String {
@@ -85,24 +100,38 @@ pub fn methods(report: &MethodReport) -> String {
     if report.samples == 0 {
         return "No thread was running when the timer looked.".into();
     }
-    let whole = report.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
-    let own = report.methods.iter().map(|row| (row, ""));
-    let methods = own.chain(report.native_methods.iter().take(3).map(|row| (row, " (native)")));
-    let methods = methods.filter(|(row, _)| row.self_ns > 0).map(|(row, note)| {
-        vec![format!("{}{note}", row.method), percent(row.self_share), percent(row.total_share)]
-    });
-    let marks = report
-        .unattributed_ns
+    let rows = report
+        .ranking
         .iter()
-        .map(|(mark, &ns)| vec![mark.to_string(), percent(share(ns, whole))]);
+        .map(|row| vec![method_name(row), percent(row.self_share), percent(row.total_share)]);
     let threads = report
         .threads_ns
         .iter()
         .map(|(role, &ns)| format!("{} {:.2} s", role.name(), ns as f64 / 1e9));
     format!(
-        "{}\nEstimates from {} samples. CPU time by kind of thread: {}.",
-        table(&["HOT METHODS", "SELF", "TOTAL"], 1, methods.chain(marks).collect()),
+        "{}\nEstimates from {} samples. CPU time by kind of thread: {}.{}",
+        table(&["HOT METHODS", "SELF", "TOTAL"], 1, rows.collect()),
         report.samples,
-        Vec::from_iter(threads).join(", ")
+        Vec::from_iter(threads).join(", "),
+        cut(" ", report.ranking.len(), report.row_count)
     )
+}
+
+fn method_name(row: &MethodRow) -> String {
+    let name = format!("{}{}", row.signature, if row.is_native { " (native)" } else { "" });
+    match name.strip_prefix(&row.method) {
+        Some(parameters) if name.chars().count() > SIGNATURE_WIDTH => {
+            let mut lines = vec![row.method.clone()];
+            for (at, part) in parameters.split_inclusive(", ").enumerate() {
+                match lines.last_mut() {
+                    Some(line) if at > 0 && line.len() + part.len() <= SIGNATURE_WIDTH => {
+                        *line += part
+                    }
+                    _ => lines.push(format!("  {part}")),
+                }
+            }
+            lines.join("\n")
+        }
+        _ => name,
+    }
 }

@@ -1,16 +1,16 @@
 //! Sampled CPU time, by method and by kind of thread.
 
-use super::{
-    CallStacks, StackTotal,
-    bounded::make_room,
-    ranking::{largest, share},
-};
+mod signature;
+
+use super::{CallStacks, StackTotal, bounded::make_room, ranking::share};
 use crate::{
     event::{CpuSample, Mark, Method, ThreadRole},
     text::Name,
 };
 use serde::Serialize;
+use signature::signatures;
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
     sync::Arc,
 };
@@ -56,7 +56,11 @@ pub struct MethodReport {
     pub threads_ns: BTreeMap<ThreadRole, u64>,
     /// The part of the application's time that is no method's own, by the mark that stands for it.
     pub unattributed_ns: BTreeMap<Name, u64>,
-    /// Of the application's threads.
+    /// Methods, native methods and marks together: whole, its self times are the application's time.
+    pub ranking: Vec<MethodRow>,
+    /// How many rows that has, whatever the limit.
+    pub row_count: usize,
+    /// Those with Java code, of the application's threads.
     pub methods: Vec<MethodRow>,
     /// Their time is mostly that of system calls and libraries.
     pub native_methods: Vec<MethodRow>,
@@ -66,7 +70,9 @@ pub struct MethodReport {
 pub struct MethodRow {
     pub method: String,
     pub descriptor: Name,
-
+    /// The method with its parameters. No two rows of a ranking have the same.
+    pub signature: String,
+    pub is_native: bool,
     pub self_ns: u64,
     pub total_ns: u64,
     pub self_share: f64,
@@ -106,32 +112,37 @@ impl HotMethods {
 
     pub fn report(&self, limit: usize, order: MethodOrder) -> MethodReport {
         let whole = self.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
-        let ns = |time: &&Time| match order {
-            MethodOrder::SelfTime => time.self_ns,
-            MethodOrder::Total => time.total_ns,
-        };
-        let (marks, methods): (Vec<_>, Vec<_>) =
-            self.times.values().partition(|time| time.method.is_mark());
-        let marks = marks.into_iter().filter(|time| time.self_ns > 0);
-        let (natives, methods): (Vec<_>, Vec<_>) =
-            methods.into_iter().partition(|time| time.method.is_native);
-        let rows = |times| {
-            largest(times, limit, ns).into_iter().map(|time| MethodRow {
+        let is_listed = |time: &&Time| time.self_ns > 0 || !time.method.is_mark();
+        let mut ranked = Vec::from_iter(self.times.values().filter(is_listed));
+        // Many callers have no time of their own, and the limit should keep the same ones each time.
+        ranked.sort_unstable_by_key(|&Time { method, self_ns, total_ns, .. }| match order {
+            MethodOrder::SelfTime => Reverse((*self_ns, *total_ns, method.id)),
+            MethodOrder::Total => Reverse((*total_ns, *self_ns, method.id)),
+        });
+        let rows = |is_wanted: fn(&Method) -> bool| {
+            let times =
+                Vec::from_iter(ranked.iter().filter(|it| is_wanted(&it.method)).take(limit));
+            let signatures = signatures(&Vec::from_iter(times.iter().map(|time| &*time.method)));
+            Vec::from_iter(times.into_iter().zip(signatures).map(|(time, signature)| MethodRow {
                 method: time.method.to_string(),
                 descriptor: time.method.descriptor.clone(),
-
+                signature,
+                is_native: time.method.is_native,
                 self_ns: time.self_ns,
                 total_ns: time.total_ns,
                 self_share: share(time.self_ns, whole),
                 total_share: share(time.total_ns, whole),
-            })
+            }))
         };
+        let marks = ranked.iter().filter(|time| time.method.is_mark());
         MethodReport {
             samples: self.samples,
             threads_ns: self.threads_ns.clone(),
             unattributed_ns: marks.map(|time| (time.method.name.clone(), time.self_ns)).collect(),
-            methods: rows(methods).collect(),
-            native_methods: rows(natives).collect(),
+            ranking: rows(|_| true),
+            row_count: ranked.len(),
+            methods: rows(|method| !method.is_mark() && !method.is_native),
+            native_methods: rows(|method| method.is_native),
         }
     }
 }
