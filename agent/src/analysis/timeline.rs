@@ -6,7 +6,7 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
-use std::ops::RangeBounds;
+use std::ops::{Bound, RangeBounds};
 
 /// The most points that one stretch of time is thinned to: a pause of each kind.
 const POINTS_PER_STRETCH: usize = 5;
@@ -31,6 +31,16 @@ pub struct Span<K> {
     pub cause: Option<Name>,
     pub count: u64,
     pub total_ns: u64,
+    /// The longest one's own. `None` if it collected nothing, or the pools are not known.
+    pub heap: Option<HeapChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct HeapChange {
+    pub used_before_bytes: u64,
+    pub used_after_bytes: u64,
+    /// Afterwards.
+    pub committed_bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -44,6 +54,9 @@ pub struct HeapUse {
 
 trait Point: Clone {
     fn time(&self) -> Timestamp;
+    fn end(&self) -> Timestamp {
+        self.time()
+    }
     /// At most [`POINTS_PER_STRETCH`] that stand for them all.
     fn condense(neighbours: &[Self]) -> Vec<Self>;
 }
@@ -59,23 +72,29 @@ impl Timeline {
         match &event.what {
             What::Pause(it) => {
                 let span = Span::new(time, it.duration_ns, it.kind, &it.operation, &it.cause);
-                keep(&mut self.pauses, span, self.capacity);
-                self.add_change(time, it.duration_ns, &it.pools);
+                let heap = self.add_change(&span, &it.pools);
+                keep(&mut self.pauses, Span { heap, ..span }, self.capacity);
             }
             What::Cycle(it) => {
                 let span = Span::new(time, it.duration_ns, it.kind, &it.collector, &it.cause);
-                keep(&mut self.cycles, span, self.capacity);
-                self.add_change(time, it.duration_ns, &it.pools);
+                let heap = self.add_change(&span, &it.pools);
+                keep(&mut self.cycles, Span { heap, ..span }, self.capacity);
             }
-            What::Pools { pools } => self.add_use(time, pools.iter().map(|it| (it.role, it.usage))),
+            What::Pools { pools } => {
+                _ = self.add_use(time, pools.iter().map(|it| (it.role, it.usage)))
+            }
             _ => {}
         }
     }
 
-    /// A copy of the points in a range of time.
+    /// A copy of the points in a range of time, with the pauses and cycles that reach into it.
     pub fn during(&self, range: impl RangeBounds<Timestamp>) -> Self {
         fn part<P: Point>(points: &[P], range: &impl RangeBounds<Timestamp>) -> Vec<P> {
-            points.iter().filter(|point| range.contains(&point.time())).cloned().collect()
+            let reaches = |point: &&P| {
+                (Bound::Unbounded, range.end_bound()).contains(&point.time())
+                    && (range.start_bound(), Bound::Unbounded).contains(&point.end())
+            };
+            points.iter().filter(reaches).cloned().collect()
         }
         Self {
             capacity: self.capacity,
@@ -95,22 +114,31 @@ impl Timeline {
         }
     }
 
-    fn add_change(&mut self, began: Timestamp, duration_ns: u64, pools: &[PoolChange]) {
-        let duration = SignedDuration::from_nanos(duration_ns.try_into().unwrap_or(i64::MAX));
-        self.add_use(began, pools.iter().map(|pool| (pool.role, pool.before)));
-        let ended = began.checked_add(duration).unwrap_or(began);
-        self.add_use(ended, pools.iter().map(|pool| (pool.role, pool.after)));
+    fn add_change(&mut self, span: &impl Point, pools: &[PoolChange]) -> Option<HeapChange> {
+        let before =
+            self.add_use(span.time(), pools.iter().map(|pool| (pool.role, pool.before)))?;
+        let after = self.add_use(span.end(), pools.iter().map(|pool| (pool.role, pool.after)))?;
+        Some(HeapChange {
+            used_before_bytes: before.used_bytes,
+            used_after_bytes: after.used_bytes,
+            committed_bytes: after.committed_bytes,
+        })
     }
 
-    fn add_use(&mut self, time: Timestamp, pools: impl Iterator<Item = (Role, Usage)> + Clone) {
+    /// Returns the heap's, if any pool is a part of it.
+    fn add_use(
+        &mut self,
+        time: Timestamp,
+        pools: impl Iterator<Item = (Role, Usage)> + Clone,
+    ) -> Option<Usage> {
         let sum = |is_wanted: fn(Role) -> bool| {
             let mut parts = pools.clone().filter(|&(role, _)| is_wanted(role)).peekable();
             parts.peek().is_some().then(|| parts.map(|(_, usage)| usage).sum::<Usage>())
         };
-        if let Some(usage) = sum(|role| role != Role::NonHeap) {
-            let old_bytes = sum(|role| role == Role::Old).map(|old| old.used_bytes);
-            keep(&mut self.heap, HeapUse { time, usage, old_bytes }, self.capacity);
-        }
+        let usage = sum(|role| role != Role::NonHeap)?;
+        let old_bytes = sum(|role| role == Role::Old).map(|old| old.used_bytes);
+        keep(&mut self.heap, HeapUse { time, usage, old_bytes }, self.capacity);
+        Some(usage)
     }
 }
 
@@ -138,13 +166,18 @@ fn thin<P: Point>(mut points: Vec<P>, limit: usize) -> Vec<P> {
 impl<K> Span<K> {
     fn new(time: Timestamp, duration_ns: u64, kind: K, name: &Name, cause: &Option<Name>) -> Self {
         let (name, cause) = (name.clone(), cause.clone());
-        Self { time, duration_ns, kind, name, cause, count: 1, total_ns: duration_ns }
+        Self { time, duration_ns, kind, name, cause, count: 1, total_ns: duration_ns, heap: None }
     }
 }
 
 impl<K: Clone + PartialEq> Point for Span<K> {
     fn time(&self) -> Timestamp {
         self.time
+    }
+
+    fn end(&self) -> Timestamp {
+        let ns = self.duration_ns.try_into().unwrap_or(i64::MAX);
+        self.time.checked_add(SignedDuration::from_nanos(ns)).unwrap_or(self.time)
     }
 
     fn condense(neighbours: &[Self]) -> Vec<Self> {
