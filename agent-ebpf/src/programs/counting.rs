@@ -17,8 +17,27 @@ pub fn allocation(ctx: &ProbeContext, claim: impl FnOnce(&Hit, u64, u64) -> u64)
     hit.count_allocation_hit(now_ns, watched_bytes.unwrap_or(0));
 }
 
+/// Counts a thread's last bytes, and forgets it before its address is used again.
 #[inline(always)]
-pub fn end(hit: &Hit) -> Option<()> {
+pub fn thread_ends(hit: &Hit) {
+    if end(hit).is_none() {
+        hit.count_lost_allocation();
+    }
+}
+
+/// Counts one object, whose size is the only operand.
+#[inline(always)]
+pub fn object(hit: &Hit) {
+    if let Some(bytes) = hit.fetch(0) {
+        hit.count_allocation(bytes);
+        hit.count_object();
+    } else {
+        hit.count_lost_allocation();
+    }
+}
+
+#[inline(always)]
+fn end(hit: &Hit) -> Option<()> {
     hit.count_ended_thread();
     let (key, total, _) = read_thread(hit)?;
     let counted = kernel::thread_bytes(&key).map_or(0, |bytes| bytes.counted);

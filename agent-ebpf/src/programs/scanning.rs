@@ -10,9 +10,8 @@ use agent_ebpf::tiles::{
 use aya_ebpf::{
     bindings::BPF_F_NO_PREALLOC,
     helpers::bpf_probe_read_user_buf,
-    macros::{map, uprobe},
+    macros::map,
     maps::{HashMap, RingBuf},
-    programs::ProbeContext,
 };
 
 const PARTS_PER_WAKE_UP: u32 = 128;
@@ -33,11 +32,7 @@ impl Source for Target {
     }
 }
 
-#[uprobe]
-pub fn scan_heap(ctx: ProbeContext) -> u32 {
-    Hit::new(&ctx).and_then(|hit| reach(&hit));
-    0
-}
+uprobe!(scan_heap, |ctx| reach(&Hit::new(ctx)?));
 
 #[inline(always)]
 fn reach(hit: &Hit) -> Option<()> {

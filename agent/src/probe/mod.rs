@@ -9,6 +9,7 @@ mod loader;
 mod maps;
 mod multi;
 mod placing;
+mod preemption;
 mod programs;
 pub mod registers;
 mod ring;

@@ -35,8 +35,7 @@ impl Multi {
         KernelVersion::current().is_ok_and(|it| it >= KernelVersion::new(6, 10, 0))
     }
 
-    pub fn new(bytes: &[u8], ebpf: &Ebpf) -> Result<Self> {
-        let mut object = Object::parse(bytes)?;
+    pub fn new(mut object: Object, ebpf: &Ebpf) -> Result<Self> {
         let features = aya::features().btf().ok_or(io::Error::from_raw_os_error(libc::EPERM))?;
         let types = object.fixup_and_sanitize_btf(features)?.context("no BTF")?.to_bytes();
         let mut request = empty();
@@ -48,7 +47,11 @@ impl Multi {
         let (definitions, mut maps) = (std::mem::take(&mut object.maps), Vec::new());
         for (name, definition) in &definitions {
             let Some(
-                Map::Array(map) | Map::HashMap(map) | Map::PerCpuArray(map) | Map::RingBuf(map),
+                Map::Array(map)
+                | Map::HashMap(map)
+                | Map::PerCpuArray(map)
+                | Map::ProgramArray(map)
+                | Map::RingBuf(map),
             ) = ebpf.map(name)
             else {
                 bail!("no map {name}");

@@ -1,6 +1,6 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::multi::Multi;
+use super::{multi::Multi, preemption};
 use anyhow::{Context, Result, anyhow};
 use aya::{
     Ebpf,
@@ -10,6 +10,7 @@ use aya::{
         uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope},
     },
 };
+use aya_obj::Object;
 use std::{
     io,
     os::fd::OwnedFd,
@@ -18,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
+pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Program {
@@ -72,9 +73,11 @@ pub struct Timer {
 
 impl Programs {
     pub fn open() -> Result<Self> {
+        let object = Object::parse(OBJECT)?;
+        preemption::check(&object)?;
         // The programs read no kernel structure, so they need none of the kernel's BTF.
         let ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
-        let multi = Multi::is_supported().then(|| Multi::new(OBJECT, &ebpf)).transpose()?;
+        let multi = Multi::is_supported().then(|| Multi::new(object, &ebpf)).transpose()?;
         Ok(Self { ebpf, multi, timer: Weak::new() })
     }
 
