@@ -145,6 +145,7 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     let sampling = Sampling {
         allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
         cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
+        counts_objects: matches!(arguments.overhead_budget, Some(OrOff(None))),
     };
     let budget =
         arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget::of(it.0));

@@ -2,7 +2,7 @@
 
 use super::planner::{Action::Count, Planner};
 use crate::{
-    hotspot::java_threads,
+    hotspot::{Sampling, java_threads},
     probe::{Program, registers::argument},
 };
 use agent_ebpf::Operand;
@@ -15,30 +15,32 @@ const OUTSIDE_TLAB: &str = "AllocTracer::send_allocation_outside_tlab|\
     AllocTracer::send_allocation_outside_tlab_event(11KlassHandleP8HeapWordmP6Thread";
 
 /// Only counts.
-pub fn plan(planner: &mut Planner) -> Result<()> {
+pub fn plan(planner: &mut Planner, sampling: Sampling) -> Result<()> {
     // Older JDKs pass whatever is in a register as the size, unless the VM itself allocates.
     let has_sizes = planner.jvm.jdk >= 21;
-    if by_object(planner, has_sizes) && has_sizes {
+    if by_object(planner, sampling, has_sizes) && has_sizes {
         return Ok(());
     }
     by_thread(planner, Program::ThreadAllocates)
 }
 
 /// Counts, and samples.
-pub fn plan_sampled(planner: &mut Planner) -> Result<()> {
-    by_object(planner, false);
+pub fn plan_sampled(planner: &mut Planner, sampling: Sampling) -> Result<()> {
+    by_object(planner, sampling, false);
     by_thread(planner, Program::ThreadSamples)
 }
 
-/// Returns whether the VM reports each object.
-fn by_object(planner: &mut Planner, counts_bytes: bool) -> bool {
+/// Returns whether each object is probed.
+fn by_object(planner: &mut Planner, sampling: Sampling, counts_bytes: bool) -> bool {
     let size = |arguments: &[Operand]| {
         Some(vec![if counts_bytes { *arguments.get(3)? } else { Operand::constant(0) }])
     };
     let probe = |planner: &mut Planner| {
         planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), size)
     };
-    planner.jvm.flags.is_on("DTraceAllocProbes") && planner.attempt(probe).is_ok()
+    sampling.counts_objects
+        && planner.jvm.flags.is_on("DTraceAllocProbes")
+        && planner.attempt(probe).is_ok()
 }
 
 fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {

@@ -61,7 +61,7 @@ impl Plan {
         let profiler = samples::plan(&mut planner, &wants, sampling, load);
         let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
         if wants(Kind::Allocation) && !is_counted {
-            planner.optional(Figure::Allocation, allocation::plan);
+            planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
         }
         if wants(Kind::Ages) {
             planner.optional(Figure::Ages, lifetimes::ages);

@@ -41,7 +41,7 @@ pub fn plan(
             })
         });
         if wants_sites {
-            allocation::plan_sampled(planner)?;
+            allocation::plan_sampled(planner, sampling)?;
             load(Program::ThreadSamples)?;
             planner.estimated(Figure::Sites, blind_spot(planner).unwrap_or(FROM_SAMPLES));
         }
