@@ -119,7 +119,6 @@ impl History {
         self.latest = self.latest.max(event.time);
         self.frames.add(event);
         self.timeline.add(event);
-        self.evidence.add(event);
         match &event.what {
             What::Attached(_) | What::Heap(_) | What::Trouble(_) => {}
             What::Pause(pause) => self.pauses.add(event, pause),
@@ -143,6 +142,8 @@ impl History {
             | What::CpuSamples { .. }
             | What::Lifetimes(_) => self.profile.add(event),
         }
+        let (observed_ns, suspects) = (self.observed().1, self.profile.suspects());
+        self.evidence.add(event, &self.vm, observed_ns, suspects);
     }
 
     /// A VM's pod can become known after the attach.
@@ -174,7 +175,7 @@ impl History {
     }
 
     pub fn findings(&self) -> Findings {
-        self.evidence.findings(self)
+        self.evidence.findings()
     }
 
     pub fn profile(&self) -> &Profile {

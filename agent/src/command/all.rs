@@ -118,7 +118,8 @@ impl Audience for Wiring {
         bus.register("analysis", Kind::ALL, self.observatory.clone())?;
         bus.register("metrics", Kind::ALL, self.metrics.add(pid)?)?;
         if let Some(style) = self.style {
-            bus.register("output", Kind::READABLE, Printer::new(style, self.stop.clone()))?;
+            let printer = Printer::new(style, &self.observatory, self.stop.clone());
+            bus.register("output", Kind::READABLE, printer)?;
         }
         let recording = self.record.for_one_of_many(pid).start(&mut bus)?;
         Ok((bus, recording))

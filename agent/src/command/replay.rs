@@ -36,7 +36,7 @@ impl Handler for Outputs {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let (observatory, registry) = (Observatory::for_replay(), Registry::new());
-    let mut outputs = Outputs(observatory.clone(), Metrics::new(&registry)?);
+    let mut outputs = Outputs(observatory.clone(), Metrics::new(&registry, &observatory)?);
     log::info!("reading {:?}", arguments.file);
     for note in recording::play(&arguments.file, &mut outputs)? {
         log::warn!("{note}");

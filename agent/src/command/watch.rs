@@ -85,8 +85,9 @@ pub(super) fn run_within(
 
         let mut bus = Bus::with_demand(observatory.demand().clone());
         bus.register("analysis", Kind::ALL, observatory.clone())?;
-        bus.register("metrics", Kind::ALL, Metrics::new(&registry)?)?;
-        bus.register("output", Kind::READABLE, Printer::new(style, ending.stop.clone()))?;
+        bus.register("metrics", Kind::ALL, Metrics::new(&registry, &observatory)?)?;
+        let printer = Printer::new(style, &observatory, ending.stop.clone());
+        bus.register("output", Kind::READABLE, printer)?;
         let recording = record.start(&mut bus)?;
         let observing = ending.after(move |stop| {
             let outcome =

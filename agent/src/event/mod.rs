@@ -22,7 +22,7 @@ pub use pauses::{
 };
 pub use samples::{AllocationSample, CpuSample, Death, Lifetimes, Object, ThreadRole, UNKNOWN};
 pub use stack::{Frame, Mark, Method, Stack};
-pub use trouble::{Tally, Trouble};
+pub use trouble::{OutOfMemory, Shortage, Tally, Trouble};
 
 use crate::text::Name;
 use handler_names::HandlerName;
@@ -155,6 +155,10 @@ pub struct Vm {
     pub unavailable: Gaps,
     /// The figures that are estimates, and why.
     pub estimated: Gaps,
+    /// The VM's own count of the `OutOfMemoryError`s that it had thrown before the attach.
+    /// `None` if no such errors are looked for.
+    #[serde(default)]
+    pub earlier_out_of_memory_errors: Option<u64>,
     /// Only a fleet's VMs have any.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
@@ -196,6 +200,7 @@ pub enum Figure {
     AllocationStalls,
     Throttling,
     PageFaults,
+    OutOfMemoryErrors,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

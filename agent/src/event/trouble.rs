@@ -1,5 +1,6 @@
 //! Signs of trouble that pauses and pools do not show.
 
+use crate::text::Name;
 use serde::{Deserialize, Serialize};
 
 /// What happened since the last such event. Each sort comes once a second at most.
@@ -7,7 +8,12 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "trouble", rename_all = "snake_case")]
 pub enum Trouble {
     /// Threads waited for a concurrent collector to free memory.
-    AllocationStalls { stalls: Tally },
+    AllocationStalls {
+        stalls: Tally,
+        /// For how long at least one of them waited. Recordings of format 1 lack it.
+        #[serde(default)]
+        stalled_ns: Option<u64>,
+    },
     /// Young collections found no room for the objects that survived.
     EvacuationFailures { pauses: Tally },
     /// A CPU quota held up the threads that do the work of pauses. The delay is an estimate.
@@ -16,6 +22,52 @@ pub enum Trouble {
     MajorFaults { pauses: Tally, faults: u64, delay_ns: u64 },
     /// The kernel gave those threads fresh pages. The delay is an estimate.
     MinorFaults { pauses: Tally, faults: u64, delay_ns: u64 },
+    /// One event for each kind and stack.
+    OutOfMemory(OutOfMemory),
+    /// A probe for those errors was off, as the JVM hit it too often.
+    UnwatchedErrors { duration_ns: u64 },
+}
+
+/// `OutOfMemoryError`s that were thrown, whether or not they were then caught.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutOfMemory {
+    pub kind: Shortage,
+    pub count: u64,
+    /// The innermost line outside the JDK; `None` if the stack could not be named.
+    pub site: Option<Name>,
+    /// The first that met one.
+    pub thread: Name,
+    /// The innermost frames, from the innermost.
+    pub stack: Vec<Name>,
+}
+
+/// What there was too little of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shortage {
+    HeapSpace,
+    GcOverhead,
+    Metaspace,
+    ClassSpace,
+    ArraySize,
+    DirectBuffer,
+    NativeThread,
+    NativeMemory,
+    Other,
+}
+
+impl Shortage {
+    pub const ALL: [Self; 9] = [
+        Self::HeapSpace,
+        Self::GcOverhead,
+        Self::Metaspace,
+        Self::ClassSpace,
+        Self::ArraySize,
+        Self::DirectBuffer,
+        Self::NativeThread,
+        Self::NativeMemory,
+        Self::Other,
+    ];
 }
 
 /// Some spans of time.

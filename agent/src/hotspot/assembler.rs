@@ -25,6 +25,9 @@ pub struct Assembler {
     pauses: Tally,
     failed_evacuations: Tally,
     stalls: Tally,
+    /// Of `stalls`: the time in which any thread waited, and when the latest ended.
+    stalled_ns: u64,
+    stall_ended_ns: u64,
     /// Pauses whose end arrived, but not all the rest. The kernel counts those whose end did not.
     pub lost_pauses: u64,
     pub promoted_bytes: u64,
@@ -42,6 +45,8 @@ impl Assembler {
             pauses: Tally::default(),
             failed_evacuations: Tally::default(),
             stalls: Tally::default(),
+            stalled_ns: 0,
+            stall_ended_ns: 0,
             lost_pauses: 0,
             promoted_bytes: 0,
         }
@@ -88,7 +93,11 @@ impl Assembler {
             }
             Signal::Ages { bytes } => return Some((now, What::Ages { bytes_by_age: bytes })),
             Signal::EvacuationFailed => self.stop.as_mut()?.has_failed_evacuation = true,
-            Signal::AllocationStall { duration_ns } => self.stalls.add(Tally::one(duration_ns)),
+            Signal::AllocationStall { duration_ns } => {
+                self.stalls.add(Tally::one(duration_ns));
+                self.stalled_ns += duration_ns.min(now.saturating_sub(self.stall_ended_ns));
+                self.stall_ended_ns = self.stall_ended_ns.max(now);
+            }
             inside => {
                 self.count_zgc_promotion(&inside);
                 // A cycle's own thread may hit the same probes while some stop is in progress.
@@ -103,7 +112,9 @@ impl Assembler {
         let take = |tally: &mut Tally| Some(mem::take(tally)).filter(|tally| tally.count > 0);
         let failures = take(&mut self.failed_evacuations);
         let failures = failures.map(|pauses| Trouble::EvacuationFailures { pauses });
-        let stalls = take(&mut self.stalls).map(|stalls| Trouble::AllocationStalls { stalls });
+        let stalled_ns = Some(mem::take(&mut self.stalled_ns));
+        let stalls = take(&mut self.stalls);
+        let stalls = stalls.map(|stalls| Trouble::AllocationStalls { stalls, stalled_ns });
         failures.into_iter().chain(stalls).collect()
     }
 

@@ -51,6 +51,7 @@ pub fn figure(figure: Figure) -> &'static str {
         Figure::AllocationStalls => "allocation stalls",
         Figure::Throttling => "CPU throttling",
         Figure::PageFaults => "page faults",
+        Figure::OutOfMemoryErrors => "OutOfMemoryErrors",
     }
 }
 

@@ -1,5 +1,6 @@
 //! The ways out: terminal, JSON lines, Prometheus, HTTP and profiles.
 
+mod findings;
 pub mod format;
 pub mod gcspy;
 pub mod http;

@@ -1,10 +1,15 @@
 //! Writes to standard output, as text or as lines of JSON.
 
-use super::{summary, terminal::Terminal};
+use super::{
+    findings::{self, Announcer},
+    summary,
+    terminal::Terminal,
+};
 use crate::{
-    analysis::Summary,
+    analysis::{History, Observatory, Summary, findings::Finding},
     event::{Event, Handler, Kind},
 };
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use std::{
     io::{self, Write},
@@ -13,6 +18,8 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
+
+const NEWS_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -23,13 +30,48 @@ pub enum Style {
 pub struct Printer {
     style: Style,
     terminal: Terminal,
+    observatory: Observatory,
+    announcer: Announcer,
+    announced: Timestamp,
     stop: Arc<AtomicBool>,
+}
+
+/// The lines of JSON that are not events.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Line<'a> {
+    Finding {
+        pid: u32,
+        time: Timestamp,
+        #[serde(flatten)]
+        finding: &'a Finding,
+    },
+    Summary(&'a Summary),
 }
 
 impl Printer {
     /// Sets `stop` when output fails. Writing the summary then fails too, and reports why.
-    pub fn new(style: Style, stop: Arc<AtomicBool>) -> Self {
-        Self { style, terminal: Terminal::default(), stop }
+    pub fn new(style: Style, observatory: &Observatory, stop: Arc<AtomicBool>) -> Self {
+        Self {
+            style,
+            terminal: Terminal::default(),
+            observatory: observatory.clone(),
+            announcer: Announcer::default(),
+            announced: Timestamp::MIN,
+            stop,
+        }
+    }
+
+    fn announce(&mut self, &Event { pid, time, .. }: &Event) -> io::Result<()> {
+        if time.duration_since(self.announced).abs() < NEWS_INTERVAL {
+            return Ok(());
+        }
+        self.announced = time;
+        let found = self.observatory.jvms().get(&pid).map(History::findings).unwrap_or_default();
+        self.announcer.news(found.findings).iter().try_for_each(|finding| match self.style {
+            Style::Text => print(&findings::news(finding)),
+            Style::Json => print_json(&Line::Finding { pid, time: finding.last_seen, finding }),
+        })
     }
 }
 
@@ -40,18 +82,13 @@ impl Handler for Printer {
             Style::Json if Kind::READABLE.contains(&event.what.kind()) => print_json(event),
             Style::Json => Ok(()),
         };
-        if written.is_err() {
+        if written.and_then(|()| self.announce(event)).is_err() {
             self.stop.store(true, Relaxed);
         }
     }
 }
 
 pub fn print_summary(style: Style, summary: &Summary) -> io::Result<()> {
-    #[derive(Serialize)]
-    #[serde(tag = "type", rename_all = "snake_case")]
-    enum Line<'a> {
-        Summary(&'a Summary),
-    }
     match style {
         Style::Text => print(&summary::render(summary)),
         Style::Json => print_json(&Line::Summary(summary)),

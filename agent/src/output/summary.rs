@@ -1,14 +1,12 @@
 //! The summary that the terminal shows at the end.
 
 use super::{
+    findings,
     format::{self, bytes, millis, table},
     profile_summary,
 };
 use crate::{
-    analysis::{
-        Gathering, Group, Summary, Total,
-        findings::{Finding, Findings, Severity},
-    },
+    analysis::{Gathering, Group, Summary, Total},
     event::Figure,
 };
 
@@ -30,7 +28,7 @@ pub fn render(summary: &Summary) -> String {
         pools(summary),
         Some(profile(summary)),
         Some(totals(summary, seconds)),
-        Some(findings(&summary.findings)),
+        Some(findings::render(&summary.findings)),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
@@ -127,27 +125,4 @@ fn totals(summary: &Summary, seconds: f64) -> String {
         format!("{:17}{}", "Lost", format::loss(&summary.lost).unwrap_or("nothing".into())),
     ]
     .join("\n")
-}
-
-fn findings(all: &Findings) -> String {
-    let mut parts = Vec::from_iter(all.findings.iter().map(finding));
-    if parts.is_empty() {
-        parts.push("None.".into());
-    }
-    let unchecked =
-        all.unchecked.iter().map(|it| format!("Not checked for {}: {}", it.kind.name(), it.reason));
-    parts.extend(unchecked.reduce(|lines, line| lines + "\n" + &line));
-    format!("FINDINGS\n{}", parts.join("\n\n"))
-}
-
-fn finding(finding: &Finding) -> String {
-    let severity = match finding.severity {
-        Severity::Warning => "Warning",
-        Severity::Critical => "CRITICAL",
-    };
-    let mut lines = vec![format!("{severity}: {}", finding.title)];
-    lines.extend(finding.evidence.iter().map(|sentence| format!("  {sentence}")));
-    lines.push("  What to try:".into());
-    lines.extend(finding.advice.iter().map(|sentence| format!("  - {sentence}")));
-    lines.join("\n")
 }

@@ -15,7 +15,8 @@ pub struct Caused {
 }
 
 impl Caused {
-    pub fn add(&mut self, event: &Event, causes: &[&str]) {
+    /// Returns whether the event is one of them.
+    pub fn add(&mut self, event: &Event, causes: &[&str]) -> bool {
         let matches =
             |cause: &Option<Name>| cause.as_deref().is_some_and(|it| causes.contains(&it));
         match &event.what {
@@ -27,11 +28,13 @@ impl Caused {
                     self.full_pauses += u64::from(kinds().any(|it| it == CollectionKind::Full));
                     self.whole_pauses += u64::from(kinds().any(|it| it != CollectionKind::Phase));
                 }
+                kinds().next().is_some()
             }
             What::Cycle(cycle) if cycle.kind != CycleKind::Mark && matches(&cycle.cause) => {
-                self.cycles += 1
+                self.cycles += 1;
+                true
             }
-            _ => {}
+            _ => false,
         }
     }
 

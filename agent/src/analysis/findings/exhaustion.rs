@@ -1,7 +1,7 @@
 //! A heap that runs out of room before its collector has made more.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     subject::{Collector, Subject},
     words::{count, percent, say, say_if, sentences, size, time, total},
 };
@@ -15,9 +15,12 @@ pub struct FailedEvacuations {
 }
 
 impl Rule for FailedEvacuations {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) -> bool {
         match &event.what {
-            What::Trouble(Trouble::EvacuationFailures { pauses }) => self.pauses.add(*pauses),
+            What::Trouble(Trouble::EvacuationFailures { pauses }) => {
+                self.pauses.add(*pauses);
+                return true;
+            }
             What::Pause(pause) if pause.kind == Some(CollectionKind::Full) => {
                 let heap = pause.pools.iter().filter(|pool| pool.role != Role::NonHeap);
                 let left: Usage = heap.map(|pool| pool.after).sum();
@@ -25,12 +28,12 @@ impl Rule for FailedEvacuations {
             }
             _ => {}
         }
+        false
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let is_g1 = jvm.collector == Collector::G1;
-        (self.pauses.count > 0).then(|| Finding {
-            kind: FindingKind::EvacuationFailure,
+        (self.pauses.count > 0).then(|| Diagnosis {
             severity: jvm.severity(self.pauses),
             title: "Young collections found no room for the objects that survived.".into(),
             evidence: sentences([
@@ -48,7 +51,7 @@ impl Rule for FailedEvacuations {
                     )
                 }),
             ]),
-            advice: sentences([
+            advice: jvm.unless_full(sentences([
                 say("Raise -Xmx, or keep less data alive."),
                 say_if(
                     is_g1,
@@ -71,13 +74,13 @@ impl Rule for FailedEvacuations {
                     jvm.collector == Collector::Cms,
                     "Collect the old generation sooner: lower -XX:CMSInitiatingOccupancyFraction.",
                 ),
-            ]),
+            ])),
             site: None,
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks(FindingKind::EvacuationFailure, &[Figure::EvacuationFailures])
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::EvacuationFailures])
     }
 }
 
@@ -90,25 +93,36 @@ pub struct Stalls {
 }
 
 impl Rule for Stalls {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) -> bool {
         match &event.what {
-            What::Trouble(Trouble::AllocationStalls { stalls }) => self.stalls.add(*stalls),
+            What::Trouble(Trouble::AllocationStalls { stalls, .. }) => self.stalls.add(*stalls),
             What::Pause(pause) if is_rescue(pause) => {
                 self.rescues.add(Tally::one(pause.duration_ns));
                 self.full_rescues += u64::from(pause.kind == Some(CollectionKind::Full));
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let is_shenandoah = jvm.collector == Collector::Shenandoah;
         let lost = if is_shenandoah { self.rescues } else { self.stalls };
-        (lost.count > 0).then(|| Finding {
-            kind: FindingKind::AllocationStall,
+        // It is the rate only if a cycle has to make room for a good part of the heap.
+        let per_cycle = jvm.heap.allocated_per_cycle.filter(|_| !jvm.heap_was_full());
+        let is_outrun = per_cycle.is_some_and(|bytes| bytes >= jvm.max_heap_bytes() / 10);
+        (lost.count > 0).then(|| Diagnosis {
             severity: jvm.severity(lost),
-            title: "Threads allocate faster than the collector frees memory, and have to wait."
-                .into(),
+            title: match is_outrun {
+                true => {
+                    "Threads allocate faster than the collector frees memory, and have to wait."
+                }
+                false if jvm.heap_was_full() => {
+                    "Threads have to wait for memory, as the heap is full."
+                }
+                false => "Threads have to wait for the collector to free memory.",
+            }
+            .into(),
             evidence: match is_shenandoah {
                 true => vec![
                     format!(
@@ -126,7 +140,7 @@ impl Rule for Stalls {
                     format!("Threads waited for {}. No pause shows this time.", total(lost)),
                 ],
             },
-            advice: sentences([
+            advice: jvm.unless_full(sentences([
                 say(
                     "Raise -Xmx: the heap needs room for all that is allocated while a cycle runs.",
                 ),
@@ -139,14 +153,14 @@ impl Rule for Stalls {
                     !is_shenandoah && jvm.jdk >= 13,
                     "Start cycles sooner, with -XX:SoftMaxHeapSize below -Xmx.",
                 ),
-                say("Allocate less, starting with the top allocation sites."),
-            ]),
+                say_if(is_outrun, "Allocate less, starting with the top allocation sites."),
+            ])),
             site: None,
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks(FindingKind::AllocationStall, &[Figure::AllocationStalls])
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::AllocationStalls])
     }
 }
 

@@ -1,7 +1,7 @@
 //! Collections that the application asks for.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     causes::Caused,
     subject::{Collector, Subject},
     words::{count, say, say_if, sentences, time, total},
@@ -15,16 +15,15 @@ const LEAST_CONCURRENT: u64 = 3;
 pub struct Explicit(Caused);
 
 impl Rule for Explicit {
-    fn add(&mut self, event: &Event) {
-        self.0.add(event, &["System.gc()"]);
+    fn add(&mut self, event: &Event) -> bool {
+        self.0.add(event, &["System.gc()"])
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let (calls, is_full) = (&self.0, self.0.full_pauses > 0);
         let can_be_concurrent =
             matches!(jvm.collector, Collector::G1 | Collector::Cms | Collector::Shenandoah);
-        (is_full || calls.count() >= LEAST_CONCURRENT).then(|| Finding {
-            kind: FindingKind::ExplicitGc,
+        (is_full || calls.count() >= LEAST_CONCURRENT).then(|| Diagnosis {
             severity: jvm.severity(calls.pauses),
             title: match is_full {
                 true => "Calls of System.gc() stop the application for a full collection.".into(),
@@ -55,7 +54,7 @@ impl Rule for Explicit {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks_causes(FindingKind::ExplicitGc)
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks_causes()
     }
 }

@@ -1,9 +1,9 @@
 //! Live data that keeps growing.
 
 use super::{
-    Finding, FindingKind, Rule, Severity, Unchecked,
+    Diagnosis, Rule, Severity,
     subject::Subject,
-    words::{SECOND, percent, say, sentences, size, time},
+    words::{SECOND, between, percent, say, sentences, size, time},
 };
 use crate::{
     analysis::Suspect,
@@ -22,6 +22,8 @@ pub struct Growth {
     floors: Vec<Floor>,
     halvings: u32,
     collections: u64,
+    /// The latest, and its time.
+    found: Option<(Diagnosis, Timestamp)>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,42 +62,28 @@ impl Growth {
             let risen = last.bytes.saturating_sub(first.bytes);
             let is_steady =
                 lows.windows(2).all(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) > risen / 6);
-            (is_steady && risen >= limit / 10 && between(first, last) >= LEAST_NS)
+            (is_steady && risen >= limit / 10 && between(first.time, last.time) >= LEAST_NS)
                 .then_some((first, last))
         })
     }
-}
 
-impl Rule for Growth {
-    fn add(&mut self, event: &Event) {
-        match &event.what {
-            What::Pause(pause)
-                if matches!(pause.kind, Some(CollectionKind::Full | CollectionKind::Mixed)) =>
-            {
-                self.add_floor(event.time, &pause.pools)
-            }
-            What::Cycle(cycle) if cycle.kind == CycleKind::Major => {
-                self.add_floor(event.time, &cycle.pools)
-            }
-            _ => {}
-        }
-    }
-
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn judge(&self, jvm: &Subject) -> Option<Diagnosis> {
         let limit = jvm.max_heap_bytes();
         let rise = self.rise(limit);
-        let suspect = jvm.suspects.iter().find(|it| rise.is_some() || is_large(it, limit));
-        let is_certain = rise.is_some() || suspect?.is_confirmed;
+        let large = jvm.suspects.iter().find(|it| is_large(it, limit));
+        let suspect = large.or(jvm.suspects.first());
+        let is_small = rise.is_none() && large.is_none();
+        let is_certain = rise.is_some() || suspect?.is_confirmed && !is_small;
         let live_bytes =
             rise.map_or(0, |(_, last)| last.bytes).max(suspect.map_or(0, |it| it.live_bytes));
-        Some(Finding {
-            kind: FindingKind::GrowingLiveSet,
+        Some(Diagnosis {
             severity: match is_certain && live_bytes >= limit - limit / 4 {
                 true => Severity::Critical,
                 false => Severity::Warning,
             },
             title: match is_certain {
                 true => "The live data keeps growing, as it does in a leak.".into(),
+                false if is_small => "One line's live data seems to keep growing, though it is small so far.".into(),
                 false => "The live data seems to keep growing, as it does in a leak.".into(),
             },
             evidence: sentences([
@@ -105,7 +93,7 @@ impl Rule for Growth {
                          and is {} of its limit.",
                         size(first.bytes),
                         size(last.bytes),
-                        time(between(first, last)),
+                        time(between(first.time, last.time)),
                         percent(last.bytes, limit)
                     )
                 }),
@@ -134,22 +122,56 @@ impl Rule for Growth {
             site: suspect.map(site),
         })
     }
+}
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        let kind = FindingKind::GrowingLiveSet;
-        let cycles = jvm.lacks(kind, &[Figure::Cycles]).filter(|_| jvm.is_concurrent());
+impl Rule for Growth {
+    fn add(&mut self, event: &Event) -> bool {
+        match &event.what {
+            What::Pause(pause)
+                if matches!(pause.kind, Some(CollectionKind::Full | CollectionKind::Mixed)) =>
+            {
+                self.add_floor(event.time, &pause.pools)
+            }
+            What::Cycle(cycle) if cycle.kind == CycleKind::Major => {
+                self.add_floor(event.time, &cycle.pools)
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
+        let latest = self.judge(jvm);
+        // A leak that has filled the heap can grow no further, but is as much a leak as before.
+        let earlier = self.found.take().filter(|&(_, time)| jvm.is_recent(time));
+        let is_full = jvm.heap.is_full(jvm.vm);
+        let diagnosis = match (latest, &earlier) {
+            (Some(latest), Some((it, _)))
+                if is_full && latest.site.is_none() && it.site.is_some() =>
+            {
+                it.clone()
+            }
+            (Some(latest), _) => latest,
+            (None, Some((it, _))) if is_full => it.clone(),
+            (None, _) => {
+                self.found = earlier;
+                return None;
+            }
+        };
+        self.found = Some((diagnosis.clone(), jvm.now));
+        Some(diagnosis)
+    }
+
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        let cycles = jvm.lacks(&[Figure::Cycles]).filter(|_| jvm.is_concurrent());
         let has_lifetimes = jvm.vm.estimated.contains_key(&Figure::Sites)
             && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
-        jvm.lacks(kind, &[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes)
+        jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes)
     }
 }
 
 fn lowest(floors: &[Floor]) -> Option<Floor> {
     floors.iter().copied().min_by_key(|floor| floor.bytes)
-}
-
-fn between(first: Floor, last: Floor) -> u64 {
-    last.time.duration_since(first.time).as_nanos().try_into().unwrap_or(0)
 }
 
 fn is_large(suspect: &Suspect, limit: u64) -> bool {

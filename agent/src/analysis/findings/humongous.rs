@@ -1,7 +1,7 @@
 //! Objects so large that they get regions of their own.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     causes::Caused,
     culprits::{Culprit, Culprits, own_frame},
     subject::{Collector, Subject},
@@ -24,9 +24,11 @@ pub struct Humongous {
 }
 
 impl Rule for Humongous {
-    fn add(&mut self, event: &Event) {
-        self.collections.add(event, &["G1 Humongous Allocation", "Humongous Allocation Failure"]);
-        let What::AllocationSamples { samples } = &event.what else { return };
+    fn add(&mut self, event: &Event) -> bool {
+        let What::AllocationSamples { samples } = &event.what else {
+            let causes = ["G1 Humongous Allocation", "Humongous Allocation Failure"];
+            return self.collections.add(event, &causes);
+        };
         for sample in samples {
             self.sampled_bytes = self.sampled_bytes.saturating_add(sample.weight_bytes);
             if sample.is_humongous {
@@ -37,16 +39,16 @@ impl Rule for Humongous {
                 }
             }
         }
+        samples.iter().any(|sample| sample.is_humongous)
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let (collections, site) = (&self.collections, self.sites.heaviest());
         // Large tables that are made once cannot add up to more than the heap.
         let is_churn = self.bytes > jvm.max_heap_bytes() && self.bytes >= self.sampled_bytes / 10;
         let forces_collections =
             collections.count() >= LEAST_COLLECTIONS && jvm.is_habit(collections.pauses);
-        (is_churn || forces_collections).then(|| Finding {
-            kind: FindingKind::HumongousAllocation,
+        (is_churn || forces_collections).then(|| Diagnosis {
             severity: jvm.severity(collections.pauses),
             title: "The application keeps allocating humongous objects, which take whole regions \
                     of the heap."
@@ -92,16 +94,13 @@ impl Rule for Humongous {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        let kind = FindingKind::HumongousAllocation;
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
         let lacks_sites = (!jvm.vm.estimated.contains_key(&Figure::Sites)).then(|| {
-            jvm.lacks(kind, &[Figure::Sites])
-                .unwrap_or(Unchecked { kind, reason: "allocation is not being sampled".into() })
+            jvm.lacks(&[Figure::Sites]).unwrap_or("allocation is not being sampled".into())
         });
         match jvm.collector {
-            Collector::G1 => lacks_sites.and(jvm.lacks_causes(kind)),
-            Collector::Shenandoah => lacks_sites,
-            _ => None,
+            Collector::G1 => lacks_sites.and(jvm.lacks_causes()),
+            _ => lacks_sites,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Pauses that the kernel stretches. The JVM's own log shows only that they were long.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     subject::{Collector, Subject},
     words::{MILLISECOND, SECOND, count, percent, say, say_if, sentences, size, time, total},
 };
@@ -59,19 +59,19 @@ pub struct Throttling {
 }
 
 impl Rule for Throttling {
-    fn add(&mut self, event: &Event) {
-        if let What::Trouble(Trouble::Throttling { pauses, delay_ns, limit_millicores }) =
-            event.what
-        {
-            self.stretched.add(pauses, delay_ns, 0);
-            self.limit_millicores = limit_millicores;
-        }
+    fn add(&mut self, event: &Event) -> bool {
+        let What::Trouble(Trouble::Throttling { pauses, delay_ns, limit_millicores }) = event.what
+        else {
+            return false;
+        };
+        self.stretched.add(pauses, delay_ns, 0);
+        self.limit_millicores = limit_millicores;
+        true
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let stretched = &self.stretched;
-        stretched.matters(jvm).then(|| Finding {
-            kind: FindingKind::CpuThrottling,
+        stretched.matters(jvm).then(|| Diagnosis {
             severity: jvm.severity(stretched.lost()),
             title: "Pauses appear to be stretched by the CPU limit of the JVM's cgroup.".into(),
             evidence: vec![
@@ -102,8 +102,8 @@ impl Rule for Throttling {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks(FindingKind::CpuThrottling, &[Figure::Throttling])
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::Throttling])
     }
 }
 
@@ -114,7 +114,7 @@ pub struct PageFaults {
 }
 
 impl Rule for PageFaults {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) -> bool {
         match event.what {
             What::Trouble(Trouble::MajorFaults { pauses, faults, delay_ns }) => {
                 self.major.add(pauses, delay_ns, faults)
@@ -122,18 +122,18 @@ impl Rule for PageFaults {
             What::Trouble(Trouble::MinorFaults { pauses, faults, delay_ns }) => {
                 self.minor.add(pauses, delay_ns, faults)
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let Self { major, minor } = self;
         let is_major = major.faults >= LEAST_MAJOR_FAULTS && major.matters(jvm);
         // A heap that warms up touches each page once, and the collector's tables are smaller.
         let touched_bytes = minor.faults.saturating_mul(PAGE_BYTES);
         let is_minor = touched_bytes / 2 > jvm.max_heap_bytes() && minor.matters(jvm);
-        (is_major || is_minor).then(|| Finding {
-            kind: FindingKind::PageFaults,
+        (is_major || is_minor).then(|| Diagnosis {
             severity: jvm.severity(if is_major { major.lost() } else { minor.lost() }),
             title: match is_major {
                 true => "Pauses wait for memory to be read back from swap or disk.".into(),
@@ -189,7 +189,7 @@ impl Rule for PageFaults {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks(FindingKind::PageFaults, &[Figure::PageFaults])
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::PageFaults])
     }
 }

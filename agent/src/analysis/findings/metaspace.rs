@@ -1,7 +1,7 @@
 //! Class metadata that forces collections, or nears its limit.
 
 use super::{
-    Finding, FindingKind, Rule, Severity, Unchecked,
+    Diagnosis, Rule, Severity,
     causes::Caused,
     subject::Subject,
     words::{SECOND, count, percent, say, say_if, sentences, size, total},
@@ -23,31 +23,38 @@ pub struct Metaspace {
     classes: Option<Pool>,
 }
 
-impl Rule for Metaspace {
-    fn add(&mut self, event: &Event) {
-        self.collections.add(event, &["Metadata GC Threshold"]);
-        self.last_resorts.add(event, LAST_RESORTS);
-        if let What::Pools { pools } = &event.what {
-            let named = |name| pools.iter().find(|pool| &*pool.name == name).cloned();
-            (self.all, self.classes) = (named("Metaspace"), named("Compressed Class Space"));
-            self.first_bytes = self.first_bytes.or(self.all.as_ref().map(|it| it.usage.used_bytes));
-        }
-    }
-
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+impl Metaspace {
+    /// The pool, its limit, and the flag that sets that.
+    fn nearly_full(&self) -> Option<(&Pool, u64, &'static str)> {
         let limits =
             [(&self.classes, "-XX:CompressedClassSpaceSize"), (&self.all, "-XX:MaxMetaspaceSize")];
         // The limit is on what is committed.
-        let full = limits.into_iter().find_map(|(pool, flag)| {
+        limits.into_iter().find_map(|(pool, flag)| {
             let (pool, limit) = pool.as_ref().and_then(|it| Some((it, it.limit_bytes?)))?;
             (pool.usage.committed_bytes > limit - limit / 10).then_some((pool, limit, flag))
-        });
+        })
+    }
+}
+
+impl Rule for Metaspace {
+    fn add(&mut self, event: &Event) -> bool {
+        let What::Pools { pools } = &event.what else {
+            return self.collections.add(event, &["Metadata GC Threshold"])
+                | self.last_resorts.add(event, LAST_RESORTS);
+        };
+        let named = |name| pools.iter().find(|pool| &*pool.name == name).cloned();
+        (self.all, self.classes) = (named("Metaspace"), named("Compressed Class Space"));
+        self.first_bytes = self.first_bytes.or(self.all.as_ref().map(|it| it.usage.used_bytes));
+        self.nearly_full().is_some()
+    }
+
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
+        let full = self.nearly_full();
         let (collections, last_resorts) = (&self.collections, self.last_resorts.count());
         let is_at_limit = full.is_some() || last_resorts > 0;
         let is_frequent =
             collections.count() >= LEAST_COLLECTIONS.max(jvm.observed_ns / (3600 * SECOND));
-        (is_at_limit || is_frequent).then(|| Finding {
-            kind: FindingKind::MetaspacePressure,
+        (is_at_limit || is_frequent).then(|| Diagnosis {
             severity: match last_resorts {
                 0 => jvm.severity(collections.pauses),
                 _ => Severity::Critical,
@@ -95,12 +102,9 @@ impl Rule for Metaspace {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        let kind = FindingKind::MetaspacePressure;
-        let lacks_sizes = jvm.lacks(kind, &[Figure::NonHeapPools]).filter(|_| self.all.is_none());
-        jvm.lacks_causes(kind).or(lacks_sizes.map(|Unchecked { reason, .. }| Unchecked {
-            kind,
-            reason: format!("only its collections are seen, and not its size: {reason}"),
-        }))
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        let lacks_sizes = jvm.lacks(&[Figure::NonHeapPools]).filter(|_| self.all.is_none());
+        jvm.lacks_causes().or(lacks_sizes
+            .map(|why| format!("only its collections are seen, and not its size: {why}")))
     }
 }

@@ -2,28 +2,36 @@
 
 mod causes;
 mod culprits;
+mod evidence;
 mod exhaustion;
 mod explicit;
+mod full_heap;
 mod growth;
 mod humongous;
 mod kernel;
 mod metaspace;
+mod occupancy;
+mod out_of_memory;
 mod promotion;
 mod safepoints;
 mod subject;
+mod thrashing;
 mod words;
 
-use super::History;
+pub use evidence::Evidence;
+
 use crate::event::Event;
+use jiff::Timestamp;
 use serde::Serialize;
-use std::cmp::Reverse;
 use subject::Subject;
 
 /// The public JSON of the findings.
 #[derive(Clone, Default, Serialize)]
 pub struct Findings {
-    /// The gravest first.
+    /// Active ones first, then the gravest, and causes before their symptoms.
     pub findings: Vec<Finding>,
+    /// What was looked for, and not found.
+    pub checked: Vec<Checked>,
     /// What could not be looked for in this JVM.
     pub unchecked: Vec<Unchecked>,
 }
@@ -40,6 +48,16 @@ pub struct Finding {
     pub advice: Vec<String>,
     /// The line of code to look at, as `pkg.Class.method:line`. The line may be unknown.
     pub site: Option<String>,
+    pub first_seen: Timestamp,
+    pub last_seen: Timestamp,
+    /// Once it is over, a finding stays as it last was.
+    pub is_active: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Checked {
+    pub kind: FindingKind,
+    pub name: &'static str,
 }
 
 #[derive(Clone, Serialize)]
@@ -48,9 +66,12 @@ pub struct Unchecked {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
+    HeapFull,
+    GcThrashing,
+    OutOfMemory,
     HumongousAllocation,
     ExplicitGc,
     LongTimeToSafepoint,
@@ -74,6 +95,9 @@ impl FindingKind {
     /// For people.
     pub fn name(self) -> &'static str {
         match self {
+            Self::HeapFull => "a full heap",
+            Self::GcThrashing => "GC thrashing",
+            Self::OutOfMemory => "OutOfMemoryErrors",
             Self::HumongousAllocation => "humongous allocations",
             Self::ExplicitGc => "explicit collections",
             Self::LongTimeToSafepoint => "long times to safepoint",
@@ -88,57 +112,27 @@ impl FindingKind {
     }
 }
 
+/// What a rule has to say. [`Finding`] explains the fields.
+#[derive(Clone)]
+struct Diagnosis {
+    severity: Severity,
+    title: String,
+    evidence: Vec<String>,
+    advice: Vec<String>,
+    site: Option<String>,
+}
+
 /// Keeps a bounded account of the events that bear on one kind of finding.
 trait Rule: Send + Sync {
-    fn add(&mut self, event: &Event);
+    /// Returns whether the event is a sign of the trouble. A rule about a state, which holds until
+    /// something shows otherwise, says so of every event.
+    fn add(&mut self, event: &Event) -> bool;
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding>;
+    /// Asked about once a second, while there are signs.
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis>;
 
     /// Why the lack of a finding says nothing, if so.
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked>;
-}
-
-/// What the events have shown so far.
-pub struct Evidence {
-    /// Among findings that are equally grave, causes come before their symptoms.
-    rules: Vec<Box<dyn Rule>>,
-}
-
-impl Default for Evidence {
-    fn default() -> Self {
-        Self {
-            rules: vec![
-                Box::<kernel::Throttling>::default(),
-                Box::<kernel::PageFaults>::default(),
-                Box::<growth::Growth>::default(),
-                Box::<metaspace::Metaspace>::default(),
-                Box::<explicit::Explicit>::default(),
-                Box::<humongous::Humongous>::default(),
-                Box::<promotion::Promotion>::default(),
-                Box::<exhaustion::FailedEvacuations>::default(),
-                Box::<exhaustion::Stalls>::default(),
-                Box::<safepoints::SlowSafepoints>::default(),
-            ],
-        }
-    }
-}
-
-impl Evidence {
-    pub fn add(&mut self, event: &Event) {
-        self.rules.iter_mut().for_each(|rule| rule.add(event));
-    }
-
-    pub fn findings(&self, history: &History) -> Findings {
-        let (jvm, mut all) = (Subject::of(history), Findings::default());
-        for rule in &self.rules {
-            match rule.finding(&jvm) {
-                Some(finding) => all.findings.push(finding),
-                None => all.unchecked.extend(rule.unchecked(&jvm)),
-            }
-        }
-        all.findings.sort_by_key(|finding| Reverse(finding.severity));
-        all
-    }
+    fn unchecked(&self, jvm: &Subject) -> Option<String>;
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Objects that reach the old generation only to die there.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     culprits::{Culprit, Culprits, own_frame},
     subject::{Collector, Subject},
     words::{count, percent, say, sentences, size, total},
@@ -53,9 +53,13 @@ impl Promotion {
 }
 
 impl Rule for Promotion {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) -> bool {
         match &event.what {
-            What::Promotion { promoted_bytes } => self.promoted.note(*promoted_bytes),
+            What::Promotion { promoted_bytes } => {
+                let before = self.promoted.rise();
+                self.promoted.note(*promoted_bytes);
+                return self.promoted.rise() > before;
+            }
             What::Allocation { allocated_bytes, .. } => self.allocated.note(*allocated_bytes),
             What::Pause(pause) => {
                 self.add_pools(&pause.pools);
@@ -85,9 +89,10 @@ impl Rule for Promotion {
             }
             _ => {}
         }
+        false
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let promoted = self.promoted.rise();
         let allocated = self.allocated.rise().max(self.eden_bytes).max(promoted);
         let freed = promoted.saturating_sub(self.old.rise());
@@ -97,8 +102,7 @@ impl Rule for Promotion {
             && promoted >= allocated / 10
             && freed >= (promoted / 2).max(jvm.max_heap_bytes() / 2);
         let site = self.sites.heaviest();
-        is_premature.then(|| Finding {
-            kind: FindingKind::PrematurePromotion,
+        is_premature.then(|| Diagnosis {
             severity: jvm.severity(self.old_pauses),
             title: "Much of what is allocated reaches the old generation only to die there.".into(),
             evidence: sentences([
@@ -125,22 +129,17 @@ impl Rule for Promotion {
                     )
                 }),
             ]),
-            advice: sentences([
+            advice: jvm.unless_full(sentences([
                 say(more_room(jvm.collector)),
                 say("Hold these objects for less time: look for large batches, long queues, and \
                      caches whose entries are soon replaced."),
-            ]),
+            ])),
             site: site.map(Culprit::site),
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        match jvm.collector {
-            Collector::Z | Collector::Shenandoah | Collector::Other => None,
-            _ => {
-                jvm.lacks(FindingKind::PrematurePromotion, &[Figure::Promotion, Figure::HeapPools])
-            }
-        }
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::Promotion, Figure::HeapPools])
     }
 }
 

@@ -1,7 +1,7 @@
 //! Threads that are slow to stop, while all the others wait for them.
 
 use super::{
-    Finding, FindingKind, Rule, Unchecked,
+    Diagnosis, Rule,
     culprits::{Culprit, Culprits, own_frame},
     subject::{Collector, Subject},
     words::{MILLISECOND, SECOND, count, percent, say, sentences, time, total},
@@ -30,7 +30,7 @@ pub struct SlowSafepoints {
 }
 
 impl Rule for SlowSafepoints {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) -> bool {
         match &event.what {
             What::CpuSamples { samples } => {
                 for frame in samples.iter().filter_map(java_frame) {
@@ -41,7 +41,7 @@ impl Rule for SlowSafepoints {
                 }
             }
             What::Pause(pause) => {
-                let Some(wait_ns @ LONG_NS..) = pause.time_to_safepoint_ns else { return };
+                let Some(wait_ns @ LONG_NS..) = pause.time_to_safepoint_ns else { return false };
                 self.waits.add(Tally::one(wait_ns));
                 self.paused_ns = self.paused_ns.saturating_add(pause.duration_ns);
                 let inside = i128::from(BATCH_NS)..=wait_ns.into();
@@ -51,17 +51,18 @@ impl Rule for SlowSafepoints {
                         self.laggard_samples += 1;
                     }
                 }
+                return true;
             }
             _ => {}
         }
+        false
     }
 
-    fn finding(&self, jvm: &Subject) -> Option<Finding> {
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let is_clear =
             |it: &&Culprit| it.weight >= LEAST_SAMPLES.max(self.laggard_samples.div_ceil(3));
         let laggard = self.laggards.heaviest().filter(is_clear);
-        (jvm.is_habit(self.waits) || self.waits.max_ns >= SECOND).then(|| Finding {
-            kind: FindingKind::LongTimeToSafepoint,
+        (jvm.is_habit(self.waits) || self.waits.max_ns >= SECOND).then(|| Diagnosis {
             severity: jvm.severity(self.waits),
             title: "Some thread is slow to reach safepoints, and all the others wait for it.".into(),
             evidence: sentences([
@@ -96,8 +97,8 @@ impl Rule for SlowSafepoints {
         })
     }
 
-    fn unchecked(&self, jvm: &Subject) -> Option<Unchecked> {
-        jvm.lacks(FindingKind::LongTimeToSafepoint, &[Figure::TimeToSafepoint])
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::TimeToSafepoint])
     }
 }
 

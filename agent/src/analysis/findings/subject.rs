@@ -1,12 +1,18 @@
 //! The JVM that is being judged.
 
-use super::{FindingKind, Severity, Unchecked, words::SECOND};
+use super::{FindingKind, Severity, occupancy::Occupancy, words::SECOND};
 use crate::{
-    analysis::{History, Suspect},
+    analysis::Suspect,
     event::{Figure, Tally, Vm},
 };
+use jiff::{SignedDuration, Timestamp};
+
+/// A finding is over once there has been no sign of it for this long.
+const RECENT: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Subject<'a> {
+    pub now: Timestamp,
+    pub heap: &'a Occupancy,
     pub vm: &'a Vm,
     pub collector: Collector,
     /// The feature release, such as 17.
@@ -28,8 +34,13 @@ pub enum Collector {
 }
 
 impl<'a> Subject<'a> {
-    pub fn of(history: &'a History) -> Self {
-        let vm = &**history.vm();
+    pub fn new(
+        vm: &'a Vm,
+        now: Timestamp,
+        observed_ns: u64,
+        suspects: &'a [Suspect],
+        heap: &'a Occupancy,
+    ) -> Self {
         let collector = match &*vm.collector {
             "Serial" => Collector::Serial,
             "Parallel" => Collector::Parallel,
@@ -45,8 +56,44 @@ impl<'a> Subject<'a> {
             vm,
             collector,
             jdk: release.and_then(|it| it.parse().ok()).unwrap_or(0),
-            observed_ns: history.observed().1,
-            suspects: history.profile().suspects(),
+            now,
+            heap,
+            observed_ns,
+            suspects,
+        }
+    }
+
+    pub fn can_have(&self, kind: FindingKind) -> bool {
+        use Collector::*;
+        match kind {
+            FindingKind::EvacuationFailure => {
+                matches!(self.collector, Serial | Parallel | Cms | G1)
+            }
+            FindingKind::AllocationStall => self.is_concurrent(),
+            FindingKind::HumongousAllocation => matches!(self.collector, G1 | Shenandoah),
+            FindingKind::PrematurePromotion => !matches!(self.collector, Z | Shenandoah | Other),
+            _ => true,
+        }
+    }
+
+    pub fn is_recent(&self, time: Timestamp) -> bool {
+        self.now.duration_since(time) < RECENT
+    }
+
+    /// For as long as what a full heap has caused stays an active finding.
+    pub fn heap_was_full(&self) -> bool {
+        // A symptom is told of up to a few seconds after the reading.
+        let lag = SignedDuration::from_secs(5);
+        self.heap.full_at.is_some_and(|time| self.now.duration_since(time) < RECENT + lag)
+    }
+
+    /// The advice on a symptom, which would be of no use if a full heap is its cause.
+    pub fn unless_full(&self, advice: Vec<String>) -> Vec<String> {
+        match self.heap_was_full() {
+            true => {
+                vec!["This comes of the full heap, and ends with it. No tuning will help.".into()]
+            }
+            false => advice,
         }
     }
 
@@ -71,15 +118,14 @@ impl<'a> Subject<'a> {
         lost.count >= 3 && lost.total_ns >= self.observed_ns / 10_000
     }
 
-    /// `Some` if one of the figures that `kind` rests on is unavailable.
-    pub fn lacks(&self, kind: FindingKind, figures: &[Figure]) -> Option<Unchecked> {
-        let reason = figures.iter().find_map(|figure| self.vm.unavailable.get(figure))?;
-        Some(Unchecked { kind, reason: reason.clone() })
+    /// Why one of these figures is unavailable, if one is.
+    pub fn lacks(&self, figures: &[Figure]) -> Option<String> {
+        figures.iter().find_map(|figure| self.vm.unavailable.get(figure)).cloned()
     }
 
     /// `Some` if it cannot be told why collections happen.
-    pub fn lacks_causes(&self, kind: FindingKind) -> Option<Unchecked> {
-        let cycles = self.lacks(kind, &[Figure::Cycles]).filter(|_| self.is_concurrent());
-        self.lacks(kind, &[Figure::Cause]).or(cycles)
+    pub fn lacks_causes(&self) -> Option<String> {
+        let cycles = self.lacks(&[Figure::Cycles]).filter(|_| self.is_concurrent());
+        self.lacks(&[Figure::Cause]).or(cycles)
     }
 }

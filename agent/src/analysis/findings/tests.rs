@@ -23,15 +23,17 @@ fn vm(collector: &str) -> Vm {
 }
 
 fn history(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> History {
-    let mut history = History::new(1, Arc::new(vm), Timestamp::UNIX_EPOCH);
-    for (index, what) in (1..).zip(events) {
+    let vm = Arc::new(vm);
+    let mut history = History::new(1, vm.clone(), Timestamp::UNIX_EPOCH);
+    for (index, what) in (0..).zip([What::Attached(vm)].into_iter().chain(events)) {
         history.add(&Event { pid: 1, time: Timestamp::constant(index * seconds_apart, 0), what });
     }
     history
 }
 
 fn found(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> Vec<FindingKind> {
-    history(vm, seconds_apart, events).findings().findings.iter().map(|it| it.kind).collect()
+    let all = history(vm, seconds_apart, events).findings().findings;
+    all.iter().filter(|it| it.is_active).map(|it| it.kind).collect()
 }
 
 fn pool(role: Role, before: u64, after: u64) -> PoolChange {
@@ -128,7 +130,7 @@ fn any_event() -> impl Strategy<Value = What> {
                 1 => return pause(CollectionKind::Full, cause, a, &pools),
                 2 => return pause(CollectionKind::Young, cause, a, &pools),
                 3 => return What::Promotion { promoted_bytes: a },
-                4 => Trouble::AllocationStalls { stalls: pauses },
+                4 => Trouble::AllocationStalls { stalls: pauses, stalled_ns: Some(b) },
                 5 => Trouble::EvacuationFailures { pauses },
                 6 => Trouble::Throttling { pauses, delay_ns: c, limit_millicores: a },
                 7 => Trouble::MajorFaults { pauses, faults: b, delay_ns: a },
@@ -146,12 +148,16 @@ proptest! {
         collector in prop::sample::select(vec!["Serial", "G1", "ZGC", "Shenandoah"]),
         events in prop::collection::vec(any_event(), 0..200),
     ) {
-        let mut evidence = super::Evidence::default();
+        let (mut evidence, vm, mut known) = (super::Evidence::default(), vm(collector), 0);
         for (second, what) in (0..).zip(events) {
-            evidence.add(&Event { pid: 1, time: Timestamp::constant(second, 0), what });
+            let event = Event { pid: 1, time: Timestamp::constant(3 * second, 0), what };
+            evidence.add(&event, &vm, 200 * SECOND, &[]);
+            let before = std::mem::replace(&mut known, evidence.findings().findings.len());
+            prop_assert!(known >= before, "a finding has vanished");
         }
-        let findings = evidence.findings(&history(vm(collector), 200, [cycle(1)])).findings;
-        prop_assert!(findings.is_sorted_by(|a, b| a.severity >= b.severity));
+        let findings = evidence.findings().findings;
+        prop_assert!(findings.is_sorted_by_key(|it| std::cmp::Reverse((it.is_active, it.severity))));
+        prop_assert!(findings.iter().all(|it| it.first_seen <= it.last_seen));
         prop_assert!(findings.iter().all(|it| !it.evidence.is_empty() && !it.advice.is_empty()));
     }
 }

@@ -1,9 +1,15 @@
 //! Figures as they read in a sentence.
 
 use crate::{analysis::share, event::Tally};
+use jiff::Timestamp;
 
 pub const MILLISECOND: u64 = 1_000_000;
 pub const SECOND: u64 = 1000 * MILLISECOND;
+
+/// In nanoseconds; 0 if they are the wrong way round.
+pub fn between(first: Timestamp, last: Timestamp) -> u64 {
+    last.duration_since(first).as_nanos().try_into().unwrap_or(0)
+}
 
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()

@@ -52,7 +52,7 @@ impl FleetMetrics {
     pub fn add(&self, pid: u32) -> Result<Metrics> {
         let registry = Registry::new();
         self.jvms.lock().insert(pid, registry.clone());
-        Metrics::new(&registry)
+        Metrics::new(&registry, &self.observatory)
     }
 
     pub fn remove(&self, pid: u32) {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod families;
+mod findings;
 mod fleet;
 mod own;
 mod samples;
@@ -9,10 +10,12 @@ mod samples;
 pub use fleet::FleetMetrics;
 pub use own::own_registry;
 
-use crate::event::{
-    CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What,
+use crate::{
+    analysis::Observatory,
+    event::{CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What},
 };
 use families::{counter, gauge, histogram};
+use findings::FindingMetrics;
 use prometheus::{CounterVec, HistogramVec, IntGaugeVec, Registry, Result};
 use samples::SampleMetrics;
 
@@ -36,10 +39,11 @@ pub struct Metrics {
     frames: CounterVec,
     gathering: CounterVec,
     samples: SampleMetrics,
+    findings: FindingMetrics,
 }
 
 impl Metrics {
-    pub fn new(registry: &Registry) -> Result<Self> {
+    pub fn new(registry: &Registry, observatory: &Observatory) -> Result<Self> {
         let gauge = |name, labels: &[_], help| gauge(registry, name, labels, help);
         let counter = |name, labels: &[_], help| counter(registry, name, labels, help);
         let histogram = |name, labels: &[_], help| histogram(registry, name, labels, help);
@@ -47,6 +51,7 @@ impl Metrics {
         let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
         Ok(Self {
             samples: SampleMetrics::new(registry)?,
+            findings: FindingMetrics::new(registry, observatory)?,
             info: gauge(
                 "agent_jvm_info",
                 &["main", "jdk", "collector"],
@@ -128,8 +133,7 @@ impl Metrics {
         let main = vm.main.as_deref().unwrap_or_default();
         self.info.with_label_values(&[pid, main, &vm.jdk, &vm.collector]).set(1);
         for figure in vm.unavailable.keys() {
-            let name = serde_json::to_value(figure).unwrap_or_default();
-            self.unavailable.with_label_values(&[pid, name.as_str().unwrap_or_default()]).set(1);
+            self.unavailable.with_label_values(&[pid, &findings::label(figure)]).set(1);
         }
     }
 
@@ -186,6 +190,7 @@ impl Metrics {
 impl Handler for Metrics {
     fn handle(&mut self, event: &Event) {
         let pid = &*event.pid.to_string();
+        self.findings.handle(pid, event);
         match &event.what {
             What::Attached(vm) => self.attached(pid, vm),
             What::Pause(pause) => self.pause(pid, pause),

@@ -1,12 +1,12 @@
 //! The text around the map.
 
 use crate::{
-    analysis::{
-        Summary,
-        findings::{Finding, Severity},
-    },
+    analysis::{Summary, findings::Finding},
     event::Figure,
-    output::format::{self, bytes, millis, percent},
+    output::{
+        findings,
+        format::{self, bytes, millis, percent},
+    },
 };
 use ratatui::{
     style::Stylize,
@@ -67,15 +67,16 @@ pub fn unavailable(summary: &Summary, figure: Figure) -> Option<String> {
 
 pub fn findings(summary: &Summary) -> Lines {
     let found = &summary.findings.findings;
-    if found.is_empty() { vec!["None.".into()] } else { found.iter().map(headline).collect() }
+    match found.is_empty() {
+        true => findings::checked(&summary.findings).into_iter().map(Line::from).collect(),
+        false => found.iter().map(headline).collect(),
+    }
 }
 
 fn headline(finding: &Finding) -> Line<'static> {
-    let severity = match finding.severity {
-        Severity::Warning => "warning",
-        Severity::Critical => "CRITICAL",
-    };
-    vec![Span::from(severity).bold(), format!(": {}", finding.title).into()].into()
+    let text = findings::headline(finding);
+    let (severity, title) = text.split_at(text.len() - finding.title.len());
+    vec![Span::from(severity.to_owned()).bold(), title.to_owned().into()].into()
 }
 
 /// What the view cannot show, in a line.
@@ -96,12 +97,11 @@ pub fn details(summary: &Summary) -> Lines {
         lines.push(headline(finding));
         lines.extend(finding.site.iter().map(|site| format!("At {site}").into()));
         lines.extend(finding.evidence.iter().map(|fact| fact.clone().into()));
+        lines.push(findings::when(finding).into());
         lines.extend(finding.advice.iter().map(|advice| format!("Try: {advice}").into()));
         lines.push(Line::default());
     }
-    if lines.is_empty() {
-        lines.extend(["No findings.".into(), Line::default()]);
-    }
+    lines.extend(findings::checked(&summary.findings).map(Line::from));
     lines.push(losses(summary).into());
     let unchecked = summary.findings.unchecked.iter();
     lines.extend(

@@ -1,0 +1,154 @@
+//! How much of the heap is live, as far as collections have shown.
+
+use crate::event::{CollectionKind, CycleKind, Event, Role, Shortage, Trouble, Usage, Vm, What};
+use jiff::Timestamp;
+use std::collections::VecDeque;
+
+/// Percentages of a limit, from which the heap is full.
+const FULL: u64 = 90;
+const OLD_FULL: u64 = 95;
+/// Reserves and fragments can keep the rest from a JVM that has run out.
+const FULL_ONCE_OUT: u64 = 75;
+
+const MAX_ALLOCATION_READINGS: usize = 256;
+
+/// Bytes in use.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub heap: u64,
+    pub old: u64,
+}
+
+/// What has looked at the whole heap.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Proof {
+    FullCollection,
+    Cycles,
+    Markings,
+}
+
+#[derive(Default)]
+pub struct Occupancy {
+    /// After the latest look at the whole heap, or any lower reading since.
+    pub live: Option<(Level, Proof)>,
+    /// The lowest reading since the latest marking, or else since the attach.
+    pub floor: Option<Level>,
+    pub old_limit: Option<u64>,
+    /// What the application allocated for each of the latest concurrent cycles.
+    pub allocated_per_cycle: Option<u64>,
+    /// When it was last known to be full.
+    pub full_at: Option<Timestamp>,
+    has_run_out: bool,
+    has_marked: bool,
+    allocated: VecDeque<(Timestamp, u64)>,
+    /// The cycles since the last count of allocation: the first's begin, the least left, how many.
+    cycles: Option<(Timestamp, Level, u64)>,
+    earlier_estimate: Option<Level>,
+}
+
+impl Level {
+    fn of(pools: impl Iterator<Item = (Role, Usage)>) -> Option<Self> {
+        let heap = pools.filter(|&(role, _)| role != Role::NonHeap);
+        let levels = heap.map(|(role, Usage { used_bytes, .. })| Self {
+            heap: used_bytes,
+            old: if role == Role::Old { used_bytes } else { 0 },
+        });
+        levels.reduce(|a, b| Self {
+            heap: a.heap.saturating_add(b.heap),
+            old: a.old.saturating_add(b.old),
+        })
+    }
+
+    fn lowest(self, other: Self) -> Self {
+        Self { heap: self.heap.min(other.heap), old: self.old.min(other.old) }
+    }
+}
+
+impl Occupancy {
+    pub fn add(&mut self, event: &Event, vm: &Vm) {
+        match &event.what {
+            What::Pools { pools } => {
+                let old = pools.iter().find(|pool| pool.role == Role::Old);
+                self.old_limit = old.and_then(|pool| pool.limit_bytes);
+                Level::of(pools.iter().map(|it| (it.role, it.usage))).inspect(|&it| self.lower(it));
+            }
+            What::Pause(pause) => {
+                let Some(left) = Level::of(pause.pools.iter().map(|it| (it.role, it.after))) else {
+                    return;
+                };
+                if pause.kind == Some(CollectionKind::Full) {
+                    self.live = Some((left, Proof::FullCollection));
+                }
+                self.lower(left);
+            }
+            // Between two markings, mixed collections have freed all that the first found dead.
+            What::Cycle(cycle) if cycle.kind == CycleKind::Mark => {
+                let has_marked = std::mem::replace(&mut self.has_marked, true);
+                if let Some(floor) = self.floor.take().filter(|_| has_marked)
+                    && self.live.is_none_or(|(live, _)| live.heap < floor.heap)
+                {
+                    self.live = Some((floor, Proof::Markings));
+                }
+            }
+            What::Cycle(cycle) => {
+                let Some(left) = Level::of(cycle.pools.iter().map(|it| (it.role, it.after))) else {
+                    return;
+                };
+                self.lower(left);
+                if cycle.kind == CycleKind::Major {
+                    let (_, least, count) = self.cycles.get_or_insert((event.time, left, 0));
+                    (*least, *count) = (least.lowest(left), *count + 1);
+                }
+            }
+            What::Allocation { allocated_bytes, .. } => self.count(event.time, *allocated_bytes),
+            What::Trouble(Trouble::OutOfMemory(errors)) => {
+                self.has_run_out |=
+                    matches!(errors.kind, Shortage::HeapSpace | Shortage::GcOverhead)
+            }
+            _ => return,
+        }
+        if self.is_full(vm) {
+            self.full_at = self.full_at.max(Some(event.time));
+        }
+    }
+
+    pub fn is_full(&self, vm: &Vm) -> bool {
+        self.live.is_some_and(|(live, _)| self.fills(live, vm))
+    }
+
+    /// Whether the heap is full, if that much is live.
+    pub fn fills(&self, level: Level, vm: &Vm) -> bool {
+        let has_run_out = self.has_run_out || vm.earlier_out_of_memory_errors > Some(0);
+        reaches(level.heap, if has_run_out { FULL_ONCE_OUT } else { FULL }, vm.max_heap_bytes)
+            || reaches(level.old, OLD_FULL, self.old_limit)
+    }
+
+    fn lower(&mut self, level: Level) {
+        self.floor = Some(self.floor.map_or(level, |floor| floor.lowest(level)));
+        self.live = self.live.map(|(live, proof)| (live.lowest(level), proof));
+    }
+
+    /// A concurrent cycle leaves what is live, and all that was allocated while it ran.
+    fn count(&mut self, time: Timestamp, allocated_bytes: u64) {
+        if let Some((began, left, cycles)) = self.cycles.take()
+            && let Some(&(_, before)) = self.allocated.iter().rfind(|it| it.0 <= began)
+        {
+            let each = allocated_bytes.saturating_sub(before) / cycles;
+            let estimate =
+                Level { heap: left.heap.saturating_sub(each), old: left.old.saturating_sub(each) };
+            self.allocated_per_cycle = Some(each);
+            // The count can lag behind a burst, so it takes two estimates.
+            if let Some(earlier) = self.earlier_estimate.replace(estimate) {
+                self.live = Some((estimate.lowest(earlier), Proof::Cycles));
+            }
+        }
+        if self.allocated.len() == MAX_ALLOCATION_READINGS {
+            self.allocated.pop_front();
+        }
+        self.allocated.push_back((time, allocated_bytes));
+    }
+}
+
+pub fn reaches(bytes: u64, percent: u64, limit: Option<u64>) -> bool {
+    limit.is_some_and(|limit| limit > 0 && bytes >= limit / 100 * percent)
+}

@@ -1,0 +1,155 @@
+//! An application that spends most of its time waiting for the collector.
+
+use super::{
+    Diagnosis, Rule, Severity, Subject,
+    words::{SECOND, between, count, percent, say, say_if, sentences, size, time},
+};
+use crate::event::{CollectionKind, Event, Figure, Pause, Role, Trouble, What};
+use jiff::{SignedDuration, Timestamp};
+use std::collections::VecDeque;
+
+/// The window reaches back until it has both, so that it fits pauses of any length.
+const LEAST_WINDOW_NS: u64 = 3 * SECOND;
+const LEAST_WAITS: u64 = 3;
+const MAX_SLICES: usize = 16;
+
+/// Whoever asks for these collections is the cause, and not the heap.
+const REQUESTED: &[&str] = &[
+    "System.gc()",
+    "Diagnostic Command",
+    "Heap Inspection Initiated GC",
+    "Heap Dump Initiated GC",
+    "JvmtiEnv ForceGarbageCollection",
+];
+
+#[derive(Default)]
+pub struct Thrashing {
+    /// The waits that began within about a second of each time.
+    slices: VecDeque<(Timestamp, Waits)>,
+    /// The worst window of this spell of thrashing, and its length.
+    worst: Option<(Waits, u64)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Waits {
+    pauses: u64,
+    full_pauses: u64,
+    /// Seconds that had stalls. Their number would go by the number of threads.
+    stalls: u64,
+    paused_ns: u64,
+    stalled_ns: u64,
+    freed_bytes: u64,
+}
+
+impl Waits {
+    fn of(pause: &Pause) -> Option<Self> {
+        let kind = pause.kind?;
+        let heap = pause.pools.iter().filter(|pool| pool.role != Role::NonHeap);
+        let change =
+            heap.map(|it| i128::from(it.before.used_bytes) - i128::from(it.after.used_bytes));
+        (!pause.cause.as_deref().is_some_and(|cause| REQUESTED.contains(&cause))).then(|| Self {
+            pauses: 1,
+            full_pauses: (kind == CollectionKind::Full).into(),
+            // Threads that are slow to stop are not the collector's doing.
+            paused_ns: pause.duration_ns.saturating_sub(pause.time_to_safepoint_ns.unwrap_or(0)),
+            freed_bytes: change.sum::<i128>().try_into().unwrap_or(0),
+            ..Self::default()
+        })
+    }
+
+    fn add(&mut self, more: Self) {
+        self.pauses += more.pauses;
+        self.full_pauses += more.full_pauses;
+        self.stalls += more.stalls;
+        self.paused_ns = self.paused_ns.saturating_add(more.paused_ns);
+        self.stalled_ns = self.stalled_ns.saturating_add(more.stalled_ns);
+        self.freed_bytes = self.freed_bytes.saturating_add(more.freed_bytes);
+    }
+
+    /// A stall goes on through the pauses of the cycle that it waits for.
+    fn lost_ns(&self) -> u64 {
+        self.paused_ns.max(self.stalled_ns)
+    }
+}
+
+impl Thrashing {
+    fn note(&mut self, began: Timestamp, waits: Waits) {
+        match self.slices.back_mut() {
+            Some((start, slice)) if between(*start, began) < SECOND => slice.add(waits),
+            _ => self.slices.push_back((began, waits)),
+        }
+        self.slices.drain(..self.slices.len().saturating_sub(MAX_SLICES));
+    }
+
+    fn window(&self, now: Timestamp) -> Option<(Waits, u64)> {
+        let mut sum = Waits::default();
+        self.slices.iter().rev().find_map(|&(start, slice)| {
+            sum.add(slice);
+            let length_ns = between(start, now);
+            let waits = if sum.stalled_ns > sum.paused_ns { sum.stalls } else { sum.pauses };
+            (length_ns >= LEAST_WINDOW_NS && waits >= LEAST_WAITS)
+                .then(|| (sum, length_ns.max(sum.lost_ns())))
+        })
+    }
+}
+
+impl Rule for Thrashing {
+    fn add(&mut self, event: &Event) -> bool {
+        let (began, waits) = match &event.what {
+            What::Pause(pause) => (event.time, Waits::of(pause)),
+            What::Trouble(Trouble::AllocationStalls { stalls, stalled_ns }) => {
+                let stalled_ns = stalled_ns.unwrap_or(stalls.max_ns);
+                let since = SignedDuration::from_nanos(stalled_ns.max(SECOND) as i64);
+                let began = event.time.checked_sub(since).unwrap_or(event.time);
+                (began, Some(Waits { stalls: 1, stalled_ns, ..Waits::default() }))
+            }
+            _ => return false,
+        };
+        waits.map(|waits| self.note(began, waits)).is_some()
+    }
+
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
+        let share = |&(waits, ns): &(Waits, u64)| crate::analysis::share(waits.lost_ns(), ns);
+        let latest = self.window(jvm.now).filter(|window| share(window) >= 0.5);
+        self.worst =
+            latest.map(|it| self.worst.filter(|old| share(old) > share(&it)).unwrap_or(it));
+        let (waits, length_ns) = self.worst?;
+        let (lost, length) = (percent(waits.lost_ns(), length_ns), time(length_ns));
+        let is_stalled = waits.stalled_ns > waits.paused_ns;
+        Some(Diagnosis {
+            severity: Severity::Critical,
+            title: "The application spends most of its time waiting for the collector.".into(),
+            evidence: sentences([
+                Some(match is_stalled {
+                    true => {
+                        format!("At its worst, threads waited for memory for {lost} of {length}.")
+                    }
+                    false => {
+                        format!("At its worst, collections stopped it for {lost} of {length}.")
+                    }
+                }),
+                (!is_stalled).then(|| {
+                    format!(
+                        "That was {}, {} of them full, which freed {} each on average.",
+                        count(waits.pauses, "pause"),
+                        waits.full_pauses,
+                        size(waits.freed_bytes / waits.pauses.max(1))
+                    )
+                }),
+            ]),
+            advice: jvm.unless_full(sentences([
+                say("Raise -Xmx, so that each collection makes room for longer."),
+                say_if(
+                    !jvm.is_concurrent() && waits.full_pauses == 0,
+                    "Enlarge the young generation: raise or remove -Xmn.",
+                ),
+                say("Allocate less, starting with the top allocation sites."),
+            ])),
+            site: None,
+        })
+    }
+
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks(&[Figure::AllocationStalls])
+    }
+}
