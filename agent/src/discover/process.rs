@@ -21,6 +21,7 @@ use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -143,6 +144,13 @@ impl Process {
     pub fn cpu_time(&self) -> Option<Duration> {
         let stat = self.stat("stat")?;
         Some(Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()))
+    }
+
+    /// Tells it from every other process that has had its pid, whichever agent asks.
+    pub fn instance(&self) -> Option<Name> {
+        let boot = procfs::sys::kernel::random::boot_id().ok()?;
+        let started = format!("{boot} {} {}", self.pid, self.stat("stat")?.starttime);
+        Some(format!("{:08x}", xxh3_64(started.as_bytes()) as u32).into())
     }
 
     pub fn age(&self) -> Option<Duration> {

@@ -148,6 +148,9 @@ impl What {
 pub struct Vm {
     /// The main class or jar, and never its arguments: those can hold secrets.
     pub main: Option<Name>,
+    /// Tells it from other processes that have had its pid, and is the same at each attach.
+    #[serde(default)]
+    pub instance: Option<Name>,
     pub jdk: Name,
     pub collector: Name,
     pub max_heap_bytes: Option<u64>,

@@ -39,7 +39,7 @@ pub struct Observer<'a> {
 impl Observer<'_> {
     /// Publishes the JVM's events, from `vm` on, until it exits or `is_over`.
     pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
-        self.post(What::Attached(Arc::new(vm)));
+        self.post(What::Attached(Arc::new(Vm { instance: self.jvm.process.instance(), ..vm })));
         crate::footprint::trim();
         let mut next_sample = Instant::now();
         let reason = loop {
