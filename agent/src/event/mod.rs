@@ -123,6 +123,12 @@ impl Kind {
     pub const READABLE: &[Self] = Self::ALL.split_at(Self::ALL.len() - 4).0;
 }
 
+impl From<HeapFrame> for What {
+    fn from(frame: HeapFrame) -> Self {
+        Self::Heap(frame)
+    }
+}
+
 impl What {
     pub fn kind(&self) -> Kind {
         match self {

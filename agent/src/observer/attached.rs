@@ -94,7 +94,7 @@ impl Observer<'_> {
         };
         self.drain_hits(clock_zero);
         for (time, frame) in frames {
-            self.bus.post(Event { pid: self.jvm.process.pid(), time, what: What::Heap(frame) });
+            self.bus.post(Event { pid: self.jvm.process.pid(), time, what: frame.into() });
         }
         Ok(())
     }
@@ -182,6 +182,7 @@ impl Observer<'_> {
                 None => 0,
             },
             handlers: self.bus.dropped(),
+            ..Loss::default()
         };
         // A handler that drops this event changes the figures, and so gets another.
         if self.loss.replace(loss.clone()).as_ref() != Some(&loss) {
