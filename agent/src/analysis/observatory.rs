@@ -1,8 +1,10 @@
 //! The history of each JVM by pid, shared between the bus and the outputs that answer questions.
 
 use super::{History, Retention, Roster, TileFrame};
-use crate::event::{Demand, Event, Handler, Kind, What};
+use crate::event::{Demand, Event, Handler, Kind, Moment, What};
+use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
+use serde::Serialize;
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::broadcast;
 
@@ -24,10 +26,18 @@ pub struct Observatory {
 pub enum News {
     /// Of a [`Kind::READABLE`] kind.
     Event(Arc<Event>),
-    Frame {
-        pid: u32,
-        frame: Arc<TileFrame>,
-    },
+    Frame(NewFrame),
+}
+
+/// Without its tiles, which a slow subscriber would keep in memory.
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename = "frame")]
+pub struct NewFrame {
+    pub pid: u32,
+    time: Timestamp,
+    id: u64,
+    moment: Moment,
+    raced: bool,
 }
 
 impl Default for Observatory {
@@ -100,9 +110,10 @@ impl Handler for Observatory {
         history.add(event);
         let news = match event.what.kind() {
             _ if self.news.receiver_count() == 0 => None,
-            Kind::Heap => {
-                history.frames().latest().map(|it| News::Frame { pid, frame: it.clone() })
-            }
+            Kind::Heap => history.frames().latest().map(|frame| {
+                let &TileFrame { id, time, moment, raced, .. } = &**frame;
+                News::Frame(NewFrame { pid, time, id, moment, raced })
+            }),
             kind => Kind::READABLE.contains(&kind).then(|| News::Event(Arc::new(event.clone()))),
         };
         // It fails only if the last subscriber has just left.

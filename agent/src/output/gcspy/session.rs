@@ -189,7 +189,6 @@ async fn wait_on<T>(
 
 /// Asks each time that there is news, until there is an answer.
 async fn wait_for<T>(observatory: &Observatory, ask: impl Fn() -> Option<T>) -> T {
-    // Held only while waiting: news that is left unread keeps its frames in memory.
     let mut news = observatory.subscribe();
     loop {
         if let Some(answer) = ask() {

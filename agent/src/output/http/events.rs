@@ -1,12 +1,11 @@
 //! `events`: a JVM's news as server-sent events. Frames are gathered while a client listens.
 
-use super::question::{NoParameters, Question, Refusal, look_up};
+use super::{Service, question::{Asked, NoParameters, Refusal, Subject}};
 use crate::{
-    analysis::{News, Observatory, TileFrame},
+    analysis::News,
     event::{Moment, Watch},
 };
 use axum::{
-    extract::State,
     http::StatusCode,
     response::sse::{Event, KeepAlive, Sse},
     routing::{MethodRouter, get},
@@ -22,16 +21,16 @@ use tokio::sync::{
 const MAX_CLIENTS: usize = 32;
 
 struct Client {
-    pid: u32,
+    subject: Subject,
     news: Receiver<News>,
     _watch: Watch,
     _seat: OwnedSemaphorePermit,
 }
 
-pub fn route() -> MethodRouter<Observatory> {
+pub fn route() -> MethodRouter<Service> {
     let seats = Arc::new(Semaphore::new(MAX_CLIENTS));
-    get(async move |State(observatory): State<Observatory>, question: Question<NoParameters>| {
-        let client = Client::admit(&observatory, question.pid, seats)?;
+    get(async move |subject: Subject, _: Asked<NoParameters>| {
+        let client = Client::admit(subject, seats)?;
         let news = stream::unfold(client, async |mut client| Some((client.next().await?, client)));
         // Proxies hold the headers back until something follows them.
         let greeting = stream::iter([Ok(Event::default().comment("listening"))]);
@@ -40,36 +39,26 @@ pub fn route() -> MethodRouter<Observatory> {
 }
 
 impl Client {
-    fn admit(observatory: &Observatory, pid: u32, seats: Arc<Semaphore>) -> Result<Self, Refusal> {
-        look_up(observatory, pid, |_| ())?;
+    fn admit(subject: Subject, seats: Arc<Semaphore>) -> Result<Self, Refusal> {
+        subject.look_up(|_| ())?;
         let seat = seats.try_acquire_owned().map_err(|_| {
             let message = format!("{MAX_CLIENTS} clients are listening already; close one");
             Refusal(StatusCode::SERVICE_UNAVAILABLE, message)
         })?;
-        let news = observatory.subscribe();
-        Ok(Self {
-            pid,
-            news,
-            _watch: observatory.demand().of(pid).watch(&Moment::ALL),
-            _seat: seat,
-        })
+        let news = subject.observatory.subscribe();
+        let _watch = subject.observatory.demand().of(subject.pid).watch(&Moment::ALL);
+        Ok(Self { subject, news, _watch, _seat: seat })
     }
 
     async fn next(&mut self) -> Option<Result<Event, axum::Error>> {
-        let message = Event::default();
+        let (message, pid) = (Event::default(), self.subject.pid);
         loop {
             return Some(match self.news.recv().await {
-                Ok(News::Event(event)) if event.pid == self.pid => message.json_data(event),
-                Ok(News::Frame { pid, frame }) if pid == self.pid => {
-                    let &TileFrame { id, time, moment, raced, .. } = &*frame;
-                    message.json_data(json!({
-                        "type": "frame", "pid": pid, "time": time,
-                        "id": id, "moment": moment, "raced": raced,
-                    }))
-                }
+                Ok(News::Event(event)) if event.pid == pid => message.json_data(event),
+                Ok(News::Frame(frame)) if frame.pid == pid => message.json_data(frame),
                 Ok(_) => continue,
                 Err(RecvError::Lagged(events)) => {
-                    message.json_data(json!({"type": "skipped", "pid": self.pid, "events": events}))
+                    message.json_data(json!({"type": "skipped", "pid": pid, "events": events}))
                 }
                 Err(RecvError::Closed) => return None,
             });

@@ -51,8 +51,9 @@ pub struct Chosen {
 }
 
 impl Parameters for Selection {
-    const RULE: &str = "the pid, after, before and limit must be whole numbers; pick first, last \
-                        or spread; and moments some of before_collection,after_collection,timer";
+    const NAMES: &[&str] = &["after", "before", "moments", "limit", "pick"];
+    const RULE: &str = "after, before and limit must be whole numbers; pick first, last or \
+                        spread; and moments some of before_collection,after_collection,timer";
 }
 
 impl Selection {

@@ -1,11 +1,11 @@
 //! `heap`: one frame, written out in full.
 
-use super::question::{Parameters, Qualified, Question, Refusal, look_up};
+use super::{Service, lane::{Coding, Content}, question::{Asked, Parameters, Qualified, Refusal, Subject}};
 use crate::{
-    analysis::{Gathering, History, News, Observatory, TileFrame},
+    analysis::{Gathering, History, News, TileFrame},
     event::Figure,
 };
-use axum::{Json, extract::State};
+use axum::{extract::State, response::Response};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::{sync::Arc, time::Duration};
@@ -29,7 +29,8 @@ pub struct Heap {
 }
 
 impl Parameters for Choice {
-    const RULE: &str = "the pid and the frame must be whole numbers";
+    const NAMES: &[&str] = &["frame"];
+    const RULE: &str = "the frame must be a whole number";
 }
 
 impl Heap {
@@ -41,25 +42,32 @@ impl Heap {
 }
 
 pub async fn answer(
-    State(observatory): State<Observatory>,
-    Question { pid, parameters }: Question<Choice>,
-) -> Result<Json<Heap>, Refusal> {
-    let Some(id) = parameters.frame else {
-        freshen(&observatory, pid).await?;
-        return look_up(&observatory, pid, |it| Json(Heap::new(it, it.frames().latest())));
-    };
-    let heap = look_up(&observatory, pid, |it| Heap::new(it, it.frames().get(id)))?;
+    State(service): State<Service>,
+    subject: Subject,
+    Asked(Choice { frame }): Asked<Choice>,
+    coding: Coding,
+) -> Result<Response, Refusal> {
+    if frame.is_none() {
+        freshen(&subject).await?;
+    }
+    service.reports.answer(coding, move || choose(&subject, frame).map(Content::json)).await
+}
+
+fn choose(subject: &Subject, frame: Option<u64>) -> Result<Heap, Refusal> {
+    let Some(id) = frame else { return subject.look_up(|it| Heap::new(it, it.frames().latest())) };
+    let (heap, pid) = (subject.look_up(|it| Heap::new(it, it.frames().get(id)))?, subject.pid);
     if heap.frame.report.is_none() {
         let message = format!("frame {id} is not kept; /api/v1/jvms/{pid}/frames says which are");
         return Err(Refusal::not_found(message));
     }
-    Ok(Json(heap))
+    Ok(heap)
 }
 
 /// Has frames gathered, and waits for one unless the latest is new or none can come.
-async fn freshen(observatory: &Observatory, pid: u32) -> Result<(), Refusal> {
+async fn freshen(subject: &Subject) -> Result<(), Refusal> {
+    let (observatory, pid) = (&subject.observatory, subject.pid);
     let mut news = observatory.subscribe();
-    let (can_come, is_new) = look_up(observatory, pid, |history| {
+    let (can_come, is_new) = subject.look_up(|history| {
         let age = history.frames().latest().map(|it| Timestamp::now().duration_since(it.time));
         (history.vm().has_map() && history.is_attached(), age.is_some_and(|age| age.abs() < STALE))
     })?;
@@ -70,7 +78,7 @@ async fn freshen(observatory: &Observatory, pid: u32) -> Result<(), Refusal> {
     let next_frame = async {
         loop {
             match news.recv().await {
-                Ok(News::Frame { pid: of, .. }) if of == pid => break,
+                Ok(News::Frame(frame)) if frame.pid == pid => break,
                 Err(RecvError::Closed) => break,
                 _ => {}
             }

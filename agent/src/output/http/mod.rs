@@ -1,25 +1,24 @@
 //! The page, and the metrics, health and JSON routes.
 
+mod backlog;
 mod events;
 pub(super) mod frames;
 pub mod guard;
 mod heap;
+mod jvms;
+mod lane;
 mod packed;
+mod profile;
 mod question;
 pub(super) mod reports;
 
 use super::page;
-use crate::analysis::{History, Observatory, Summary};
-use axum::{
-    Json, Router,
-    extract::State,
-    http::{StatusCode, header},
-    response::{IntoResponse, Response},
-    routing::get,
-};
-use prometheus::{Registry, TextEncoder};
-use question::{Refusal, about_jvm};
-use serde_json::json;
+use crate::analysis::Observatory;
+use axum::{Router, extract::State, http::StatusCode, response::Response, routing::get};
+use lane::{Coding, Content, Lane};
+use prometheus::{Encoder, Registry, TextEncoder};
+use question::{Asked, NoParameters, Refusal, about_jvm};
+use std::io;
 
 const INDEX: &str = "\
 /                             the page
@@ -37,14 +36,25 @@ const INDEX: &str = "\
 /healthz, /readyz             alive; probes attached
 ";
 
+/// Each kind of answer has its own lane, so that downloads hold up neither the page nor a scrape.
+#[derive(Clone)]
+struct Service {
+    observatory: Observatory,
+    registry: Registry,
+    metrics: Lane,
+    reports: Lane,
+    profiles: Lane,
+}
+
 pub fn router(observatory: Observatory, registry: Registry) -> Router {
+    let [metrics, reports, profiles] = [4 << 20, 8 << 20, 16 << 20].map(Lane::new);
     Router::new()
         .merge(page::router())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .route("/metrics", get(metrics).with_state(registry))
-        .route("/api/v1", get(INDEX))
-        .route("/api/v1/jvms", get(jvms))
+        .route("/metrics", get(scrape))
+        .route("/api/v1", get(async |_: Asked<NoParameters>| INDEX))
+        .route("/api/v1/jvms", get(jvms::answer))
         .route("/api/v1/jvms/{pid}/pauses", about_jvm(reports::pauses))
         .route("/api/v1/jvms/{pid}/sites", about_jvm(reports::sites))
         .route("/api/v1/jvms/{pid}/methods", about_jvm(reports::methods))
@@ -53,35 +63,29 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
         .route("/api/v1/jvms/{pid}/frames", about_jvm(frames::frames))
         .route("/api/v1/jvms/{pid}/timeline", about_jvm(reports::timeline))
         .route("/api/v1/jvms/{pid}/events", events::route())
-        .route("/api/v1/jvms/{pid}/profiles/{file}", get(reports::profile))
+        .route("/api/v1/jvms/{pid}/profiles/{file}", get(profile::answer))
         .fallback(async || Refusal::not_found("no such route; /api/v1 lists them"))
-        .with_state(observatory)
+        .with_state(Service { observatory, registry, metrics, reports, profiles })
 }
 
-async fn ready(State(observatory): State<Observatory>) -> (StatusCode, &'static str) {
-    if observatory.is_ready() {
+async fn ready(State(service): State<Service>) -> (StatusCode, &'static str) {
+    if service.observatory.is_ready() {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no probes are attached\n")
     }
 }
 
-async fn metrics(State(registry): State<Registry>) -> Response {
-    match TextEncoder.encode_to_string(&registry.gather()) {
-        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
-            .into_response(),
-        Err(why) => Refusal(StatusCode::INTERNAL_SERVER_ERROR, why.to_string()).into_response(),
-    }
-}
-
-async fn jvms(State(observatory): State<Observatory>) -> Response {
-    // Locked for one at a time, as the events of all wait meanwhile.
-    let pids = Vec::from_iter(observatory.jvms().keys().copied());
-    let summary = |pid| observatory.jvms().get(pid).map(History::summary);
-    let jvms: Vec<Summary> = pids.iter().filter_map(summary).collect();
-    let mut answer = json!({ "jvms": jvms, "is_replay": observatory.is_replay() });
-    if observatory.is_fleet() {
-        answer["unobserved"] = json!(Vec::from_iter(observatory.roster().unobserved()));
-    }
-    Json(answer).into_response()
+async fn scrape(
+    State(Service { registry, metrics, .. }): State<Service>,
+    _: Asked<NoParameters>,
+    coding: Coding,
+) -> Result<Response, Refusal> {
+    let prepare = move || {
+        let families = registry.gather();
+        Ok(Content::new("text/plain; version=0.0.4; charset=utf-8", move |mut out| {
+            TextEncoder.encode(&families, &mut out).map_err(io::Error::other)
+        }))
+    };
+    metrics.answer(coding, prepare).await
 }

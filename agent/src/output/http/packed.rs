@@ -6,10 +6,13 @@ use crate::{
 };
 use jiff::Timestamp;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
-use std::{collections::HashMap, sync::Arc};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
-/// Is packed as it is encoded, when events no longer wait.
+/// Is packed as it is encoded, a frame at a time, when events no longer wait.
 pub struct Packed(pub Vec<Arc<TileFrame>>);
+
+/// Names its sites in the second as it is encoded.
+struct Frames<'a>(&'a [Arc<TileFrame>], RefCell<Sites<'a>>);
 
 #[derive(Serialize)]
 struct Frame<'a> {
@@ -55,16 +58,22 @@ struct SiteName<'a> {
 
 impl Serialize for Packed {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut sites = Sites::default();
-        let frames = Vec::from_iter(self.0.iter().map(|frame| {
+        let frames = Frames(&self.0, RefCell::default());
+        let mut fields = serializer.serialize_struct("Packed", 2)?;
+        fields.serialize_field("frames", &frames)?;
+        fields.serialize_field("sites", &frames.1.borrow().names)?;
+        fields.end()
+    }
+}
+
+impl Serialize for Frames<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut sites = self.1.borrow_mut();
+        serializer.collect_seq(self.0.iter().map(|frame| {
             let &TileFrame { id, time, moment, raced, probe_ns, agent_ns, .. } = &**frame;
             let spaces = frame.spaces.iter().map(|space| Space::new(space, &mut sites)).collect();
             Frame { id, time, moment, raced, probe_ns, agent_ns, spaces }
-        }));
-        let mut fields = serializer.serialize_struct("Packed", 2)?;
-        fields.serialize_field("frames", &frames)?;
-        fields.serialize_field("sites", &sites.names)?;
-        fields.end()
+        }))
     }
 }
 

@@ -1,5 +1,6 @@
-//! What the routes about one JVM share: their parameters, their errors, and what an answer lacks.
+//! What the routes share: their parameters, their errors, and what an answer lacks.
 
+use super::{Service, lane::{Coding, Content}};
 use crate::{
     analysis::{History, Observatory},
     event::{Figure, Gaps},
@@ -7,26 +8,34 @@ use crate::{
 use axum::{
     Json,
     extract::{FromRequestParts, Path, Query, State},
-    http::{StatusCode, request::Parts},
+    http::{StatusCode, Uri, request::Parts},
     response::{IntoResponse, Response},
     routing::{MethodRouter, get},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
+/// Of a parameter that does not exist.
+const MAX_SHOWN_CHARACTERS: usize = 64;
+
 pub struct Refusal(pub StatusCode, pub String);
 
 pub trait Parameters: DeserializeOwned + Send + 'static {
-    /// Said of a request that cannot be understood.
+    const NAMES: &[&str];
+    /// Said of a value that cannot be understood.
     const RULE: &str;
 }
 
 #[derive(Deserialize)]
 pub struct NoParameters {}
 
-pub struct Question<P> {
+/// A request's parameters.
+pub struct Asked<P>(pub P);
+
+/// The JVM that a request is about.
+pub struct Subject {
+    pub observatory: Observatory,
     pub pid: u32,
-    pub parameters: P,
 }
 
 /// A report, if it can be had, and what it lacks.
@@ -43,7 +52,7 @@ impl Refusal {
         Self(StatusCode::NOT_FOUND, message.into())
     }
 
-    pub fn bad_request(message: &str) -> Self {
+    pub fn bad_request(message: impl Into<String>) -> Self {
         Self(StatusCode::BAD_REQUEST, message.into())
     }
 }
@@ -55,17 +64,56 @@ impl IntoResponse for Refusal {
 }
 
 impl Parameters for NoParameters {
-    const RULE: &str = "the pid must be a whole number";
+    const NAMES: &[&str] = &[];
+    const RULE: &str = "this route has no parameters";
 }
 
-impl<P: Parameters, S: Send + Sync> FromRequestParts<S> for Question<P> {
+/// One that was ignored would leave the client with the answer to another question.
+pub fn parameters<P: Parameters>(uri: &Uri) -> Result<P, Refusal> {
+    let unreadable = |_| Refusal::bad_request(P::RULE);
+    let Query(given) = Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(unreadable)?;
+    for (nth, (name, _)) in given.iter().enumerate() {
+        if !P::NAMES.contains(&&**name) {
+            let known = if P::NAMES.is_empty() { "none".into() } else { P::NAMES.join(", ") };
+            let name = String::from_iter(name.chars().take(MAX_SHOWN_CHARACTERS));
+            let message = format!("there is no parameter `{name}`; this route has {known}");
+            return Err(Refusal::bad_request(message));
+        }
+        if given[..nth].iter().any(|(earlier, _)| earlier == name) {
+            return Err(Refusal::bad_request(format!("`{name}` is given twice; give it once")));
+        }
+    }
+    Query::try_from_uri(uri).map(|Query(parameters)| parameters).map_err(unreadable)
+}
+
+impl<P: Parameters, S: Sync> FromRequestParts<S> for Asked<P> {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        match (Path::from_request_parts(parts, state).await, Query::try_from_uri(&parts.uri)) {
-            (Ok(Path(pid)), Ok(Query(parameters))) => Ok(Self { pid, parameters }),
-            _ => Err(Refusal::bad_request(P::RULE)),
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        parameters(&parts.uri).map(Self)
+    }
+}
+
+impl FromRequestParts<Service> for Subject {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Route {
+            pid: u32,
         }
+        let Path(Route { pid }) = Path::from_request_parts(parts, service)
+            .await
+            .map_err(|_| Refusal::bad_request("the pid must be a whole number"))?;
+        Ok(Self { observatory: service.observatory.clone(), pid })
+    }
+}
+
+impl Subject {
+    /// Events wait while `copy` runs, so it should leave all encoding for later.
+    pub fn look_up<T>(&self, copy: impl FnOnce(&History) -> T) -> Result<T, Refusal> {
+        let found = self.observatory.jvms().get(&self.pid).map(copy);
+        found.ok_or_else(|| Refusal::not_found("no such JVM; /api/v1/jvms lists them"))
     }
 }
 
@@ -84,22 +132,12 @@ impl<T> Qualified<T> {
     }
 }
 
-/// Events wait while `copy` runs, so it should leave all encoding for later.
-pub fn look_up<T>(
-    observatory: &Observatory,
-    pid: u32,
-    copy: impl FnOnce(&History) -> T,
-) -> Result<T, Refusal> {
-    let found = observatory.jvms().get(&pid).map(copy);
-    found.ok_or_else(|| Refusal::not_found("no such JVM; /api/v1/jvms lists them"))
-}
-
 /// A route that answers with JSON about one JVM.
 pub fn about_jvm<P: Parameters, T: Serialize + 'static>(
     answer: fn(&History, P) -> T,
-) -> MethodRouter<Observatory> {
-    get(async move |State(observatory): State<Observatory>, question: Question<P>| {
-        let Question { pid, parameters } = question;
-        look_up(&observatory, pid, |history| answer(history, parameters)).map(Json).into_response()
+) -> MethodRouter<Service> {
+    get(async move |State(service): State<Service>, subject: Subject, asked: Asked<P>, coding: Coding| {
+        let prepare = move || subject.look_up(|history| answer(history, asked.0)).map(Content::json);
+        service.reports.answer(coding, prepare).await
     })
 }

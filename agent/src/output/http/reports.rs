@@ -1,18 +1,12 @@
-//! The routes for pauses, sites, methods, findings, the timeline and profiles.
+//! The routes for pauses, sites, methods, findings and the timeline.
 
-use super::question::{NoParameters, Parameters, Qualified, Refusal, look_up};
+use super::question::{NoParameters, Parameters, Qualified};
 use crate::{
     analysis::{
-        History, Measure, MethodOrder, MethodReport, Observatory, RECENT_PAUSES, SiteReport,
+        History, MethodOrder, MethodReport, RECENT_PAUSES, SiteReport,
         findings::Findings, timeline::Timeline,
     },
     event::{Event, Figure},
-    output::profiles::{Export, Format},
-};
-use axum::{
-    extract::{Path, State, rejection::PathRejection},
-    http::header,
-    response::IntoResponse,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
@@ -52,16 +46,19 @@ pub struct Pauses {
 pub struct Thinned(Timeline, usize);
 
 impl Parameters for Page {
-    const RULE: &str = "the pid and the limit must be whole numbers";
+    const NAMES: &[&str] = &["limit"];
+    const RULE: &str = "the limit must be a whole number";
 }
 
 impl Parameters for OrderedPage {
-    const RULE: &str = "the pid and the limit must be whole numbers, and the order self or total";
+    const NAMES: &[&str] = &["limit", "order"];
+    const RULE: &str = "the limit must be a whole number, and the order self or total";
 }
 
 impl Parameters for Period {
-    const RULE: &str = "the pid and the limit must be whole numbers, and since and until times \
-                        such as 2030-01-31T12:00:00Z";
+    const NAMES: &[&str] = &["since", "until", "limit"];
+    const RULE: &str =
+        "the limit must be a whole number, and since and until times such as 2030-01-31T12:00:00Z";
 }
 
 impl Serialize for Thinned {
@@ -94,28 +91,4 @@ pub fn timeline(history: &History, period: Period) -> Qualified<Thinned> {
     let range = period.since.unwrap_or(Timestamp::MIN)..=period.until.unwrap_or(Timestamp::MAX);
     let points = Thinned(history.timeline().during(range), period.limit.unwrap_or(TIMELINE_POINTS));
     Qualified::new(Some(points), history, &[Figure::HeapPools, Figure::Cycles, Figure::Cause])
-}
-
-pub(super) async fn profile(
-    State(observatory): State<Observatory>,
-    path: Result<Path<(u32, String)>, PathRejection>,
-) -> Result<impl IntoResponse, Refusal> {
-    let Path((pid, file)) = path.map_err(|_| Refusal::bad_request(NoParameters::RULE))?;
-    let (name, extension) = file.split_once('.').unwrap_or_default();
-    let measure = Measure::ALL.into_iter().find(|measure| measure.name() == name);
-    let format = Format::ALL.into_iter().find(|format| format.extension() == extension);
-    let (Some(measure), Some(format)) = (measure, format) else {
-        return Err(Refusal::not_found("no such profile; /api/v1 lists them"));
-    };
-    let export = look_up(&observatory, pid, |history| {
-        Export::new(history, measure)
-            .map_err(|why| Refusal::not_found(format!("unavailable: {why}")))
-    })??;
-    let kind = if format == Format::Pprof {
-        "application/octet-stream"
-    } else {
-        "text/plain; charset=utf-8"
-    };
-    let headers = [(header::CONTENT_TYPE, kind), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
-    Ok((headers, export.encode(format)))
 }

@@ -16,7 +16,6 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json, to_string};
 use std::{
-    cmp::Reverse,
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     io::Write,
@@ -69,27 +68,11 @@ fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>
     ];
     for measure in Measure::ALL {
         let Ok(export) = Export::new(history, measure) else { continue };
-        let folded = String::from_utf8(export.encode(Format::Folded))?;
-        let route = format!("profiles/{}.folded", measure.name());
-        answers.push((route, heaviest_stacks(&folded, PROFILE_BYTES / jvms)));
+        let mut folded = Vec::new();
+        export.write(Format::Folded { max_bytes: Some(PROFILE_BYTES / jvms) }, &mut folded)?;
+        answers.push((format!("profiles/{}.folded", measure.name()), String::from_utf8(folded)?));
     }
     Ok(answers)
-}
-
-/// The weight of the stacks that do not fit goes to `[other]`.
-fn heaviest_stacks(folded: &str, room: usize) -> String {
-    let weight = |line: &str| line.rsplit(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0);
-    let mut lines = Vec::from_iter(folded.split_inclusive('\n'));
-    lines.sort_by_cached_key(|line| Reverse(weight(line.trim_end())));
-    let (mut kept, mut other) = (String::new(), 0u64);
-    for line in lines {
-        if kept.len() + line.len() <= room {
-            kept += line;
-        } else {
-            other = other.saturating_add(weight(line.trim_end()));
-        }
-    }
-    if other > 0 { format!("{kept}[other] {other}\n") } else { kept }
 }
 
 fn tags(answers: &str) -> String {
@@ -108,14 +91,4 @@ fn tags(answers: &str) -> String {
 <script type="importmap" nonce="{nonce}">{{"imports": {modules}}}</script>
 <script type="module" nonce="{nonce}">import "page/main.js";</script>"#
     )
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn stacks_that_do_not_fit_keep_their_weight() {
-        let folded = "a;b 5\na;c d 70\ne 2\n";
-        assert_eq!(super::heaviest_stacks(folded, 10), "a;c d 70\n[other] 7\n");
-        assert_eq!(super::heaviest_stacks(folded, 100), "a;c d 70\na;b 5\ne 2\n");
-    }
 }

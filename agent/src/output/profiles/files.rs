@@ -1,12 +1,12 @@
 //! `--profile-dir`: every profile as a file, when the observation ends.
 
 use super::{Export, Format};
-use crate::analysis::{History, Measure, Observatory};
+use crate::analysis::{Measure, Observatory};
 use anyhow::{Context, Result};
 use rustix::fs::{Access, access};
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{self, BufWriter, Write},
     path::Path,
 };
 
@@ -17,49 +17,27 @@ pub fn check_folder(folder: &Path) -> Result<()> {
     )
 }
 
-pub fn save(folder: &Path, pid: u32, history: &History) -> Result<()> {
-    Encoded::new(pid, history).write(folder)
-}
-
 /// If the JVM was attached to. No other JVM's events wait for the disk.
 pub fn save_observed(folder: &Path, pid: u32, observatory: &Observatory) -> Result<()> {
-    let encoded = observatory.jvms().get(&pid).map(|history| Encoded::new(pid, history));
-    encoded.map_or(Ok(()), |encoded| encoded.write(folder))
-}
-
-struct Encoded {
-    /// Of every file's name.
-    start: String,
-    files: Vec<(String, Vec<u8>)>,
-}
-
-impl Encoded {
-    fn new(pid: u32, history: &History) -> Self {
-        let start = format!("{pid}-{}", history.observed().0.strftime("%Y%m%dT%H%M%S%.3fZ"));
-        let mut files = Vec::new();
-        for measure in Measure::ALL {
-            let Ok(export) = Export::new(history, measure) else { continue };
-            files.extend(Format::ALL.map(|format| {
-                (
-                    format!("{start}-{}.{}", measure.name(), format.extension()),
-                    export.encode(format),
-                )
-            }));
-        }
-        Self { start, files }
-    }
-
-    fn write(self, folder: &Path) -> Result<()> {
-        for (name, bytes) in self.files {
+    let copies = observatory.jvms().get(&pid).map(|history| {
+        (history.observed().0, Measure::ALL.map(|measure| Export::new(history, measure).ok()))
+    });
+    let Some((since, exports)) = copies else { return Ok(()) };
+    let start = format!("{pid}-{}", since.strftime("%Y%m%dT%H%M%S%.3fZ"));
+    for export in exports.iter().flatten() {
+        for format in Format::ALL {
+            let name = format!("{start}-{}.{}", export.measure.name(), format.extension());
             let path = folder.join(name);
-            File::create_new(&path)
-                // A part of a profile would pass for the whole.
-                .and_then(|mut file| {
-                    file.write_all(&bytes).inspect_err(|_| _ = fs::remove_file(&path))
-                })
-                .with_context(|| format!("cannot write {path:?}"))?;
+            save(export, format, &path).with_context(|| format!("cannot write {path:?}"))?;
         }
-        log::info!("profiles are in {:?}", folder.join(self.start + "-*"));
-        Ok(())
     }
+    log::info!("profiles are in {:?}", folder.join(start + "-*"));
+    Ok(())
+}
+
+fn save(export: &Export, format: Format, path: &Path) -> io::Result<()> {
+    let mut file = BufWriter::new(File::create_new(path)?);
+    let written = export.write(format, &mut file).and_then(|()| file.flush());
+    // A part of a profile would pass for the whole.
+    written.inspect_err(|_| _ = fs::remove_file(path))
 }

@@ -4,15 +4,17 @@ mod files;
 mod folded;
 mod pprof;
 
-pub use files::{check_folder, save, save_observed};
+pub use files::{check_folder, save_observed};
 
 use crate::analysis::{CallStacks, History, Measure};
 use jiff::Timestamp;
+use std::io::{self, Write};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Format {
     Pprof,
-    Folded,
+    /// Past `max_bytes`, the lightest stacks are counted together as `[other]`.
+    Folded { max_bytes: Option<usize> },
 }
 
 /// A copy of one profile, which can be encoded while events go on.
@@ -24,12 +26,12 @@ pub struct Export {
 }
 
 impl Format {
-    pub const ALL: [Self; 2] = [Self::Pprof, Self::Folded];
+    pub const ALL: [Self; 2] = [Self::Pprof, Self::Folded { max_bytes: None }];
 
     pub fn extension(self) -> &'static str {
         match self {
             Self::Pprof => "pprof",
-            Self::Folded => "folded",
+            Self::Folded { .. } => "folded",
         }
     }
 }
@@ -44,10 +46,11 @@ impl Export {
         Ok(Self { measure, stacks: history.profile().stacks(measure), since, observed_ns })
     }
 
-    pub fn encode(&self, format: Format) -> Vec<u8> {
+    /// Holds little more than one stack's worth of the output at a time.
+    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         match format {
-            Format::Pprof => pprof::encode(self),
-            Format::Folded => folded::encode(&self.stacks).into_bytes(),
+            Format::Pprof => pprof::write(self, out),
+            Format::Folded { max_bytes } => folded::write(&self.stacks, max_bytes, out),
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use super::Export;
 use crate::{
-    analysis::Measure,
+    analysis::{Measure, StackTotal},
     event::{Frame, Method},
 };
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
-use std::{collections::HashMap, io::Write};
+use std::{collections::HashMap, io::{self, BufWriter, Write}, mem};
+use xxhash_rust::xxh3::xxh3_128;
 
 #[derive(Message)]
 struct Profile {
@@ -83,13 +84,16 @@ struct Function {
 
 #[derive(Default)]
 struct Builder {
+    /// What has not been written yet. Messages that follow one another read as one.
     profile: Profile,
-    strings: HashMap<String, u64>,
+    /// By their hashes.
+    strings: HashMap<u128, u64>,
     functions: HashMap<u64, u64>,
     locations: HashMap<(u64, Option<u16>), u64>,
 }
 
-pub fn encode(export: &Export) -> Vec<u8> {
+pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
     let mut builder = Builder::default();
     builder.string("");
     // Readers show the last by default.
@@ -100,43 +104,42 @@ pub fn encode(export: &Export) -> Vec<u8> {
     };
     let sample_type = types
         .map(|(name, unit)| ValueType { name: builder.string(name), unit: builder.string(unit) });
-    let sample = Vec::from_iter(export.stacks.totals().into_iter().map(|total| Sample {
-        location_id: total.stack.frames.iter().map(|frame| builder.location(frame)).collect(),
-        value: vec![total.count.round() as i64, total.weight.try_into().unwrap_or(i64::MAX)],
-        label:
-            Vec::from_iter(
-                total.class.map(|class| Label {
-                    key: builder.string("class"),
-                    text: builder.string(&class),
-                }),
-            ),
-    }));
-    let profile = Profile {
-        sample_type: sample_type.into(),
-        sample,
-        time_nanos: export.since.as_nanosecond() as i64,
-        duration_nanos: export.observed_ns,
-        ..builder.profile
-    };
-    let mut zipped = GzEncoder::new(Vec::new(), Compression::fast());
-    zipped
-        .write_all(&profile.encode_to_vec())
-        .and_then(|()| zipped.finish())
-        .expect("a Vec takes any write")
+    builder.profile.sample_type = sample_type.into();
+    builder.profile.time_nanos = export.since.as_nanosecond() as i64;
+    builder.profile.duration_nanos = export.observed_ns;
+    builder.flush(&mut out)?;
+    for total in export.stacks.totals() {
+        builder.sample(&total);
+        builder.flush(&mut out)?;
+    }
+    out.into_inner()?.finish().map(drop)
 }
 
 impl Builder {
+    fn flush(&mut self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(&mem::take(&mut self.profile).encode_to_vec())
+    }
+
+    fn sample(&mut self, total: &StackTotal) {
+        let location_id = total.stack.frames.iter().map(|frame| self.location(frame)).collect();
+        let value = vec![total.count.round() as i64, total.weight.try_into().unwrap_or(i64::MAX)];
+        let class = total.class.iter();
+        let label =
+            class.map(|it| Label { key: self.string("class"), text: self.string(it) }).collect();
+        self.profile.sample.push(Sample { location_id, value, label });
+    }
+
     fn string(&mut self, text: &str) -> u64 {
-        *self.strings.entry(text.into()).or_insert_with(|| {
+        let index = self.strings.len() as u64;
+        *self.strings.entry(xxh3_128(text.as_bytes())).or_insert_with(|| {
             self.profile.string_table.push(text.into());
-            self.profile.string_table.len() as u64 - 1
+            index
         })
     }
 
     fn location(&mut self, frame: &Frame) -> u64 {
-        let function_id = self.function(&frame.method);
+        let (function_id, id) = (self.function(&frame.method), self.locations.len() as u64 + 1);
         *self.locations.entry((function_id, frame.line)).or_insert_with(|| {
-            let id = self.profile.location.len() as u64 + 1;
             let line = vec![Line { function_id, line: frame.line.unwrap_or(0).into() }];
             self.profile.location.push(Location { id, line });
             id
@@ -147,7 +150,7 @@ impl Builder {
         if let Some(&id) = self.functions.get(&method.id) {
             return id;
         }
-        let id = self.profile.function.len() as u64 + 1;
+        let id = self.functions.len() as u64 + 1;
         // Where a reader that is given the source tree looks for it.
         let folder = &method.class[..method.class.rfind('.').map_or(0, |dot| dot + 1)];
         let path = method.source_file.as_ref().map(|file| folder.replace('.', "/") + file);
