@@ -2,6 +2,7 @@
 //!
 //! Data goes one way: [`probe`] → [`hotspot`] → [`event`] → [`analysis`] → [`output`].
 
+pub mod access;
 pub mod analysis;
 pub mod command;
 pub mod discover;

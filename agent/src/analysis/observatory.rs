@@ -17,6 +17,8 @@ pub struct Observatory {
     news: broadcast::Sender<News>,
     demand: Demand,
     roster: Arc<Mutex<Roster>>,
+    /// The uid of each JVM that has one. It is set before a pid's history comes, and stays as long.
+    owners: Arc<Mutex<BTreeMap<u32, u32>>>,
     is_replay: bool,
     is_fleet: bool,
 }
@@ -47,6 +49,7 @@ impl Default for Observatory {
             news: broadcast::Sender::new(NEWS_CAPACITY),
             demand: Demand::default(),
             roster: Arc::default(),
+            owners: Arc::default(),
             is_replay: false,
             is_fleet: false,
         }
@@ -78,6 +81,21 @@ impl Observatory {
     /// Empty but for a fleet.
     pub fn roster(&self) -> MutexGuard<'_, Roster> {
         self.roster.lock()
+    }
+
+    pub fn set_owner(&self, pid: u32, uid: Option<u32>) {
+        match uid {
+            Some(uid) => self.owners.lock().insert(pid, uid),
+            None => self.owners.lock().remove(&pid),
+        };
+    }
+
+    pub fn owner_of(&self, pid: u32) -> Option<u32> {
+        self.owners.lock().get(&pid).copied()
+    }
+
+    pub fn has_jvm_of(&self, uid: u32) -> bool {
+        self.owners.lock().values().any(|&owner| owner == uid)
     }
 
     pub fn is_replay(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::{access::Access, values::parse_address};
 use crate::{
+    access::Users,
     analysis::Observatory,
     output::{
         gcspy,
@@ -13,6 +14,7 @@ use prometheus::Registry;
 use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, SocketAddr},
+    thread,
 };
 use tokio::net::TcpListener;
 
@@ -30,11 +32,6 @@ pub struct Listeners {
 
 impl Listeners {
     /// They serve for as long as the runtime runs.
-    pub async fn start(&self, observatory: &Observatory, registry: &Registry) -> Result<()> {
-        self.start_with(&Access::default(), observatory, registry).await
-    }
-
-    /// As [`start`](Self::start), with rules for who may read.
     pub async fn start_with(
         &self,
         access: &Access,
@@ -43,8 +40,11 @@ impl Listeners {
     ) -> Result<()> {
         let token = access.token()?;
         let router = http::router(observatory.clone(), registry.clone());
-        let guard =
-            |address| Guard::allowing(&access.allow_host).on_network(is_on_network(address));
+        let guard = |address| {
+            Guard::new(Users::of(observatory))
+                .allowing(&access.allow_host)
+                .on_network(is_on_network(address))
+        };
 
         let listener = bind_http(self.listen).await?;
         let address = listener.local_addr()?;
@@ -72,10 +72,21 @@ impl Listeners {
                      give --gcspy a port on loopback, and reach it through a tunnel"
                 );
             }
-            tokio::spawn(gcspy::serve(listener, observatory.clone()));
+            serve_gcspy(listener, observatory.clone())?;
         }
         Ok(())
     }
+}
+
+/// On a thread of its own, as it encodes whole heaps for each client.
+fn serve_gcspy(listener: TcpListener, observatory: Observatory) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let listener = listener.into_std().and_then(|listener| {
+        let _inside = runtime.enter();
+        TcpListener::from_std(listener)
+    })?;
+    let serve = move || runtime.block_on(gcspy::serve(listener, observatory));
+    thread::Builder::new().name("gcspy".into()).spawn(serve).map(drop)
 }
 
 fn is_on_network(address: SocketAddr) -> bool {

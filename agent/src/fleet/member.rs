@@ -2,6 +2,7 @@
 
 use super::{Audience, Fleet, place::Place, rules::Verdict, turns::Turn};
 use crate::{
+    access,
     analysis::{Entry, State},
     discover::Process,
     event::Bus,
@@ -48,6 +49,7 @@ struct Standing<'a, A> {
 
 impl<'a, A: Audience> Member<'a, A> {
     pub fn enrol(fleet: &'a Fleet<'a, A>, process: Process) -> Self {
+        fleet.observatory.set_owner(process.pid(), access::owner(&process));
         let entry = Entry { pid: process.pid(), ..Entry::default() };
         let mut standing = Standing {
             fleet,
@@ -121,6 +123,8 @@ impl<'a, A: Audience> Member<'a, A> {
             self.standing.set(State::Waiting, "it is still starting");
             return Ok(());
         };
+        // A launcher such as jsvc gives up root only once the JVM runs.
+        fleet.observatory.set_owner(pid, access::owner(&self.process));
         self.standing.entry.main = jvm.main();
         self.standing.name = self.standing.entry.main.clone().or(Some(self.process.name()));
         self.standing.is_name_a_guess = false;

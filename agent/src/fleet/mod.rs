@@ -199,5 +199,6 @@ impl<A: Audience> Fleet<'_, A> {
     fn forget(&self, pid: u32) {
         self.audience.expire(pid);
         self.observatory.roster().jvms.remove(&pid);
+        self.observatory.set_owner(pid, None);
     }
 }

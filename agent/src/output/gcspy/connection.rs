@@ -35,6 +35,7 @@ impl Connection {
         let keepalive = TcpKeepalive::new().with_time(PATIENCE).with_interval(PATIENCE);
         SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
         SockRef::from(&socket).set_tcp_notsent_lowat(MAX_UNSENT_BYTES)?;
+        SockRef::from(&socket).set_recv_buffer_size(16 * MAX_MESSAGE_BYTES)?;
         Ok(Self { socket, received: Vec::new(), deadline: Some(Instant::now() + PATIENCE) })
     }
 

@@ -9,48 +9,87 @@ use super::{
     wire::{GREETING, Messages, command, saturated},
 };
 use crate::{
+    access::Viewer,
     analysis::{History, Observatory, TileFrame},
-    event::{Figure, MAX_SPACES, Moment, Tiles, Vm},
+    event::{Figure, MAX_SPACES, Moment, Tiles},
     output::format,
 };
 use anyhow::{Context, Result};
-use std::{future, sync::Arc};
+use std::sync::Arc;
 use tokio::{net::TcpStream, task::yield_now, time::sleep_until};
 
 struct Session {
     connection: Connection,
-    observatory: Observatory,
-    pid: u32,
+    jvm: Jvm,
     playback: Playback,
     layouts: Vec<Layout>,
 }
 
-pub async fn run(socket: TcpStream, observatory: Observatory) -> Result<()> {
+/// The one that a client is shown.
+struct Jvm {
+    observatory: Observatory,
+    viewer: Viewer,
+    pid: u32,
+}
+
+pub async fn run(socket: TcpStream, observatory: Observatory, viewer: Viewer) -> Result<()> {
     let mut connection = Connection::new(socket)?;
     let starts_paused = requests::greeting(&connection.receive().await?)?;
     // The frames that a live history holds already can be hours old.
     let cursor = |pid| Some(observatory.jvms().get(&pid)?.frames().gathering().frames);
-    let (pid, cursor) = match choose(&observatory) {
+    let (pid, cursor) = match choose(&observatory, viewer) {
         Some(pid) => (pid, cursor(pid).filter(|_| !observatory.is_replay()).unwrap_or(0)),
         None => {
-            // So that the JVM that comes has frames from its first moment.
-            let _watch = observatory.demand().watch(&Moment::ALL);
+            // So that the JVM that comes has frames from its first moment. This watches them all.
+            let _watch = (viewer == Viewer::All).then(|| observatory.demand().watch(&Moment::ALL));
             tokio::select! {
-                pid = wait_for(&observatory, || choose(&observatory)) => (pid, 0),
+                pid = wait_for(&observatory, || choose(&observatory, viewer)) => (pid, 0),
                 error = connection.failure() => return Err(error),
             }
         }
     };
     let playback = Playback::new(cursor, observatory.is_replay());
-    let mut session = Session { connection, observatory, pid, playback, layouts: Vec::new() };
+    let jvm = Jvm { observatory, viewer, pid };
+    let mut session = Session { connection, jvm, playback, layouts: Vec::new() };
     session.serve(starts_paused).await?;
     session.signal(command::SHUTDOWN).await?;
     session.connection.close().await
 }
 
+/// The protocol has no errors, so the reason stands where a heap would.
+pub async fn refuse(socket: TcpStream, why: &str) -> Result<()> {
+    let mut connection = Connection::new(socket)?;
+    requests::greeting(&connection.receive().await?)?;
+    let spaces = [Arc::new(no_tiles(&format!("Refused: {why}")))];
+    greet(&mut connection, "Refused", why, &spaces).await?;
+    connection.send(Messages::default().command(command::SHUTDOWN, |out| out)).await?;
+    connection.close().await
+}
+
+async fn greet(
+    connection: &mut Connection,
+    name: &str,
+    info: &str,
+    spaces: &[Arc<Tiles>],
+) -> Result<Vec<Layout>> {
+    let (mut out, mut layouts) = (Messages::default(), Vec::new());
+    out.message(|out| out.raw(GREETING).text(name));
+    out.message(|out| {
+        out.short(spaces.len()).text(info);
+        out.short(Moment::ALL.len()).texts(Moment::ALL.map(Moment::name))
+    });
+    connection.send(&out).await?;
+    for (id, tiles) in (0..).zip(spaces) {
+        let (layout, mut out) = (Layout::new(id, tiles), Messages::default());
+        connection.send(out.message(|out| layout.describe(out, tiles))).await?;
+        layouts.push(layout);
+    }
+    Ok(layouts)
+}
+
 impl Session {
     async fn serve(&mut self, starts_paused: bool) -> Result<()> {
-        let demand = self.observatory.demand().of(self.pid);
+        let demand = self.jvm.observatory.demand().of(self.jvm.pid);
         let mut _watch = demand.watch(&self.playback.enabled_moments());
         self.introduce().await?;
         if starts_paused {
@@ -71,12 +110,12 @@ impl Session {
                     }
                     _watch = demand.watch(&self.playback.enabled_moments());
                 }
-                frame = next_frame(&self.observatory, self.pid, &self.playback) => match frame {
+                frame = self.jvm.next_frame(&self.playback) => match frame {
                     Some(frame) => self.play(&frame).await?,
                     None => return Ok(()),
                 },
             }
-            // Every client and the HTTP server share one thread.
+            // All clients share one thread.
             yield_now().await;
         }
     }
@@ -84,8 +123,8 @@ impl Session {
     /// The protocol fixes the spaces at the start, so this waits for a frame to show them.
     async fn introduce(&mut self) -> Result<()> {
         let (pid, cursor, is_replay) =
-            (self.pid, self.playback.cursor, self.observatory.is_replay());
-        let first = wait_on(&self.observatory, pid, |history| {
+            (self.jvm.pid, self.playback.cursor, self.jvm.observatory.is_replay());
+        let first = self.jvm.wait(|history| {
             let frame = history.frames().after(cursor).next().cloned();
             let is_settled =
                 frame.is_some() || is_over(history, is_replay) || !history.vm().has_map();
@@ -98,27 +137,19 @@ impl Session {
         let spaces = frame.iter().flat_map(|frame| &frame.spaces).take(MAX_SPACES);
         let mut spaces = Vec::from_iter(spaces.map(|space| space.tiles.clone()));
         if spaces.is_empty() {
-            spaces.push(Arc::new(no_map(&vm)));
+            let why =
+                vm.unavailable.get(&Figure::HeapTiles).map_or("no frame was gathered", |it| it);
+            spaces.push(Arc::new(no_tiles(&format!("Heap map unavailable: {why}"))));
         }
-
-        let mut out = Messages::default();
-        out.message(|out| out.raw(GREETING).text(&format!("JVM {pid}, {}", format::title(&vm))));
-        out.message(|out| {
-            out.short(spaces.len()).text(&info::general(pid, &vm, is_replay));
-            out.short(Moment::ALL.len()).texts(Moment::ALL.map(Moment::name))
-        });
-        self.connection.send(&out).await?;
-        for (id, tiles) in (0..).zip(&spaces) {
-            let (layout, mut out) = (Layout::new(id, tiles), Messages::default());
-            self.connection.send(out.message(|out| layout.describe(out, tiles))).await?;
-            self.layouts.push(layout);
-        }
+        let name = format!("JVM {pid}, {}", format::title(&vm));
+        let info = info::general(pid, &vm, is_replay);
+        self.layouts = greet(&mut self.connection, &name, &info, &spaces).await?;
         Ok(())
     }
 
     async fn play(&mut self, frame: &TileFrame) -> Result<()> {
         let Some(timers) = self.playback.advance(frame) else { return Ok(()) };
-        let lost = self.observatory.jvms().get(&self.pid).map(|history| history.lost().clone());
+        let lost = self.jvm.look(|history| history.lost().clone());
         let common = info::frame(frame, self.playback.missed, &lost.unwrap_or_default());
         for (layout, space) in self.layouts.iter_mut().zip(&frame.spaces) {
             let info = format!("{common}{}\n", info::space(space));
@@ -148,43 +179,41 @@ impl Session {
     }
 }
 
-/// The frame after the cursor, once it is due. `None` if there will be no more.
-async fn next_frame(
-    observatory: &Observatory,
-    pid: u32,
-    playback: &Playback,
-) -> Option<Arc<TileFrame>> {
-    if playback.is_held() {
-        return future::pending().await;
+impl Jvm {
+    /// `None` once it has expired, even if its pid has gone to another user's.
+    fn look<T>(&self, ask: impl FnOnce(&History) -> T) -> Option<T> {
+        let jvms = self.observatory.jvms();
+        jvms.get(&self.pid).filter(|_| self.viewer.may_see(&self.observatory, self.pid)).map(ask)
     }
-    let frame = wait_on(observatory, pid, |history| {
-        let frame = history.frames().after(playback.cursor).next().cloned();
-        (frame.is_some() || is_over(history, observatory.is_replay())).then_some(frame)
-    });
-    let frame = frame.await??;
-    if let Some(due) = playback.due(&frame) {
-        sleep_until(due).await;
+
+    /// `None` once it has expired.
+    async fn wait<T>(&self, ask: impl Fn(&History) -> Option<T>) -> Option<T> {
+        wait_for(&self.observatory, || self.look(&ask).map_or(Some(None), |it| it.map(Some))).await
     }
-    Some(frame)
+
+    /// The frame after the cursor, once it is due. `None` if there will be no more.
+    async fn next_frame(&self, playback: &Playback) -> Option<Arc<TileFrame>> {
+        if playback.is_held() {
+            // No frame comes of this, but the session ends with its JVM, and so does its watch.
+            return self.wait(|_| None).await;
+        }
+        let frame = self.wait(|history| {
+            let frame = history.frames().after(playback.cursor).next().cloned();
+            (frame.is_some() || is_over(history, self.observatory.is_replay())).then_some(frame)
+        });
+        let frame = frame.await??;
+        if let Some(due) = playback.due(&frame) {
+            sleep_until(due).await;
+        }
+        Some(frame)
+    }
 }
 
 /// The protocol has no way to name a JVM. Of those that are attached to, the lowest pid is served.
-fn choose(observatory: &Observatory) -> Option<u32> {
+fn choose(observatory: &Observatory, viewer: Viewer) -> Option<u32> {
     let jvms = observatory.jvms();
-    jvms.iter().min_by_key(|(_, history)| !history.is_attached()).map(|(&pid, _)| pid)
-}
-
-/// `None` once the JVM has expired.
-async fn wait_on<T>(
-    observatory: &Observatory,
-    pid: u32,
-    ask: impl Fn(&History) -> Option<T>,
-) -> Option<T> {
-    wait_for(observatory, || match observatory.jvms().get(&pid) {
-        Some(history) => ask(history).map(Some),
-        None => Some(None),
-    })
-    .await
+    let visible = jvms.iter().filter(|&(&pid, _)| viewer.may_see(observatory, pid));
+    visible.min_by_key(|(_, history)| !history.is_attached()).map(|(&pid, _)| pid)
 }
 
 /// Asks each time that there is news, until there is an answer.
@@ -204,10 +233,9 @@ fn is_over(history: &History, is_replay: bool) -> bool {
 }
 
 /// The visualiser needs a space. This one has no tiles, and the reason for a name.
-fn no_map(vm: &Vm) -> Tiles {
-    let why = vm.unavailable.get(&Figure::HeapTiles).map_or("no frame was gathered", |why| why);
+fn no_tiles(why: &str) -> Tiles {
     Tiles {
-        name: format!("Heap map unavailable: {why}").into(),
+        name: why.into(),
         is_heap: true,
         tile_bytes: 0,
         raced: false,

@@ -1,6 +1,9 @@
 //! `events`: a JVM's news as server-sent events. Frames are gathered while a client listens.
 
-use super::{Service, question::{Asked, NoParameters, Refusal, Subject}};
+use super::{
+    Service,
+    question::{Asked, NoParameters, Refusal, Subject},
+};
 use crate::{
     analysis::News,
     event::{Moment, Watch},
@@ -53,7 +56,9 @@ impl Client {
     async fn next(&mut self) -> Option<Result<Event, axum::Error>> {
         let (message, pid) = (Event::default(), self.subject.pid);
         loop {
-            return Some(match self.news.recv().await {
+            let news = self.news.recv().await;
+            self.subject.check_viewer().ok()?;
+            return Some(match news {
                 Ok(News::Event(event)) if event.pid == pid => message.json_data(event),
                 Ok(News::Frame(frame)) if frame.pid == pid => message.json_data(frame),
                 Ok(_) => continue,

@@ -1,6 +1,10 @@
 //! `heap`: one frame, written out in full.
 
-use super::{Service, lane::{Coding, Content}, question::{Asked, Parameters, Qualified, Refusal, Subject}};
+use super::{
+    Service,
+    lane::{Coding, Content},
+    question::{Asked, Parameters, Qualified, Refusal, Subject},
+};
 use crate::{
     analysis::{Gathering, History, News, TileFrame},
     event::Figure,

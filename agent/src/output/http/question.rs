@@ -1,7 +1,11 @@
 //! What the routes share: their parameters, their errors, and what an answer lacks.
 
-use super::{Service, lane::{Coding, Content}};
+use super::{
+    Service,
+    lane::{Coding, Content},
+};
 use crate::{
+    access::Viewer,
     analysis::{History, Observatory},
     event::{Figure, Gaps},
 };
@@ -14,6 +18,7 @@ use axum::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
+use std::convert::Infallible;
 
 /// Of a parameter that does not exist.
 const MAX_SHOWN_CHARACTERS: usize = 64;
@@ -36,6 +41,7 @@ pub struct Asked<P>(pub P);
 pub struct Subject {
     pub observatory: Observatory,
     pub pid: u32,
+    viewer: Viewer,
 }
 
 /// A report, if it can be had, and what it lacks.
@@ -94,6 +100,15 @@ impl<P: Parameters, S: Sync> FromRequestParts<S> for Asked<P> {
     }
 }
 
+impl<S: Sync> FromRequestParts<S> for Viewer {
+    type Rejection = Infallible;
+
+    /// It is the guard that narrows what is shown.
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(parts.extensions.get().copied().unwrap_or(Self::All))
+    }
+}
+
 impl FromRequestParts<Service> for Subject {
     type Rejection = Refusal;
 
@@ -105,14 +120,30 @@ impl FromRequestParts<Service> for Subject {
         let Path(Route { pid }) = Path::from_request_parts(parts, service)
             .await
             .map_err(|_| Refusal::bad_request("the pid must be a whole number"))?;
-        Ok(Self { observatory: service.observatory.clone(), pid })
+        let Ok(viewer) = Viewer::from_request_parts(parts, service).await;
+        let subject = Self { observatory: service.observatory.clone(), pid, viewer };
+        subject.check_viewer().map(|()| subject)
     }
 }
 
 impl Subject {
+    /// Asked again at each look, as the pid may have gone to another user's JVM.
+    pub fn check_viewer(&self) -> Result<(), Refusal> {
+        let Self { observatory, pid, viewer } = self;
+        viewer.may_see(observatory, *pid).then_some(()).ok_or_else(|| {
+            let message = format!(
+                "you are answered only about your own JVMs, and {pid} is not one; /api/v1/jvms \
+                 lists them, and root and the user who started the agent see all"
+            );
+            Refusal(StatusCode::FORBIDDEN, message)
+        })
+    }
+
     /// Events wait while `copy` runs, so it should leave all encoding for later.
     pub fn look_up<T>(&self, copy: impl FnOnce(&History) -> T) -> Result<T, Refusal> {
-        let found = self.observatory.jvms().get(&self.pid).map(copy);
+        let jvms = self.observatory.jvms();
+        self.check_viewer()?;
+        let found = jvms.get(&self.pid).map(copy);
         found.ok_or_else(|| Refusal::not_found("no such JVM; /api/v1/jvms lists them"))
     }
 }
@@ -136,8 +167,14 @@ impl<T> Qualified<T> {
 pub fn about_jvm<P: Parameters, T: Serialize + 'static>(
     answer: fn(&History, P) -> T,
 ) -> MethodRouter<Service> {
-    get(async move |State(service): State<Service>, subject: Subject, asked: Asked<P>, coding: Coding| {
-        let prepare = move || subject.look_up(|history| answer(history, asked.0)).map(Content::json);
-        service.reports.answer(coding, prepare).await
-    })
+    get(
+        async move |State(service): State<Service>,
+                    subject: Subject,
+                    asked: Asked<P>,
+                    coding: Coding| {
+            let prepare =
+                move || subject.look_up(|history| answer(history, asked.0)).map(Content::json);
+            service.reports.answer(coding, prepare).await
+        },
+    )
 }

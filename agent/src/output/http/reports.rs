@@ -3,8 +3,8 @@
 use super::question::{NoParameters, Parameters, Qualified};
 use crate::{
     analysis::{
-        History, MethodOrder, MethodReport, RECENT_PAUSES, SiteReport,
-        findings::Findings, timeline::Timeline,
+        History, MethodOrder, MethodReport, RECENT_PAUSES, SiteReport, findings::Findings,
+        timeline::Timeline,
     },
     event::{Event, Figure},
 };

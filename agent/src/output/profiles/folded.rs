@@ -95,7 +95,8 @@ mod tests {
         let mut all = CallStacks::default();
         for (index, (names, weight)) in (0..).zip(stacks) {
             let frames = names.as_ref().chars().rev().map(|name| {
-                let method = Method::new("C".into(), name.to_string().into(), "".into(), None, false);
+                let method =
+                    Method::new("C".into(), name.to_string().into(), "".into(), None, false);
                 Arc::new(Frame::new(method.into(), Some(index), None))
             });
             let stack = Stack::new(frames.collect());

@@ -14,7 +14,9 @@ use std::io::{self, Write};
 pub enum Format {
     Pprof,
     /// Past `max_bytes`, the lightest stacks are counted together as `[other]`.
-    Folded { max_bytes: Option<usize> },
+    Folded {
+        max_bytes: Option<usize>,
+    },
 }
 
 /// A copy of one profile, which can be encoded while events go on.

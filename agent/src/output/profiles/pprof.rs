@@ -7,7 +7,11 @@ use crate::{
 };
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
-use std::{collections::HashMap, io::{self, BufWriter, Write}, mem};
+use std::{
+    collections::HashMap,
+    io::{self, BufWriter, Write},
+    mem,
+};
 use xxhash_rust::xxh3::xxh3_128;
 
 #[derive(Message)]

@@ -10,6 +10,7 @@ pub use hosts::HostName;
 pub use token::Token;
 
 use super::question::Refusal;
+use crate::access::{Peer, Users, Viewer};
 use axum::{
     Router,
     extract::Request,
@@ -31,8 +32,8 @@ const ON_EVERY_ANSWER: [(&str, &str); 5] = [
 ];
 
 /// The rules of one listener.
-#[derive(Default)]
 pub struct Guard {
+    users: Users,
     token: Option<Token>,
     allowed: Vec<HostName>,
     is_on_network: bool,
@@ -40,8 +41,18 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn allowing(names: &[HostName]) -> Self {
-        Self { allowed: names.into(), ..Self::default() }
+    pub fn new(users: Users) -> Self {
+        Self {
+            users,
+            token: None,
+            allowed: Vec::new(),
+            is_on_network: false,
+            is_metrics_only: false,
+        }
+    }
+
+    pub fn allowing(self, names: &[HostName]) -> Self {
+        Self { allowed: names.into(), ..self }
     }
 
     pub fn requiring(self, token: Option<Token>) -> Self {
@@ -63,12 +74,16 @@ impl Guard {
 
     fn around(self, router: Router) -> Router {
         let guard = Arc::new(self);
-        router.layer(middleware::from_fn(move |request: Request, next: Next| {
-            let refusal = guard.refusal(request.uri().path(), request.headers());
+        router.layer(middleware::from_fn(move |mut request: Request, next: Next| {
+            let peer = request.extensions().get().copied().unwrap_or(Peer::Unknown);
+            let verdict = guard.admit(request.uri().path(), request.headers(), peer);
             async move {
-                let mut response = match refusal {
-                    Some(refusal) => refusal,
-                    None => next.run(request).await,
+                let mut response = match verdict {
+                    Ok(viewer) => {
+                        request.extensions_mut().insert(viewer);
+                        next.run(request).await
+                    }
+                    Err(refusal) => challenging(refusal),
                 };
                 for (name, value) in ON_EVERY_ANSWER {
                     response.headers_mut().insert(name, HeaderValue::from_static(value));
@@ -78,15 +93,19 @@ impl Guard {
         }))
     }
 
-    /// The answer to a request that may not pass.
-    pub fn refusal(&self, path: &str, headers: &HeaderMap) -> Option<Response> {
-        let refusal = self.admit(path, headers).err()?;
-        let challenge = (refusal.0 == StatusCode::UNAUTHORIZED)
-            .then_some([(header::WWW_AUTHENTICATE, r#"Basic realm="GC Observatory""#)]);
-        Some((challenge, refusal).into_response())
+    /// What the request may be shown.
+    pub fn admit(&self, path: &str, headers: &HeaderMap, peer: Peer) -> Result<Viewer, Refusal> {
+        self.check_headers(path, headers)?;
+        if self.token.is_some() || matches!(path, "/healthz" | "/readyz" | "/metrics") {
+            return Ok(Viewer::All);
+        }
+        self.users.admit(peer).map_err(|why| {
+            let advice = "or have the agent started with --token-file, and give the token";
+            Refusal(StatusCode::FORBIDDEN, format!("{why}, {advice}"))
+        })
     }
 
-    fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn check_headers(&self, path: &str, headers: &HeaderMap) -> Result<(), Refusal> {
         if matches!(path, "/healthz" | "/readyz") {
             return Ok(());
         }
@@ -115,6 +134,13 @@ impl Guard {
             None => hosts::check(headers, &self.allowed).map_err(forbidden),
         }
     }
+}
+
+/// So that a browser asks for the token.
+fn challenging(refusal: Refusal) -> Response {
+    let challenge = (refusal.0 == StatusCode::UNAUTHORIZED)
+        .then_some([(header::WWW_AUTHENTICATE, r#"Basic realm="GC Observatory""#)]);
+    (challenge, refusal).into_response()
 }
 
 /// A script may reword these headers for its own origin, but cannot take Accept-Language away.
