@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod command;
 pub mod discover;
 pub mod event;
+pub mod fault;
 pub mod fleet;
 pub mod footprint;
 pub mod hotspot;

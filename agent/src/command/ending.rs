@@ -1,5 +1,6 @@
-//! Ctrl-C and SIGTERM: the first asks the work to stop, and a second gives up on it.
+//! Ctrl-C and SIGTERM: the first asks the work to stop, as a fault does, and a second gives up on it.
 
+use crate::fault;
 use anyhow::{Result, bail};
 use std::{
     sync::{
@@ -26,7 +27,7 @@ pub fn run(command: impl AsyncFnOnce(Ending) -> Result<()>) -> Result<()> {
     let outcome = runtime.block_on(async {
         let (interrupt, terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        command(Ending { stop: Arc::default(), interrupt, terminate }).await
+        command(Ending { stop: fault::stop_flag(), interrupt, terminate }).await
     });
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();

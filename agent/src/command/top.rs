@@ -4,6 +4,7 @@ use crate::{
     analysis::{History, Observatory},
     discover::Process,
     event::{Bus, Ending, Kind},
+    fault,
     hotspot::Usdt,
     observer::{self, Options},
     output::{
@@ -14,10 +15,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use std::{
     io::{self, IsTerminal},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::Ordering::Relaxed,
     time::Duration,
 };
 use tokio::{
@@ -46,7 +44,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 async fn watch(Arguments { pid, duration }: Arguments) -> Result<()> {
-    let stop = Arc::new(AtomicBool::new(false));
+    let stop = fault::stop_flag();
     for kind in [SignalKind::interrupt, SignalKind::terminate, SignalKind::hangup, SignalKind::quit]
     {
         let (mut signal, stop) = (signal(kind())?, stop.clone());

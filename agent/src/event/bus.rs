@@ -1,6 +1,7 @@
 //! Fans events out to handlers. Each has its own thread and queue, so none can delay another.
 
 use super::{Demand, Event, Kind};
+use crate::fault;
 use std::{
     collections::BTreeMap,
     io,
@@ -59,12 +60,13 @@ impl Bus {
         let (sender, receiver) = mpsc::channel::<Vec<Arc<Event>>>();
         let waiting = Arc::new(AtomicUsize::new(0));
         let handled = waiting.clone();
-        let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            for event in receiver.into_iter().flatten() {
-                handler.handle(&event);
-                handled.fetch_sub(1, Relaxed);
-            }
-        })?;
+        let thread =
+            thread::Builder::new().name(name.into()).spawn(fault::alongside(move || {
+                for event in receiver.into_iter().flatten() {
+                    handler.handle(&event);
+                    handled.fetch_sub(1, Relaxed);
+                }
+            }))?;
         self.queues.push(Queue {
             name,
             kinds,
@@ -119,7 +121,7 @@ impl Bus {
         self.flush();
         let threads: Vec<_> = self.queues.into_iter().map(|queue| queue.thread).collect();
         for thread in threads {
-            // A handler's panic has been printed already.
+            // A handler's panic has been noted as a fault already.
             let _ = thread.join();
         }
     }

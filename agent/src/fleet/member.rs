@@ -6,17 +6,15 @@ use crate::{
     analysis::{Entry, State},
     discover::Process,
     event::Bus,
+    fault::{self, Compartment},
     hotspot::{Jvm, Opened},
     observer::Observer,
     output::format,
     probe::Attachment,
     text::{Name, printable},
 };
-use anyhow::{Result, anyhow, ensure};
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    time::{Duration, Instant},
-};
+use anyhow::{Result, ensure};
+use std::time::{Duration, Instant};
 
 /// The kernel's tables have room for the probes of this many.
 const MAX_ATTACHED: usize = 512;
@@ -76,9 +74,7 @@ impl<'a, A: Audience> Member<'a, A> {
                 ),
                 _ if is_resting => {}
                 _ => {
-                    let outcome = catch_unwind(AssertUnwindSafe(|| self.attempt()));
-                    let panicked = || Err(anyhow!("the agent has a fault; see its log"));
-                    if let Err(why) = outcome.unwrap_or_else(|_| panicked())
+                    if let Err(why) = Compartment::run(|compartment| self.attempt(compartment))
                         && !self.process.ends_within(EXIT_GRACE)
                     {
                         self.fail(&why);
@@ -116,7 +112,7 @@ impl<'a, A: Audience> Member<'a, A> {
     }
 
     /// Returns when the JVM has been let go, or if it is not to be attached to just now.
-    fn attempt(&mut self) -> Result<()> {
+    fn attempt(&mut self, compartment: &Compartment) -> Result<()> {
         let (fleet, pid) = (self.fleet, self.process.pid());
         let turn = fleet.turns.take();
         let Opened::Running(jvm) = Jvm::open(&self.process)? else {
@@ -137,11 +133,12 @@ impl<'a, A: Audience> Member<'a, A> {
         );
         let (mut bus, rest) = fleet.audience.open(pid)?;
         // The probes go first, as closing waits for any reader that has stalled.
-        let outcome = self.observe(*jvm, &mut bus, turn).map(|attachment| {
-            if !self.process.is_alive() {
-                fleet.remains.add(attachment.into_links());
-            }
-        });
+        let outcome =
+            fault::caught(|| self.observe(*jvm, &mut bus, turn, compartment)).map(|attachment| {
+                if !self.process.is_alive() {
+                    fleet.remains.add(attachment.into_links());
+                }
+            });
         bus.close();
         if let Err(why) = fleet.audience.close(pid, rest) {
             fleet.output_failed(pid, why);
@@ -152,7 +149,13 @@ impl<'a, A: Audience> Member<'a, A> {
         outcome
     }
 
-    fn observe(&mut self, jvm: Jvm, bus: &mut Bus, turn: Turn) -> Result<Attachment> {
+    fn observe(
+        &mut self,
+        jvm: Jvm,
+        bus: &mut Bus,
+        turn: Turn,
+        compartment: &Compartment,
+    ) -> Result<Attachment> {
         let Self { fleet, process, standing } = self;
         let (mut observer, mut vm) =
             Observer::attach(process, jvm, fleet.kernel.share()?, fleet.choices, bus)?;
@@ -170,7 +173,7 @@ impl<'a, A: Audience> Member<'a, A> {
                     standing.set(State::Excluded, &why);
                 }
             }
-            standing.entry.state == State::Excluded || fleet.is_over()
+            standing.entry.state == State::Excluded || fleet.is_over() || compartment.has_failed()
         })?;
         if !process.is_alive() {
             standing.set(State::Ended, "it exited");

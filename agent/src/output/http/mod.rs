@@ -13,7 +13,7 @@ mod question;
 pub(super) mod reports;
 
 use super::page;
-use crate::analysis::Observatory;
+use crate::{analysis::Observatory, fault};
 use axum::{Router, extract::State, http::StatusCode, response::Response, routing::get};
 use lane::{Coding, Content, Lane};
 use prometheus::{Encoder, Registry, TextEncoder};
@@ -33,7 +33,7 @@ const INDEX: &str = "\
 /api/v1/jvms/{pid}/timeline   its pauses, cycles and heap use over time
 /api/v1/jvms/{pid}/events     a stream of server-sent events
 /api/v1/jvms/{pid}/profiles/  and allocation, live or cpu; and .pprof or .folded
-/healthz, /readyz             alive; probes attached
+/healthz, /readyz             free of faults; probes attached
 ";
 
 /// Each kind of answer has its own lane, so that downloads hold up neither the page nor a scrape.
@@ -50,7 +50,7 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
     let [metrics, reports, profiles] = [4 << 20, 8 << 20, 16 << 20].map(Lane::new);
     Router::new()
         .merge(page::router())
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(health))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
         .route("/api/v1", get(async |_: Asked<NoParameters>| INDEX))
@@ -66,6 +66,13 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
         .route("/api/v1/jvms/{pid}/profiles/{file}", get(profile::answer))
         .fallback(async || Refusal::not_found("no such route; /api/v1 lists them"))
         .with_state(Service { observatory, registry, metrics, reports, profiles })
+}
+
+async fn health() -> (StatusCode, String) {
+    match fault::check() {
+        Ok(()) => (StatusCode::OK, "ok\n".into()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
+    }
 }
 
 async fn ready(State(service): State<Service>) -> (StatusCode, &'static str) {
