@@ -70,7 +70,7 @@ fn a_leaking_service_in_every_output() {
         format!(
             r"LEAK SUSPECTS\n(.*\n)*\d\. {leak}: about [\d.]+M of byte\[\] live, growing by .*\n +from Sites.run:"
         ),
-        r"HOT METHODS +SELF +TOTAL\n(Sites|java)\.".into(),
+        r"HOT METHODS +SELF +TOTAL\n(.*\n)*Sites\.\w+\(".into(),
     ] {
         assert!(Regex::new(&pattern).unwrap().is_match(&text), "no {pattern} in {text}");
     }
