@@ -1,6 +1,6 @@
 //! `agent replay`: serves a recording as if it were a JVM's history.
 
-use super::{access::Access, serve::Listeners};
+use super::{access::Access, ending, serve::Listeners};
 use crate::{
     analysis::{History, Observatory},
     event::{Event, Handler},
@@ -8,8 +8,15 @@ use crate::{
 };
 use anyhow::Result;
 use prometheus::Registry;
-use std::{path::PathBuf, time::Duration};
-use tokio::signal::unix::{SignalKind, signal};
+use std::{
+    path::PathBuf,
+    sync::atomic::Ordering::Relaxed,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// How often it asks whether it is over.
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,17 +50,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     observatory.jvms().iter().for_each(|(&pid, history)| describe(pid, history));
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    ending::run(async |ending| {
         arguments.listeners.start_with(&arguments.access, &observatory, &registry).await?;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            () = tokio::time::sleep(arguments.duration.unwrap_or(Duration::MAX)) => {}
-        }
-        Ok(())
+        let (began, duration) = (Instant::now(), arguments.duration.unwrap_or(Duration::MAX));
+        let serving = ending.after(move |stop| {
+            while !stop.load(Relaxed) && began.elapsed() < duration {
+                thread::sleep(TICK);
+            }
+            Ok(())
+        });
+        serving.await
     })
 }
 

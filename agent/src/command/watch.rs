@@ -7,9 +7,11 @@ use super::{
     serve::Listeners,
 };
 use crate::{
+    access,
     analysis::{History, Observatory},
     discover::Process,
     event::{Bus, Kind},
+    fault,
     hotspot::Sampling,
     observer::{self, Budget, Options},
     output::{
@@ -81,6 +83,7 @@ pub(super) fn run_within(
         let Profiling { sampling, folder } = profiling;
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
         let (observatory, registry) = (Observatory::default(), metrics::own_registry()?);
+        observatory.set_owner(pid, access::owner(&process));
         listeners.start_with(&access, &observatory, &registry).await?;
 
         let mut bus = Bus::with_demand(observatory.demand().clone());
@@ -90,8 +93,9 @@ pub(super) fn run_within(
         bus.register("output", Kind::READABLE, printer)?;
         let recording = record.start(&mut bus)?;
         let observing = ending.after(move |stop| {
-            let outcome =
-                observer::observe_within(&process, &options, sampling, budget, &mut bus, stop);
+            let outcome = fault::caught(|| {
+                observer::observe_within(&process, &options, sampling, budget, &mut bus, stop)
+            });
             bus.close();
             outcome.and(conclude(&observatory, pid, recording, folder.as_deref(), Some(style)))
         });
