@@ -3,10 +3,15 @@
 #[allow(dead_code)]
 #[path = "../page/browser.rs"]
 mod browser;
+#[allow(dead_code)]
+#[path = "../gcspy/client.rs"]
+mod gcspy;
 mod origins;
+mod requests;
 mod rules;
 #[path = "../support/mod.rs"]
 mod support;
+mod users;
 
 use agent::output::http::guard::MAX_CONNECTIONS;
 use base64::{Engine, prelude::BASE64_STANDARD};
