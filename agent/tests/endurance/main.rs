@@ -14,6 +14,8 @@ mod churn;
 mod crowd;
 mod cycles;
 mod disk;
+mod downloads;
+mod faults;
 mod signals;
 mod soak;
 mod stalls;

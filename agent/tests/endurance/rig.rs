@@ -60,7 +60,7 @@ impl Target {
         )
     }
 
-    fn run(self, command: &mut Command, arguments: &[&str]) -> Agent {
+    pub fn run(self, command: &mut Command, arguments: &[&str]) -> Agent {
         let (Self::One(pid) | Self::All(pid)) = self;
         match self {
             Self::One(_) => command.args(["--pid", &pid.to_string()]),

@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 const EVENT_STREAMS: usize = 32;
 
-fn stalled(address: SocketAddr, request: &[u8]) -> Socket {
+pub fn stalled(address: SocketAddr, request: &[u8]) -> Socket {
     let mut socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
     socket.set_recv_buffer_size(1024).unwrap();
     socket.connect(&address.into()).unwrap();
