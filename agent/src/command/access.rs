@@ -15,7 +15,7 @@ use std::{
 /// No flag takes the token itself, because `ps` shows flags to everyone.
 const TOKEN_VARIABLE: &str = "AGENT_TOKEN";
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Access {
     /// Also serve /metrics, /healthz and /readyz, and nothing else, here: such as 0.0.0.0:9848
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]

@@ -28,7 +28,7 @@ use std::{
 
 const DEFAULT_EXPIRY: Duration = Duration::from_secs(60);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "With --all")]
 pub struct Selection {
     /// Observe only JVMs that match one of these: name=, cgroup=, container=, pod= or namespace=
@@ -65,17 +65,6 @@ pub fn run(
     access: Access,
     options: Options,
     profiling: Profiling,
-) -> Result<()> {
-    let budget = Budget::usual_for(profiling.sampling);
-    run_within(selection, outputs, access, options, profiling, budget)
-}
-
-pub(super) fn run_within(
-    selection: Selection,
-    outputs: Outputs,
-    access: Access,
-    options: Options,
-    profiling: Profiling,
     budget: Budget,
 ) -> Result<()> {
     let Selection { include, exclude, kubernetes, node, expire_after } = selection;
@@ -95,7 +84,7 @@ pub(super) fn run_within(
         let pods = if kubernetes { Some(Pods::watch(&node).await?) } else { None };
         let (observatory, registry) = (Observatory::for_fleet(), metrics::own_registry()?);
         let metrics = FleetMetrics::new(&registry, &observatory, &node, pods.clone())?;
-        listeners.start_with(&access, &observatory, &registry).await?;
+        listeners.start(&access, &observatory, &registry).await?;
         let style = Some(style).filter(|&style| style == Style::Json);
         let wiring =
             Wiring { observatory, metrics, record, folder, style, stop: ending.stop.clone() };
@@ -104,7 +93,7 @@ pub(super) fn run_within(
         let settings = Settings { rules, node, pods, expire_after, options, sampling };
         ending
             .after(move |stop| {
-                fleet::observe_within(&settings, budget, &wiring.observatory, &wiring, stop)
+                fleet::observe(&settings, budget, &wiring.observatory, &wiring, stop)
             })
             .await
     })

@@ -153,8 +153,8 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     let Arguments { listeners, access, record, selection, json, .. } = arguments;
     let outputs = Outputs { listeners, record, style: style(json) };
     match pid {
-        Some(pid) => watch::run_within(pid, outputs, access, options, profiling, budget),
-        None => all::run_within(selection, outputs, access, options, profiling, budget),
+        Some(pid) => watch::run(pid, outputs, access, options, profiling, budget),
+        None => all::run(selection, outputs, access, options, profiling, budget),
     }
 }
 

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 const DEFAULT_LIMITS: Limits = Limits { file_bytes: 64 << 20, files: 8 };
 const LEAST_FILE_BYTES: u64 = 16 << 10;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Record {
     /// Record everything to this new file, for `agent replay` and `agent report`
     #[arg(long, value_name = "FILE")]

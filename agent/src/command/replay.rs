@@ -51,7 +51,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     observatory.jvms().iter().for_each(|(&pid, history)| describe(pid, history));
 
     ending::run(async |ending| {
-        arguments.listeners.start_with(&arguments.access, &observatory, &registry).await?;
+        arguments.listeners.start(&arguments.access, &observatory, &registry).await?;
         let (began, duration) = (Instant::now(), arguments.duration.unwrap_or(Duration::MAX));
         let serving = ending.after(move |stop| {
             while !stop.load(Relaxed) && began.elapsed() < duration {

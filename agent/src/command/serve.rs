@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 
 const DEFAULT_PORT: u16 = 9847;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Listeners {
     /// Where to serve the page, metrics and API: HOST:PORT, or a port on loopback [default: 9847]
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
@@ -32,7 +32,7 @@ pub struct Listeners {
 
 impl Listeners {
     /// They serve for as long as the runtime runs.
-    pub async fn start_with(
+    pub async fn start(
         &self,
         access: &Access,
         observatory: &Observatory,

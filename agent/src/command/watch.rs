@@ -21,12 +21,8 @@ use crate::{
     },
 };
 use anyhow::{Context, Result};
-use std::{
-    net::SocketAddr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-#[derive(Default)]
 pub struct Profiling {
     pub sampling: Sampling,
     /// Where to leave the profiles at the end.
@@ -39,37 +35,7 @@ pub struct Outputs {
     pub style: Style,
 }
 
-pub fn run(pid: u32, listen: Option<SocketAddr>, style: Style, options: Options) -> Result<()> {
-    run_profiling(pid, listen, style, options, Profiling::default())
-}
-
-pub fn run_profiling(
-    pid: u32,
-    listen: Option<SocketAddr>,
-    style: Style,
-    options: Options,
-    profiling: Profiling,
-) -> Result<()> {
-    let listeners = Listeners { listen, ..Listeners::default() };
-    run_with(pid, Outputs { listeners, record: Record::default(), style }, options, profiling)
-}
-
-pub fn run_with(pid: u32, outputs: Outputs, options: Options, profiling: Profiling) -> Result<()> {
-    run_guarded(pid, outputs, Access::default(), options, profiling)
-}
-
-pub fn run_guarded(
-    pid: u32,
-    outputs: Outputs,
-    access: Access,
-    options: Options,
-    profiling: Profiling,
-) -> Result<()> {
-    let budget = Budget::usual_for(profiling.sampling);
-    run_within(pid, outputs, access, options, profiling, budget)
-}
-
-pub(super) fn run_within(
+pub fn run(
     pid: u32,
     outputs: Outputs,
     access: Access,
@@ -84,7 +50,7 @@ pub(super) fn run_within(
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
         let (observatory, registry) = (Observatory::default(), metrics::own_registry()?);
         observatory.set_owner(pid, access::owner(&process));
-        listeners.start_with(&access, &observatory, &registry).await?;
+        listeners.start(&access, &observatory, &registry).await?;
 
         let mut bus = Bus::with_demand(observatory.demand().clone());
         bus.register("analysis", Kind::ALL, observatory.clone())?;

@@ -77,16 +77,6 @@ struct Fleet<'a, A> {
 /// Until the duration is over or `stop` is set. `observatory` has to be one for a fleet.
 pub fn observe(
     settings: &Settings,
-    observatory: &Observatory,
-    audience: &impl Audience,
-    stop: &AtomicBool,
-) -> Result<()> {
-    observe_within(settings, Budget::usual_for(settings.sampling), observatory, audience, stop)
-}
-
-/// As [`observe`], with a chosen budget for each JVM.
-pub fn observe_within(
-    settings: &Settings,
     budget: Budget,
     observatory: &Observatory,
     audience: &impl Audience,
