@@ -48,8 +48,7 @@ impl Site {
 
 impl PartialEq for Site {
     fn eq(&self, other: &Self) -> bool {
-        (self.frame.id, self.frame.line, &self.class)
-            == (other.frame.id, other.frame.line, &other.class)
+        (self.frame.id, &self.class) == (other.frame.id, &other.class)
     }
 }
 
@@ -74,7 +73,7 @@ impl Serialize for Site {
         }
         let frame = &*self.frame;
         Fields {
-            id: format!("{:016x}", frame.id),
+            id: format!("{:016x}", frame.site_id()),
             site: frame.to_string(),
             class: &self.class,
             method: Some(&*frame.method).filter(|method| !method.is_mark()),

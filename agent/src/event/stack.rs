@@ -23,7 +23,8 @@ pub struct Method {
 /// A place in a method, or a mark that stands where there is none.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Frame {
-    /// A hash of the method's id and the bytecode index, however the code was compiled.
+    /// A hash of the site's id and the line. A class that is redefined, or loaded in two versions,
+    /// can have the same bytecode on different lines.
     #[serde(skip)]
     pub id: u64,
     pub method: Arc<Method>,
@@ -79,13 +80,12 @@ impl Method {
 
 impl Frame {
     pub fn new(method: Arc<Method>, bytecode_index: Option<u16>, line: Option<u16>) -> Self {
-        let index = bytecode_index.map_or(u32::MAX, u32::from);
-        Self {
-            id: xxh3_64_with_seed(&index.to_le_bytes(), method.id),
-            method,
-            bytecode_index,
-            line,
-        }
+        Self { id: mix(mix(method.id, bytecode_index), line), method, bytecode_index, line }
+    }
+
+    /// The same in every run and release, however the code was compiled or its lines moved.
+    pub fn site_id(&self) -> u64 {
+        mix(self.method.id, self.bytecode_index)
     }
 
     /// Shown as `[name]`, which no Java method can be called.
@@ -120,6 +120,16 @@ impl Stack {
     pub fn top(&self) -> &Arc<Frame> {
         &self.frames[0]
     }
+
+    /// The innermost frame that the application's authors can change, or else the innermost method.
+    pub fn own_frame(&self) -> Option<&Arc<Frame>> {
+        let methods = || self.frames.iter().filter(|frame| !frame.method.is_mark());
+        methods().find(|frame| !frame.method.is_in_jdk()).or_else(|| methods().next())
+    }
+}
+
+fn mix(id: u64, number: Option<u16>) -> u64 {
+    xxh3_64_with_seed(&number.map_or(u32::MAX, u32::from).to_le_bytes(), id)
 }
 
 /// `pkg.Class.method`

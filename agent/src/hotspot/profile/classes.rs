@@ -7,7 +7,7 @@ use crate::{
         Jvm,
         streams::{Lines, Packing},
     },
-    text::{Name, printable},
+    text::{Name, printable, type_name},
 };
 use agent_ebpf::{Peek, metadata::MetadataLayout};
 use anyhow::Result;
@@ -27,7 +27,7 @@ pub struct Classes {
     packing: Packing,
     classes: Cache<(u64, u32), Name>,
     methods: Cache<(u64, u32), Arc<KnownMethod>>,
-    frames: Cache<(u64, Option<u16>), Arc<Frame>>,
+    frames: Cache<u64, Arc<Frame>>,
 }
 
 struct Fields {
@@ -109,8 +109,7 @@ impl Classes {
         let index = bytecode_index.filter(|&index| index < known.code_size);
         let frame =
             Frame::new(known.method.clone(), index, index.and_then(|at| known.lines.line(at)));
-        let key = (frame.id, frame.line);
-        self.frames.get(key).unwrap_or_else(|| self.frames.put(key, frame.into(), 0))
+        self.frames.get(frame.id).unwrap_or_else(|| self.frames.put(frame.id, frame.into(), 0))
     }
 
     fn read_method(&mut self, memory: Remote, const_method: u64) -> Option<KnownMethod> {
@@ -159,23 +158,8 @@ impl Classes {
 
 /// As in source code: `[Ljava/lang/String;` is `java.lang.String[]`.
 fn java_name(internal: &str) -> String {
-    let element = internal.trim_start_matches('[');
-    let dimensions = internal.len() - element.len();
-    let element = match element {
-        _ if dimensions == 0 => element,
-        "Z" => "boolean",
-        "B" => "byte",
-        "C" => "char",
-        "S" => "short",
-        "I" => "int",
-        "J" => "long",
-        "F" => "float",
-        "D" => "double",
-        _ => element.strip_prefix('L').and_then(|it| it.strip_suffix(';')).unwrap_or(element),
-    };
-    // A hidden class's name ends in its address, which would differ from run to run.
-    let element = element.rsplit_once("+0x").map_or(element, |(name, _)| name);
-    element.replace('/', ".") + &"[]".repeat(dimensions)
+    let is_array = internal.starts_with('[');
+    if is_array { type_name(internal) } else { type_name(&format!("L{internal};")) }
 }
 
 #[cfg(test)]
