@@ -1,6 +1,10 @@
 //! Names the sampled threads, and tells what each is for.
 
-use super::{Remote, shapes::Headers, thread_names::ThreadNames};
+use super::{
+    Remote,
+    shapes::Headers,
+    thread_names::{ThreadNames, kernel_name},
+};
 use crate::{
     discover::Process,
     event::ThreadRole,
@@ -63,7 +67,8 @@ impl Threads {
             let name = self.heap_names.as_ref().and_then(|names| names.name(memory, sample.thread));
             // The thread may have ended, and another taken its place.
             let is_same = self.layout.thread_id(&memory, sample.thread) == Some(sample.thread_id);
-            name.filter(|_| is_same).unwrap_or_else(|| printable(&sample.thread_name))
+            name.filter(|_| is_same)
+                .unwrap_or_else(|| kernel_name(&sample.thread_name, sample.thread_id))
         });
         name.clone()
     }
