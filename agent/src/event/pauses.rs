@@ -87,9 +87,11 @@ pub struct Cycle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CycleKind {
+    /// The young generation, and under Shenandoah perhaps a part of the old.
     Minor,
+    /// The whole heap.
     Major,
-    /// Only finds what is live; pauses reclaim the rest.
+    /// Only finds what is live; later collections reclaim the rest.
     Mark,
 }
 

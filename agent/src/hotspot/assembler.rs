@@ -7,7 +7,7 @@ use super::{
     stop::Stop,
 };
 use crate::{
-    event::{Cycle, Tally, Trouble, What},
+    event::{Cycle, CycleKind, Tally, Trouble, What},
     text::Name,
 };
 use agent_ebpf::Header;
@@ -16,7 +16,10 @@ use std::{collections::HashMap, mem};
 pub struct Assembler {
     collector: Collector,
     stop: Option<Stop>,
-    cycles: HashMap<Name, (u64, Snapshot)>,
+    cycles: HashMap<Name, OpenCycle>,
+    /// Where one manager books cycles of all kinds, each is announced before it begins.
+    announces_cycles: bool,
+    next_cycle: Option<CycleKind>,
     lost_records: u64,
     /// Hits were lost since the last stop began or ended.
     after_gap: bool,
@@ -33,12 +36,20 @@ pub struct Assembler {
     pub promoted_bytes: u64,
 }
 
+struct OpenCycle {
+    kind: CycleKind,
+    begin_ns: u64,
+    before: Snapshot,
+}
+
 impl Assembler {
     pub(super) fn new(collector: Collector) -> Self {
         Self {
             collector,
             stop: None,
             cycles: HashMap::new(),
+            announces_cycles: false,
+            next_cycle: None,
             lost_records: 0,
             after_gap: false,
             young_cycle_seen: false,
@@ -60,6 +71,7 @@ impl Assembler {
             self.after_gap = true;
             self.stop = None;
             self.cycles.clear();
+            self.next_cycle = None;
         }
         let now = hit.time_ns;
         match signal {
@@ -79,19 +91,26 @@ impl Assembler {
                 }
                 return Some((begin_ns, What::Pause(pause)));
             }
+            Signal::NextCycle(kind) => {
+                (self.announces_cycles, self.next_cycle) = (true, Some(kind))
+            }
+            Signal::CycleTurnedFull => {
+                self.cycles.values_mut().for_each(|cycle| cycle.kind = CycleKind::Major)
+            }
             Signal::CycleBegin { heap } => {
-                _ = self.cycles.insert(self.collector.cycle_manager().into(), (now, heap))
+                self.begin_cycle(self.collector.cycle_manager().into(), now, heap)
             }
             Signal::CycleEnd { heap } => {
                 return self.end_cycle(self.collector.cycle_manager().into(), now, heap);
             }
             Signal::ManagerBegin { manager, heap } if cycle_kind(&manager).is_some() => {
-                self.cycles.insert(manager, (now, heap));
+                self.begin_cycle(manager, now, heap);
             }
             Signal::ManagerEnd { manager, heap } if cycle_kind(&manager).is_some() => {
                 return self.end_cycle(manager, now, heap);
             }
             Signal::Ages { bytes } => return Some((now, What::Ages { bytes_by_age: bytes })),
+            moved @ Signal::Moved(_) => self.stop.as_mut()?.feed(now, moved)?,
             Signal::EvacuationFailed => self.stop.as_mut()?.has_failed_evacuation = true,
             Signal::AllocationStall { duration_ns } => {
                 self.stalls.add(Tally::one(duration_ns));
@@ -137,10 +156,16 @@ impl Assembler {
         }
     }
 
+    fn begin_cycle(&mut self, manager: Name, begin_ns: u64, before: Snapshot) {
+        let kind =
+            if self.announces_cycles { self.next_cycle.take() } else { cycle_kind(&manager) };
+        self.cycles.extend(kind.map(|kind| (manager, OpenCycle { kind, begin_ns, before })));
+    }
+
     fn end_cycle(&mut self, collector: Name, now: u64, after: Snapshot) -> Option<(u64, What)> {
-        let (begin_ns, before) = self.cycles.remove(&collector)?;
+        let OpenCycle { kind, begin_ns, before } = self.cycles.remove(&collector)?;
         let cycle = Cycle {
-            kind: cycle_kind(&collector)?,
+            kind,
             collector,
             duration_ns: now.saturating_sub(begin_ns),
             pools: before.changes(&after),

@@ -20,6 +20,7 @@ mod names;
 pub mod perfdata;
 mod plan;
 mod profile;
+mod promotion;
 mod signal;
 mod snapshot;
 mod stop;

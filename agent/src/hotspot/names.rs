@@ -20,11 +20,13 @@ pub fn mangled(member: &str) -> String {
     format!("_ZN{parts}E")
 }
 
-/// The starts that a method's symbol can have, joined by `|`.
+/// The starts that a method's symbol can have, joined by `|`. `Class::new` is a constructor, and
+/// `Class::delete` the destructor.
 pub fn method_symbols(method: &str, parameters: &str) -> String {
-    match method.strip_suffix("::new") {
-        Some(class) => format!("_ZN{}{class}C1E{parameters}", class.len()),
-        None => {
+    match method.rsplit_once("::") {
+        Some((class, "new")) => format!("_ZN{}{class}C1E{parameters}", class.len()),
+        Some((class, "delete")) => format!("_ZN{}{class}D1Ev", class.len()),
+        _ => {
             let plain = mangled(method) + parameters;
             format!("{plain}|{}", plain.replacen("_ZN", "_ZNK", 1))
         }

@@ -6,10 +6,11 @@ use super::{
     heap::PoolLayout,
     memory::Memory,
     names::Table,
+    promotion::{Count, Flow},
     snapshot::{Snapshot, SnapshotLayout, real_cause},
 };
 use crate::{
-    event::{Pool, Usage},
+    event::{CycleKind, Pool, Usage},
     probe::{Hit, Image},
     text::Name,
 };
@@ -50,6 +51,12 @@ pub enum Point {
     /// Of a cycle that no manager books. A snapshot, unless the cycle only marks.
     CycleBegin,
     CycleEnd,
+    /// Before one of Shenandoah's cycles: the vtable of its generation, of the young and of the old.
+    GenerationChosen,
+    /// Nothing. The cycle in progress gives up, and collects the whole heap.
+    CycleTurnedFull,
+    /// Any of G1's workers may hit it.
+    Moved(Count),
     /// The words of each age, from 1.
     Ages,
     /// Nothing. Each worker that failed may hit it.
@@ -74,6 +81,9 @@ pub enum Signal {
     PoolAfter { pool: Pool, heap: Snapshot },
     CycleBegin { heap: Snapshot },
     CycleEnd { heap: Snapshot },
+    NextCycle(CycleKind),
+    CycleTurnedFull,
+    Moved(Flow),
     Ages { bytes: Vec<u64> },
     EvacuationFailed,
     AllocationStall { duration_ns: u64 },
@@ -160,6 +170,14 @@ impl Decoder {
             },
             Point::CycleBegin => Signal::CycleBegin { heap: self.snapshot.decode(rest(0)) },
             Point::CycleEnd => Signal::CycleEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::GenerationChosen => Signal::NextCycle(match Some(value(0)?) {
+                class if class == value(1) => CycleKind::Minor,
+                // The young cycles that follow evacuate the old regions that it picks.
+                class if class == value(2) => CycleKind::Mark,
+                _ => CycleKind::Major,
+            }),
+            Point::CycleTurnedFull => Signal::CycleTurnedFull,
+            Point::Moved(count) => Signal::Moved(count.decode(hit.values)?),
             Point::Ages => Signal::Ages {
                 bytes: hit
                     .values

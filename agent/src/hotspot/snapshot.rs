@@ -22,6 +22,8 @@ pub struct Snapshot {
     pub cause: Option<Name>,
     /// See [`super::heap::promotion_gauge`].
     pub promotion_gauge: Option<u64>,
+    /// G1's count of them.
+    pub old_regions: Option<u64>,
 }
 
 impl Snapshot {
@@ -67,6 +69,7 @@ pub struct SnapshotLayout {
     pools: Vec<PoolLayout>,
     cause: Vec<Operand>,
     promotion_gauge: Option<Formula>,
+    old_regions: Option<Formula>,
     words: Vec<Operand>,
     /// How many of them every snapshot has.
     usual: usize,
@@ -79,14 +82,23 @@ impl SnapshotLayout {
         pools: Vec<PoolLayout>,
         cause: Option<u64>,
         promotion_gauge: Option<Formula>,
+        old_regions: Option<Formula>,
     ) -> Self {
         let text = |at: u64| (0..CAUSE_WORDS).map(move |n| Operand::word(at.wrapping_add(8 * n)));
         let cause: Vec<_> = cause.into_iter().flat_map(text).collect();
         let mut words = cause.clone();
         add_words(&mut words, pools.iter().flat_map(PoolLayout::words));
-        add_words(&mut words, promotion_gauge.iter().flat_map(Formula::words));
+        add_words(&mut words, promotion_gauge.iter().chain(&old_regions).flat_map(Formula::words));
         let usual = words.len();
-        Self { pools, cause, promotion_gauge, words, usual, causes_seen: HashSet::new() }
+        Self {
+            pools,
+            cause,
+            promotion_gauge,
+            old_regions,
+            words,
+            usual,
+            causes_seen: HashSet::new(),
+        }
     }
 
     /// Pools whose words come last, so that a probe can leave them out.
@@ -122,6 +134,7 @@ impl SnapshotLayout {
                 .promotion_gauge
                 .as_ref()
                 .and_then(|gauge| gauge.evaluate(value_of)),
+            old_regions: self.old_regions.as_ref().and_then(|count| count.evaluate(value_of)),
         }
     }
 }
@@ -148,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_target_cannot_invent_causes_without_end() {
-        let mut layout = SnapshotLayout::new(Vec::new(), Some(0), None);
+        let mut layout = SnapshotLayout::new(Vec::new(), Some(0), None, None);
         let mut cause = |n: u32| {
             let text = u64::from_le_bytes(format!("{n:08}").as_bytes().try_into().unwrap());
             layout.decode(&[text, 0, 0, 0, 0, 0].map(Some)).cause

@@ -2,6 +2,7 @@
 
 use super::{
     collector::{Collector, collection_kind, is_phase},
+    promotion::Flow,
     signal::{OwnTimes, Signal},
     snapshot::Snapshot,
 };
@@ -39,6 +40,15 @@ struct Work {
     end_ns: Option<u64>,
     before: Snapshot,
     after: Snapshot,
+    /// Where the collector's own counts are seen.
+    flow: Option<Flow>,
+}
+
+impl Work {
+    fn promoted_bytes(&self) -> Option<u64> {
+        let growth = || self.after.tenured_bytes()?.checked_sub(self.before.tenured_bytes()?);
+        self.flow.map(Flow::promoted_bytes).or_else(growth)
+    }
 }
 
 impl Stop {
@@ -92,11 +102,14 @@ impl Stop {
                 let work = self.collections.last_mut().filter(|work| !work.regions_retired)?;
                 work.regions_retired = true;
                 // G1 has by now taken the old regions that it will collect out of its set of old ones.
-                let gauges = heap.promotion_gauge.zip(work.before.promotion_gauge);
-                work.takes_old_regions = gauges.is_some_and(|(now, before)| now < before);
+                let counts = heap.old_regions.zip(work.before.old_regions);
+                work.takes_old_regions = counts.is_some_and(|(now, before)| now < before);
                 for pool in heap.pools.into_iter().filter(|pool| pool.role != Role::NonHeap) {
                     work.before.update(pool);
                 }
+            }
+            Signal::Moved(flow) => {
+                self.collections.last_mut()?.flow.get_or_insert_default().add(flow)
             }
             Signal::ManagerEnd { manager, heap } => {
                 let work =
@@ -116,6 +129,8 @@ impl Stop {
             | Signal::Ages { .. }
             | Signal::EvacuationFailed
             | Signal::AllocationStall { .. }
+            | Signal::NextCycle(_)
+            | Signal::CycleTurnedFull
             | Signal::CycleBegin { .. }
             | Signal::CycleEnd { .. } => return None,
         }
@@ -128,12 +143,11 @@ impl Stop {
         let (duration_ns, to_safepoint_ns) = self.times(now, own);
         let mut promoted_bytes: u64 = 0;
         let collections = self.collections.into_iter().map(|work| {
+            let promoted = work.promoted_bytes().unwrap_or(0);
             let collector = work.manager.unwrap_or_else(|| collector.phase_manager().into());
             let kind = collection_kind(&collector, &work.operation, work.takes_old_regions);
-            if let (CollectionKind::Young | CollectionKind::Mixed, Some(before), Some(after)) =
-                (kind, work.before.tenured_bytes(), work.after.tenured_bytes())
-            {
-                promoted_bytes = promoted_bytes.saturating_add(after.saturating_sub(before));
+            if matches!(kind, CollectionKind::Young | CollectionKind::Mixed) {
+                promoted_bytes = promoted_bytes.saturating_add(promoted);
             }
             let duration_ns = work.end_ns.unwrap_or(now).saturating_sub(work.begin_ns);
             Collection {

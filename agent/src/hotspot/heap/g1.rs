@@ -3,8 +3,7 @@ use anyhow::Result;
 
 /// G1 brings these figures up to date whenever it retires a region, and after each collection.
 pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
-    let monitor =
-        jvm.follow(heap, "G1CollectedHeap::_monitoring_support|G1CollectedHeap::_g1mm")?;
+    let monitor = monitor(jvm, heap)?;
     let pool = |name, new: &str, old: &str, limit| {
         let size = |what| {
             jvm.word(
@@ -23,10 +22,20 @@ pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
     .collect()
 }
 
-/// The size of the old regions. Unlike the old pool, it leaves out humongous objects, whose death
+fn monitor(jvm: &Jvm, heap: u64) -> Result<u64> {
+    jvm.follow(heap, "G1CollectedHeap::_monitoring_support|G1CollectedHeap::_g1mm")
+}
+
+/// What the old regions hold. Unlike the old pool, it leaves out humongous objects, whose death
 /// in a young collection would hide what that collection promoted.
 pub fn tenured_bytes(jvm: &Jvm) -> Result<Formula> {
-    Ok(Formula::half_word(old_region_count(jvm)?) * region_bytes(jvm)?)
+    let whole = |set| anyhow::Ok(Formula::half_word(region_count(jvm, set)?) * region_bytes(jvm)?);
+    // Earlier, the old pool was whatever the survivors' whole regions left of the heap's use.
+    if jvm.jdk < 14 {
+        return whole("_old_set");
+    }
+    let monitor = monitor(jvm, jvm.static_word("Universe::_collectedHeap")?)?;
+    Ok(jvm.word(monitor, "G1MonitoringSupport::_old_gen_used")? - whole("_humongous_set")?)
 }
 
 pub fn region_bytes(jvm: &Jvm) -> Result<u64> {
@@ -47,8 +56,12 @@ pub fn region_type(jvm: &Jvm) -> Result<u64> {
 
 /// The address of a 32-bit count.
 pub fn old_region_count(jvm: &Jvm) -> Result<u64> {
-    let regions =
-        jvm.member(jvm.static_word("Universe::_collectedHeap")?, "G1CollectedHeap::_old_set")?;
+    region_count(jvm, "_old_set")
+}
+
+fn region_count(jvm: &Jvm, set: &str) -> Result<u64> {
+    let heap = jvm.static_word("Universe::_collectedHeap")?;
+    let regions = jvm.member(heap, &format!("G1CollectedHeap::{set}"))?;
     // JDK 8 keeps the length one object further in.
     let count = jvm.member(regions, "HeapRegionSetBase::_count").unwrap_or(regions);
     jvm.member(

@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::{
     event::Figure,
-    hotspot::{collector::Collector, heap, snapshot::SnapshotLayout},
+    hotspot::{collector::Collector, formula::Formula, heap, snapshot::SnapshotLayout},
 };
 
 pub fn plan(planner: &mut Planner) {
@@ -12,21 +12,17 @@ pub fn plan(planner: &mut Planner) {
     let metaspace = planner.optional(Figure::NonHeapPools, |_| heap::metaspace(jvm));
     let code_cache = planner.optional(Figure::NonHeapPools, |_| heap::code_cache(jvm));
     let promotion = planner.optional(Figure::Promotion, |_| heap::promotion_gauge(jvm));
-    match jvm.collector {
-        Collector::G1 => planner.estimated(
-            Figure::Promotion,
-            "counted in whole regions, and too low in mixed collections",
-        ),
-        Collector::Parallel if jvm.flags.is_on("UseNUMA") => {
-            planner.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps")
-        }
-        _ => {}
+    let old_regions =
+        heap::g1_old_region_count(jvm).ok().filter(|_| jvm.collector == Collector::G1);
+    if jvm.collector == Collector::Parallel && jvm.flags.is_on("UseNUMA") {
+        planner.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps")
     }
 
     let usual: Vec<_> = [heap, metaspace].into_iter().flatten().flatten().collect();
     let code_cache = code_cache.unwrap_or_default();
     planner.decoder.sampled_pools = [&usual[..], &code_cache].concat();
     let cause = jvm.perfdata.address("sun.gc.cause");
-    planner.decoder.snapshot = SnapshotLayout::new(usual, cause, promotion.flatten());
+    planner.decoder.snapshot =
+        SnapshotLayout::new(usual, cause, promotion.flatten(), old_regions.map(Formula::half_word));
     planner.decoder.snapshot.add_optional(code_cache);
 }
