@@ -21,7 +21,7 @@ services:
     # The host's name becomes the label `node`.
     uts: host
     cap_drop: [ALL]
-    cap_add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+    cap_add: [SYS_ADMIN, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
     security_opt: ["no-new-privileges:true", "apparmor=unconfined", "label=disable"]
     read_only: true
     volumes: ["/sys/fs/cgroup:/sys/fs/cgroup:ro"]

@@ -118,6 +118,7 @@ spec:
             capabilities:
               add:
               - SYS_ADMIN
+              - PERFMON
               - SYS_PTRACE
               - DAC_READ_SEARCH
               drop:

@@ -102,9 +102,10 @@ fn each_capability_is_needed_and_the_doctor_names_it() {
         let mut doctor = agent_container(&["doctor"]);
         output_of(&mut watch.run());
         assert!(output_of(&mut doctor.run()).contains(&format!("ok    JVM {pid}")));
-        for dropped in capabilities() {
+        // That one is only for CRI-O's seccomp profile, which the tests of Kubernetes try.
+        for dropped in capabilities().into_iter().filter(|name| name != "PERFMON") {
             let mut rest = capabilities();
-            rest.retain(|name| *name != dropped);
+            rest.retain(|name| *name != dropped && name != "PERFMON");
             watch.grant(&rest);
             fails_with(&mut watch.run(), &["no permission", "agent doctor"]);
             doctor.grant(&rest);

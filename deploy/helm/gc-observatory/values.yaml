@@ -69,7 +69,8 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
-    add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+    # PERFMON is only for the seccomp profile of CRI-O 1.31 to 1.35.0. SYS_ADMIN includes it.
+    add: [SYS_ADMIN, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
   seccompProfile:
     type: RuntimeDefault
   # The runtimes' default profile lets a process look only into others of the same profile.
