@@ -5,10 +5,15 @@ mod support;
 use agent::{
     event::Kind,
     hotspot::{Jvm, Plan, Usdt},
-    probe::Kernel,
+    probe::{Kernel, Probe, Program},
 };
 use agent_ebpf::{MAX_OPERANDS, Operand, runs};
-use support::{Agent, Jdk, list};
+use std::{collections::BTreeSet, fs};
+use support::{
+    Agent, Java, Jdk,
+    cells::{Cell, check_each},
+    list,
+};
 
 fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
     Plan::new(jvm, |kind| kinds.contains(&kind), Usdt::WherePresent).unwrap()
@@ -89,4 +94,91 @@ fn g1s_phases_have_their_pools_with_no_probe_at_every_operation() {
             assert!(pause["kind"] == "phase" && list(&pause["pools"]).len() >= 4, "{pause}");
         }
     }
+}
+
+/// Has the JVM run out of memory under these probes. Returns the names of those that were hit,
+/// and the mappings that the kernel has left.
+fn aftermath(java: &mut Java, jvm: &Jvm, probes: &[Probe]) -> (BTreeSet<String>, Vec<String>) {
+    // What the kernel does with an instruction does not depend on the program.
+    let recording = |it: &Probe| Probe { program: Program::Record, operands: vec![], ..it.clone() };
+    let probes = Vec::from_iter(probes.iter().map(recording));
+    let mut kernel = Kernel::load().unwrap();
+    let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &[]).unwrap();
+    java.ask("overflow");
+    let mut hit = BTreeSet::new();
+    kernel.drain(|it| _ = hit.insert(probes[it.header.cookie.probe as usize].name.clone()));
+    drop(attachment);
+    let maps = fs::read_to_string(format!("/proc/{}/maps", java.pid())).unwrap();
+    (hit, maps.lines().filter(|line| line.contains("[uprobes")).map(Into::into).collect())
+}
+
+/// Every probe that the agent would use, with `--no-usdt` or without.
+fn all_probes(jvm: &Jvm) -> Vec<Probe> {
+    let plans = [Usdt::WherePresent, Usdt::Never]
+        .map(|usdt| Plan::new(jvm, |_| true, usdt).unwrap().mapped(jvm, usdt, |_| Ok(())).0);
+    for Plan { vm, .. } in &plans {
+        let gaps = format!("{:?} {:?}", vm.unavailable, vm.estimated);
+        assert!(!gaps.contains("no place for"), "{gaps}");
+    }
+    let mut probes = Vec::from_iter(plans.into_iter().flat_map(|plan| plan.probes));
+    probes.sort_by_key(|probe| probe.address);
+    probes.dedup_by_key(|probe| probe.address);
+    probes
+}
+
+#[test]
+fn no_probe_leaves_a_mapping_in_the_jvm() {
+    let collectors = [
+        "-XX:+UseSerialGC",
+        "-XX:+UseParallelGC",
+        "-XX:+UseG1GC",
+        "-XX:+UseZGC",
+        "-XX:+UseZGC -XX:+ZGenerational",
+        "-XX:+UseShenandoahGC",
+    ];
+    let cell = |jdk, collector: &'static str| {
+        let flags = ["-XX:+UnlockExperimentalVMOptions", "-Xmx48m"].into_iter();
+        Cell { jdk, flags: flags.chain(collector.split(' ')).collect() }
+    };
+    let cells = Jdk::all().iter().flat_map(|jdk| collectors.map(|it| cell(jdk, it)));
+    let cells = cells.filter(|Cell { jdk, flags }| {
+        (jdk.feature == 21 || !flags.contains(&"-XX:+ZGenerational")) && jdk.accepts(flags)
+    });
+    check_each(cells, |Cell { jdk, flags }| {
+        let mut java = jdk.start_main("Brink", flags);
+        let jvm = java.open();
+        let probes = all_probes(&jvm);
+        // This holds those too that no run is sure to hit: `push`, `nop`, a jump or a call.
+        for Probe { name, address, .. } in &probes {
+            let code = jvm.image.code(*address..address + 2).unwrap();
+            let is_emulated = matches!(
+                code[..],
+                [0x50..=0x57 | 0x70..=0x7f | 0x90 | 0xe8 | 0xe9 | 0xeb, _]
+                    | [0x41, 0x50..=0x57] | [0x67, 0xe8]
+                    | [0x0f, 0x80..=0x8f]
+            );
+            assert!(is_emulated, "{name} is at {code:x?}");
+        }
+        let (hit, mappings) = aftermath(&mut java, &jvm, &probes);
+        assert!(mappings.is_empty(), "{mappings:?}");
+        let was_hit = |part| hit.iter().any(|name| name.contains(part));
+        assert!(was_hit("gc_end") && was_hit("in_new_tlab"), "{hit:?}");
+        assert_eq!(was_hit("abandon_gc_alloc_regions"), flags.contains(&"-XX:+UseG1GC"));
+        let missed = probes.iter().map(|it| &it.name).filter(|&name| !hit.contains(name));
+        format!("{} probes; never hit: {:?}", probes.len(), BTreeSet::from_iter(missed))
+    });
+}
+
+#[test]
+fn a_probe_that_is_stepped_would_leave_one() {
+    let mut java = Jdk::release(17).start_main("Brink", &["-XX:+UseSerialGC", "-Xmx48m"]);
+    let jvm = java.open();
+    let mut probes = plan_for(&jvm, &[Kind::Pause]).probes;
+    probes.retain(|probe| probe.name.ends_with("gc_end"));
+    // From `push rbp` to `mov rbp, rsp`.
+    let start = probes[0].address;
+    assert_eq!(jvm.image.code(start..start + 2).unwrap()[0], 0x55);
+    probes[0].address += 1;
+    assert!(!jvm.image.is_emulated(start + 1));
+    assert_eq!(aftermath(&mut java, &jvm, &probes).1.len(), 1);
 }

@@ -5,7 +5,7 @@
 mod budget;
 
 use super::{
-    Arch,
+    Arch, Function,
     usdt::{self, Note},
 };
 use crate::text::{Name, printable};
@@ -26,6 +26,9 @@ use std::{
 
 /// Symbols can share one name, so its length counts for each. A real libjvm's longest has 411.
 const MAX_NAME_BYTES: usize = 1024;
+/// Those that are probed have a few thousand.
+const MAX_FUNCTION_BYTES: u64 = 1 << 16;
+const MAX_INSTRUCTION_BYTES: u64 = 15;
 
 /// A library as one process has loaded it. All addresses are that process's.
 pub struct Image {
@@ -73,11 +76,23 @@ impl Image {
         self.locate(address).filter(|(segment, _)| segment.executable).map(|(_, offset)| offset)
     }
 
-    /// The code there as it was built, with no breakpoints in it; zeros past the file's end.
-    pub(super) fn code<const BYTES: usize>(&self, offset: u64) -> [u8; BYTES] {
-        let mut code = [0; BYTES];
-        let _ = self.file.read_at(&mut code, offset);
-        code
+    /// The code there as it was built, with no breakpoints in it.
+    pub fn code(&self, addresses: Range<u64>) -> Result<Vec<u8>> {
+        let offset =
+            self.code_offset(addresses.start).context("it is not in the library's code")?;
+        let length = addresses.end.saturating_sub(addresses.start);
+        ensure!(length <= MAX_FUNCTION_BYTES, "it claims to have {length} bytes of code");
+        let mut code = vec![0; length as usize];
+        self.file.read_exact_at(&mut code, offset).context(DAMAGED)?;
+        Ok(code)
+    }
+
+    /// Whether a probe there leaves nothing behind.
+    pub fn is_emulated(&self, address: u64) -> bool {
+        let code = self.code(address..address.saturating_add(MAX_INSTRUCTION_BYTES));
+        code.is_ok_and(|code| {
+            Function { arch: self.arch, start: address, code: &code }.starts_emulated()
+        })
     }
 
     /// A string constant. It comes from the file, and so can be read after the process has ended.
@@ -120,6 +135,14 @@ impl Symbols {
     /// The address of the first symbol whose mangled name starts so.
     pub fn find(&self, prefix: &str) -> Option<u64> {
         self.all(prefix).next().map(|(_, addresses)| addresses.start)
+    }
+
+    /// The addresses of the function that has this one.
+    pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let symbols = self.tables.iter().flat_map(|(symbols, _)| symbols);
+        let functions = symbols.filter(|symbol| symbol.st_type() == elf::STT_FUNC);
+        let mut spans = functions.map(|it| span(self.base, it.st_value(LE), it.st_size(LE)));
+        spans.find(|span| span.contains(&address))
     }
 
     /// Leaves out the pieces and copies that a compiler splits off, such as `name.cold`.

@@ -21,6 +21,7 @@ pub use arch::Arch;
 pub use attachment::{Attachment, Links};
 pub use clock::{Clock, monotonic_ns};
 pub use elf::{Image, Symbols};
+pub use landing::Function;
 pub use loader::{Hit, Kernel, Probe};
 pub use programs::Program;
 pub use samplers::{SampleRecord, Samplers};

@@ -1,7 +1,7 @@
 //! Puts probes that share a program on one process.
 
 use super::{
-    Image, Probe, landing,
+    Image, Probe,
     maps::{Bytes, SharedMaps},
     programs::{Link, Program, Programs, explain},
 };
@@ -47,9 +47,6 @@ impl Placer<'_> {
         self.maps.lock().specs.insert(cookie, cast::<_, Bytes<_>>(spec), 0)?;
 
         let offset = self.image.code_offset(probe.address);
-        let offset = offset.context("it is not in the library's code")?;
-        let code: [u8; landing::REACH] = self.image.code(offset);
-        let distance = landing::distance(self.image.arch(), &code, &probe.operands);
-        Ok((offset.saturating_add(distance), cookie))
+        Ok((offset.context("it is not in the library's code")?, cookie))
     }
 }

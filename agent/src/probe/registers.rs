@@ -57,6 +57,15 @@ impl Arch {
         };
         self.register(names[index]).expect("the name is in the table")
     }
+
+    /// The stack pointer and the frame pointer, as an operand names them.
+    pub(super) fn stack_registers(self) -> [u16; 2] {
+        let names = match self {
+            Self::X86_64 => ["rsp", "rbp"],
+            Self::Aarch64 => ["sp", "fp"],
+        };
+        names.map(|name| self.register(name).expect("the name is in the table").register)
+    }
 }
 
 /// [`Arch::register`], on this machine.

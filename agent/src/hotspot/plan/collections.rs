@@ -109,9 +109,9 @@ fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
 /// after choosing the regions to collect.
 fn g1_retired_regions(planner: &mut Planner) -> Result<()> {
     let total = Operand::word(heap::g1_retired_bytes(planner.jvm)?);
-    for method in ["init_gc_alloc_regions", "abandon_gc_alloc_regions"] {
-        let names = format!("G1Allocator::{method}|G1DefaultAllocator::{method}");
-        planner.at_method(&names, Point::RegionsRetired, planner.with_snapshot(&[total]))?;
-    }
-    Ok(())
+    let names = |method| format!("G1Allocator::{method}|G1DefaultAllocator::{method}");
+    let (point, operands) = (Point::RegionsRetired, planner.with_snapshot(&[total]));
+    planner.at_method(&names("init_gc_alloc_regions"), point, operands.clone())?;
+    let callers = ["G1CollectedHeap::prepare_heap_for_full_collection"];
+    planner.at_method_or_call(&names("abandon_gc_alloc_regions"), &callers, point, operands)
 }

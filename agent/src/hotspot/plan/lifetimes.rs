@@ -17,6 +17,9 @@ use anyhow::{Context, Result, ensure};
 
 const FULL_MANAGERS: &[&str] = &["MarkSweepCompact", "PS MarkSweep", "G1 Old Generation"];
 
+/// These call JDK 25's `PreservedMarks::adjust_during_full_gc`, whose first branch is in a loop.
+const SERIAL_FULL: &[&str] = &["SerialFullGC::invoke_at_safepoint", "SerialFullGC::adjust_marks"];
+
 /// A header has room for ages up to this.
 const OLDEST_AGE: u64 = 15;
 
@@ -35,11 +38,9 @@ pub fn plan(planner: &mut Planner) -> Result<Follower> {
     follower.full_marks_in_headers = movement.full_marks_in_headers.into();
 
     let mut at = |names: &str, moment, value| {
-        planner.at_method(
-            names,
-            Count(Program::FollowObjects),
-            vec![Operand::constant(moment), value],
-        )
+        let callers = if moment == moment::DESTINATIONS_KNOWN { SERIAL_FULL } else { &[] };
+        let operands = vec![Operand::constant(moment), value];
+        planner.at_method_or_call(names, callers, Count(Program::FollowObjects), operands)
     };
     let nothing = Operand::constant(0);
     at("GCMemoryManager::gc_end", moment::COLLECTION_ENDS, nothing)?;

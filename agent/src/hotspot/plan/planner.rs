@@ -4,7 +4,7 @@ use super::Usdt;
 use crate::{
     event::{Figure, Vm},
     hotspot::{Decoder, Jvm, names, signal::Point},
-    probe::{Probe, Program},
+    probe::{Arch, Function, Probe, Program},
 };
 use agent_ebpf::{MAX_OPERANDS, Operand};
 use anyhow::{Context, Result, ensure};
@@ -80,18 +80,47 @@ impl Planner<'_> {
         action: impl Into<Action>,
         operands: Vec<Operand>,
     ) -> Result<()> {
-        let find = |name: &str| {
+        let (method, address) = self.find(names)?;
+        self.add(format!("uprobe:{method}"), address, action.into(), operands)
+    }
+
+    /// A uprobe on a plain function, by the start of its symbol. `name` is for people.
+    pub fn at_function(
+        &mut self,
+        name: &str,
+        symbol: &str,
+        action: impl Into<Action>,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        self.add(format!("uprobe:{name}"), self.jvm.symbol(symbol)?, action.into(), operands)
+    }
+
+    /// As [`at_method`](Self::at_method), but if the method has no place for a probe, at its one
+    /// call in the first of `callers` that has one. No other caller may matter.
+    pub fn at_method_or_call(
+        &mut self,
+        names: &str,
+        callers: &[&str],
+        action: impl Into<Action> + Copy,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        self.at_method(names, action, operands.clone()).or_else(|why| {
+            let (method, callee) = self.find(names)?;
+            let call = callers.iter().find_map(|caller| {
+                let calls = self.in_function(self.find(caller).ok()?.1, |it| it.calls(callee));
+                <[u64; 1]>::try_from(calls.ok()?).ok()
+            });
+            let [call] = call.ok_or(why)?;
+            self.add(format!("uprobe:{method}"), call, action.into(), operands)
+        })
+    }
+
+    fn find<'n>(&self, names: &'n str) -> Result<(&'n str, u64)> {
+        let find = |name: &'n str| {
             let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
-            let address = self.jvm.symbol(&names::method_symbols(method, parameters))?;
-            anyhow::Ok((format!("uprobe:{method}"), address))
+            anyhow::Ok((method, self.jvm.symbol(&names::method_symbols(method, parameters))?))
         };
-        let (name, address) = names
-            .split('|')
-            .map(find)
-            .reduce(|first, next| first.or(next))
-            .context("no name")??;
-        self.add(name, address, action.into(), operands);
-        Ok(())
+        names.split('|').map(find).reduce(|first, next| first.or(next)).context("no name")?
     }
 
     /// `pick` makes the probe's operands from the arguments that its note gives.
@@ -110,12 +139,21 @@ impl Planner<'_> {
         for site in sites {
             let operands =
                 site.arguments.as_deref().and_then(&pick).context("unusable arguments")?;
-            self.add(format!("usdt:{name}"), site.address, action.into(), operands);
+            self.add(format!("usdt:{name}"), site.address, action.into(), operands)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, name: String, address: u64, action: Action, operands: Vec<Operand>) {
+    /// Every probe is added here, and so is on an instruction that leaves nothing behind.
+    fn add(
+        &mut self,
+        name: String,
+        place: u64,
+        action: Action,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        let address =
+            self.landing(place, &operands).with_context(|| format!("no place for {name}"))?;
         let (program, point) = match action {
             Action::Record(point @ Point::SafepointEnd) => (Program::RecordEndOfPause, Some(point)),
             Action::Record(point) => (Program::Record, Some(point)),
@@ -123,5 +161,25 @@ impl Planner<'_> {
         };
         self.probes.push(Probe { name, address, program, operands });
         self.decoder.points.push(point);
+        Ok(())
+    }
+
+    fn landing(&self, place: u64, operands: &[Operand]) -> Result<u64> {
+        if self.jvm.image.is_emulated(place) {
+            return Ok(place);
+        }
+        let landing = self.in_function(place, |function| function.landing(place, operands));
+        if self.jvm.image.arch() == Arch::Aarch64 {
+            // So little is emulated there that the rule would cost the pauses themselves.
+            return Ok(landing.ok().flatten().unwrap_or(place));
+        }
+        landing?.context("the kernel would single-step it, and leave a page mapped in the JVM")
+    }
+
+    fn in_function<T>(&self, address: u64, look: impl FnOnce(Function) -> T) -> Result<T> {
+        let Jvm { image, symbols, .. } = self.jvm;
+        let addresses = symbols.function_at(address).context("it is in no known function")?;
+        let (start, code) = (addresses.start, image.code(addresses)?);
+        Ok(look(Function { arch: image.arch(), start, code: &code }))
     }
 }
