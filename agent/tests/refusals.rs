@@ -8,8 +8,8 @@ use std::{
     os::unix::{fs::PermissionsExt, process::CommandExt},
     process::Command,
 };
-use support::{AGENT, Jdk, Owned, fails_with, output_of};
-use tempfile::{NamedTempFile, TempDir};
+use support::{AGENT, Jdk, Owned, fails_with, in_own_pid_namespace, output_of};
+use tempfile::TempDir;
 
 fn agent_on(pid: impl ToString) -> Command {
     let mut command = Command::new(AGENT);
@@ -41,26 +41,47 @@ fn a_process_that_is_no_jvm() {
     fails_with(&mut agent_on(process.0.id()), &["(sleep) is not a JVM", "agent list"]);
 }
 
+/// The agent, under a kernel that goes by this name. It sees no JVM but its own, `$java`.
+fn under_linux(release: &str, commands: &str) -> String {
+    let home = Jdk::release(17).home.display();
+    in_own_pid_namespace(&format!(
+        "echo {release} >release; mount --bind release /proc/sys/kernel/osrelease
+        mkfifo input; exec 3<>input
+        '{home}/bin/java' -cp . Workload <input 2>said & java=$!
+        until grep -qs done said; do sleep 0.05; done
+        agent() {{ echo \"== $1\"; '{AGENT}' \"$@\" 2>&1 || echo failed; }}
+        {commands}"
+    ))
+}
+
 #[test]
-fn doctor_holds_the_kernel_to_the_oldest_that_is_tested() {
-    let java = Jdk::release(17).start(&[]);
-    let (pid, release) = (java.pid().to_string(), NamedTempFile::new().unwrap());
-    let under = |version: &str, arguments: &[&str]| {
-        fs::write(&release, version).unwrap();
-        let script = r#"mount --bind "$0" /proc/sys/kernel/osrelease; exec "$@""#;
-        let mut command = Command::new("unshare");
-        command.args(["--mount", "sh", "-ec", script]).arg(release.path());
-        command.args([AGENT].iter().chain(arguments)).args(["--pid", &pid]);
-        command
-    };
-    for (version, shown) in [("5.15.0-91-generic\n", "5.15"), ("6.0.19\n", "6.0")] {
-        let verdict = format!("FAIL  kernel: Linux {shown} is older than 6.1");
-        fails_with(&mut under(version, &["doctor"]), &[&verdict, "ok    eBPF", "1 of the checks"]);
+fn every_command_holds_the_kernel_to_the_oldest_that_is_tested() {
+    let commands = "agent doctor; agent --pid $java --listen 0 --duration 1ms
+        agent --all --listen 0 --duration 1ms";
+    let said = under_linux("5.15.91-generic", commands);
+    let answers = Vec::from_iter(said.split("== ").skip(1));
+    assert_eq!(answers.len(), 3, "{said}");
+    for answer in answers {
+        assert!(answer.contains("Linux 5.15.91 is older than 6.1"), "{answer}");
+        assert_eq!(answer.ends_with("failed\n"), !answer.starts_with("list"), "{answer}");
     }
-    assert!(output_of(&mut under("6.1.0-9-amd64\n", &["doctor"])).contains("ok    kernel"));
-    // Nothing else asks, so an older kernel that has what it takes is not refused.
-    let mut attach = under("5.15.0\n", &["--listen", "0", "--duration", "1ms", "--json"]);
-    assert!(output_of(&mut attach).contains("attached"));
+}
+
+#[test]
+fn a_kernel_that_the_timer_can_freeze_has_no_hot_methods() {
+    let commands = "agent doctor
+        agent --pid $java --listen 0 --duration 1ms --json";
+    let said = under_linux("6.1.35", commands);
+    let answers = Vec::from_iter(said.split("== ").skip(1));
+    assert_eq!(answers.len(), 2, "{said}");
+    for answer in answers {
+        let is_doctor = answer.starts_with("doctor");
+        let topic = if is_doctor { "no hot methods: " } else { r#""methods":""# };
+        assert!(answer.contains(&format!("{topic}Linux 6.1.35 can freeze")), "{answer}");
+        assert_eq!(answer.ends_with("failed\n"), is_doctor, "{answer}");
+    }
+    let said = under_linux("6.1.36", "agent doctor");
+    assert!(said.contains("ok    kernel: Linux 6.1.36") && !said.contains("freeze"), "{said}");
 }
 
 #[test]

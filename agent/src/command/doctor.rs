@@ -4,18 +4,14 @@ use super::list::{inspect, probe_kinds};
 use crate::{
     discover::{self, Process},
     output::{format, printer::print},
-    probe::{Kernel, Program},
+    probe::{Kernel, Linux, Program},
 };
 use anyhow::{Context, Result, ensure};
-use procfs::KernelVersion;
 use rustix::{
     process::geteuid,
     thread::{CapabilitySet, capabilities},
 };
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
-
-/// The oldest that is tested, by `cargo xtask kernel`. No other command refuses an older one.
-const OLDEST_KERNEL: (u8, u8) = (6, 1);
 
 /// The kernel gives its first namespaces fixed inodes.
 const HOST_USER_NAMESPACE: u64 = 0xEFFF_FFFD;
@@ -31,7 +27,10 @@ pub fn run(pid: Option<u32>) -> Result<()> {
             print(&format!("FAIL  {topic}: {problem:#}"))
         }
     };
-    report("kernel", kernel_version())?;
+    let linux = Linux::running();
+    let is_supported = linux.is_ok();
+    report("kernel", linux.map(|linux| linux.to_string()))?;
+    ensure!(is_supported, "nothing can be observed on this kernel");
     report("uprobes", uprobes())?;
     report("lockdown", lockdown())?;
     report("privileges", privileges())?;
@@ -55,17 +54,6 @@ pub fn run(pid: Option<u32>) -> Result<()> {
     }
     ensure!(failures == 0, "{failures} of the checks failed");
     Ok(())
-}
-
-fn kernel_version() -> Result<String> {
-    let KernelVersion { major, minor, .. } = KernelVersion::current().context("mount /proc")?;
-    let (oldest_major, oldest_minor) = OLDEST_KERNEL;
-    ensure!(
-        (major, minor) >= OLDEST_KERNEL,
-        "Linux {major}.{minor} is older than {oldest_major}.{oldest_minor}, the oldest that is \
-         supported; upgrade it. If the other checks pass the agent may work, but that is untested"
-    );
-    Ok(format!("Linux {major}.{minor}"))
 }
 
 fn uprobes() -> Result<String> {
@@ -133,7 +121,7 @@ fn samplers(mut kernel: Kernel) -> Result<String> {
     kernel.prepare(Program::ThreadSamples).context("no allocation sites")?;
     kernel.prepare(Program::FollowObjects).context("no lifetimes")?;
     kernel.prepare(Program::ScanHeap).context("no heap map at collections")?;
-    kernel.prepare_timer().context("no hot methods; they need a kernel with BTF")?;
+    kernel.prepare_timer().context("no hot methods")?;
     Ok("the kernel accepts those for sites, lifetimes, the heap map and hot methods".into())
 }
 

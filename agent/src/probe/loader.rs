@@ -3,7 +3,7 @@
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
 use super::{
-    Attachment, Image, Links, Program, Samplers, Scanner,
+    Attachment, Image, Links, Linux, Program, Samplers, Scanner,
     attachment::RightOfWay,
     maps::{Bytes, Maps, SharedMaps, take_map},
     placing::Placer,
@@ -64,6 +64,7 @@ struct Loaded {
 
 impl Kernel {
     pub fn load() -> Result<Self> {
+        Linux::running()?;
         Self::try_load().map_err(|error| explain(error, "load eBPF programs"))
     }
 
@@ -106,12 +107,16 @@ impl Kernel {
     }
 
     pub fn prepare_timer(&mut self) -> Result<()> {
+        Linux::running()?.allows_timer()?;
         let loaded = self.loaded.programs.lock().timer().map(drop);
-        loaded.map_err(|error| explain(error, "load the eBPF program"))
+        loaded.map_err(|error| {
+            explain(error, "load the timer's program, which needs a kernel with BTF")
+        })
     }
 
     /// Starts the timer that all targets share, unless it runs already.
     pub fn start_timer(&mut self, interval: Duration) -> Result<()> {
+        Linux::running()?.allows_timer()?;
         let timer = self.loaded.programs.lock().start_timer(interval);
         self.timer = Some(timer.map_err(|error| explain(error, "start the timer"))?);
         Ok(())
