@@ -7,6 +7,7 @@
 
 pub mod aarch64;
 pub mod code;
+pub mod errors;
 pub mod follow;
 pub mod heap;
 pub mod metadata;
@@ -136,11 +137,11 @@ pub struct Counters {
     pub lost_allocations: u64,
     pub lost_records: u64,
     pub lost_pauses: u64,
-    /// Of the probes at which threads get memory: their hits, and the time of the latest.
-    pub allocation_hits: u64,
-    pub last_allocation_ns: u64,
+    /// Of the probes that a budget pays for: their hits, and the time of the latest.
+    pub paid_hits: u64,
+    pub last_paid_hit_ns: u64,
     /// The time that their programs ran, sampling included.
-    pub allocation_run_ns: u64,
+    pub paid_run_ns: u64,
     /// The part of `allocated_bytes` that samples were drawn from.
     pub watched_bytes: u64,
     pub ended_threads: u64,

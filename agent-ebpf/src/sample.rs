@@ -1,6 +1,7 @@
 //! What the samplers keep for one JVM, and the records that they send.
 
 use crate::{
+    errors::ErrorLayout,
     follow::{Fate, Follower},
     walk::{StackLayout, Walk},
     weigh::Throttle,
@@ -37,6 +38,7 @@ pub const fn thread_slot(target: u32, thread_id: u32) -> u32 {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Profile {
     pub stack: StackLayout,
+    pub errors: ErrorLayout,
     pub throttle: Throttle,
     pub follower: Follower,
     /// The record that is being filled.
@@ -58,7 +60,8 @@ pub struct Timed {
 pub mod record_kind {
     pub const ALLOCATION: u32 = 0;
     pub const TIMER: u32 = 1;
-    pub const FATES: u32 = 2;
+    pub const OUT_OF_MEMORY: u32 = 2;
+    pub const FATES: u32 = 3;
 }
 
 /// How every record starts.
@@ -82,7 +85,7 @@ pub struct SampleHeader {
     /// [`Fates::resets`] when it was taken.
     pub resets: u32,
     pub thread_name: [u8; 16],
-    // The rest are for allocations.
+    // The rest are for allocations. An error has its class, or the VM's message as its `object`.
     pub object: u64,
     pub size: u64,
     pub weight: u64,

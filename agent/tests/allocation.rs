@@ -2,7 +2,7 @@
 
 mod support;
 
-use support::{Agent, Java, Jdk, Report, number};
+use support::{Agent, Java, Jdk, NO_BUDGET, Report, number};
 
 /// Runs the command, and asserts that the agent counts what `ThreadMXBean` does, within 1%.
 fn counted(java: Java, command: &str) -> Report {
@@ -50,12 +50,17 @@ fn a_jvm_without_tlabs() {
 }
 
 #[test]
-fn object_alloc_is_used_when_the_jvm_has_its_flag() {
+fn object_alloc_is_used_only_with_the_budget_off() {
     let flag = ["-XX:+DTraceAllocProbes"];
     let jdks: Vec<_> = Jdk::all().iter().filter(|jdk| jdk.has_usdt_notes()).collect();
     assert!(jdks.len() >= 2);
     for jdk in jdks {
         let report = counted(jdk.start(&flag), "churn 100");
+        let summary = report.summary();
+        assert!(!summary["probes"].to_string().contains("object__alloc"));
+        assert!(summary["allocated_objects"].is_null());
+
+        let report = counted_with(jdk.start(&flag), "churn 100", &[NO_BUDGET]);
         let summary = report.summary();
         let objects = number(&summary["allocated_objects"]);
         // Two threads' arrays, and some more for thread dumps and class loading.
@@ -64,7 +69,8 @@ fn object_alloc_is_used_when_the_jvm_has_its_flag() {
             summary["allocation"]["sites"][0]["site"].to_string().contains("Workload.lambda$churn")
         );
 
-        let report = counted_with(jdk.start(&flag), "churn 100", &["--alloc-interval", "off"]);
+        let arguments = [NO_BUDGET, "--alloc-interval", "off"];
+        let report = counted_with(jdk.start(&flag), "churn 100", &arguments);
         let by_tlab = report.summary()["probes"].to_string().contains("AllocTracer");
         assert_eq!(by_tlab, jdk.feature < 21);
     }

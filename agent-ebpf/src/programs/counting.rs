@@ -14,7 +14,7 @@ pub fn allocation(ctx: &ProbeContext, claim: impl FnOnce(&Hit, u64, u64) -> u64)
     if watched_bytes.is_none() && hit.count_lost_allocation() == 0 {
         warn!(ctx, "a thread's allocation could not be followed; see the lost events");
     }
-    hit.count_allocation_hit(now_ns, watched_bytes.unwrap_or(0));
+    hit.count_paid_hit(now_ns, watched_bytes.unwrap_or(0));
 }
 
 /// Counts a thread's last bytes, and forgets it before its address is used again.

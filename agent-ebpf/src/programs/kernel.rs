@@ -46,7 +46,12 @@ pub fn now_ns() -> u64 {
 #[inline(always)]
 pub fn send<T: Pod>(ring: &RingBuf, wake_past: u32, record: &T, length: usize) -> Option<()> {
     let filling = ring.query(BPF_RB_AVAIL_DATA.into()) > u64::from(wake_past);
-    let wake = if filling { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
+    send_waking(ring, filling, record, length)
+}
+
+#[inline(always)]
+pub fn send_waking<T: Pod>(ring: &RingBuf, wakes: bool, record: &T, length: usize) -> Option<()> {
+    let wake = if wakes { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP };
     // Bounded here, where an older verifier can still see it when the bytes are sent.
     let length = core::hint::black_box(length).min(size_of::<T>());
     ring.output::<[u8]>(&bytemuck::bytes_of(record)[..length], wake.into()).ok()
@@ -124,13 +129,13 @@ impl<'a> Hit<'a> {
 
     /// For the overhead budget, as the program ends.
     #[inline(always)]
-    pub fn count_allocation_hit(&self, began_ns: u64, watched_bytes: u64) {
+    pub fn count_paid_hit(&self, began_ns: u64, watched_bytes: u64) {
         self.add(core::mem::offset_of!(Counters, watched_bytes), watched_bytes);
-        self.add(core::mem::offset_of!(Counters, allocation_hits), 1);
+        self.add(core::mem::offset_of!(Counters, paid_hits), 1);
         // SAFETY: as in `lost_records`. Of threads that race, any may win.
-        unsafe { (&raw mut (*self.counters).last_allocation_ns).write_volatile(began_ns) };
+        unsafe { (&raw mut (*self.counters).last_paid_hit_ns).write_volatile(began_ns) };
         let run_ns = now_ns().saturating_sub(began_ns);
-        self.add(core::mem::offset_of!(Counters, allocation_run_ns), run_ns);
+        self.add(core::mem::offset_of!(Counters, paid_run_ns), run_ns);
     }
 
     #[inline(always)]

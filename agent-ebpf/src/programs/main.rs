@@ -41,6 +41,17 @@ uprobe!(
     |ctx| following::reach(&Hit::new(ctx)?)
 );
 
+uprobe!(
+    /// Samples the thread, if what it is about to throw is an `OutOfMemoryError`.
+    out_of_memory,
+    |ctx| {
+        let began_ns = kernel::now_ns();
+        let Some(hit) = Hit::new(ctx) else { return };
+        sampling::out_of_memory(&hit);
+        hit.count_paid_hit(began_ns, 0);
+    }
+);
+
 uprobe!(thread_ends, |ctx| Hit::new(ctx).map(|hit| counting::thread_ends(&hit)));
 
 uprobe!(object_allocated, |ctx| Hit::new(ctx).map(|hit| counting::object(&hit)));

@@ -40,7 +40,7 @@ static STACKS: Array<u64> = Array::with_max_entries(STACK_SLOTS, 0);
 static JAVA_THREADS: Array<u64> = Array::with_max_entries(THREAD_SLOTS, 0);
 /// One for each kind of sample.
 #[map]
-static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(2, 0);
+static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(3, 0);
 #[map]
 static FOLLOWED: HashMap<ChunkKey, Chunk> =
     HashMap::with_max_entries(MAX_PROFILES * (YOUNG_CHUNKS + OLD_CHUNKS), BPF_F_NO_PREALLOC);
@@ -95,6 +95,12 @@ pub fn next<T: Copy + From<u8>>(count: &mut T) -> T {
 #[inline(always)]
 pub fn send(record: &impl bytemuck::Pod, length: usize) -> Option<()> {
     kernel::send(&SAMPLES, SAMPLE_RING_BYTES / 4, record, length)
+}
+
+/// As [`send`], and wakes the agent at once.
+#[inline(always)]
+pub fn send_now(record: &impl bytemuck::Pod, length: usize) -> Option<()> {
+    kernel::send_waking(&SAMPLES, true, record, length)
 }
 
 #[inline(always)]

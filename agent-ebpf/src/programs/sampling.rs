@@ -1,12 +1,13 @@
-//! Takes samples of allocations and of running threads.
+//! Takes samples of allocations, of running threads, and of threads that run out of memory.
 
 use crate::{
     following,
     kernel::{self, Hit, Target},
     profile::{self, TIMED},
-    subprograms::walk_step,
+    subprograms::{search_round, walk_step},
 };
 use agent_ebpf::{
+    errors::{self, operand},
     follow::{Followed, MAX_YOUNG},
     metadata::mix,
     sample::{
@@ -61,7 +62,7 @@ fn sample_object(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &D
         header.followed_weight = weight;
     }
     sample.walk.begin_at_anchor(vm, &Target, header.thread);
-    finish(profile, sample)?;
+    finish(profile, sample, profile::send)?;
 
     if sample.header.id != 0 {
         let object = Followed {
@@ -102,7 +103,36 @@ pub fn tick() -> Option<()> {
             }
             sample.walk.begin_interrupted(vm, &Target, thread, &registers);
         }
-        finish(profile, sample)
+        finish(profile, sample, profile::send)
+    });
+    count_if_lost(profile, sent);
+    sent
+}
+
+#[inline(always)]
+pub fn out_of_memory(hit: &Hit) -> Option<()> {
+    let target = hit.fetch(operand::TARGET)? as u32;
+    let (profile, message) = (profile::profile(target)?, hit.fetch(operand::MESSAGE)?);
+    let class = match message {
+        0 => profile.errors.error_class(&Target, hit.fetch(operand::EXCEPTION)?)?,
+        _ => 0,
+    };
+    let stack_pointer = hit.fetch(operand::STACK_POINTER)?;
+    let mut search = profile.errors.search(&Target, stack_pointer).unwrap_or_default();
+    for _ in 0..errors::ROUNDS {
+        if !search_round(&profile.errors, &mut search) {
+            break;
+        }
+    }
+    let sent = profile::with_scratch(record_kind::OUT_OF_MEMORY, |sample| {
+        begin(sample, record_kind::OUT_OF_MEMORY, target);
+        let (header, vm) = (&mut sample.header, &profile.stack);
+        (header.thread, header.object, header.class) = (search.thread, message, class);
+        header.thread_id = vm.thread_id(&Target, search.thread).unwrap_or(0);
+        header.class_stamp = vm.metadata.stamp_class(&Target, class).unwrap_or(0);
+        sample.walk.begin_at_anchor(vm, &Target, search.thread);
+        // Frames can be named only while the JVM lives, which may not be for long.
+        finish(profile, sample, profile::send_now)
     });
     count_if_lost(profile, sent);
     sent
@@ -132,7 +162,11 @@ fn begin(sample: &mut Sample, kind: u32, target: u32) {
 
 /// Walks the stack, and sends the sample.
 #[inline(always)]
-fn finish(profile: &Profile, sample: &mut Sample) -> Option<()> {
+fn finish(
+    profile: &Profile,
+    sample: &mut Sample,
+    send: impl FnOnce(&Sample, usize) -> Option<()>,
+) -> Option<()> {
     for _ in 0..MAX_STEPS {
         if !walk_step(&profile.stack, &mut sample.walk) {
             break;
@@ -143,7 +177,7 @@ fn finish(profile: &Profile, sample: &mut Sample) -> Option<()> {
     let known = profile::known_stack(stack_slot(hash))?;
     let frames = if *known == hash { 0 } else { sample.walk.count as usize };
     let length = offset_of!(Sample, walk.frames) + frames * size_of::<RawFrame>();
-    profile::send(sample, length)?;
+    send(sample, length)?;
     *known = hash;
     Some(())
 }

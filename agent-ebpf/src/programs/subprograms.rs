@@ -9,6 +9,7 @@
 use crate::{following, kernel::Target};
 use agent_ebpf::{
     Operand, Record,
+    errors::{ErrorLayout, STEPS_PER_ROUND, Search},
     follow::Followed,
     runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::Profile,
@@ -27,6 +28,13 @@ pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register:
 pub fn walk_step(vm: &StackLayout, walk: &mut Walk) -> bool {
     // SAFETY: both pointers come from references.
     unsafe { global_walk_step(vm, walk) != 0 }
+}
+
+/// Returns whether there is more to search.
+#[inline(always)]
+pub fn search_round(vm: &ErrorLayout, search: &mut Search) -> bool {
+    // SAFETY: both pointers come from references.
+    unsafe { global_search_round(vm, search) != 0 }
 }
 
 #[inline(always)]
@@ -106,4 +114,19 @@ unsafe extern "C" fn global_visit_object(
     };
     following::visit_object(profile, object, is_old != 0);
     1
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_search_round(vm: *const ErrorLayout, search: *mut Search) -> u32 {
+    // SAFETY: the pointers are passed on as they came.
+    (0..STEPS_PER_ROUND).all(|_| unsafe { global_search_step(vm, search) } != 0).into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_search_step(vm: *const ErrorLayout, search: *mut Search) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(vm), Some(search)) = (unsafe { (vm.as_ref(), search.as_mut()) }) else { return 0 };
+    search.step(vm, &Target).is_some().into()
 }

@@ -34,7 +34,7 @@ pub use delays::Delays;
 pub use gc_threads::GcThreads;
 pub use java_threads::{ThreadTotals, allocated_by_thread};
 pub use jvm::{Jvm, Opened};
-pub use plan::{Plan, Usdt};
+pub use plan::{ErrorPlan, Plan, Usdt};
 pub use profile::{Correction, Profiler, Sampling};
 pub use signal::Decoder;
 pub use tiles::Mapper;

@@ -1,7 +1,7 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
 use super::{
-    duty::{Duty, Probed},
+    duty::{Duty, ErrorProbes, Probed},
     mapping::Mapping,
 };
 use crate::{
@@ -26,6 +26,7 @@ pub struct Observer<'a> {
     pub(super) assembler: Assembler,
     pub(super) profiler: Option<Profiler>,
     pub(super) duty: Option<Duty>,
+    pub(super) errors: ErrorProbes,
     pub(super) mapping: Option<Mapping>,
     pub(super) gc_threads: Option<GcThreads>,
     pub(super) delays: Option<Delays>,
@@ -50,6 +51,7 @@ impl Observer<'_> {
             };
             self.settle(ending.is_some())?;
             self.drain()?;
+            self.errors.settle(&self.jvm)?;
             if ending.is_some() || Instant::now() >= next_sample {
                 next_sample = Instant::now() + SAMPLE_INTERVAL;
                 self.sample()?;
@@ -117,10 +119,8 @@ impl Observer<'_> {
             delays.look(&mut self.assembler, &self.jvm.memory, self.jvm.process);
         }
         let Some(profiler) = &mut self.profiler else { return };
-        self.jvm
-            .kernel
-            .samplers
-            .drain(|record| profiler.feed(record, &self.jvm.memory, self.jvm.process, clock_zero));
+        let Probed { kernel, memory, image, process, .. } = &mut self.jvm;
+        kernel.samplers.drain(|record| profiler.feed(record, memory, image, process, clock_zero));
         for what in profiler.take_samples(&self.jvm.memory) {
             self.post(what);
         }
@@ -164,8 +164,8 @@ impl Observer<'_> {
         }
         let delays =
             self.delays.as_mut().map(|delays| delays.take(&self.jvm.memory, self.jvm.process));
-        for trouble in self.assembler.take_troubles().into_iter().chain(delays.unwrap_or_default())
-        {
+        let others = delays.into_iter().flatten().chain(self.errors.take_unwatched());
+        for trouble in self.assembler.take_troubles().into_iter().chain(others) {
             self.post(What::Trouble(trouble));
         }
         let (samples, objects) = self.sample_profiler()?;

@@ -2,7 +2,7 @@
 
 use super::{
     Budget, Observer,
-    duty::{Duty, Probed},
+    duty::{Duty, ErrorProbes, Probed},
     mapping::Mapping,
 };
 use crate::{
@@ -56,14 +56,17 @@ impl<'a> Observer<'a> {
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
         let (mut plan, profiler) =
             Plan::profiled(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
-        for (_, figure) in SAMPLED.into_iter().filter(|_| !has_room) {
+        let sampled =
+            SAMPLED.into_iter().map(|(_, figure)| figure).chain([Figure::OutOfMemoryErrors]);
+        for figure in sampled.filter(|_| !has_room) {
             let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
             plan.vm.unavailable.insert(figure, why);
         }
-        let (Plan { mut vm, probes, decoder, assembler }, mapper) = match bus.wants(Kind::Heap) {
-            true => plan.mapped(&jvm, usdt, |it| kernel.prepare(it)),
-            false => (plan, None),
-        };
+        let (Plan { mut vm, probes, errors, decoder, assembler }, mapper) =
+            match bus.wants(Kind::Heap) {
+                true => plan.mapped(&jvm, usdt, |it| kernel.prepare(it)),
+                false => (plan, None),
+            };
         let runs = |program| probes.iter().any(|probe| probe.program == program);
         let threads =
             if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
@@ -88,9 +91,20 @@ impl<'a> Observer<'a> {
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
         let purse = budget.purse().filter(|_| attachment.can_suspend());
         let duty = purse.map(|it| anyhow::Ok(Duty::new(it, ThreadTotals::new(&jvm)?, process)));
+        let mut jvm = Probed { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
+        let errors = errors.and_then(|plan| {
+            let attached = ErrorProbes::attach(&plan, &mut jvm, budget).and_then(|probes| {
+                // Only now, so that none falls between the count and the probes.
+                vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
+                Ok(probes)
+            });
+            let note = |why| vm.unavailable.insert(Figure::OutOfMemoryErrors, format!("{why:#}"));
+            attached.map_err(note).ok()
+        });
         let observer = Self {
             duty: duty.transpose()?,
-            jvm: Probed { process, kernel, attachment, memory: jvm.memory, image: jvm.image },
+            errors: errors.unwrap_or_default(),
+            jvm,
             bus,
             decoder,
             assembler,

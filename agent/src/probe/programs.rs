@@ -33,12 +33,14 @@ pub enum Program {
     ThreadSamples,
     FollowObjects,
     ScanHeap,
+    /// It needs a profile.
+    OutOfMemory,
 }
 
 impl Program {
-    /// Whether it runs whenever a thread gets memory, which can be too often to leave on.
+    /// Whether the application decides how often it runs, which can be too often to leave on.
     pub(super) fn is_switched(self) -> bool {
-        matches!(self, Self::ThreadAllocates | Self::ThreadSamples)
+        matches!(self, Self::ThreadAllocates | Self::ThreadSamples | Self::OutOfMemory)
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -50,6 +52,7 @@ impl Program {
             Self::ThreadSamples => "thread_samples",
             Self::FollowObjects => "follow_objects",
             Self::ScanHeap => "scan_heap",
+            Self::OutOfMemory => "out_of_memory",
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The maps of the programs that take stacks and follow objects.
 
 use super::{
-    Attachment,
+    Attachment, Probe,
     maps::{Bytes, SharedMaps, chunk_keys, take_map},
     ring::{Ring, head},
 };
 use crate::discover::Process;
 use agent_ebpf::{
+    Operand, errors,
     follow::Fate,
     sample::{
         Fates, MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, Stamp, Timed,
@@ -73,6 +74,12 @@ impl Samplers {
             target: attachment.target,
         };
         self.maps.lock().time(timed)
+    }
+
+    /// A probe for errors that sends its samples as those of another attachment.
+    pub fn joined_to(&self, attachment: &Attachment, mut probe: Probe) -> Probe {
+        probe.operands[errors::operand::TARGET] = Operand::constant(attachment.target.into());
+        probe
     }
 
     /// Lets the timer find a Java thread that it never sees in Java code.

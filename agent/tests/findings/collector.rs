@@ -19,7 +19,7 @@ fn every_failed_evacuation_in_the_log_is_counted() {
             r"(?i)to-space exhausted|\(Evacuation Failure|promotion failed|Failure\) --\[PSYoung",
         );
         let finding = ended.finding("evacuation_failure");
-        assert_eq!(finding["advice"].to_string().contains("G1"), cell.flags[0].contains("G1"));
+        says(finding, "advice", "a symptom of the full heap");
         says(finding, "evidence", &format!("failed in {logged} pause"))
     });
 }

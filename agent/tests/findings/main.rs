@@ -1,6 +1,7 @@
 //! Each finding on a real JVM that earns it, against the JVM's own log, and none on a healthy one.
 
 mod collector;
+mod dying;
 mod kernel;
 mod program;
 mod run;
@@ -31,6 +32,10 @@ fn a_healthy_service_has_no_finding_under_any_collector() {
         assert!(summary["gc_pauses"]["count"].as_u64() >= Some(3), "{}", summary["gc_pauses"]);
         assert!(list(&summary["findings"]).is_empty(), "{:#}", summary["findings"]);
         assert!(list(&summary["unchecked"]).is_empty(), "{:#}", summary["unchecked"]);
+        let checked = summary["checked"].to_string();
+        for kind in ["heap_full", "gc_thrashing", "out_of_memory", "growing_live_set"] {
+            assert!(checked.contains(kind), "{checked}");
+        }
         format!("{} pauses", summary["pauses"]["count"])
     });
 }
@@ -47,6 +52,7 @@ fn the_terminal_ends_with_the_findings_and_what_could_not_be_checked() {
         ": Calls of System.gc() stop the application",
         "\n  System.gc() caused 1 collection in ",
         "\n  - Set -XX:+ExplicitGCInvokesConcurrent",
+        "\nAlso checked for metaspace pressure, OutOfMemoryErrors, ",
         "\nNot checked for premature promotion: the heap of CMS",
         "\nNot checked for a growing live set: ",
     ] {

@@ -73,7 +73,9 @@ fn metaspace_near_its_limit_is_a_warning_and_at_its_limit_critical() {
         says(&near, "advice", "Raise -XX:MaxMetaspaceSize");
         says(&near, "evidence", "of its limit of 32.0 MiB");
         run.ask(&["hoard 200"]);
-        says(run.finish().finding("metaspace_pressure"), "severity", "critical")
+        let ended = run.finish();
+        says(ended.finding("out_of_memory"), "title", "(Metaspace)");
+        says(ended.finding("metaspace_pressure"), "severity", "critical")
     });
 }
 

@@ -1,4 +1,4 @@
-//! Runs tests/java/Troubles.java under the agent, with the JVM's own log of collections.
+//! Runs tests/java/Troubles.java, or another such, under the agent, with the JVM's own log of collections.
 
 use crate::support::{AGENT, Agent, Java, Report, cells::Cell, list, number, wait_for};
 use regex::Regex;
@@ -28,11 +28,15 @@ impl Run {
     }
 
     pub fn java(cell: &Cell, usual: &str) -> Java {
+        Self::java_of("Troubles", cell, usual)
+    }
+
+    pub fn java_of(main: &str, cell: &Cell, usual: &str) -> Java {
         let log =
             if cell.jdk.feature == 8 { "-XX:+PrintGCDetails" } else { "-Xlog:gc,gc+promotion" };
         let flags = [log, "-XX:+UnlockExperimentalVMOptions"].into_iter();
         let flags = flags.chain(usual.split_whitespace()).chain(cell.flags.iter().copied());
-        cell.jdk.start_main("Troubles", &Vec::from_iter(flags))
+        cell.jdk.start_main(main, &Vec::from_iter(flags))
     }
 
     pub fn attach(java: Java) -> Self {
@@ -59,6 +63,19 @@ impl Run {
         })
     }
 
+    /// Does `round` with the latest summary until it says that is the one.
+    pub fn until_summary(
+        &mut self,
+        what: &str,
+        round: impl Fn(&mut Self, &Value) -> bool,
+    ) -> Value {
+        wait_for(what, || Some(self.agent.jvm()).filter(|jvm| round(self, jvm)))
+    }
+
+    pub fn metrics(&self) -> String {
+        self.agent.get("/metrics").body
+    }
+
     /// Also asserts that the recording gives the same findings.
     pub fn finish(self) -> Ended {
         let report = self.agent.interrupt();
@@ -68,7 +85,7 @@ impl Run {
         let replay = Agent::run(&mut replay, self.java.pid());
         let replayed =
             wait_for("the replay", || Some(replay.jvm()).filter(|it| !it["ended"].is_null()));
-        for part in ["findings", "unchecked"] {
+        for part in ["findings", "checked", "unchecked"] {
             assert_eq!(replayed[part], report.summary()[part]);
         }
         Ended { report, log }
@@ -118,7 +135,9 @@ pub fn says(finding: &Value, part: &str, words: &str) -> String {
 
 /// `Troubles.method:line`, for the line that is marked with the method's name.
 pub fn site(method: &str) -> String {
-    let mut lines = include_str!("../java/Troubles.java").lines();
-    let index = lines.position(|line| line.ends_with(&format!("// site: {method}"))).unwrap();
-    format!("Troubles.{method}:{}", index + 1)
+    format!("Troubles.{method}:{}", line_in(include_str!("../java/Troubles.java"), method))
+}
+
+pub fn line_in(source: &str, mark: &str) -> usize {
+    source.lines().position(|line| line.ends_with(&format!("// site: {mark}"))).unwrap() + 1
 }

@@ -1,9 +1,6 @@
 //! The lines of code that weigh most in something, in bounded memory.
 
-use crate::{
-    event::{Frame, Stack},
-    text::Name,
-};
+use crate::{event::Frame, text::Name};
 use std::{collections::BTreeMap, sync::Arc};
 
 const CAPACITY: usize = 256;
@@ -49,10 +46,4 @@ impl Culprit {
     pub fn class(&self) -> &str {
         self.class.as_deref().unwrap_or_default()
     }
-}
-
-/// The innermost frame that the application's authors can change, or else the innermost method.
-pub fn own_frame(stack: &Stack) -> Option<&Arc<Frame>> {
-    let methods = || stack.frames.iter().filter(|frame| !frame.method.is_mark());
-    methods().find(|frame| !frame.method.is_in_jdk()).or_else(|| methods().next())
 }

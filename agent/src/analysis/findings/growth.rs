@@ -3,7 +3,7 @@
 use super::{
     Diagnosis, Rule, Severity,
     subject::Subject,
-    words::{SECOND, between, percent, say, sentences, size, time},
+    words::{SECOND, between, percent, say, say_if, sentences, size, time},
 };
 use crate::{
     analysis::Suspect,
@@ -166,7 +166,10 @@ impl Rule for Growth {
         let cycles = jvm.lacks(&[Figure::Cycles]).filter(|_| jvm.is_concurrent());
         let has_lifetimes = jvm.vm.estimated.contains_key(&Figure::Sites)
             && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
-        jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes)
+        let full =
+            "the heap is full, and what filled it came before the attach or too fast to follow";
+        let lacks = jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes);
+        lacks.or(say_if(jvm.heap.is_full(jvm.vm), full))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{
     Diagnosis, Rule,
     causes::Caused,
-    culprits::{Culprit, Culprits, own_frame},
+    culprits::{Culprit, Culprits},
     subject::{Collector, Subject},
     words::{count, percent, say, say_if, sentences, size, total},
 };
@@ -33,7 +33,7 @@ impl Rule for Humongous {
             self.sampled_bytes = self.sampled_bytes.saturating_add(sample.weight_bytes);
             if sample.is_humongous {
                 self.bytes = self.bytes.saturating_add(sample.weight_bytes);
-                if let Some(frame) = own_frame(&sample.stack) {
+                if let Some(frame) = sample.stack.own_frame() {
                     let class = Some(&sample.class);
                     self.sites.add(frame, class, sample.weight_bytes, sample.size_bytes);
                 }

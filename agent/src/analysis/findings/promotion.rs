@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis, Rule,
-    culprits::{Culprit, Culprits, own_frame},
+    culprits::{Culprit, Culprits},
     subject::{Collector, Subject},
     words::{count, percent, say, sentences, size, total},
 };
@@ -81,7 +81,7 @@ impl Rule for Promotion {
                     if object.is_old && !sample.is_humongous {
                         let bytes = object.weight_bytes;
                         self.died_old_bytes = self.died_old_bytes.saturating_add(bytes);
-                        if let Some(frame) = own_frame(&sample.stack) {
+                        if let Some(frame) = sample.stack.own_frame() {
                             self.sites.add(frame, Some(&sample.class), bytes, 0);
                         }
                     }

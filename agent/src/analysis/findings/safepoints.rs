@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis, Rule,
-    culprits::{Culprit, Culprits, own_frame},
+    culprits::{Culprit, Culprits},
     subject::{Collector, Subject},
     words::{MILLISECOND, SECOND, count, percent, say, sentences, time, total},
 };
@@ -106,7 +106,7 @@ impl Rule for SlowSafepoints {
 fn java_frame(sample: &CpuSample) -> Option<&Arc<Frame>> {
     let innermost = sample.stack.frames.iter().find(|frame| !frame.method.is_mark())?;
     (sample.role == ThreadRole::Application && !innermost.method.is_native).then_some(())?;
-    own_frame(&sample.stack)
+    sample.stack.own_frame()
 }
 
 fn counted_loops(jvm: &Subject) -> Option<String> {

@@ -91,7 +91,10 @@ impl<'a> Subject<'a> {
     pub fn unless_full(&self, advice: Vec<String>) -> Vec<String> {
         match self.heap_was_full() {
             true => {
-                vec!["This comes of the full heap, and ends with it. No tuning will help.".into()]
+                vec![
+                    "This is a symptom of the full heap. Tuning the collector will not help."
+                        .into(),
+                ]
             }
             false => advice,
         }

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod collections;
+mod errors;
 mod lifetimes;
 mod planner;
 mod pools;
@@ -15,7 +16,8 @@ use crate::{
     event::{Figure, Kind, Vm},
     probe::{Probe, Program},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+pub use errors::ErrorPlan;
 use planner::Planner;
 use std::collections::HashSet;
 
@@ -30,6 +32,7 @@ pub struct Plan {
     /// To be attached in this order. The probe at something's begin comes after those inside it
     /// and at its end, so that whatever is seen to begin is seen whole.
     pub probes: Vec<Probe>,
+    pub errors: Option<ErrorPlan>,
     pub decoder: Decoder,
     pub assembler: Assembler,
 }
@@ -46,7 +49,7 @@ impl Plan {
         wants: impl Fn(Kind) -> bool,
         usdt: Usdt,
         sampling: Sampling,
-        load: impl FnMut(Program) -> Result<()>,
+        mut load: impl FnMut(Program) -> Result<()>,
     ) -> Result<(Self, Option<Profiler>)> {
         let vm = Vm {
             main: jvm.main(),
@@ -58,7 +61,14 @@ impl Plan {
         let mut planner =
             Planner { jvm, usdt, vm, probes: Vec::new(), decoder: Decoder::default() };
         pools::plan(&mut planner);
-        let profiler = samples::plan(&mut planner, &wants, sampling, load);
+        let mut profiler = samples::plan(&mut planner, &wants, sampling, &mut load);
+        let errors = wants(Kind::Trouble).then(|| {
+            planner.optional(Figure::OutOfMemoryErrors, |_| {
+                let profiler = profiler.as_mut().map_err(|why| anyhow!("{why}"))?;
+                let errors = ErrorPlan::new(jvm, profiler)?;
+                load(Program::OutOfMemory).map(|()| errors)
+            })
+        });
         let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
         if wants(Kind::Allocation) && !is_counted {
             planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
@@ -77,7 +87,7 @@ impl Plan {
             safepoints::plan(&mut planner).context("no USDT probes and no symbols to attach to")?;
         }
 
-        Ok((Self::of(planner, Assembler::new(jvm.collector)), profiler))
+        Ok((Self::of(planner, errors.flatten(), Assembler::new(jvm.collector)), profiler.ok()))
     }
 
     /// Adds the probes for frames of the heap. They do next to nothing until they are told to scan.
@@ -87,16 +97,21 @@ impl Plan {
         usdt: Usdt,
         load: impl FnOnce(Program) -> Result<()>,
     ) -> (Self, Option<Mapper>) {
-        let Self { vm, probes, decoder, assembler } = self;
+        let Self { vm, probes, errors, decoder, assembler } = self;
         let mut planner = Planner { jvm, usdt, vm, probes, decoder };
         let mapper = tiles::plan(&mut planner, load);
-        (Self::of(planner, assembler), mapper)
+        (Self::of(planner, errors, assembler), mapper)
     }
 
-    fn of(Planner { mut vm, probes, decoder, .. }: Planner, assembler: Assembler) -> Self {
+    fn of(
+        Planner { mut vm, probes, decoder, .. }: Planner,
+        errors: Option<ErrorPlan>,
+        assembler: Assembler,
+    ) -> Self {
         let mut named = HashSet::new();
-        let names = probes.iter().rev().map(|probe| &probe.name);
+        let names = probes.iter().rev().chain(errors.iter().flat_map(|it| &it.probes));
+        let names = names.map(|probe| &probe.name);
         vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
-        Self { vm, probes, decoder, assembler }
+        Self { vm, probes, errors, decoder, assembler }
     }
 }

@@ -10,15 +10,16 @@ use anyhow::{Context, Result, anyhow};
 
 const FROM_SAMPLES: &str = "from samples";
 
+/// An error says why stacks cannot be taken.
 pub fn plan(
     planner: &mut Planner,
     wants: impl Fn(Kind) -> bool,
     sampling: Sampling,
     mut load: impl FnMut(Program) -> Result<()>,
-) -> Option<Profiler> {
+) -> Result<Profiler, String> {
     let wants_sites = wants(Kind::AllocationSamples) || wants(Kind::Lifetimes);
     if !wants_sites && !wants(Kind::CpuSamples) {
-        return None;
+        return Err("no stacks are being sampled".into());
     }
     let mut profiler = Profiler::new(planner.jvm, sampling).map_err(|why| format!("{why:#}"));
     let walker = profiler.as_ref().map(drop).map_err(String::clone);
@@ -59,7 +60,7 @@ pub fn plan(
         }
         _ => {}
     }
-    profiler.ok()
+    profiler
 }
 
 /// Generated code that takes memory straight from eden is out of every probe's reach.

@@ -7,6 +7,7 @@ mod allocations;
 mod cache;
 mod classes;
 mod compiled;
+mod errors;
 mod layout;
 mod lockstep;
 mod objects;
@@ -19,8 +20,8 @@ mod threads;
 use super::Jvm;
 use crate::{
     discover::Process,
-    event::{CpuSample, Frame, Stack, ThreadRole, What},
-    probe::SampleRecord,
+    event::{CpuSample, Frame, Stack, ThreadRole, Trouble, What},
+    probe::{Image, SampleRecord},
 };
 use agent_ebpf::{
     sample::{Profile, Sample, Stamp, record_kind},
@@ -31,6 +32,7 @@ pub use allocations::Correction;
 use anyhow::Result;
 use bytemuck::Zeroable;
 use cache::Cache;
+use errors::{Errors, Origin};
 use jiff::Timestamp;
 use objects::Objects;
 use reading::Remote;
@@ -63,6 +65,7 @@ pub struct Profiler {
     threads: Threads,
     allocations: Allocations,
     objects: Objects,
+    errors: Errors,
     tick_ns: u64,
     ticks: Vec<CpuSample>,
 }
@@ -77,9 +80,15 @@ impl Profiler {
             threads: Threads::new(jvm, stack, headers)?,
             allocations: Allocations::new(jvm, headers),
             objects: Objects::default(),
+            errors: Errors::default(),
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
             ticks: Vec::new(),
         })
+    }
+
+    /// Lets the kernel sample `OutOfMemoryError`s.
+    pub(super) fn look_for_errors(&mut self, jvm: &Jvm) -> Result<()> {
+        errors::layout(jvm, &mut self.stacks.classes).map(|layout| self.profile.errors = layout)
     }
 
     /// `clock_zero` is when the kernel's clock read 0.
@@ -87,6 +96,7 @@ impl Profiler {
         &mut self,
         record: SampleRecord,
         memory: &File,
+        image: &Image,
         process: &Process,
         clock_zero: Timestamp,
     ) {
@@ -105,6 +115,16 @@ impl Profiler {
                     let sample =
                         self.allocations.add(header, time(header.stamp), stack, class, thread);
                     return self.objects.add(header, sample);
+                }
+                if header.stamp.kind == record_kind::OUT_OF_MEMORY {
+                    let classes = &mut self.stacks.classes;
+                    let origin = match header.class {
+                        0 => Origin::Vm(image.string(header.object)),
+                        class => {
+                            Origin::Constructor(classes.class(memory, class, header.class_stamp))
+                        }
+                    };
+                    return self.errors.add(origin, &stack, self.threads.name(memory, header));
                 }
                 let role = self.threads.role(memory, process, header);
                 if role != ThreadRole::Application {
@@ -129,11 +149,12 @@ impl Profiler {
         allocations.into_iter().chain(ticks).collect()
     }
 
-    /// What is gathered over a second: the bytes that no sample took, and the objects' fates.
+    /// What is gathered over a second: the bytes that no sample took, objects' fates, and errors.
     pub fn take_totals(&mut self, memory: &File) -> Vec<What> {
         self.allocations.settle(Timestamp::now());
         let mut events = self.take_samples(memory);
         events.extend(self.objects.take_news().map(What::Lifetimes));
+        events.extend(self.errors.take().map(|it| What::Trouble(Trouble::OutOfMemory(it))));
         events
     }
 

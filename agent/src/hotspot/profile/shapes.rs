@@ -2,7 +2,7 @@
 
 use super::Remote;
 use crate::hotspot::{Jvm, java_threads::tlab_field};
-use agent_ebpf::Peek;
+use agent_ebpf::{Peek, errors::ClassBits};
 use anyhow::Result;
 
 /// All that the heap itself tells of where an object came from.
@@ -70,6 +70,17 @@ impl Headers {
             buffer_start: tlab_field(jvm, "_start")?,
             buffer_top: tlab_field(jvm, "_top")?,
         })
+    }
+
+    /// For the kernel.
+    pub fn class_bits(self) -> ClassBits {
+        let (offset, right) = if self.is_compact { (0, 42) } else { (8, 0) };
+        match self.classes {
+            Some(Compression { base, shift }) => {
+                ClassBits { offset, right, mask: u32::MAX.into(), left: shift, base }
+            }
+            None => ClassBits { offset, mask: u64::MAX, ..ClassBits::default() },
+        }
     }
 
     /// The objects in a thread's TLAB, in the order of their allocation, as far as they can be read.

@@ -52,6 +52,10 @@ impl Purse {
         self.balance_ns >= MOST_SAVED_NS
     }
 
+    pub fn is_in_debt(&self) -> bool {
+        self.balance_ns < 0.0
+    }
+
     /// The JVM has used `cpu` in `time`.
     pub fn earn(&mut self, cpu: Duration, time: Duration) {
         let early = time.min(self.head_start);

@@ -3,8 +3,10 @@
 //! A probe costs its trap even if its program returns at once, so nothing less would do.
 
 mod budget;
+mod errors;
 mod gaps;
 mod haste;
+mod meter;
 mod total;
 
 use crate::{
@@ -16,15 +18,12 @@ use agent_ebpf::{Counters, metadata::mix};
 use anyhow::Result;
 pub use budget::Budget;
 use budget::Purse;
+pub use errors::ErrorProbes;
 use gaps::{Gaps, Span, Weights};
 use haste::Haste;
+use meter::{Income, SWITCH_NS, cost_ns};
 use std::{fs::File, sync::Once, time::Duration};
 use total::Total;
-
-/// What a hit costs beside its program's run, which is measured. See docs/overhead.md.
-const TRAP_NS: u64 = if cfg!(target_arch = "x86_64") { 1500 } else { 4000 };
-/// The copy of a page of code, and the TLB flushes, as the probes go off and on.
-const SWITCH_NS: u64 = 100_000;
 
 /// Gaps differ in length, so that they keep step with no timer of the application's.
 const SHORTEST_GAP_NS: u64 = 500_000_000;
@@ -35,7 +34,6 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(2);
 const LEAST_EXTENSION: Duration = Duration::from_millis(30);
 /// A window that is to end sooner than this is ended with haste.
 const SOON: Duration = Duration::from_secs(1);
-const EARNING_INTERVAL_NS: u64 = 400_000_000;
 
 const NOW_PART_TIME: &str = "to stay within --overhead-budget, allocation is now sampled only part \
     of the time; raise it to see rare sites sooner";
@@ -55,8 +53,7 @@ pub struct Duty {
     total: Total,
     /// The counters when the probes were last paid for, and that time.
     paid: (Counters, u64),
-    /// The JVM's CPU time when it last earned, and that time.
-    earned: (Duration, u64),
+    income: Income,
     /// The one that is under way, or that the next samples are to stand for.
     gap: Option<Gap>,
     haste: Option<Haste>,
@@ -81,7 +78,7 @@ impl Duty {
             gaps: Gaps::default(),
             total: Total::new(threads),
             paid: (Counters::default(), now),
-            earned: (process.cpu_time().unwrap_or_default(), now),
+            income: Income::new(process),
             gap: None,
             haste: Haste::begin(),
             is_first: true,
@@ -91,7 +88,7 @@ impl Duty {
 
     /// To be called before each drain: may take the probes off. Tells how to weight a gap that is over.
     pub fn settle(&mut self, jvm: &mut Probed, is_last: bool) -> Result<Option<Correction>> {
-        self.earn(jvm.process);
+        self.income.credit(&mut self.purse, jvm.process);
         if self.gap.as_ref().is_some_and(|gap| !gap.has_ended) {
             self.total.read_if_due(jvm, is_last)?;
             return Ok(is_last.then(|| self.weigh(monotonic_ns(), Span::default())).flatten());
@@ -105,7 +102,7 @@ impl Duty {
         if is_spent {
             jvm.attachment.suspend();
             // They may have stayed on for a while yet.
-            let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_allocation_ns;
+            let last_hit_ns = jvm.kernel.counters(&jvm.attachment)?.last_paid_hit_ns;
             let more = self.pay_late(jvm, last_hit_ns)?;
             watched =
                 Span { ns: watched.ns + more.ns, bytes: watched.bytes.saturating_add(more.bytes) };
@@ -139,16 +136,11 @@ impl Duty {
                 return Duration::MAX;
             }
             let haste = Haste::begin();
-            let resumed = jvm.kernel.resume(&mut jvm.attachment, jvm.process.pid(), &jvm.image);
-            match resumed {
-                // A pid names this process only for as long as it lives.
-                _ if !jvm.process.is_alive() => jvm.attachment.suspend(),
-                Ok(()) => (gap.has_ended, self.paid.1, self.haste) = (true, monotonic_ns(), haste),
-                // As when the JVM is exiting. The gap goes on, and is weighted like any other.
-                Err(why) => {
-                    log::debug!("JVM {}: {why:#}", jvm.process.pid());
-                    gap.ends_ns = now + GAP_SPREAD_NS;
-                }
+            if resume(&jvm.kernel, &mut jvm.attachment, jvm.process, &jvm.image) {
+                (gap.has_ended, self.paid.1, self.haste) = (true, monotonic_ns(), haste);
+            } else {
+                // The gap goes on, and is weighted like any other.
+                gap.ends_ns = now + GAP_SPREAD_NS;
             }
             self.purse.pay(SWITCH_NS);
         }
@@ -160,15 +152,6 @@ impl Duty {
     /// Since the attach, as of the last look at the threads. The probes may have counted more.
     pub fn allocated_bytes(&self) -> u64 {
         self.total.bytes()
-    }
-
-    fn earn(&mut self, process: &Process) {
-        let (now, (cpu_before, then)) = (monotonic_ns(), self.earned);
-        if !self.purse.is_full() && now - then >= EARNING_INTERVAL_NS {
-            let cpu = process.cpu_time().unwrap_or(cpu_before);
-            self.purse.earn(cpu.saturating_sub(cpu_before), Duration::from_nanos(now - then));
-            self.earned = (cpu, now);
-        }
     }
 
     /// For the hits up to `now`. Returns the time and the bytes that they covered.
@@ -187,11 +170,8 @@ impl Duty {
     fn advance(&mut self, jvm: &Probed, now: u64) -> Result<(u64, Span)> {
         let counters = jvm.kernel.counters(&jvm.attachment)?;
         let (before, then) = std::mem::replace(&mut self.paid, (counters, now));
-        let gain = |field: fn(&Counters) -> u64| field(&counters).saturating_sub(field(&before));
-        // A program that runs slowly has found the caches cold, and so has its trap.
-        let cost_ns =
-            gain(|it| it.allocation_hits) * TRAP_NS + gain(|it| it.allocation_run_ns) * 5 / 4;
-        Ok((cost_ns, Span { ns: now.saturating_sub(then), bytes: gain(|it| it.watched_bytes) }))
+        let bytes = counters.watched_bytes.saturating_sub(before.watched_bytes);
+        Ok((cost_ns(&before, &counters), Span { ns: now.saturating_sub(then), bytes }))
     }
 
     /// Closes the account of the gap, if there was one.
@@ -207,4 +187,15 @@ impl Duty {
     fn unwatched_bytes(&self) -> u64 {
         self.total.bytes().saturating_sub(self.paid.0.watched_bytes)
     }
+}
+
+/// Returns whether the probes are on again. They cannot be put on a JVM that is exiting.
+fn resume(kernel: &Kernel, attachment: &mut Attachment, process: &Process, image: &Image) -> bool {
+    let resumed = kernel.resume(attachment, process.pid(), image);
+    // A pid names this process only for as long as it lives.
+    if !process.is_alive() {
+        attachment.suspend();
+        return false;
+    }
+    resumed.inspect_err(|why| log::debug!("JVM {}: {why:#}", process.pid())).is_ok()
 }

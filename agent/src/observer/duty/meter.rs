@@ -1,0 +1,40 @@
+//! What probes have cost a JVM, and what its running has earned for them.
+
+use super::Purse;
+use crate::{discover::Process, probe::monotonic_ns};
+use agent_ebpf::Counters;
+use std::time::Duration;
+
+/// What a hit costs beside its program's run, which is measured. See docs/overhead.md.
+const TRAP_NS: u64 = if cfg!(target_arch = "x86_64") { 1500 } else { 4000 };
+/// The copy of a page of code, and the TLB flushes, as the probes go off and on.
+pub const SWITCH_NS: u64 = 100_000;
+const EARNING_INTERVAL_NS: u64 = 400_000_000;
+
+/// The JVM's CPU time when it last earned, and that time.
+pub struct Income {
+    cpu: Duration,
+    time_ns: u64,
+}
+
+impl Income {
+    pub fn new(process: &Process) -> Self {
+        Self { cpu: process.cpu_time().unwrap_or_default(), time_ns: monotonic_ns() }
+    }
+
+    pub fn credit(&mut self, purse: &mut Purse, process: &Process) {
+        let now = monotonic_ns();
+        if !purse.is_full() && now - self.time_ns >= EARNING_INTERVAL_NS {
+            let cpu = process.cpu_time().unwrap_or(self.cpu);
+            purse.earn(cpu.saturating_sub(self.cpu), Duration::from_nanos(now - self.time_ns));
+            *self = Self { cpu, time_ns: now };
+        }
+    }
+}
+
+/// Of the hits between two readings.
+pub fn cost_ns(before: &Counters, after: &Counters) -> u64 {
+    // A program that runs slowly has found the caches cold, and so has its trap.
+    after.paid_hits.saturating_sub(before.paid_hits) * TRAP_NS
+        + after.paid_run_ns.saturating_sub(before.paid_run_ns) * 5 / 4
+}
