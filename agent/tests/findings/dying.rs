@@ -76,8 +76,7 @@ fn a_leak_stays_found_once_it_has_filled_the_heap_and_after_that_is_over() {
         thread::sleep(Duration::from_millis(100));
     });
     while run.java.ask("leak 2000").is_empty() {}
-    // For longer than the line stays a suspect, now that it adds nothing.
-    run.until("heap_full", |run| run.ask(&["churn 1000"]));
+    run.until("out_of_memory", |run| run.ask(&["churn 1000"]));
     let jvm = run.until_summary("the suspect to go", |run, jvm| {
         run.ask(&["churn 1000"]);
         thread::sleep(Duration::from_millis(200));

@@ -10,7 +10,7 @@ const OLD_FULL: u64 = 95;
 /// Reserves and fragments can keep the rest from a JVM that has run out.
 const FULL_ONCE_OUT: u64 = 75;
 
-const MAX_ALLOCATION_READINGS: usize = 256;
+const MAX_COUNTS: usize = 256;
 
 /// Bytes in use.
 #[derive(Clone, Copy)]
@@ -40,10 +40,18 @@ pub struct Occupancy {
     pub full_at: Option<Timestamp>,
     has_run_out: bool,
     has_marked: bool,
-    allocated: VecDeque<(Timestamp, u64)>,
-    /// The cycles since the last count of allocation: the first's begin, the least left, how many.
-    cycles: Option<(Timestamp, Level, u64)>,
+    counts: VecDeque<Count>,
+    /// The concurrent cycles so far that freed memory.
+    cycles: u64,
+    /// Of the major cycles since the last count: the first's begin, and the least that one left.
+    majors: Option<(Timestamp, Level)>,
     earlier_estimate: Option<Level>,
+}
+
+struct Count {
+    time: Timestamp,
+    allocated_bytes: u64,
+    cycles: u64,
 }
 
 impl Level {
@@ -95,9 +103,10 @@ impl Occupancy {
                     return;
                 };
                 self.lower(left);
+                self.cycles += 1;
                 if cycle.kind == CycleKind::Major {
-                    let (_, least, count) = self.cycles.get_or_insert((event.time, left, 0));
-                    (*least, *count) = (least.lowest(left), *count + 1);
+                    let (_, least) = self.majors.get_or_insert((event.time, left));
+                    *least = least.lowest(left);
                 }
             }
             What::Allocation { allocated_bytes, .. } => self.count(event.time, *allocated_bytes),
@@ -130,22 +139,37 @@ impl Occupancy {
 
     /// A concurrent cycle leaves what is live, and all that was allocated while it ran.
     fn count(&mut self, time: Timestamp, allocated_bytes: u64) {
-        if let Some((began, left, cycles)) = self.cycles.take()
-            && let Some(&(_, before)) = self.allocated.iter().rfind(|it| it.0 <= began)
+        let (majors, cycles) = (self.majors.take(), self.cycles);
+        let since = majors.map_or(time, |(began, _)| began);
+        if let Some(before) = self.counts.iter().rfind(|count| count.time <= since)
+            && cycles > before.cycles
         {
-            let each = allocated_bytes.saturating_sub(before) / cycles;
-            let estimate =
-                Level { heap: left.heap.saturating_sub(each), old: left.old.saturating_sub(each) };
+            let each =
+                allocated_bytes.saturating_sub(before.allocated_bytes) / (cycles - before.cycles);
             self.allocated_per_cycle = Some(each);
-            // The count can lag behind a burst, so it takes two estimates.
-            if let Some(earlier) = self.earlier_estimate.replace(estimate) {
-                self.live = Some((estimate.lowest(earlier), Proof::Cycles));
-            }
+            majors.inspect(|&(_, Level { heap, old })| {
+                self.estimate(Level {
+                    heap: heap.saturating_sub(each),
+                    old: old.saturating_sub(each),
+                })
+            });
         }
-        if self.allocated.len() == MAX_ALLOCATION_READINGS {
-            self.allocated.pop_front();
+        if self.counts.len() == MAX_COUNTS {
+            self.counts.pop_front();
         }
-        self.allocated.push_back((time, allocated_bytes));
+        self.counts.push_back(Count { time, allocated_bytes, cycles });
+    }
+
+    /// The count can lag behind a burst, so the level moves only as far as two estimates agree.
+    fn estimate(&mut self, latest: Level) {
+        let Some(earlier) = self.earlier_estimate.replace(latest) else { return };
+        let (low, high) = (latest.lowest(earlier), latest.heap.max(earlier.heap));
+        let level = match self.live {
+            Some((live, _)) if (low.heap..=high).contains(&live.heap) => return,
+            Some((live, _)) if live.heap > high => Level { heap: high, ..low },
+            _ => low,
+        };
+        self.live = Some((level, Proof::Cycles));
     }
 }
 

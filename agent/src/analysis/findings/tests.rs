@@ -2,6 +2,7 @@
 
 use super::{
     FindingKind::{self, *},
+    Severity::Critical,
     words::{MILLISECOND, SECOND},
 };
 use crate::{
@@ -116,6 +117,67 @@ fn what_cannot_happen_under_a_collector_is_not_called_unchecked() {
     };
     assert_eq!(unchecked("CMS"), [(PrematurePromotion, "why".into())]);
     assert_eq!(unchecked("ZGC"), []);
+}
+
+fn failure() -> What {
+    What::Trouble(Trouble::EvacuationFailures { pauses: Tally::one(2 * SECOND) })
+}
+
+fn full_collection(ns: u64, left_mib: u64) -> What {
+    let pools = [pool(Role::Old, 1000 * MIB, left_mib * MIB)];
+    let What::Pause(full) = pause(CollectionKind::Full, "any", ns, &pools) else { unreachable!() };
+    What::Pause(Pause { time_to_safepoint_ns: Some(0), ..full })
+}
+
+#[test]
+fn a_full_heap_comes_first_and_is_the_only_advice_on_its_symptoms() {
+    let after =
+        |left_mib| history(vm("G1"), 2, [full_collection(1, left_mib), failure()]).findings();
+    let advises_tuning = |all: &super::Findings| {
+        all.findings.iter().any(|it| it.advice.concat().contains("G1ReservePercent"))
+    };
+    assert!(advises_tuning(&after(600)) && !advises_tuning(&after(910)));
+    let ranked = Vec::from_iter(after(910).findings.iter().map(|it| (it.kind, it.severity)));
+    assert_eq!(ranked, [(HeapFull, Critical), (EvacuationFailure, Critical)]);
+}
+
+#[test]
+fn thrashing_takes_half_the_time_in_three_pauses_of_any_length() {
+    let thrashes = |seconds_apart, ms: u64, count| {
+        let pauses = vec![full_collection(ms * MILLISECOND, 500); count];
+        found(vm("Serial"), seconds_apart, pauses.into_iter().chain([cycle(0)])) == [GcThrashing]
+    };
+    assert!(thrashes(1, 600, 5) && thrashes(60, 40_000, 3));
+    assert!(!thrashes(1, 400, 100) && !thrashes(60, 59_000, 2));
+}
+
+#[test]
+fn what_is_allocated_during_a_cycle_is_not_taken_for_live() {
+    let with_rate = |mib_per_cycle: u64| {
+        let stalls = Trouble::AllocationStalls { stalls: Tally::one(1), stalled_ns: Some(1) };
+        let round = |n: u64| {
+            let allocated_bytes = n * mib_per_cycle * MIB;
+            let count = What::Allocation { allocated_bytes, allocated_objects: None };
+            [cycle(980 * MIB), count, What::Trouble(stalls.clone())]
+        };
+        let all = history(vm("ZGC"), 1, (0..5).flat_map(round)).findings().findings;
+        Vec::from_iter(all.iter().map(|it| (it.kind, it.title.contains("allocate faster"))))
+    };
+    assert_eq!(with_rate(300), [(AllocationStall, true)]);
+    assert_eq!(with_rate(3), [(HeapFull, false), (AllocationStall, false)]);
+}
+
+#[test]
+fn a_finding_is_over_after_five_minutes_without_a_sign_and_keeps_its_times() {
+    let after = |minutes| {
+        let events = [failure(), failure()].into_iter().chain(vec![cycle(0); minutes]);
+        let finding = history(vm("G1"), 60, events).findings().findings.remove(0);
+        (finding.is_active, finding.first_seen.as_second(), finding.last_seen.as_second())
+    };
+    assert_eq!(
+        (after(4), after(5), after(500)),
+        ((true, 60, 120), (false, 60, 120), (false, 60, 120))
+    );
 }
 
 fn any_event() -> impl Strategy<Value = What> {

@@ -1,17 +1,20 @@
-//! An application that spends most of its time waiting for the collector.
+//! A collector that takes most of the time, and leaves the application little.
 
 use super::{
     Diagnosis, Rule, Severity, Subject,
     words::{SECOND, between, count, percent, say, say_if, sentences, size, time},
 };
-use crate::event::{CollectionKind, Event, Figure, Pause, Role, Trouble, What};
+use crate::{
+    analysis::share,
+    event::{CollectionKind, Event, Figure, Pause, Role, Trouble, What},
+};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::VecDeque;
 
 /// The window reaches back until it has both, so that it fits pauses of any length.
 const LEAST_WINDOW_NS: u64 = 3 * SECOND;
 const LEAST_WAITS: u64 = 3;
-const MAX_SLICES: usize = 16;
+const MAX_SLICES: usize = 64;
 
 /// Whoever asks for these collections is the cause, and not the heap.
 const REQUESTED: &[&str] = &[
@@ -26,8 +29,23 @@ const REQUESTED: &[&str] = &[
 pub struct Thrashing {
     /// The waits that began within about a second of each time.
     slices: VecDeque<(Timestamp, Waits)>,
-    /// The worst window of this spell of thrashing, and its length.
-    worst: Option<(Waits, u64)>,
+    /// Of this spell of thrashing.
+    worst: Option<Window>,
+}
+
+/// They overlap, so each is judged by itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    Pauses,
+    Stalls,
+    Cycles,
+}
+
+#[derive(Clone, Copy)]
+struct Window {
+    sort: Sort,
+    waits: Waits,
+    length_ns: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,6 +54,8 @@ struct Waits {
     full_pauses: u64,
     /// Seconds that had stalls. Their number would go by the number of threads.
     stalls: u64,
+    cycles: u64,
+    cycling_ns: u64,
     paused_ns: u64,
     stalled_ns: u64,
     freed_bytes: u64,
@@ -61,14 +81,30 @@ impl Waits {
         self.pauses += more.pauses;
         self.full_pauses += more.full_pauses;
         self.stalls += more.stalls;
+        self.cycles += more.cycles;
+        self.cycling_ns = self.cycling_ns.saturating_add(more.cycling_ns);
         self.paused_ns = self.paused_ns.saturating_add(more.paused_ns);
         self.stalled_ns = self.stalled_ns.saturating_add(more.stalled_ns);
         self.freed_bytes = self.freed_bytes.saturating_add(more.freed_bytes);
     }
 
-    /// A stall goes on through the pauses of the cycle that it waits for.
+    /// How many there were of one sort, and their time.
+    fn of_sort(&self, sort: Sort) -> (u64, u64) {
+        match sort {
+            Sort::Pauses => (self.pauses, self.paused_ns),
+            Sort::Stalls => (self.stalls, self.stalled_ns),
+            Sort::Cycles => (self.cycles, self.cycling_ns),
+        }
+    }
+}
+
+impl Window {
     fn lost_ns(&self) -> u64 {
-        self.paused_ns.max(self.stalled_ns)
+        self.waits.of_sort(self.sort).1.min(self.length_ns)
+    }
+
+    fn share(&self) -> f64 {
+        share(self.lost_ns(), self.length_ns)
     }
 }
 
@@ -81,14 +117,13 @@ impl Thrashing {
         self.slices.drain(..self.slices.len().saturating_sub(MAX_SLICES));
     }
 
-    fn window(&self, now: Timestamp) -> Option<(Waits, u64)> {
-        let mut sum = Waits::default();
+    fn window(&self, now: Timestamp, sort: Sort) -> Option<Window> {
+        let mut waits = Waits::default();
         self.slices.iter().rev().find_map(|&(start, slice)| {
-            sum.add(slice);
+            waits.add(slice);
             let length_ns = between(start, now);
-            let waits = if sum.stalled_ns > sum.paused_ns { sum.stalls } else { sum.pauses };
-            (length_ns >= LEAST_WINDOW_NS && waits >= LEAST_WAITS)
-                .then(|| (sum, length_ns.max(sum.lost_ns())))
+            (length_ns >= LEAST_WINDOW_NS && waits.of_sort(sort).0 >= LEAST_WAITS)
+                .then_some(Window { sort, waits, length_ns })
         })
     }
 }
@@ -103,32 +138,39 @@ impl Rule for Thrashing {
                 let began = event.time.checked_sub(since).unwrap_or(event.time);
                 (began, Some(Waits { stalls: 1, stalled_ns, ..Waits::default() }))
             }
+            What::Cycle(cycle) => (
+                event.time,
+                Some(Waits { cycles: 1, cycling_ns: cycle.duration_ns, ..Waits::default() }),
+            ),
             _ => return false,
         };
         waits.map(|waits| self.note(began, waits)).is_some()
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
-        let share = |&(waits, ns): &(Waits, u64)| crate::analysis::share(waits.lost_ns(), ns);
-        let latest = self.window(jvm.now).filter(|window| share(window) >= 0.5);
+        let over = |sort, least| self.window(jvm.now, sort).filter(|it| it.share() >= least);
+        // Shenandoah slows threads down unseen. Cycles without a break are no fault if they make room.
+        let cycles = || over(Sort::Cycles, 0.8).filter(|_| jvm.heap.is_full(jvm.vm));
+        let latest = over(Sort::Pauses, 0.5).or(over(Sort::Stalls, 0.5)).or_else(cycles);
+        let badness = |it: &Window| (it.sort != Sort::Cycles, it.share());
         self.worst =
-            latest.map(|it| self.worst.filter(|old| share(old) > share(&it)).unwrap_or(it));
-        let (waits, length_ns) = self.worst?;
-        let (lost, length) = (percent(waits.lost_ns(), length_ns), time(length_ns));
-        let is_stalled = waits.stalled_ns > waits.paused_ns;
+            latest.map(|it| self.worst.filter(|old| badness(old) > badness(&it)).unwrap_or(it));
+        let worst @ Window { sort, waits, length_ns } = self.worst?;
+        let span = format!("{} of {}", percent(worst.lost_ns(), length_ns), time(length_ns));
         Some(Diagnosis {
             severity: Severity::Critical,
-            title: "The application spends most of its time waiting for the collector.".into(),
+            title: match sort {
+                Sort::Cycles => "The collector runs almost without a break, and frees little.",
+                _ => "The application spends most of its time waiting for the collector.",
+            }
+            .into(),
             evidence: sentences([
-                Some(match is_stalled {
-                    true => {
-                        format!("At its worst, threads waited for memory for {lost} of {length}.")
-                    }
-                    false => {
-                        format!("At its worst, collections stopped it for {lost} of {length}.")
-                    }
+                Some(match sort {
+                    Sort::Pauses => format!("At its worst, collections stopped it for {span}."),
+                    Sort::Stalls => format!("At its worst, threads waited for memory for {span}."),
+                    Sort::Cycles => format!("At its worst, concurrent cycles ran for {span}."),
                 }),
-                (!is_stalled).then(|| {
+                (sort == Sort::Pauses).then(|| {
                     format!(
                         "That was {}, {} of them full, which freed {} each on average.",
                         count(waits.pauses, "pause"),

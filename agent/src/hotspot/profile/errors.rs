@@ -8,7 +8,7 @@ use crate::{
 };
 use agent_ebpf::errors::{ErrorLayout, Threads};
 use anyhow::{Context, Result};
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{mem, sync::Arc};
 
 /// In a second. Further ones are told apart only by their kind.
 const MAX_STACKS: usize = 16;
@@ -22,8 +22,9 @@ const MAX_KNOWN_CLASSES: u64 = 64;
 /// Below `Object`, `Throwable`, `Error` and `VirtualMachineError`.
 const DEPTH: u64 = 4;
 
+/// In the order in which they were first met, each with its stack's id.
 #[derive(Default)]
-pub struct Errors(BTreeMap<(Shortage, u64), OutOfMemory>);
+pub struct Errors(Vec<(u64, OutOfMemory)>);
 
 /// Where an error comes from.
 pub enum Origin {
@@ -70,22 +71,21 @@ impl Errors {
                 (kind, frames)
             }
         };
-        let has_room = self.0.len() < MAX_STACKS || self.0.contains_key(&(kind, stack.id));
+        let find = |id| self.0.iter().position(|it| (it.0, it.1.kind) == (id, kind));
+        let has_room = self.0.len() < MAX_STACKS || find(stack.id).is_some();
         let (id, frames) = if has_room { (stack.id, frames) } else { (0, &[][..]) };
+        if let Some(known) = find(id) {
+            return self.0[known].1.count += 1;
+        }
         let name = |frame: &Arc<Frame>| Name::from(frame.to_string());
-        let errors = self.0.entry((kind, id)).or_insert_with(|| OutOfMemory {
-            kind,
-            count: 0,
-            site: Stack::new(frames.into()).own_frame().map(name),
-            thread,
-            stack: frames.iter().take(MAX_FRAMES).map(name).collect(),
-        });
-        errors.count += 1;
+        let site = Stack::new(frames.into()).own_frame().map(name);
+        let stack = frames.iter().take(MAX_FRAMES).map(name).collect();
+        self.0.push((id, OutOfMemory { kind, count: 1, site, thread, stack }));
     }
 
     /// Those since the last call.
     pub fn take(&mut self) -> impl Iterator<Item = OutOfMemory> + use<> {
-        mem::take(&mut self.0).into_values()
+        mem::take(&mut self.0).into_iter().map(|(_, errors)| errors)
     }
 }
 
