@@ -89,6 +89,8 @@ impl Occupancy {
                 }
                 self.lower(left);
             }
+            // Shenandoah marks in stretches, with nothing freed between them.
+            What::Cycle(cycle) if cycle.kind == CycleKind::Mark && &*vm.collector != "G1" => return,
             // Between two markings, mixed collections have freed all that the first found dead.
             What::Cycle(cycle) if cycle.kind == CycleKind::Mark => {
                 let has_marked = std::mem::replace(&mut self.has_marked, true);

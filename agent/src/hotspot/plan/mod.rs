@@ -63,9 +63,9 @@ impl Plan {
         pools::plan(&mut planner);
         let mut profiler = samples::plan(&mut planner, &wants, sampling, &mut load);
         let errors = wants(Kind::Trouble).then(|| {
-            planner.optional(Figure::OutOfMemoryErrors, |_| {
+            planner.optional(Figure::OutOfMemoryErrors, |planner| {
                 let profiler = profiler.as_mut().map_err(|why| anyhow!("{why}"))?;
-                let errors = ErrorPlan::new(jvm, profiler)?;
+                let errors = ErrorPlan::new(planner, profiler)?;
                 load(Program::OutOfMemory).map(|()| errors)
             })
         });
