@@ -4,7 +4,7 @@ use super::{Planner, allocation, lifetimes};
 use crate::{
     event::{Figure, Kind},
     hotspot::{Profiler, Sampling, collector::Collector},
-    probe::Program,
+    probe::{Linux, Program},
 };
 use anyhow::{Context, Result, anyhow};
 
@@ -27,6 +27,7 @@ pub fn plan(
     if wants(Kind::CpuSamples) {
         planner.optional(Figure::Methods, |planner| {
             sampling.cpu.context("turned off by --cpu-interval")?;
+            Linux::running()?.allows_timer()?;
             walker().map(|()| planner.estimated(Figure::Methods, FROM_SAMPLES))
         });
     }
