@@ -16,6 +16,8 @@ pub struct MetadataLayout {
     pub name_index: u64,
     pub bytecode: u64,
     pub holder: u64,
+    /// Of a constant pool. Each redefinition of its class raises it.
+    pub pool_version: u64,
     pub class_name: u64,
     /// The bits of a symbol's first word that never change. They hold a random hash.
     pub symbol_mask: u64,
@@ -37,9 +39,11 @@ impl MetadataLayout {
     pub fn stamp_method(&self, memory: &impl Peek, method: u64) -> Option<StampedMethod> {
         let const_method: u64 = memory.at(method, self.const_method)?;
         let indexes: u32 = memory.at(const_method, self.name_index)?;
-        let holder = memory.at(memory.at(const_method, self.constants)?, self.holder)?;
-        let class = self.stamp_class(memory, holder)?;
-        let stamp = mix(mix(const_method, indexes.into()), class.into());
+        let pool = memory.at(const_method, self.constants)?;
+        // A class's third version can get the very addresses of its first.
+        let version: u32 = memory.at(pool, self.pool_version)?;
+        let known = mix(const_method, u64::from(version) << 32 | u64::from(indexes));
+        let stamp = mix(known, self.stamp_class(memory, memory.at(pool, self.holder)?)?.into());
         Some(StampedMethod { stamp: (stamp >> 32) as u32, const_method })
     }
 }

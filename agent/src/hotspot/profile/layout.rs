@@ -56,6 +56,8 @@ fn metadata(jvm: &Jvm) -> Result<MetadataLayout> {
         name_index: field("ConstMethod::_name_index")?,
         bytecode: jvm.structs.size_of("ConstMethod")?,
         holder: field("ConstantPool::_pool_holder")?,
+        // No table has it, but it follows the length in every release.
+        pool_version: field("ConstantPool::_length")?.wrapping_add(4),
         class_name: field("Klass::_name")?,
         symbol_mask: !(0xffff << (8 * reference_count.min(6))),
     })
