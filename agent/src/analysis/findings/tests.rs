@@ -20,7 +20,8 @@ const MIB: u64 = 1 << 20;
 
 fn vm(collector: &str) -> Vm {
     let (jdk, collector) = ("21.0.1".into(), collector.into());
-    Vm { jdk, collector, max_heap_bytes: Some(1000 * MIB), ..Vm::default() }
+    let (max_heap_bytes, earlier_out_of_memory_errors) = (Some(1000 * MIB), Some(0));
+    Vm { jdk, collector, max_heap_bytes, earlier_out_of_memory_errors, ..Vm::default() }
 }
 
 fn history(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> History {
