@@ -20,9 +20,9 @@ macro_rules! assets {
 
 const STYLES: &[(&str, &str)] = assets!(".css": "theme" "layout" "heap" "details");
 const SCRIPTS: &[(&str, &str)] = assets!(".js":
-    "dom" "feed" "findings" "flame" "folding" "format" "frames" "heapmap" "history" "inspector"
-    "keys" "main" "overview" "paint" "palette" "player" "source" "space" "state" "tables"
-    "timeline" "transport"
+    "address" "answer" "dom" "feed" "findings" "flame" "folding" "format" "frames" "heapmap"
+    "history" "inspector" "keys" "main" "notices" "overview" "paint" "palette" "picker" "player"
+    "source" "space" "spans" "state" "tables" "timeline" "transport"
 );
 
 /// Trusted types keep any text from being parsed as HTML.

@@ -28,6 +28,7 @@ interface Total {
 }
 
 interface Summary extends Named {
+  instance?: string | null;
   jdk: string;
   collector: string;
   max_heap_bytes: number | null;
@@ -39,14 +40,26 @@ interface Summary extends Named {
   pauses: Percentiles | null;
   pools: { role: string; used_bytes: number; committed_bytes: number }[];
   allocated_bytes: Total | null;
-  gathering: { frames: number; raced_frames: number; probe_ns: number; agent_ns: number };
+  gathering: {
+    frames: number;
+    raced_frames: number;
+    skipped_frames: number;
+    probe_ns: number;
+    agent_ns: number;
+  };
+  allocation: SitesAnswer | null;
+  gaps?: { since: string; until: string | null }[];
   findings: Finding[];
+  checked: { kind: string; name: string }[];
   unchecked: { kind: string; reason: string }[];
   lost: { handlers: Record<string, number> } & Record<string, unknown>;
 }
 
 interface Finding {
   severity: "warning" | "critical";
+  is_active: boolean;
+  first_seen: string;
+  last_seen: string;
   title: string;
   evidence: string[];
   advice: string[];
@@ -90,6 +103,7 @@ interface Span {
   cause: string | null;
   count: number;
   total_ns: number;
+  heap: { used_before_bytes: number; used_after_bytes: number; committed_bytes: number } | null;
 }
 
 interface HeapUse {
@@ -110,6 +124,7 @@ interface SiteName {
 }
 
 interface SiteRow extends SiteName {
+  id: string;
   bytes: number;
   objects: number;
   share: number;
@@ -135,16 +150,19 @@ interface SitesAnswer {
   live_sites?: SiteRow[] | null;
   suspects?: Suspect[] | null;
   threads?: { name: string; bytes: number; objects: number }[];
+  row_counts?: Record<"sites" | "threads" | "suspects", number>;
 }
 
 interface MethodRow {
   method: string;
+  signature: string;
+  is_native: boolean;
   self_ns: number;
   total_ns: number;
   self_share: number;
   total_share: number;
 }
 interface MethodsAnswer {
-  methods?: MethodRow[];
-  native_methods?: MethodRow[];
+  ranking?: MethodRow[];
+  row_count?: number;
 }

@@ -1,8 +1,9 @@
 // Flame graphs of folded stacks, with the outermost frame at the top.
 
-import { buttons, byId, el, empty, fill, tip } from "./dom.js";
+import { blank, staleness } from "./answer.js";
+import { buttons, byId, el, fill, tip } from "./dom.js";
 import { MEASURE_FIGURES, pullProfile } from "./feed.js";
-import { bytes, duration, percent, sentence, splitPackage } from "./format.js";
+import { bytes, count, duration, percent, sentence, splitPackage } from "./format.js";
 import { changed, onSession, state } from "./state.js";
 
 /** @import { Session } from "./state.js" */
@@ -22,6 +23,8 @@ let parsed = { root: parse("") };
 let zoom = [];
 /** @type {{call: Call, button: HTMLButtonElement, depth: number}[]} */
 let boxes = [];
+/** What the graph was last drawn for. @type {{session?: Session, failure?: string | null}} */
+let drawn = {};
 
 /** @param {string} folded */
 function parse(folded) {
@@ -80,7 +83,7 @@ function addBox(call, depth, left, share) {
   const letters = [...call.name.slice(0, call.name.lastIndexOf("."))];
   button.style.setProperty(
     "--tint",
-    `${letters.reduce((sum, it) => sum + it.charCodeAt(0), 0) % 24}%`,
+    `${letters.reduce((all, it) => all + it.charCodeAt(0), 0) % 24}%`,
   );
   const describe = (/** @type {{x: number, y: number}} */ at) =>
     tip(at, el("code", "", call.name), sentence(figures));
@@ -97,7 +100,24 @@ function zoomTo(path) {
   changed("flame");
 }
 
-/** Row by row, so that the deepest calls are the ones left out of a huge graph. */
+/**
+ * The heaviest first. Those too narrow to draw share a box, or they would pass for the caller's own.
+ * @param {Call} call @param {number} least
+ */
+function callees(call, least) {
+  const all = [...call.calls.values()].sort((a, b) => b.weight - a.weight);
+  const narrow = all.filter((it) => it.weight < least);
+  const name = `[${count(narrow.length, "narrow call")}]`;
+  const rest = { name, weight: sum(narrow), parent: call, calls: new Map() };
+  return [...all, rest].filter((it) => it.weight >= least);
+}
+
+/** @param {Iterable<Call>} calls */
+function sum(calls) {
+  return [...calls].reduce((all, it) => all + it.weight, 0);
+}
+
+/** Row by row, so that the deepest calls are the ones left out. Returns whether all had room. */
 function layOut() {
   const top = find(zoom);
   const callers = pathOf(top);
@@ -105,20 +125,30 @@ function layOut() {
   callers.forEach((_, depth) => addBox(find(callers.slice(0, depth)), depth, 0, 1));
   const queue = [{ call: top, depth: callers.length, left: 0 }];
   for (const { call, depth, left } of queue) {
-    if (boxes.length === MAX_BOXES) break;
+    if (boxes.length >= MAX_BOXES) return false;
     addBox(call, depth, left, call.weight / top.weight);
     let next = left;
-    for (const callee of [...call.calls.values()].sort((a, b) => b.weight - a.weight)) {
-      if (callee.weight / top.weight < LEAST_SHARE) break;
+    for (const callee of callees(call, LEAST_SHARE * top.weight)) {
       queue.push({ call: callee, depth: depth + 1, left: next });
       next += callee.weight / top.weight;
     }
   }
+  return true;
+}
+
+/** The stacks that the answer had no room for are one, of `[other]` alone. */
+function leftOut() {
+  const other = parsed.root.calls.get("[other]");
+  const share = (other ? other.weight - sum(other.calls.values()) : 0) / parsed.root.weight;
+  return share > 0 && `The lightest stacks, ${percent(share)} in all, are left out as [other].`;
 }
 
 /** @param {Session} session */
 function draw(session) {
-  const folded = session.profiles[state.measure];
+  const answer = session.profiles[state.measure];
+  const [folded, standing] = [answer.value, session.standing(answer)];
+  if (session !== drawn.session) zoom = [];
+  drawn = { session, failure: standing.failure };
   const focused = boxes.find(({ button }) => button === document.activeElement);
   const focusedPath = focused && pathOf(focused.call);
   if (folded !== parsed.folded) parsed = { folded, root: parse(folded ?? "") };
@@ -130,15 +160,15 @@ function draw(session) {
   if (!(weight > 0)) {
     const why = session.jvm.unavailable[MEASURE_FIGURES[state.measure]];
     graph.style.height = "";
-    fill(
-      graph,
-      why
-        ? empty("Unavailable", `${sentence(why)}.`)
-        : empty("No samples", "None has been taken so far."),
-    );
-    return;
+    const none =
+      state.measure === "live"
+        ? "no sampled object is known to have outlived a collection"
+        : "none was taken";
+    fill(graph, blank(standing, why, ["No samples", none]));
+    return void fill(byId("flame-cut"));
   }
-  layOut();
+  const deep = !layOut() && "The deepest calls appear when you zoom in.";
+  fill(byId("flame-cut"), [staleness(standing), leftOut(), deep].filter(Boolean).join(" "));
   graph.style.height = `${ROW * (1 + Math.max(...boxes.map(({ depth }) => depth)))}px`;
   fill(graph, ...boxes.map(({ button }) => button));
   const entry = boxes.find(({ call }) => call === find(focusedPath ?? zoom)) ?? boxes[0];
@@ -188,4 +218,7 @@ export function startFlame() {
   graph.addEventListener("focusout", () => tip({ x: 0, y: 0 }));
   onSession(["flame"], showChoice);
   onSession(["flame"], draw);
+  onSession(["jvm"], (session) => {
+    if (session.standing(session.profiles[state.measure]).failure !== drawn.failure) draw(session);
+  });
 }

@@ -1,5 +1,6 @@
 // The map: lays out the spaces, or says why there are none.
 
+import { whyBlank } from "./answer.js";
 import { buttons, byId, el, fill } from "./dom.js";
 import { COMMITTED, RESERVED, USED } from "./folding.js";
 import { sentence, words } from "./format.js";
@@ -56,6 +57,7 @@ function draw(session) {
 /** @param {Session} session */
 function explain(session) {
   const { unavailable, ended } = session.jvm;
+  const standing = session.standing(session.answers.frames);
   const heap = session.frame?.spaces.filter((space) => space.isHeap) ?? [];
   const reasons = heap.map((space) => whyUnavailable(session, space));
   /** @type {string[]} */
@@ -64,9 +66,14 @@ function explain(session) {
     const title = `${STREAMS[state.stream].meaning}: unavailable`;
     if (reasons.every(Boolean)) lines = [title, reasons[0] ?? ""];
   } else if (unavailable.heap_tiles) lines = ["No heap map for this JVM", unavailable.heap_tiles];
+  else if (!standing.hasCome || standing.failure) lines = whyBlank(standing, undefined, ["", ""]);
   else if (state.list?.is_replay || ended) lines = ["No frames", "none was gathered in this run"];
   else lines = ["Waiting for the first frame", "frames are gathered only while someone watches"];
-  const note = fill(byId("map-note"), el("b", "", lines[0]), `${sentence(lines[1] ?? "")}.`);
+  const note = fill(
+    byId("map-note"),
+    el("b", "", lines[0]),
+    sentence(lines[1] ?? "").replace(/\.?$/, "."),
+  );
   note.hidden = lines.length === 0;
   note.classList.toggle("over", heap.length > 0);
   const missing = ["code_tiles", "metaspace_tiles"].filter((figure) => unavailable[figure]);

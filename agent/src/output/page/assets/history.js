@@ -7,7 +7,7 @@ import { GAP_MS } from "./frames.js";
 import { paintKey, painter } from "./paint.js";
 import { ink, pack } from "./palette.js";
 import { onSession } from "./state.js";
-import { GUTTER, label, scale } from "./timeline.js";
+import { GUTTER, hatch, label, scale } from "./timeline.js";
 
 /** @import { Frame } from "./frames.js" */
 /** @import { Session } from "./state.js" */
@@ -123,6 +123,8 @@ function draw(session) {
   context.fillRect(GUTTER, TOP, width, tall);
   paintFrames(session, width, rows);
   context.drawImage(buffer, GUTTER, TOP, width - GUTTER, tall);
+  const plot = { context, width, x: scale(session, width).x };
+  session.gaps.forEach((gap) => hatch(plot, gap, { top: TOP, bottom: TOP + tall }));
 
   const { bands } = layout;
   if (bands.length > 1) {
@@ -133,7 +135,7 @@ function draw(session) {
     }
   } else {
     label(context, "History", TOP + 8, "text");
-    label(context, bands.length ? "tiles by address" : "no frames", TOP + 23);
+    label(context, bands.length ? "tiles by address" : "", TOP + 23);
   }
   drawAxis(context, session, width, TOP + tall);
 }

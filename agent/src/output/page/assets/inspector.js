@@ -6,6 +6,7 @@ import * as format from "./format.js";
 import { FREE, KINDS, NOT_KNOWN, UNCOMMITTED } from "./frames.js";
 import { STREAMS, whyUnavailable } from "./paint.js";
 import { css, rampStops, themeVersion } from "./palette.js";
+import { collectionOf, isConcurrent } from "./spans.js";
 import { changed, onSession, state } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
@@ -20,16 +21,11 @@ function row(left, right, className = "") {
 }
 
 /** @param {Session} session */
-function showFrame({ frame, timeline, skippedFrames }) {
-  const box = byId("frame");
+function showFrame(session) {
+  const [box, { frame, jvm, skippedFrames }] = [byId("frame"), session];
   if (!frame) return void fill(box);
-  /** @param {Span & {at: number}} span */
-  const holdsFrame = ({ at, duration_ns }) =>
-    frame.time >= at - 1 && frame.time <= at + duration_ns / 1e6 + 1;
-  const around = [...timeline.cycles, ...timeline.pauses.filter((it) => it.kind)].findLast(
-    holdsFrame,
-  );
-  const collection = frame.moment !== "timer" && around;
+  const collection = collectionOf(session, frame);
+  const skipped = jvm.gathering.skipped_frames;
   const raced = frame.raced && el("span", "badge warning", "raced");
   if (raced)
     raced.title = "The JVM changed the heap while it was read, so tiles may mix two states.";
@@ -41,7 +37,7 @@ function showFrame({ frame, timeline, skippedFrames }) {
     collection
       ? row(
           collection.cause ?? collection.name,
-          `${collection.kind}, ${duration(collection.duration_ns)}`,
+          `${collection.kind} ${isConcurrent(jvm) ? "cycle" : "pause"}, ${duration(collection.duration_ns)}`,
           "note",
         )
       : el("p", "note clipped", `Frame ${count(frame.id)}`),
@@ -50,6 +46,7 @@ function showFrame({ frame, timeline, skippedFrames }) {
       "note clipped",
       `Gathering: ${duration(frame.probeNs)} pause, ${duration(frame.agentNs)} agent`,
     ),
+    skipped > 0 && el("p", "note clipped", `${count(skipped, "frame")} skipped to spare the JVM`),
     skippedFrames > 0 &&
       el("p", "note clipped", `${count(skippedFrames, "frame")} passed over to keep up`),
   );
@@ -185,7 +182,7 @@ function showTile(session) {
 }
 
 export function startInspector() {
-  onSession(["frame", "timeline"], showFrame);
+  onSession(["frame", "timeline", "jvm"], showFrame);
   onSession(["frame", "view"], showLegend);
   onSession(["frame", "tile"], showTile);
 }

@@ -33,7 +33,7 @@ export function goToLatest(session) {
 
 /** @param {Session} session */
 export function isRunning(session) {
-  const isLive = !state.list?.is_replay && !state.isLost;
+  const isLive = !state.list?.is_replay && session.isReachable;
   return session.mode === "playing" || (session.mode === "following" && isLive);
 }
 
@@ -41,7 +41,7 @@ export function isRunning(session) {
 export async function playOrPause(session) {
   if (isRunning(session)) return pause(session);
   // From the end of a recording, it starts over.
-  const isOver = state.list?.is_replay || state.isLost;
+  const isOver = state.list?.is_replay || !session.isReachable;
   if (isOver && session.frame?.id === wanted(session).at(-1)?.id) seek(session, -Infinity);
   pause(session);
   session.mode = "playing";
@@ -113,7 +113,7 @@ async function neighbour(session, direction) {
   const beyond = (frames) =>
     direction > 0 ? frames.find((it) => it.id > id) : frames.findLast((it) => it.id < id);
   const kept = beyond(wanted(session));
-  if (kept?.id === id + direction || isReport || state.isLost) return kept;
+  if (kept?.id === id + direction || isReport || !session.isReachable) return kept;
   /** @type {Record<string, string | number>} */
   const side = direction > 0 ? { after: id, pick: "first" } : { before: id, pick: "last" };
   const parameters = { ...side, limit: 1, moments: [...state.moments].join() };

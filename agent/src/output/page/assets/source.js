@@ -22,18 +22,48 @@ export function addressOf(route) {
   return new URL(`api/v1/${route}`, location.origin + location.pathname);
 }
 
+/** Why there is no answer, for people. */
+export class Failure extends Error {
+  /** @param {string} message @param {boolean} isRefusal Whether this user may not ask. */
+  constructor(message, isRefusal = false) {
+    super(message);
+    this.isRefusal = isRefusal;
+  }
+}
+
+/** @param {number} status @param {string} body */
+function failureOf(status, body) {
+  let reason = "";
+  try {
+    reason = `: ${String(JSON.parse(body).error ?? body).replace(/\.$/, "")}`;
+  } catch {
+    // A proxy's own page says no more than its status.
+  }
+  return status === 401 || status === 403
+    ? new Failure(`the agent refuses to show you this${reason}`, true)
+    : new Failure(`the agent answered ${status}${reason}`);
+}
+
 /**
  * A report has one answer for each route, whatever the parameters.
  * @param {string} route
  * @param {Record<string, string | number>} parameters
  */
 export async function askText(route, parameters = {}) {
-  if (answers) return (await answers)[route];
+  if (answers) {
+    const text = (await answers)[route];
+    if (text === undefined) throw new Failure("the report does not hold this");
+    return text;
+  }
   const query = new URLSearchParams(Object.entries(parameters).map(([key, it]) => [key, `${it}`]));
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(addressOf(`${route}?${query}`), { signal });
-  if (!response.ok) throw new Error(`${route} answered ${response.status}`);
-  return response.text();
+  const [response, body] = await fetch(addressOf(`${route}?${query}`), { signal })
+    .then(async (it) => /** @type {const} */ ([it, await it.text()]))
+    .catch(() => {
+      throw new Failure(`the agent does not answer${signal.aborted ? " in time" : ""}`);
+    });
+  if (!response.ok) throw failureOf(response.status, body);
+  return body;
 }
 
 /**

@@ -1,14 +1,23 @@
 // All that the page shows, and who redraws when a part of it changes.
 
+import { Answer } from "./answer.js";
 import { COMMITTED, Folding } from "./folding.js";
 import { parseTime } from "./format.js";
 import { FrameStore } from "./frames.js";
 
+/** @import { Standing } from "./answer.js" */
 /** @import { Frame } from "./frames.js" */
+/** @import { Failure } from "./source.js" */
 /** @typedef {"kind" | "used" | "live" | "allocation"} Stream */
 /** @typedef {{space: number, tile: number}} Place */
 /** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame"} Topic */
 /** @template T @typedef {T & {at: number}} Timed */
+/** @typedef {Timed<Span> & {end: number}} TimedSpan */
+/** @typedef {{start: number, end: number}} Period */
+/** @typedef {{pauses: TimedSpan[], cycles: TimedSpan[], heap: Timed<HeapUse>[]}} Timeline */
+
+/** The rows of a table at first, and the most that the page will draw. */
+export const [FEW_ROWS, MOST_ROWS] = [100, 2000];
 
 /** What is known of one JVM. A new one takes its place when another JVM is picked. */
 export class Session {
@@ -24,17 +33,28 @@ export class Session {
   selected = null;
   /** @type {Place | null} */
   hovered = null;
-  /** @type {{pauses: Timed<Span>[], cycles: Timed<Span>[], heap: Timed<HeapUse>[]}} */
-  timeline = { pauses: [], cycles: [], heap: [] };
-  /** @type {SitesAnswer} */
-  sites = {};
-  /** @type {MethodsAnswer} */
-  methods = {};
-  /** Folded stacks, by measure. @type {Record<string, string | undefined>} */
-  profiles = {};
+  answers = {
+    /** How many came last; they are kept in `frames`. @type {Answer<number>} */
+    frames: new Answer(),
+    /** With the time that was asked for. @type {Answer<Timeline & Period>} */
+    timeline: new Answer(),
+    /** @type {Answer<SitesAnswer>} */
+    sites: new Answer(),
+    /** @type {Answer<MethodsAnswer>} */
+    methods: new Answer(),
+  };
+  /** Folded stacks, by measure. @type {Record<string, Answer<string>>} */
+  profiles = { allocation: new Answer(), live: new Answer(), cpu: new Answer() };
+  rowLimit = FEW_ROWS;
   skippedEvents = 0;
   skippedFrames = 0;
   isRefused = false;
+  /** The agent lists it no longer, so its routes may be another JVM's. */
+  isGone = false;
+  /** What the stream of events said of its end, which comes before the last summary. @type {Summary["ended"]} */
+  ending = null;
+  /** The page has shown this JVM from an earlier attach. */
+  isAttachedAgain = false;
 
   /** @param {Summary} jvm */
   constructor(jvm) {
@@ -42,10 +62,40 @@ export class Session {
     this.route = `jvms/${jvm.pid}`;
   }
 
+  /** @returns {Timeline} */
+  get timeline() {
+    return this.answers.timeline.value ?? { pauses: [], cycles: [], heap: [] };
+  }
+
+  /** What a damaged recording leaves unknown. One that is cut short has a gap with no end. */
+  get gaps() {
+    return (this.jvm.gaps ?? []).map(({ since, until }) => ({
+      start: parseTime(since),
+      end: until ? parseTime(until) : Infinity,
+    }));
+  }
+
+  /** @param {Answer<unknown>} answer @returns {Standing} */
+  standing({ value, time, error }) {
+    const [hasCome, isFinal] = [value !== undefined, Boolean(state.list?.is_replay)];
+    const cutOff = this.isGone ? "the agent no longer has this JVM" : state.outage?.message;
+    const failure = isFinal && hasCome ? error : (cutOff ?? error);
+    return { hasCome, time: isFinal ? null : time, failure };
+  }
+
+  /** Whether the agent can be asked about this JVM. */
+  get isReachable() {
+    return !this.isGone && !state.outage;
+  }
+
   /** From the attach to the latest news, in milliseconds. */
   get observed() {
     const start = parseTime(this.jvm.attached_at);
-    const times = [start + this.jvm.observed_ns / 1e6, this.frames.all.at(-1)?.time ?? 0];
+    const missed = this.gaps.reduce(
+      (ms, it) => (it.end < Infinity ? ms + it.end - it.start : ms),
+      0,
+    );
+    const times = [start + missed + this.jvm.observed_ns / 1e6, this.frames.all.at(-1)?.time ?? 0];
     return { start, end: Math.max(start + 1, ...times) };
   }
 
@@ -59,7 +109,7 @@ export class Session {
   get shownPauses() {
     const { start, end } = this.period;
     return this.timeline.pauses.filter(
-      ({ at, kind }) => at >= start && at <= end && state.pauseKinds.has(kind ?? "safepoint"),
+      (it) => it.end >= start && it.at <= end && state.pauseKinds.has(it.kind ?? "safepoint"),
     );
   }
 }
@@ -71,7 +121,8 @@ export const state = {
   list: null,
   /** @type {Session | null} */
   session: null,
-  isLost: false,
+  /** Why the latest request for the list failed. @type {Failure | null} */
+  outage: null,
   /** @type {Stream} */
   stream: "kind",
   /** The one kind of tile that is not dimmed. @type {number | null} */

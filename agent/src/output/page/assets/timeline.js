@@ -1,16 +1,19 @@
 // Heap use, concurrent cycles and pauses over time.
 
+import { whyBlank } from "./answer.js";
 import { sheet } from "./dom.js";
 import { bytes, duration } from "./format.js";
 import { ink } from "./palette.js";
+import { isReport } from "./source.js";
 import { onSession } from "./state.js";
 
-/** @import { Session } from "./state.js" */
+/** @import { Period, Session } from "./state.js" */
 /** @typedef {(point: HeapUse) => number} Measure */
 /** @typedef {{context: CanvasRenderingContext2D, width: number, x: (time: number) => number}} Plot */
 
 /** The room for labels, left of the timeline and the history. */
 export const GUTTER = 104;
+const MISSING = "Missing from the recording";
 const HEAP = { top: 8, bottom: 84 };
 const PAUSES = { top: 98, bottom: 144 };
 
@@ -69,15 +72,64 @@ function clipped({ context, width }, drawInside) {
   context.restore();
 }
 
+/** @param {Session} session @param {string | undefined} unavailable @param {string} none */
+function whyEmpty(session, unavailable, none) {
+  const standing = session.standing(session.answers.timeline);
+  if (!unavailable && standing.hasCome) return none;
+  return whyBlank(standing, unavailable, ["", ""]).join(": ");
+}
+
+/** The parts of the time shown of which the timeline knows nothing. @param {Session} session */
+export function unknownStretches(session) {
+  const [{ start, end }, loaded] = [session.period, session.answers.timeline.value];
+  const all = session.gaps.map((gap) => ({ ...gap, why: MISSING }));
+  if (loaded && !isReport) {
+    const { failure } = session.standing(session.answers.timeline);
+    const why = failure || !session.isReachable ? "Not loaded" : "Loading";
+    all.push({ start, end: loaded.start, why }, { start: loaded.end, end, why });
+  }
+  return all.filter((it) => Math.max(it.start, start) < Math.min(it.end, end));
+}
+
+/**
+ * Covers a stretch of time, so that neither a line across it nor a lack of bars is believed.
+ * @param {Plot} plot @param {Period & {why?: string}} stretch @param {typeof HEAP} lane
+ */
+export function hatch({ context, width, x }, { start, end, why = "" }, { top, bottom }) {
+  const left = Math.max(GUTTER, x(start));
+  const [length, height] = [Math.min(width, Math.max(x(end), x(start) + 3)) - left, bottom - top];
+  if (length <= 0) return;
+  const colour = why === "Loading" ? "muted" : "warning";
+  context.save();
+  context.beginPath();
+  context.rect(left, top, length, height);
+  context.clip();
+  context.fillStyle = ink("raised");
+  context.fill();
+  context.beginPath();
+  for (let from = left - height; from < left + length; from += 8) {
+    context.moveTo(from, bottom);
+    context.lineTo(from + height, top);
+  }
+  Object.assign(context, { strokeStyle: ink(colour, 0.3), fillStyle: ink(colour), lineWidth: 1 });
+  context.stroke();
+  [left, left + length - 1].forEach((edge) => context.fillRect(Math.round(edge), top, 1, height));
+  Object.assign(context, { textAlign: "center", fillStyle: ink("text") });
+  if (context.measureText(why).width < length - 8) {
+    context.fillText(why, left + length / 2, top + height / 2);
+  }
+  context.restore();
+}
+
 /** @param {Plot} plot @param {Session} session */
-function drawHeap(plot, { timeline: { heap, cycles }, jvm }) {
-  const { context, x } = plot;
+function drawHeap(plot, session) {
+  const [{ context, x }, { heap, cycles }] = [plot, session.timeline];
   const mostUsed = Math.max(1, ...heap.map((it) => it.used_bytes));
   // A heap that is mostly empty would flatten the line.
   const most = Math.min(2 * mostUsed, Math.max(mostUsed, ...heap.map((it) => it.committed_bytes)));
   frameLane(plot, HEAP, "Heap use", heap.length ? `0 to ${bytes(most)}` : "");
-  const why = jvm.unavailable.heap_pools;
-  if (heap.length === 0) return say(plot, why ? `Unavailable: ${why}` : "No readings yet", HEAP);
+  const why = session.jvm.unavailable.heap_pools;
+  if (heap.length === 0) return say(plot, whyEmpty(session, why, "No readings in this time"), HEAP);
   const hasOld = heap.some((it) => it.old_bytes !== null);
   if (hasOld) legend(context, "young", HEAP.top + 39, ink("eden"));
   legend(context, hasOld ? "old" : "used", HEAP.top + 53, ink("old"));
@@ -97,8 +149,8 @@ function drawHeap(plot, { timeline: { heap, cycles }, jvm }) {
     context.stroke(line(top));
   };
   clipped(plot, () => {
-    for (const { at, duration_ns } of cycles) {
-      const length = Math.max(2, x(at + duration_ns / 1e6) - x(at));
+    for (const { at, end } of cycles) {
+      const length = Math.max(2, x(end) - x(at));
       context.fillStyle = ink("muted", 0.14);
       context.fillRect(x(at), HEAP.top, length, PAUSES.bottom - HEAP.top);
     }
@@ -120,12 +172,14 @@ function drawPauses(plot, session) {
   frameLane(plot, PAUSES, "Pauses, √ scale", pauses.length ? `0 to ${duration(most)}` : "");
   if (session.timeline.cycles.length)
     legend(context, "concurrent", PAUSES.top + 36, ink("muted", 0.3));
-  if (pauses.length === 0) return say(plot, "No pauses to show in this time", PAUSES);
+  if (pauses.length === 0) {
+    return say(plot, whyEmpty(session, undefined, "No pauses to show in this time"), PAUSES);
+  }
   const isCrowded = pauses.length > plot.width / 6;
   clipped(plot, () => {
-    for (const { at, duration_ns, kind } of pauses) {
+    for (const { at, end, duration_ns, kind } of pauses) {
       const height = Math.max(2, (PAUSES.bottom - PAUSES.top) * Math.sqrt(duration_ns / most));
-      const length = Math.max(isCrowded ? 1 : 3, x(at + duration_ns / 1e6) - x(at));
+      const length = Math.max(isCrowded ? 1 : 3, x(end) - x(at));
       context.fillStyle = ink(`pause-${kind ?? "safepoint"}`);
       context.fillRect(x(at) - 1, PAUSES.bottom - height, length, height);
       // A full collection is told apart by its shape too.
@@ -143,5 +197,7 @@ export function startTimeline() {
     const plot = { context, width, x: scale(session, width).x };
     drawHeap(plot, session);
     drawPauses(plot, session);
+    const lanes = { top: HEAP.top, bottom: PAUSES.bottom };
+    unknownStretches(session).forEach((stretch) => hatch(plot, stretch, lanes));
   });
 }

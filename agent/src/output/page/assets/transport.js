@@ -4,10 +4,11 @@ import { buttons, byId, el, fill, swatch, tip } from "./dom.js";
 import { follow } from "./feed.js";
 import { bytes, clock, count, duration, spanName, words } from "./format.js";
 import { goToLatest, isRunning, playOrPause, seek, setSpan, step } from "./player.js";
+import { distance, heapChange } from "./spans.js";
 import { PAUSE_KINDS, changed, onSession, state } from "./state.js";
-import { GUTTER, scale } from "./timeline.js";
+import { GUTTER, scale, unknownStretches } from "./timeline.js";
 
-/** @import { Session } from "./state.js" */
+/** @import { Session, TimedSpan } from "./state.js" */
 
 /** How near the pointer has to be to a pause, in pixels. */
 const REACH = 8;
@@ -30,34 +31,51 @@ function toggler(set) {
   });
 }
 
+/** @param {TimedSpan} span */
+function aboutSpan(span) {
+  const all = `The longest of ${count(span.count)}, ${duration(span.total_ns)} in all`;
+  return [spanName(span), heapChange(span), span.count > 1 && all];
+}
+
+/**
+ * Zoomed out, the heap's readings are few and are of other moments than a pause's. So a pause or
+ * cycle gives only its own figures, and a reading says when it was taken.
+ * @param {Session} session @param {number} time @param {number} reachMs
+ */
+function linesAbout(session, time, reachMs) {
+  const unknown = unknownStretches(session).find(({ start, end }) => start < time && time < end);
+  if (unknown) return [el("span", "note", clock(time, true)), el("b", "", unknown.why)];
+  const near = session.shownPauses.filter((it) => distance(it, time) < reachMs);
+  const pause = near.sort((a, b) => b.duration_ns - a.duration_ns).at(0);
+  const [at, kind] = [pause?.at ?? time, pause?.kind ?? "safepoint"];
+  const { cycles, heap } = session.timeline;
+  const reading = pause ? undefined : heap.findLast((it) => it.at <= at);
+  return [
+    el("span", "note", clock(at, true)),
+    pause &&
+      el("b", "", swatch(`pause-${kind}`), `${words(kind)} pause, ${duration(pause.duration_ns)}`),
+    ...(pause ? aboutSpan(pause) : []),
+    ...cycles
+      .filter((it) => distance(it, pause?.end ?? at) === 0 || distance(it, at) === 0)
+      .flatMap((it) => [
+        el("b", "", `Concurrent ${it.kind} cycle, ${duration(it.duration_ns)}`),
+        ...aboutSpan(it),
+      ]),
+    reading &&
+      `At ${clock(reading.at, true)}: ${bytes(reading.used_bytes)} used of ` +
+        `${bytes(reading.committed_bytes)} committed`,
+  ];
+}
+
 /** @param {Session} session @param {PointerEvent} event */
 function point(session, event) {
-  const { x, time } = scale(session, scrubber.clientWidth);
+  const { time } = scale(session, scrubber.clientWidth);
   const left = Math.max(
     GUTTER,
     Math.min(scrubber.clientWidth, event.x - scrubber.getBoundingClientRect().x),
   );
   if (scrubber.hasPointerCapture(event.pointerId)) seek(session, time(left));
-  const near = session.shownPauses.filter(({ at }) => Math.abs(x(at) - left) < REACH);
-  const pause = near.sort((a, b) => b.duration_ns - a.duration_ns).at(0);
-  const at = pause?.at ?? time(left);
-  const cycle = session.timeline.cycles.find(
-    (it) => it.at <= at && at <= it.at + it.duration_ns / 1e6,
-  );
-  const heap = session.timeline.heap.findLast((it) => it.at <= at);
-  const kind = pause?.kind ?? "safepoint";
-  tip(
-    event,
-    el("span", "note", clock(at, true)),
-    pause &&
-      el("b", "", swatch(`pause-${kind}`), `${words(kind)} pause, ${duration(pause.duration_ns)}`),
-    pause && spanName(pause),
-    pause &&
-      pause.count > 1 &&
-      `The longest of ${count(pause.count)}, ${duration(pause.total_ns)} in all`,
-    cycle && `Concurrent: ${spanName(cycle)}, ${duration(cycle.duration_ns)}`,
-    heap && `${bytes(heap.used_bytes)} used of ${bytes(heap.committed_bytes)} committed`,
-  );
+  tip(event, ...linesAbout(session, time(left), time(left + REACH) - time(left)));
 }
 
 /** @param {Session} session @param {KeyboardEvent} event */
@@ -76,7 +94,7 @@ function scrubByKey(session, event) {
 function draw(session) {
   const [{ frame, mode }, { start, end }] = [session, session.observed];
   fill(byId("play"), isRunning(session) ? "Pause" : "Play");
-  fill(byId("latest"), state.list?.is_replay || state.isLost ? "End" : "Live");
+  fill(byId("latest"), state.list?.is_replay || !session.isReachable ? "End" : "Live");
   byId("latest").toggleAttribute("disabled", mode === "following");
   for (const id of ["back", "forward"]) byId(id).toggleAttribute("disabled", !frame);
   const left = frame ? scale(session, scrubber.clientWidth).x(frame.time) : 0;
