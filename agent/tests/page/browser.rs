@@ -70,6 +70,15 @@ impl Page {
         Self { tab, seen, _browser: browser }
     }
 
+    pub fn reload(&self) {
+        self.value("window.isOld = true");
+        self.tab.reload(false, None).unwrap();
+        let is_new = "!window.isOld && document.readyState === 'complete'";
+        wait_for("the reload", || {
+            self.tab.evaluate(is_new, false).ok()?.value.filter(|it| it == true)
+        });
+    }
+
     /// The value of an expression once the page has redrawn. `$` finds an element in it.
     pub fn value(&self, expression: &str) -> Value {
         let script = format!(

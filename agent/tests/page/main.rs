@@ -1,12 +1,18 @@
 //! The page in real Chromium, the report, and the routes behind them.
 
+mod blanks;
 mod browser;
+mod choice;
+mod collections;
+mod findings;
 mod live;
 mod recorded;
 mod routes;
+mod stage;
 mod staged;
 #[path = "../support/mod.rs"]
 mod support;
+mod tables;
 mod timeline;
 
 use support::{Java, Jdk};

@@ -4,65 +4,18 @@ use crate::{
     browser::Page,
     live::MAP,
     routes::{events, get},
+    stage::{Stage, frame, frame_using},
     support::{list, number, wait_for},
 };
 use agent::{
     analysis::Observatory,
-    event::{
-        Event, Figure, Handler, HeapFrame, Loss, MAX_TILES, Moment, Space, TileKind, Tiles, Vm,
-        What,
-    },
-    output::{http, page::report},
+    event::{Figure, Loss, MAX_TILES, Moment, Vm, What},
+    output::page::report,
 };
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use flate2::read::GzDecoder;
-use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use std::{io::BufReader, sync::Arc, thread};
-use tokio::{net::TcpListener, sync::oneshot};
-
-/// Serves until it is dropped.
-struct Stage {
-    observatory: Observatory,
-    url: String,
-    _running: oneshot::Sender<()>,
-}
-
-impl Stage {
-    fn new(observatory: Observatory) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let router = http::router(observatory.clone(), Default::default());
-        runtime.spawn(async { axum::serve(listener, router).await });
-        let (_running, ended) = oneshot::channel();
-        thread::spawn(move || runtime.block_on(ended));
-        Self { observatory, url, _running }
-    }
-
-    fn send(&mut self, pid: u32, what: What) {
-        self.observatory.handle(&Event { pid, time: Timestamp::now(), what });
-    }
-}
-
-fn frame(tiles: usize, raced: bool) -> What {
-    frame_using(tiles, raced, |_| 1 << 20)
-}
-
-fn frame_using(tiles: usize, raced: bool, used: fn(u32) -> u32) -> What {
-    let tiles = Arc::new(Tiles {
-        name: "regions".into(),
-        is_heap: true,
-        tile_bytes: 1 << 20,
-        raced,
-        kinds: vec![TileKind::Old; tiles],
-        used_bytes: Vec::from_iter((0..tiles as u32).map(used)),
-        live_bytes: None,
-        live_unavailable: Some("nothing has marked them".into()),
-    });
-    let spaces = vec![Space { placement: None, tiles }];
-    What::Heap(HeapFrame { moment: Moment::Timer, probe_ns: 0, agent_ns: 1, spaces })
-}
+use std::{io::BufReader, sync::Arc};
 
 #[test]
 fn the_page_says_what_is_missing_lost_or_raced_for_the_jvm_that_is_picked() {
@@ -144,7 +97,9 @@ fn an_answer_of_huge_frames_is_bounded_and_still_spans_them_all() {
 fn a_report_of_frames_that_do_not_pack_keeps_fewer_of_them() {
     let mut stage = Stage::new(Observatory::for_replay());
     stage.send(1, What::Attached(Arc::default()));
-    (0..26).for_each(|_| stage.send(1, frame_using(MAX_TILES, false, |tile| 500_000 + tile % 2)));
+    (0..26).for_each(|_| {
+        stage.send(1, What::Heap(frame_using(MAX_TILES, false, |tile| 500_000 + tile % 2)))
+    });
     let html = report::render(&stage.observatory, Vec::new()).unwrap();
     let embedded = html.split_once(r#"id="answers">"#).unwrap().1.split_once('<').unwrap().0;
     let gzip = BASE64.decode(embedded).unwrap();
@@ -160,8 +115,7 @@ fn a_long_recording_is_thinned_in_the_page_but_no_frame_is_out_of_reach() {
     let mut stage = Stage::new(Observatory::for_replay());
     for tenth in 0..=5000 {
         let what = if tenth == 0 { What::Attached(Arc::default()) } else { frame(4, false) };
-        let time = Timestamp::UNIX_EPOCH + SignedDuration::from_millis(1_000_000 + 100 * tenth);
-        stage.observatory.handle(&Event { pid: 1, time, what });
+        stage.send_at(100_000 * tenth, what);
     }
     let page = Page::open(&stage.url);
     let ids = "(await import('./page/state.js')).state.session.frames.all.map(it => it.id)";

@@ -1,0 +1,130 @@
+//! What the inspector and the timeline's tooltip say of a pause or cycle.
+
+use crate::{
+    browser::Page,
+    stage::{Stage, attached, frame_using},
+    support::{Agent, Jdk, list, number, wait_for},
+};
+use agent::{
+    analysis::Observatory,
+    event::{
+        CollectionKind, Cycle, CycleKind, HeapFrame, Moment, Pause, PoolChange, Role, Usage, Vm,
+        What,
+    },
+};
+use std::sync::Arc;
+
+fn change(before_mib: u64, after_mib: u64) -> Arc<[PoolChange]> {
+    let usage = |mib: u64| Usage { used_bytes: mib << 20, committed_bytes: 900 << 20 };
+    let (before, after) = (usage(before_mib), usage(after_mib));
+    [PoolChange { name: "heap".into(), role: Role::Heap, before, after }].into()
+}
+
+fn pause(kind: CollectionKind, micros: u64, pools: Arc<[PoolChange]>) -> What {
+    let bare = Pause::new(1000 * micros, None, "Collect".into(), Vec::new());
+    What::Pause(Pause { kind: Some(kind), pools, ..bare })
+}
+
+fn frame(moment: Moment) -> What {
+    What::Heap(HeapFrame { moment, ..frame_using(4, false, |_| 1) })
+}
+
+/// The tooltip with the pointer at a share of the timeline's width.
+fn tip_at(page: &Page, share: f64) -> String {
+    page.value(&format!(
+        "await import('./page/timeline.js').then(({{ GUTTER }}) => {{
+            const {{ x, y, width }} = $('#scrubber').getBoundingClientRect();
+            const at = {{ clientX: x + GUTTER + {share} * (width - GUTTER), clientY: y + 120 }};
+            $('#scrubber').dispatchEvent(new PointerEvent('pointermove', at));
+        }})"
+    ));
+    page.text("#tip")
+}
+
+#[test]
+fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
+    let mut stage = Stage::new(Observatory::for_replay());
+    stage.send_at(0, attached(Vm { collector: "Generational ZGC".into(), ..Vm::default() }));
+    // A minor cycle inside a long major one, and a third that has only begun.
+    let cycles = [(CycleKind::Major, 1_000_000, 30_000_000), (CycleKind::Minor, 9_000_000, 51_000)];
+    for (kind, began, micros) in cycles {
+        let (collector, cause, pools) = ("ZGC".into(), None, change(500, 100));
+        let cycle = Cycle { kind, collector, cause, duration_ns: 1000 * micros, pools };
+        stage.send_at(began, What::Cycle(cycle));
+    }
+    for began in [1_000_000, 9_000_000, 31_500_000] {
+        stage.send_at(began + 100, pause(CollectionKind::Phase, 74, Arc::default()));
+    }
+    let (before, after) = (Moment::BeforeCollection, Moment::AfterCollection);
+    for (micros, moment) in [
+        (1_000_010, before),
+        (9_000_010, before),
+        (9_051_010, after),
+        (31_000_010, after),
+        (31_500_010, before),
+    ] {
+        stage.send_at(micros, frame(moment));
+    }
+    let page = Page::open(&stage.url);
+    page.shows("#frame", "Frame 5");
+    let (major, minor) = ("major cycle, 30.0 s", "minor cycle, 51.0 ms");
+    for expected in [major, minor, minor, major] {
+        page.frame_after("ArrowLeft");
+        page.shows("#frame", expected);
+    }
+    let tip = tip_at(&page, 9.0 / 31.5);
+    assert!(["Phase pause, 74.0 µs", major, minor].iter().all(|it| tip.contains(it)), "{tip}");
+
+    // The major cycle began long before these ten seconds.
+    page.press("l");
+    page.choose("spans", "10000");
+    page.until("(await import('./page/state.js')).state.session.timeline.pauses.length === 1");
+    assert_eq!(page.frame_after("ArrowLeft"), 4);
+    page.shows("#frame", major);
+    page.assert_clean(&stage.url);
+}
+
+#[test]
+fn zoomed_out_a_pause_has_its_own_heap_use() {
+    let mut stage = Stage::new(Observatory::for_replay());
+    stage.send_at(0, attached(Vm::default()));
+    // The longest pause is at neither a low nor a high of the heap, which is all that thinning keeps.
+    for turn in 1..=10_000 {
+        let (micros, pools) = match turn {
+            5000 => (9000, change(333, 222)),
+            _ => (1000, change(800, 10)),
+        };
+        stage.send_at(10_000 * turn, pause(CollectionKind::Young, micros, pools));
+    }
+    let page = Page::open(&stage.url);
+    let tip = wait_for("a pause", || Some(tip_at(&page, 0.5)).filter(|it| it.contains("pause")));
+    assert!(tip.contains("Young pause, 9.00 ms") && tip.contains("The longest of"), "{tip}");
+    let of_heap = Vec::from_iter(tip.lines().filter(|line| line.contains("MiB")));
+    assert_eq!(of_heap, ["Heap 333 MiB → 222 MiB of 900 MiB committed"]);
+}
+
+#[test]
+fn the_inspector_gives_a_real_cycle_as_the_api_does() {
+    for (release, collector) in [(25, "-XX:+UseZGC"), (17, "-XX:+UseShenandoahGC")] {
+        let mut java = Jdk::release(release).start(&[collector, "-Xmx256m"]);
+        let agent = Agent::attach(java.pid());
+        let page = Page::open(&agent.url());
+        page.frame();
+        page.choose("moments", "timer");
+        // The next may come before the page has the one before, or be skipped.
+        wait_for("the latest cycle in the inspector", || {
+            java.ask("gc");
+            let timeline = agent.until("timeline", |it| !list(&it["cycles"]).is_empty());
+            let shown = page.text("#frame");
+            assert!(!shown.contains("phase"), "{shown}");
+            let durations = list(&timeline["cycles"]).iter().map(|it| number(&it["duration_ns"]));
+            let durations = page.value(&format!(
+                "{:?}.map((await import('./page/format.js')).duration)",
+                Vec::from_iter(durations)
+            ));
+            let (_, duration) = shown.lines().find_map(|line| line.split_once("major cycle, "))?;
+            list(&durations).iter().any(|it| it == duration).then_some(())
+        });
+        page.assert_clean(&agent.url());
+    }
+}
