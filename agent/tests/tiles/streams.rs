@@ -85,6 +85,27 @@ fn concurrent_collectors_have_frames_around_each_cycle_with_the_live_bytes() {
 }
 
 #[test]
+fn zgcs_live_bytes_are_those_in_its_log_in_pages_of_every_size() {
+    // So that no page is compacted, which would make its live bytes unknown.
+    let flags = [&at_rest::CONCURRENT[0], &at_rest::CONCURRENT[1]]
+        .map(|it| &*format!("{it} -XX:ZFragmentationLimit=100 -Xlog:gc+heap").leak());
+    check_each(where_shipped(&flags).into_iter().filter(|it| it.jdk.feature >= 17), |cell| {
+        let mut java = cell.jdk.start_main("Holder", &cell.flags);
+        for command in ["hold 9000 4", "hold 30 600", "hold 6 5000", "gc", "thin", "gc", "gc"] {
+            java.ask(command);
+        }
+        let frame = Watcher::attach(&java, &[]).finish().pop().unwrap();
+        let known: u64 = heap(&frame).flat_map(live).flatten().copied().map(u64::from).sum();
+        // With generations, all that is held is old by now, and the old one's table comes last.
+        let (log, row) = (java.log(), Regex::new(r" Live: +- +(\d+)M").unwrap());
+        let logged: u64 = row.captures_iter(&log).last().unwrap()[1].parse().unwrap();
+        assert!(logged >= 50);
+        assert_eq!(known >> 20, logged);
+        format!("{known} bytes live, {logged} MiB in the log")
+    });
+}
+
+#[test]
 fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
     let flags = ["-XX:+UseG1GC -Xms256m -Xmx256m", "-XX:+UseSerialGC -Xms256m -Xmx256m"];
     check_each(cells(&[11, 25], &flags), |cell| {

@@ -28,6 +28,7 @@ const KINDS: [TileKind; 10] = {
 pub struct Regions {
     table: Table,
     grid: Grid,
+    live_unavailable: Option<&'static str>,
 }
 
 impl Regions {
@@ -37,14 +38,20 @@ impl Regions {
         let count = jvm.follow(heap, "ShenandoahHeap::_num_regions")?;
 
         let entries = jvm.follow(heap, "ShenandoahHeap::_regions")?;
-        let start = jvm.memory.field(jvm.memory.word(entries)?, field("_bottom")?)?;
-        let grid =
-            Grid::new(start, jvm.static_word("ShenandoahHeapRegion::RegionSizeBytes")?, count)?;
+        let first = jvm.memory.word(entries)?;
+        let start = jvm.memory.field(first, field("_bottom")?)?;
+        let region_bytes = jvm.static_word("ShenandoahHeapRegion::RegionSizeBytes")?;
+        let grid = Grid::new(start, region_bytes, count)?;
         // The live words are not exported. They follow the top and a counter for each kind of
         // allocation buffer; generations brought a third kind.
         let buffers = if jvm.structs.size_of("ShenandoahGeneration").is_ok() { 3 } else { 2 };
         let live = top.wrapping_add(8 * (1 + buffers));
+        // A count of pins follows, and then an address in the region, which shows the place to be right.
+        let watermark = jvm.memory.field(first, live.wrapping_add(16))?;
+        let is_known = watermark.wrapping_sub(start) <= region_bytes;
         Ok(Self {
+            live_unavailable: (!is_known)
+                .then_some("this build keeps them in a place that is not known"),
             table: Table {
                 entries,
                 count: grid.count,
@@ -62,7 +69,7 @@ impl HeapMap for Regions {
     }
 
     fn draw(&mut self, rows: &[Row], is_marking: bool) -> Vec<Drawn> {
-        let mut canvas = self.grid.canvas("Shenandoah regions").with_live(None);
+        let mut canvas = self.grid.canvas("Shenandoah regions").with_live(self.live_unavailable);
         for &Row { index, tag, words: [top, live_words, _] } in rows {
             let kind = KINDS.get(tag as usize).copied().unwrap_or(TileKind::Regular);
             let used = self.grid.draw(&mut canvas, index, kind, top);

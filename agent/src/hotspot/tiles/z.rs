@@ -16,7 +16,9 @@ use anyhow::{Context, Result, ensure};
 const GRANULE: u64 = 2 << 20;
 /// ZGC reserves this many times the heap's limit.
 const RESERVE_RATIO: u64 = 16;
+const SMALL_PAGE: u8 = 0;
 const LARGE_PAGE: u8 = 2;
+const LEAST_OBJECT_BYTES: u64 = 8;
 
 pub struct Pages {
     table: Table,
@@ -35,7 +37,7 @@ struct Page {
     kind: TileKind,
     generation: usize,
     top: u64,
-    /// The number of the marking that last reached it, and what that found.
+    /// The number of the marking that last reached it, and what that found. 0 if none has.
     marking: u32,
     live_bytes: u64,
 }
@@ -60,26 +62,28 @@ impl Pages {
             "at most 128 GiB of ZGC's pages are shown; the pools give the totals"
         );
         let reserved = limit.saturating_mul(RESERVE_RATIO).min(offset_mask);
-        // The live map is not exported. It follows the top, and has a marking's number, a count of
-        // objects and their bytes. In JDK 25 a constant comes first.
-        let has_partitions = jvm.structs.size_of("ZPartition").is_ok();
-        let (marking, live) = if has_partitions { (12, 24) } else { (8, 16) };
-        Ok(Self {
-            table: Table {
+        let reading = |offsets: &[u64]| {
+            let words = Vec::from_iter(offsets.iter().map(|&it| top.wrapping_add(it)));
+            anyhow::Ok(Table {
                 entries: jvm.memory.field(table, field("GranuleMapForPageTable::_map")?)?,
                 count: (reserved / GRANULE).try_into()?,
                 is_sparse: 1,
-                fields: super::fields(
-                    field("Page::_type")?,
-                    &[0, marking, live].map(|it| top.wrapping_add(it)),
-                )?,
+                fields: super::fields(field("Page::_type")?, &words)?,
                 ..Table::default()
-            },
+            })
+        };
+        // The live map is not exported. It follows the top. Its first two words are a marking's
+        // number with a count of objects, and their bytes, unless its constants come first.
+        let first_words = super::read_rows(&jvm.memory, &reading(&[8])?);
+        let marking =
+            if are_constants(&first_words.context("cannot read ZGC's pages")?) { 16 } else { 8 };
+        Ok(Self {
+            table: reading(&[0, marking, marking + 8])?,
             offset_mask,
             generational,
             step: (limit / 8).max(1).next_multiple_of(GRANULE),
             extents: [GRANULE; 2],
-            has_high_end: !has_partitions,
+            has_high_end: jvm.structs.size_of("ZPartition").is_err(),
         })
     }
 
@@ -97,15 +101,22 @@ impl Pages {
         };
         let start = u64::from(index) * GRANULE;
         let range = start..start + granules.len() as u64 * GRANULE;
-        Page {
-            top: top.min(range.end),
-            range,
-            kind,
-            generation,
-            marking: marking as u32,
-            live_bytes,
-        }
+        let (top, objects) = (top.min(range.end), marking >> 32);
+        // Whatever else lies at these places must not pass for a marking.
+        let is_marked = objects > 0
+            && (objects * LEAST_OBJECT_BYTES..=top.saturating_sub(start)).contains(&live_bytes);
+        let marking = if is_marked { marking as u32 } else { 0 };
+        Page { top, range, kind, generation, marking, live_bytes }
     }
+}
+
+/// Whether each row's first word is a live map's segment size, and the logarithm of that.
+/// A page that is freed while it is read holds anything, so most of them will do.
+fn are_constants(rows: &[Row]) -> bool {
+    let holds =
+        |row: &&Row| 1u32.checked_shl((row.words[0] >> 32) as u32) == Some(row.words[0] as u32);
+    let small = || rows.iter().filter(|row| row.tag as u8 == SMALL_PAGE);
+    2 * small().filter(holds).count() > small().count()
 }
 
 impl HeapMap for Pages {
