@@ -10,7 +10,10 @@ const MAX_SAMPLES: usize = 64;
 
 /// The samples of the last [`WINDOW`].
 #[derive(Default)]
-pub struct Rate(VecDeque<(Timestamp, u64)>);
+pub struct Rate {
+    samples: VecDeque<(Timestamp, u64)>,
+    is_interrupted: bool,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Total {
@@ -21,15 +24,24 @@ pub struct Total {
 
 impl Rate {
     pub fn add(&mut self, time: Timestamp, total: u64) {
+        if std::mem::take(&mut self.is_interrupted) {
+            self.samples.clear();
+        }
         // The wall clock can be set back, and then the earlier samples are of no use.
-        self.0.retain(|&(earlier, _)| earlier < time && time.duration_since(earlier) <= WINDOW);
-        self.0.drain(..self.0.len().saturating_sub(MAX_SAMPLES));
-        self.0.push_back((time, total));
+        self.samples
+            .retain(|&(earlier, _)| earlier < time && time.duration_since(earlier) <= WINDOW);
+        self.samples.drain(..self.samples.len().saturating_sub(MAX_SAMPLES));
+        self.samples.push_back((time, total));
+    }
+
+    /// The next sample begins a new window.
+    pub fn interrupt(&mut self) {
+        self.is_interrupted = true;
     }
 
     /// `None` if it was never sampled.
     pub fn latest(&self) -> Option<Total> {
-        let (&(since, first), &(until, total)) = (self.0.front()?, self.0.back()?);
+        let (&(since, first), &(until, total)) = (self.samples.front()?, self.samples.back()?);
         let seconds = until.duration_since(since).as_secs_f64();
         Some(Total {
             total,

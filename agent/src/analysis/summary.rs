@@ -8,7 +8,7 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    event::{Ending, Event, Figure, Labels, Loss, Pool, Vm, What},
+    event::{Ending, Event, Figure, Gap, Labels, Loss, Pool, Vm, What},
     text::Name,
 };
 use jiff::Timestamp;
@@ -53,6 +53,9 @@ pub struct History {
     timeline: Timeline,
     evidence: Evidence,
     lost: Loss,
+    gaps: Vec<Gap>,
+    /// Their lengths together.
+    missing_ns: u64,
 }
 
 /// The public JSON of one JVM. A figure is `None` if there was nothing to measure, or if `vm`
@@ -63,6 +66,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub vm: Arc<Vm>,
     pub attached_at: Timestamp,
+    /// Without the gaps.
     pub observed_ns: u64,
     pub ended: Option<Ending>,
     pub pauses: Option<Percentiles>,
@@ -85,6 +89,8 @@ pub struct Summary {
     #[serde(flatten)]
     pub findings: Findings,
     pub lost: Loss,
+    /// What a recording lacks, the oldest first.
+    pub gaps: Vec<Gap>,
 }
 
 impl History {
@@ -112,6 +118,8 @@ impl History {
             vm_thread_cpu: Rate::default(),
             profile: Profile::default(),
             lost: Loss::default(),
+            gaps: Vec::new(),
+            missing_ns: 0,
         }
     }
 
@@ -120,7 +128,7 @@ impl History {
         self.frames.add(event);
         self.timeline.add(event);
         match &event.what {
-            What::Attached(_) | What::Heap(_) | What::Trouble(_) => {}
+            What::Attached(_) | What::Gathering { .. } | What::Heap(_) | What::Trouble(_) => {}
             What::Pause(pause) => self.pauses.add(event, pause),
             What::Cycle(cycle) => {
                 add_to_group(&mut self.cycles, &cycle.collector, &cycle.cause, cycle.duration_ns)
@@ -136,6 +144,7 @@ impl History {
                 self.vm_thread_cpu.add(event.time, cpu.vm_thread_ns);
             }
             What::Loss(loss) => self.lost.clone_from(loss),
+            What::Gap(gap) => self.add_gap(*gap),
             What::Detached { reason } => self.ended = Some(*reason),
             What::Ages { .. }
             | What::AllocationSamples { .. }
@@ -144,6 +153,15 @@ impl History {
         }
         let (observed_ns, suspects) = (self.observed().1, self.profile.suspects());
         self.evidence.add(event, &self.vm, observed_ns, suspects);
+    }
+
+    fn add_gap(&mut self, gap: Gap) {
+        self.latest = self.latest.max(gap.until.unwrap_or(gap.since));
+        self.missing_ns = self.missing_ns.saturating_add(gap.duration_ns());
+        self.gaps.push(gap);
+        let rates =
+            [&mut self.allocated, &mut self.promoted, &mut self.gc_cpu, &mut self.vm_thread_cpu];
+        rates.into_iter().for_each(Rate::interrupt);
     }
 
     /// A VM's pod can become known after the attach.
@@ -161,9 +179,10 @@ impl History {
         &self.vm
     }
 
-    /// Since when, and for how many nanoseconds.
+    /// Since when, and for how many nanoseconds. Gaps do not count.
     pub fn observed(&self) -> (Timestamp, u64) {
-        (self.attached_at, self.latest.duration_since(self.attached_at).as_nanos() as u64)
+        let ns = self.latest.duration_since(self.attached_at).as_nanos() as u64;
+        (self.attached_at, ns.saturating_sub(self.missing_ns))
     }
 
     pub fn frames(&self) -> &Frames {
@@ -237,6 +256,7 @@ impl History {
             gathering: self.frames.gathering(),
             findings: self.findings(),
             lost: self.lost.clone(),
+            gaps: self.gaps.clone(),
         }
     }
 }

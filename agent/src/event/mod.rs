@@ -5,6 +5,7 @@
 
 mod bus;
 mod demand;
+mod gap;
 mod handler_names;
 mod heap;
 mod labels;
@@ -15,6 +16,7 @@ mod trouble;
 
 pub use bus::{Bus, Handler, QUEUE_CAPACITY};
 pub use demand::{Demand, Watch};
+pub use gap::Gap;
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
 pub use labels::Labels;
 pub use pauses::{
@@ -79,6 +81,16 @@ pub enum What {
     Lifetimes(Lifetimes),
     Heap(HeapFrame),
     Trouble(Trouble),
+    /// What the map has no frames to show for.
+    Gathering {
+        /// To keep it within its share of the JVM's time.
+        skipped_frames: u64,
+        /// What the JVM spent on frames that were lost in the kernel.
+        lost_probe_ns: u64,
+    },
+    /// Only the reader of a recording makes these.
+    #[serde(skip_deserializing)]
+    Gap(Gap),
 }
 
 /// What a handler registers for.
@@ -99,6 +111,7 @@ pub enum Kind {
     Lifetimes,
     Heap,
     Trouble,
+    Gathering,
 }
 
 impl Kind {
@@ -113,6 +126,7 @@ impl Kind {
         Self::Loss,
         Self::Ages,
         Self::Trouble,
+        Self::Gathering,
         Self::AllocationSamples,
         Self::CpuSamples,
         Self::Lifetimes,
@@ -121,12 +135,6 @@ impl Kind {
 
     /// All but the samples and the tiles, which are too many to be read one by one.
     pub const READABLE: &[Self] = Self::ALL.split_at(Self::ALL.len() - 4).0;
-}
-
-impl From<HeapFrame> for What {
-    fn from(frame: HeapFrame) -> Self {
-        Self::Heap(frame)
-    }
 }
 
 impl What {
@@ -139,13 +147,14 @@ impl What {
             Self::Allocation { .. } => Kind::Allocation,
             Self::Promotion { .. } => Kind::Promotion,
             Self::GcCpu(_) => Kind::GcCpu,
-            Self::Loss(_) => Kind::Loss,
+            Self::Loss(_) | Self::Gap(_) => Kind::Loss,
             Self::Ages { .. } => Kind::Ages,
             Self::AllocationSamples { .. } => Kind::AllocationSamples,
             Self::CpuSamples { .. } => Kind::CpuSamples,
             Self::Lifetimes(_) => Kind::Lifetimes,
             Self::Heap(_) => Kind::Heap,
             Self::Trouble(_) => Kind::Trouble,
+            Self::Gathering { .. } => Kind::Gathering,
         }
     }
 }
@@ -223,7 +232,7 @@ pub struct GcCpu {
 pub struct Loss {
     /// Probe hits that the kernel's ring had no room for.
     pub records: u64,
-    /// Pauses that went unreported because of those.
+    /// Pauses that went unreported because of those, or are known to lie in a recording's gaps.
     pub pauses: u64,
     /// Allocation hits that could not be counted.
     pub allocations: u64,
@@ -233,6 +242,9 @@ pub struct Loss {
     pub objects: u64,
     /// Frames of the heap that were wanted, and that the kernel could not read or send.
     pub frames: u64,
+    /// Stretches that a recording lacks, with all that happened in them.
+    #[serde(default)]
+    pub gaps: u64,
     /// Events dropped from each handler's full queue.
     #[serde(deserialize_with = "handler_names::counts")]
     pub handlers: BTreeMap<HandlerName, u64>,
@@ -243,4 +255,10 @@ pub struct Loss {
 pub enum Ending {
     JvmExited,
     Stopped,
+}
+
+impl From<HeapFrame> for What {
+    fn from(frame: HeapFrame) -> Self {
+        Self::Heap(frame)
+    }
 }

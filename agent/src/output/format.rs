@@ -1,6 +1,6 @@
 //! Figures and tables for people.
 
-use crate::event::{Figure, Gaps, Labels, Loss, Vm};
+use crate::event::{Figure, Gap, Gaps, Labels, Loss, Vm};
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 
@@ -75,6 +75,19 @@ pub fn gaps(vm: &Vm) -> Vec<String> {
     [lines("unavailable", &vm.unavailable), lines("estimated", &vm.estimated)].concat()
 }
 
+pub fn missing(gap: &Gap) -> String {
+    let pauses = match gap.pauses {
+        None => "an unknown number of pauses".into(),
+        Some(1) => "1 pause".into(),
+        Some(count) => format!("{count} pauses"),
+    };
+    let stretch = match gap.until {
+        Some(_) => format!("{:.1} s from", gap.duration_ns() as f64 / 1e9),
+        None => "whatever came after".into(),
+    };
+    format!("the recording lacks {stretch} {:.0}, with {pauses}", gap.since)
+}
+
 /// `None` if nothing was lost.
 pub fn loss(loss: &Loss) -> Option<String> {
     let kernel = [
@@ -84,6 +97,10 @@ pub fn loss(loss: &Loss) -> Option<String> {
         (loss.samples, "samples"),
         (loss.objects, "followed objects"),
         (loss.frames, "heap frames"),
+        (
+            loss.gaps,
+            if loss.gaps == 1 { "stretch of the recording" } else { "stretches of the recording" },
+        ),
     ];
     let kernel = kernel.into_iter().map(|(count, what)| (count, what.to_owned()));
     let queues = loss

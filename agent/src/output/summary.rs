@@ -20,8 +20,9 @@ pub fn render(summary: &Summary) -> String {
         ),
         None => format!("Observed for {seconds:.1} s, with no pauses."),
     };
+    let gaps = summary.gaps.iter().map(|gap| format!("\nNot counted: {}.", format::missing(gap)));
     let sections = [
-        Some(format!("{title}\n{stopped}")),
+        Some(format!("{title}\n{stopped}{}", String::from_iter(gaps))),
         percentiles(summary),
         groups("PAUSES BY OPERATION", &summary.operations),
         groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.cycles),
@@ -88,10 +89,14 @@ fn profile(summary: &Summary) -> String {
 }
 
 fn gathering(cost: &Gathering) -> String {
+    let skipped = match cost.skipped_frames {
+        0 => String::new(),
+        count => format!(", {count} skipped to stay under 1% of the JVM's time"),
+    };
     match cost.frames {
-        0 => "no frames were gathered".into(),
+        0 if skipped.is_empty() => "no frames were gathered".into(),
         frames => format!(
-            "{frames} frames, {} raced; gathering took {} in the JVM and {} in the agent",
+            "{frames} frames, {} raced{skipped}; gathering took {} in the JVM and {} in the agent",
             cost.raced_frames,
             millis(cost.probe_ns),
             millis(cost.agent_ns)

@@ -1,4 +1,4 @@
-//! Files that are cut short or damaged give their events up to there, and say so.
+//! Files that are cut short or damaged give their events up to there, none that is wrong, and say so.
 
 use crate::{ROOMY, events::run, json, play, seeded};
 use agent::output::recording::Writer;
@@ -26,33 +26,41 @@ static WHOLE: LazyLock<Whole> = LazyLock::new(|| {
     Whole { bytes: fs::read(path).unwrap(), events: json(&events), ends }
 });
 
-/// Asserts that exactly the blocks before `spoilt_from` are read, and returns what is said.
-fn opens_up_to(bytes: &[u8], spoilt_from: usize) -> String {
+/// Asserts that the blocks before `spoilt_from` are read, and returns how many more events were
+/// and what is said.
+fn opens_up_to(bytes: &[u8], spoilt_from: usize) -> (usize, String) {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
     let whole = WHOLE.ends.partition_point(|&end| end <= spoilt_from);
-    if whole == 0 {
-        return format!("{:#}", play(file.path()).unwrap_err());
+    let (events, notes) = match play(file.path()) {
+        Err(why) if whole == 0 => return (0, format!("{why:#}")),
+        played => played.unwrap(),
+    };
+    let events = json(&events);
+    assert_eq!(events[..whole], WHOLE.events[..whole], "from byte {spoilt_from}");
+    // The reader tells of a gap with these two.
+    let later = events[whole..].iter().filter(|it| it["type"] != "gap" && it["type"] != "loss");
+    let mut written = WHOLE.events[whole..].iter();
+    for event in later.clone() {
+        assert!(written.any(|it| it == event), "{event} from byte {spoilt_from}");
     }
-    let (events, notes) = play(file.path()).unwrap();
-    assert_eq!(json(&events), WHOLE.events[..whole], "from byte {spoilt_from}");
-    notes
+    (later.count(), notes)
 }
 
 #[test]
 fn cut_at_every_byte() {
     for length in 1..WHOLE.bytes.len() {
-        let said = opens_up_to(&WHOLE.bytes[..length], length);
-        assert!(said.contains("is cut short"), "at {length}: {said}");
+        let (later, said) = opens_up_to(&WHOLE.bytes[..length], length);
+        assert!(later == 0 && said.contains("is cut short"), "at {length}: {said}");
     }
 }
 
 #[test]
 fn blocks_out_of_place_are_damage() {
     let (bytes, ends) = (&WHOLE.bytes, &WHOLE.ends);
-    let said = opens_up_to(&[&bytes[..ends[3]], &bytes[ends[4]..]].concat(), ends[3]);
+    let (_, said) = opens_up_to(&[&bytes[..ends[3]], &bytes[ends[4]..]].concat(), ends[3]);
     assert!(said.contains(&format!("damaged at byte {}", ends[3])), "{said}");
-    let said = opens_up_to(&bytes.repeat(2), bytes.len());
+    let (_, said) = opens_up_to(&bytes.repeat(2), bytes.len());
     assert!(said.contains(&format!("{} bytes after its end", bytes.len())), "{said}");
 }
 
@@ -64,8 +72,7 @@ proptest! {
         let mut bytes = WHOLE.bytes.clone();
         let place = place.index(bytes.len());
         bytes[place] ^= change;
-        let said = opens_up_to(&bytes, place);
-        // The first twelve bytes say what the file is.
-        prop_assert!(place < 12 || said.contains("damaged"), "{}", said);
+        let (_, said) = opens_up_to(&bytes, place);
+        prop_assert!(said.contains("damaged"), "{}", said);
     }
 }

@@ -93,12 +93,21 @@ fn a_second(second: u64) -> Vec<What> {
         pools: pools.clone(),
     };
     let tally = json!({ "count": 2, "total_ns": 900_000_000, "max_ns": 800_000_000 });
-    let troubles =
-        ["allocation_stalls", "evacuation_failures", "throttling", "major_faults", "minor_faults"];
+    let troubles = [
+        "allocation_stalls",
+        "evacuation_failures",
+        "throttling",
+        "major_faults",
+        "minor_faults",
+        "out_of_memory",
+        "unwatched_errors",
+    ];
     let troubles = troubles.map(|trouble| {
         let fields = json!({
             "trouble": trouble, "stalls": tally, "pauses": tally,
             "delay_ns": 700_000_000, "limit_millicores": 500, "faults": 4000,
+            "stalled_ns": 850_000_000, "duration_ns": 5, "kind": "heap_space", "count": 2,
+            "site": "a.B.run:1", "thread": "main", "stack": ["a.B.run:1"],
         });
         What::Trouble(serde_json::from_value(fields).unwrap())
     });
@@ -122,6 +131,7 @@ fn a_second(second: u64) -> Vec<What> {
         What::Allocation { allocated_bytes: total, allocated_objects: Some(total) },
         What::Promotion { promoted_bytes: total },
         What::GcCpu(GcCpu { gc_threads_ns: total, vm_thread_ns: total }),
+        What::Gathering { skipped_frames: total, lost_probe_ns: total },
         What::Loss(Loss {
             records: total,
             handlers: [("output", total)].into(),

@@ -1,6 +1,6 @@
 //! Files with good checksums and bad contents, made from the format's description.
 
-use crate::{ROOMY, events, play, replay, seeded, support::*, write};
+use crate::{events, play, replay, seeded, support::*, write_at_once};
 use agent::{analysis::Observatory, output::recording::play_records};
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ type Records = Vec<(u8, Value)>;
 
 static RECORDS: LazyLock<Records> = LazyLock::new(|| {
     let folder = TempDir::new().unwrap();
-    write(&folder.path().join("r"), ROOMY, &events::run(12));
+    write_at_once(&folder.path().join("r"), &events::run(12));
     let (stream, mut records) = (unpack(&fs::read(folder.path().join("r")).unwrap()), Vec::new());
     let mut rest = &stream[..];
     while let Some((&class, more)) = rest.split_first() {
@@ -20,6 +20,8 @@ static RECORDS: LazyLock<Records> = LazyLock::new(|| {
         records.push((class, rmp_serde::from_slice(body).unwrap()));
         rest = more;
     }
+    // They are packed again as one section.
+    records.retain(|(_, record)| record != "section_end");
     records
 });
 

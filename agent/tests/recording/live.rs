@@ -86,6 +86,15 @@ fn the_user_who_ran_sudo_replays_what_the_live_run_saw() {
             assert!(served == fs::read_to_string(&path).unwrap(), "{name} differs");
         }
         replay.interrupt();
+
+        let oldest = place.path().join("run.gcr.1");
+        let mut bytes = fs::read(&oldest).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle..][..8].iter_mut().for_each(|byte| *byte ^= 0xff);
+        fs::write(oldest, bytes).unwrap();
+        let damaged = crate::replay(&file, java.pid()).jvm();
+        let read_or_lost = number(&damaged["pauses"]["count"]) + number(&damaged["lost"]["pauses"]);
+        assert_eq!((read_or_lost, list(&damaged["gaps"]).len()), (number(&pauses["total"]), 1));
     }
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod damage;
 mod events;
 mod forged;
+mod gaps;
 mod live;
 mod refusals;
 mod round_trip;
@@ -46,6 +47,13 @@ fn play(file: &Path) -> anyhow::Result<(Vec<Event>, String)> {
 fn write(file: &Path, limits: Limits, events: &[Event]) {
     let mut writer = Writer::create(file, limits).unwrap();
     events.chunks(1).for_each(|event| writer.write(event).unwrap());
+    assert!(writer.finish().unwrap());
+}
+
+/// All in one block, and so in one section but for the end.
+fn write_at_once(file: &Path, events: &[Event]) {
+    let mut writer = Writer::create(file, ROOMY).unwrap();
+    writer.write(events).unwrap();
     assert!(writer.finish().unwrap());
 }
 

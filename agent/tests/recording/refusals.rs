@@ -4,6 +4,7 @@ use crate::{ROOMY, events::run, play, support::*, write};
 use agent::output::recording::{Limits, VERSION, Writer};
 use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
 use tempfile::TempDir;
+use xxhash_rust::xxh3::xxh3_64;
 
 fn listing(folder: &TempDir) -> Vec<String> {
     let names = folder.path().read_dir().unwrap().map(|it| it.unwrap().file_name());
@@ -22,7 +23,8 @@ fn what_is_no_recording_is_named_for_what_it_is() {
     };
     write(&folder.path().join("good"), ROOMY, &run(1));
     let good = fs::read(folder.path().join("good")).unwrap();
-    let newer = [&good[..8], &(VERSION + 1).to_le_bytes(), &good[12..]].concat();
+    let header = [&good[..8], &(VERSION + 1).to_le_bytes(), &good[12..24]].concat();
+    let newer = [&header[..], &xxh3_64(&header).to_le_bytes(), &good[32..]].concat();
     for (bytes, words) in [
         (Vec::new(), "it is empty"),
         (b"[0.004s][info][gc] Using G1\n".repeat(9), "not a recording"),

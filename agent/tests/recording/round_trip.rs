@@ -1,6 +1,6 @@
 //! What is written is read back the same.
 
-use crate::{ROOMY, events::*, json, play, seeded, write};
+use crate::{ROOMY, events::*, json, play, seeded, write, write_at_once};
 use agent::{
     event::{Death, Event, Kind, Lifetimes, MAX_SPACES, MAX_TILES, Tiles, What},
     output::recording::Limits,
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 fn through_a_file(events: &[Event]) -> Vec<Event> {
     let folder = TempDir::new().unwrap();
-    write(&folder.path().join("r"), ROOMY, events);
+    write_at_once(&folder.path().join("r"), events);
     let (read, notes) = play(&folder.path().join("r")).unwrap();
     assert_eq!(notes, "");
     read
@@ -159,6 +159,7 @@ fn the_oldest_files_go_and_each_of_the_rest_counts_from_its_own_start() {
             "/allocated_objects",
             "/promoted_bytes",
             "/gc_threads_ns",
+            "/skipped_frames",
             "/records",
             "/handlers/output",
         ] {

@@ -11,7 +11,7 @@ use std::{
 };
 use tempfile::TempDir;
 
-fn sample(version: u32, extension: &str) -> PathBuf {
+pub fn sample(version: u32, extension: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recording/samples");
     folder.join(format!("v{version}.{extension}"))
 }
@@ -52,6 +52,7 @@ fn vocabulary() -> Value {
     json!({
         "type": variants::<What>(json!({ "type": "?" })),
         "trouble": variants::<Trouble>(json!({ "trouble": "?" })),
+        "shortage": variants::<Shortage>("?".into()),
         "figure": variants::<Figure>("?".into()),
         "collection": variants::<CollectionKind>("?".into()),
         "cycle": variants::<CycleKind>("?".into()),
@@ -125,8 +126,8 @@ fn make_sample() {
     let summary = chosen(agent.finish().summary());
 
     let (bytes, (events, _)) = (fs::read(&file).unwrap(), play(&file).unwrap());
-    // A JVM need not be in trouble. The made-up events spell out those fields.
-    for &kind in Kind::ALL.iter().filter(|&&kind| kind != Kind::Trouble) {
+    // A JVM need not be in trouble, or have frames skipped. The made-up events spell out those fields.
+    for &kind in Kind::ALL.iter().filter(|kind| ![Kind::Trouble, Kind::Gathering].contains(kind)) {
         assert!(events.iter().any(|event| event.what.kind() == kind), "no {kind:?}; try again");
     }
     assert!(bytes.len() < 100_000, "{} bytes; try again", bytes.len());

@@ -50,6 +50,8 @@ impl Allocated {
                 self.samples.drain(..self.samples.len().saturating_sub(MAX_SAMPLES));
                 return;
             }
+            // The collections in it will have moved what was allocated before.
+            What::Gap(_) => return self.samples.clear(),
             What::Pause(pause) if pause.kind.is_some_and(|it| it != CollectionKind::Phase) => {
                 pause.duration_ns
             }

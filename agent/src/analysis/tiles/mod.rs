@@ -21,6 +21,8 @@ pub struct TileFrame {
     pub raced: bool,
     pub probe_ns: u64,
     pub agent_ns: u64,
+    /// How many frames had been skipped by then, since attach.
+    pub skipped_frames: u64,
     pub spaces: Vec<TileSpace>,
 }
 
@@ -39,6 +41,9 @@ pub struct TileSpace {
 pub struct Gathering {
     pub frames: u64,
     pub raced_frames: u64,
+    /// Those around collections that were not taken, to keep the map within its share of the time.
+    pub skipped_frames: u64,
+    /// With the scans that gave no frame.
     pub probe_ns: u64,
     pub agent_ns: u64,
 }
@@ -49,6 +54,7 @@ pub struct Frames {
     max_bytes: usize,
     allocated: Option<Allocated>,
     gathering: Gathering,
+    lost_probe_ns: u64,
 }
 
 impl Frames {
@@ -59,12 +65,17 @@ impl Frames {
             max_bytes,
             allocated: has_samples.then(Allocated::default),
             gathering: Gathering::default(),
+            lost_probe_ns: 0,
         }
     }
 
     pub(super) fn add(&mut self, event: &Event) {
         match (&event.what, &mut self.allocated) {
             (What::Heap(frame), _) => self.add_frame(event.time, frame),
+            (&What::Gathering { skipped_frames, lost_probe_ns }, _) => {
+                (self.gathering.skipped_frames, self.lost_probe_ns) =
+                    (skipped_frames, lost_probe_ns)
+            }
             (_, Some(allocated)) => allocated.add(event),
             (_, None) => {}
         }
@@ -83,7 +94,9 @@ impl Frames {
         cost.probe_ns = cost.probe_ns.saturating_add(frame.probe_ns);
         cost.agent_ns = cost.agent_ns.saturating_add(frame.agent_ns);
         let &HeapFrame { moment, probe_ns, agent_ns, .. } = frame;
-        let frame = TileFrame { id: cost.frames, time, moment, raced, probe_ns, agent_ns, spaces };
+        let Gathering { frames: id, skipped_frames, .. } = *cost;
+        let frame =
+            TileFrame { id, time, moment, raced, probe_ns, agent_ns, skipped_frames, spaces };
 
         let bytes = frame.size_beside(self.latest().map(Arc::as_ref));
         self.kept_bytes += bytes;
@@ -118,7 +131,8 @@ impl Frames {
     }
 
     pub fn gathering(&self) -> Gathering {
-        self.gathering
+        let probe_ns = self.gathering.probe_ns.saturating_add(self.lost_probe_ns);
+        Gathering { probe_ns, ..self.gathering }
     }
 }
 

@@ -37,7 +37,11 @@ pub struct Metrics {
     events_lost: CounterVec,
     pauses_lost: CounterVec,
     frames: CounterVec,
+    skipped_frames: CounterVec,
     gathering: CounterVec,
+    lost_probe_ns: u64,
+    gaps: CounterVec,
+    gap_time: CounterVec,
     samples: SampleMetrics,
     findings: FindingMetrics,
 }
@@ -116,6 +120,22 @@ impl Metrics {
                 &[],
                 "Frames of the heap map. None are gathered while nobody watches.",
             )?,
+            skipped_frames: counter(
+                "agent_heap_frames_skipped_total",
+                &[],
+                "Frames around collections that were skipped, to stay under 1% of the JVM's time.",
+            )?,
+            lost_probe_ns: 0,
+            gaps: counter(
+                "agent_recording_gaps_total",
+                &[],
+                "Stretches that a replayed recording lacks. No other series counts what was in them.",
+            )?,
+            gap_time: counter(
+                "agent_recording_gap_seconds_total",
+                &[],
+                "The length of those stretches, where their end is known.",
+            )?,
             gathering: counter(
                 "agent_heap_gathering_seconds_total",
                 &["place"],
@@ -124,7 +144,7 @@ impl Metrics {
             pauses_lost: counter(
                 "agent_pauses_lost_total",
                 &[],
-                "Pauses that went unseen because probe hits were dropped.",
+                "Pauses that went unseen because probe hits were dropped, or a recording has gaps.",
             )?,
         })
     }
@@ -227,7 +247,18 @@ impl Handler for Metrics {
             | What::AllocationSamples { .. }
             | What::CpuSamples { .. }
             | What::Lifetimes(_) => self.samples.handle(pid, event),
+            What::Gap(gap) => {
+                self.gaps.with_label_values(&[pid]).inc();
+                self.gap_time.with_label_values(&[pid]).inc_by(seconds(gap.duration_ns()));
+            }
+            &What::Gathering { skipped_frames, lost_probe_ns } => {
+                raise(&self.skipped_frames, &[pid], skipped_frames as f64);
+                let told_ns = std::mem::replace(&mut self.lost_probe_ns, lost_probe_ns);
+                let more = seconds(lost_probe_ns.saturating_sub(told_ns));
+                self.gathering.with_label_values(&[pid, "probe"]).inc_by(more);
+            }
             What::Heap(frame) => {
+                raise(&self.skipped_frames, &[pid], 0.0);
                 self.frames.with_label_values(&[pid]).inc();
                 for (place, ns) in [("probe", frame.probe_ns), ("agent", frame.agent_ns)] {
                     self.gathering.with_label_values(&[pid, place]).inc_by(seconds(ns));

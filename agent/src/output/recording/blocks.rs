@@ -1,10 +1,11 @@
-//! One zstd stream, in checksummed blocks.
+//! Checksummed blocks. Those of one section hold one zstd frame, which needs nothing before it.
 
 use super::header::Header;
 use bytes::{Buf, BufMut};
 use std::{
     io::{self, BufRead, Read, Write},
     mem,
+    ops::Range,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -14,6 +15,7 @@ const LEVEL: i32 = 3;
 /// Reaches back to the previous list of followed objects, which the next mostly repeats.
 const WINDOW_LOG: u32 = 22;
 
+/// Packs one section.
 pub struct Packer {
     stream: zstd::Encoder<'static, Vec<u8>>,
     /// Each checksum seeds the next, so that blocks are valid only in their own place.
@@ -21,10 +23,10 @@ pub struct Packer {
 }
 
 impl Packer {
-    pub fn new(header: Header) -> io::Result<Self> {
+    pub fn new(run: u64) -> io::Result<Self> {
         let mut stream = zstd::Encoder::new(Vec::new(), LEVEL)?;
         stream.window_log(WINDOW_LOG)?;
-        Ok(Self { stream, checksum: header.run })
+        Ok(Self { stream, checksum: run })
     }
 
     /// Blocks that hold all of `records`.
@@ -43,7 +45,7 @@ impl Packer {
     }
 }
 
-/// Ends the stream after the block that has this checksum, whatever was packed since and never
+/// Ends the section after the block that has this checksum, whatever was packed since and never
 /// written. A few bytes as a raw, last zstd block (RFC 8878, 3.1.1.2) need no state of the packer.
 pub fn last_block(records: &[u8], checksum: u64) -> Vec<u8> {
     let (mut body, mut block) = (Vec::new(), Vec::new());
@@ -62,7 +64,7 @@ fn put_block(body: &[u8], seed: u64, out: &mut Vec<u8>) -> u64 {
     checksum
 }
 
-/// Why there are no more blocks.
+/// Why a section has no more blocks.
 pub enum Stop {
     /// The file ends after a whole block.
     End,
@@ -72,49 +74,132 @@ pub enum Stop {
     Unreadable(io::Error),
 }
 
-/// The bodies of the blocks, up to the first that is not whole.
+/// The bodies of a section's blocks, up to the first that is not whole.
 pub struct Blocks<R> {
     file: R,
+    run: u64,
     checksum: u64,
+    /// The latest bytes that were taken for a block's head.
+    head: [u8; HEAD_BYTES],
+    /// Whether the body, just read, was of another section's first block.
+    has_met_section: bool,
     body: io::Cursor<Vec<u8>>,
-    /// Where in the file the last whole block ends.
-    pub offset: u64,
+    position: u64,
+    /// Where in the file the last whole block begins and ends.
+    pub whole: Range<u64>,
     pub stop: Option<Stop>,
 }
 
 impl<R: Read> Blocks<R> {
     /// `file` has been read up to the end of its header.
-    pub fn new(file: R, header: Header) -> Self {
-        let offset = Header::BYTES as u64;
-        Self { file, checksum: header.run, body: io::Cursor::default(), offset, stop: None }
+    pub fn new(file: R, run: u64) -> Self {
+        let position = Header::BYTES as u64;
+        Self {
+            file,
+            run,
+            checksum: run,
+            head: [0; HEAD_BYTES],
+            has_met_section: false,
+            body: io::Cursor::default(),
+            position,
+            whole: position..position,
+            stop: None,
+        }
     }
 
+    /// The records of the section that begins here.
     pub fn unpacked(&mut self) -> io::Result<impl Read> {
-        let mut stream = zstd::Decoder::with_buffer(self)?;
+        let mut stream = zstd::Decoder::with_buffer(self)?.single_frame();
         stream.window_log_max(WINDOW_LOG)?;
         Ok(io::BufReader::new(stream))
     }
 
-    fn next(&mut self) -> Result<Vec<u8>, Stop> {
-        let head = self.exactly(HEAD_BYTES, Stop::End)?;
-        let mut head = &head[..];
+    /// Whether a whole block comes next.
+    pub fn has_more(&mut self) -> bool {
+        self.fill_buf().is_ok_and(|body| !body.is_empty())
+    }
+
+    /// After a section's last block.
+    pub fn expect_section(&mut self) {
+        (self.checksum, self.body) = (self.run, io::Cursor::default());
+    }
+
+    /// Passes over all that comes before the next section. Returns whether there is one.
+    pub fn find_section(&mut self) -> bool {
+        // Each byte is read once, whatever the file holds.
+        while !self.has_met_section && matches!(self.stop, None | Some(Stop::Damage)) {
+            self.stop = self.pass_block().err();
+        }
+        let is_found = mem::take(&mut self.has_met_section);
+        if is_found {
+            self.stop = None;
+            self.accept(xxh3_64_with_seed(self.body.get_ref(), self.run));
+        }
+        is_found
+    }
+
+    fn pass_block(&mut self) -> Result<(), Stop> {
+        // Only a spoilt head leaves the place of the next block unknown.
+        if self.length().is_some() {
+            self.read_head()?;
+        }
+        while self.length().is_none() {
+            self.head.rotate_left(1);
+            self.file.read_exact(&mut self.head[HEAD_BYTES - 1..]).map_err(|_| Stop::Cut)?;
+            self.position += 1;
+        }
+        self.read_body()?;
+        self.has_met_section = self.checksum_after(self.run).is_some();
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<(), Stop> {
+        self.read_head()?;
+        self.read_body()?;
+        let Some(checksum) = self.checksum_after(self.checksum) else {
+            self.has_met_section = self.checksum_after(self.run).is_some();
+            return Err(Stop::Damage);
+        };
+        self.accept(checksum);
+        Ok(())
+    }
+
+    fn accept(&mut self, checksum: u64) {
+        let length = HEAD_BYTES + self.body.get_ref().len();
+        (self.checksum, self.whole) = (checksum, self.position - length as u64..self.position);
+    }
+
+    /// `None` if the block does not follow one that has this checksum.
+    fn checksum_after(&self, seed: u64) -> Option<u64> {
+        let stated = (&self.head[8..]).get_u64_le();
+        (xxh3_64_with_seed(self.body.get_ref(), seed) == stated).then_some(stated)
+    }
+
+    fn length(&self) -> Option<usize> {
+        let mut head = &self.head[..];
         let length = head.get_u32_le();
         // Without its complement, a damaged length could pass for a file that is cut short.
-        if head.get_u32_le() != !length || !(1..=MAX_BLOCK_BYTES).contains(&(length as usize)) {
-            return Err(Stop::Damage);
-        }
-        let body = self.exactly(length as usize, Stop::Cut)?;
-        self.checksum = xxh3_64_with_seed(&body, self.checksum);
-        if head.get_u64_le() != self.checksum {
-            return Err(Stop::Damage);
-        }
-        self.offset += (HEAD_BYTES + body.len()) as u64;
-        Ok(body)
+        let is_whole = head.get_u32_le() == !length;
+        Some(length as usize).filter(|it| is_whole && (1..=MAX_BLOCK_BYTES).contains(it))
+    }
+
+    fn read_head(&mut self) -> Result<(), Stop> {
+        let head = self.exactly(HEAD_BYTES, Stop::End)?;
+        self.head.copy_from_slice(&head);
+        Ok(())
+    }
+
+    fn read_body(&mut self) -> Result<(), Stop> {
+        let length = self.length().ok_or(Stop::Damage)?;
+        self.body = io::Cursor::new(self.exactly(length, Stop::Cut)?);
+        Ok(())
     }
 
     fn exactly(&mut self, length: usize, if_none: Stop) -> Result<Vec<u8>, Stop> {
         let mut bytes = Vec::with_capacity(length);
-        match (&mut self.file).take(length as u64).read_to_end(&mut bytes) {
+        let read = (&mut self.file).take(length as u64).read_to_end(&mut bytes);
+        self.position += bytes.len() as u64;
+        match read {
             Ok(0) => Err(if_none),
             Ok(read) if read < length => Err(Stop::Cut),
             Ok(_) => Ok(bytes),
@@ -126,12 +211,9 @@ impl<R: Read> Blocks<R> {
 impl<R: Read> BufRead for Blocks<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.stop.is_none() && self.body.fill_buf()?.is_empty() {
-            match self.next() {
-                Ok(body) => self.body = io::Cursor::new(body),
-                Err(stop) => self.stop = Some(stop),
-            }
+            self.stop = self.next().err();
         }
-        self.body.fill_buf()
+        if self.stop.is_some() { Ok(&[]) } else { self.body.fill_buf() }
     }
 
     fn consume(&mut self, amount: usize) {
@@ -141,7 +223,8 @@ impl<R: Read> BufRead for Blocks<R> {
 
 impl<R: Read> Read for Blocks<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.fill_buf()?;
-        self.body.read(into)
+        let length = self.fill_buf()?.read(into)?;
+        self.consume(length);
+        Ok(length)
     }
 }

@@ -5,6 +5,7 @@ use crate::{
     text::Name,
 };
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use std::{collections::HashSet, ops::Range};
 
 /// From 1970, less a day for a clock that was never set, to 2200.
@@ -27,9 +28,14 @@ fn few<T>(items: &[T]) -> Result<&[T]> {
     Ok(items)
 }
 
+pub fn check_time(time: Timestamp) -> Result<()> {
+    ensure!(SECONDS.contains(&time.as_second()), "a time is not between 1970 and 2200");
+    Ok(())
+}
+
 impl Checker {
     pub fn check(&mut self, event: &Event) -> Result<()> {
-        ensure!(SECONDS.contains(&event.time.as_second()), "a time is not between 1970 and 2200");
+        check_time(event.time)?;
         match &event.what {
             What::Pause(pause) => {
                 self.labels(&pause.operation, &pause.cause, &pause.pools)?;

@@ -27,7 +27,9 @@ fn lists(tiles: Option<&Tiles>) -> (&[TileKind], &[u32], &[Option<u32>]) {
 
 /// All but the lists.
 pub fn hollow(tiles: &Tiles) -> Tiles {
-    Tiles { kinds: Vec::new(), used_bytes: Vec::new(), live_bytes: None, ..tiles.clone() }
+    let (name, live_unavailable) = (tiles.name.clone(), tiles.live_unavailable.clone());
+    let (kinds, used_bytes) = (Vec::new(), Vec::new());
+    Tiles { name, kinds, used_bytes, live_bytes: None, live_unavailable, ..*tiles }
 }
 
 impl Columns {

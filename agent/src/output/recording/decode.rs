@@ -21,7 +21,7 @@ const MAX_SAMPLES: usize = 1 << 18;
 const MAX_ITEMS: usize = 1 << 16;
 const MAX_DEPTH: usize = 1024;
 
-/// The state of one file.
+/// The state of one section.
 #[derive(Default)]
 pub struct Decoder {
     tables: Tables,

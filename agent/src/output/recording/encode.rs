@@ -20,7 +20,7 @@ const SAMPLES: usize = 1 << 16;
 /// An event with more samples, deaths or promotions is stored as several.
 const EVENT_ITEMS: usize = 1 << 14;
 
-/// The state of one file.
+/// The state of one section.
 #[derive(Default)]
 pub struct Encoder {
     /// Records that have not been taken yet.

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use bytes::{Buf, BufMut};
-use std::io::Read;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Goes up with anything that an earlier release would misread or call damage, such as a new
 /// variant of a stored enum. Every earlier version stays readable.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const MAGIC: &[u8; 8] = b"\x89GCOBS\r\n";
 
@@ -39,28 +38,36 @@ impl Header {
         bytes
     }
 
-    pub fn read(file: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        file.take(Self::BYTES as u64).read_to_end(&mut bytes)?;
+    /// From a file's first [`Self::BYTES`].
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
         ensure!(
             !bytes.is_empty(),
             "it is empty; `agent --pid PID --record FILE` makes a recording"
         );
-        if !bytes.starts_with(MAGIC) && !MAGIC.starts_with(&bytes) {
-            bail!(what_else(&bytes));
+        if !bytes.starts_with(MAGIC) && !MAGIC.starts_with(bytes) {
+            bail!(what_else(bytes));
         }
-        ensure!(bytes.len() == Self::BYTES, "it is cut short before its first event");
-        let mut fields = &bytes[MAGIC.len()..];
-        let version = fields.get_u32_le();
+        let Some((version, header)) = Self::unchecked(bytes) else {
+            bail!("it is cut short before its first event");
+        };
         ensure!(
             version <= VERSION,
             "it has format version {version}, and this release reads up to version {VERSION}; \
              use a newer agent"
         );
-        let header = Self { part: fields.get_u32_le(), run: fields.get_u64_le() };
-        let is_whole = fields.get_u64_le() == xxh3_64(&bytes[..Self::BYTES - 8]);
-        ensure!(is_whole && version > 0, "its header is damaged");
+        ensure!(Self::is_whole(bytes) && version > 0, "its header is damaged");
         Ok(header)
+    }
+
+    pub fn is_whole(bytes: &[u8]) -> bool {
+        let parts = bytes.split_last_chunk();
+        parts.is_some_and(|(fields, &checksum)| xxh3_64(fields) == u64::from_le_bytes(checksum))
+    }
+
+    /// What it says, with its version, whether or not it is damaged.
+    pub fn unchecked(bytes: &[u8]) -> Option<(u32, Self)> {
+        let mut fields = bytes.get(MAGIC.len()..Self::BYTES)?;
+        Some((fields.get_u32_le(), Self { part: fields.get_u32_le(), run: fields.get_u64_le() }))
     }
 }
 

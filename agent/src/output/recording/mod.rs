@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 mod files;
 mod header;
+mod parts;
 mod player;
 mod recorder;
 mod records;

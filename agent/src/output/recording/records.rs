@@ -31,8 +31,10 @@ pub enum Record {
 pub enum Plain {
     /// Any but the samples. A frame of the heap has empty lists: those are in [`Bulk::Tiles`].
     Event(Event),
-    /// Opens every file but the first.
+    /// Opens every section but the first.
     Resumption(Box<Resumption>),
+    /// Another section follows in this file.
+    SectionEnd,
     /// The file was closed in good order.
     End { is_continued: bool },
 }

@@ -1,27 +1,20 @@
-//! Finds a recording's files, plays them in order, and says what is amiss.
+//! Plays a recording's files in order, reads on after damage, and says what is amiss.
 
 use super::{
     blocks::{Blocks, Stop},
-    files::{numbered, rotated_parts},
-    header::Header,
-    player::Player,
+    parts::{self, Part},
+    player::{Next, Player},
     records::printable,
 };
-use crate::event::Handler;
-use anyhow::{Context, Result, bail, ensure};
+use crate::{event::Handler, output::format};
+use anyhow::{Context, Result, bail};
 use std::{
-    fs::File,
     io::{BufReader, Read},
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-struct Part {
-    path: PathBuf,
-    header: Header,
-    /// Just past the header.
-    file: File,
-}
+/// Of one file's faults, and of the gaps, only the first few are spelt out.
+const MAX_NOTES: usize = 20;
 
 /// Feeds a recording's events to a handler: those of the files that were rotated out of `file`,
 /// then its own. Returns what a reader should be told of it, such as that its end is cut off.
@@ -31,27 +24,31 @@ pub fn play(file: &Path, handler: &mut impl Handler) -> Result<Vec<String>> {
 
 fn play_set(path: &Path, handler: &mut impl Handler) -> Result<Vec<String>> {
     let mut notes = Vec::new();
-    let parts = find(path, &mut notes)?;
-    if let [first, .., last] = &parts[..] {
-        let (count, first, last) = (parts.len(), name(&first.path), name(&last.path));
+    let parts = parts::find(path, &mut notes)?;
+    if let [first, .., last] = &parts.all[..] {
+        let (count, first, last) = (parts.all.len(), &first.name, &last.name);
         notes.push(format!(
             "the recording is in {count} files, read in order from {first} to {last}"
         ));
     }
     let (mut player, mut previous, mut is_continued) = (Player::new(handler), None, false);
-    let mut faults = Vec::new();
-    for part in parts {
-        let (name, number) = (name(&part.path), part.header.part);
-        if previous.replace(number).is_some_and(|previous| number - previous > 1) {
-            faults.push(format!("a file before {name} is missing, with its pauses and samples"));
-        }
-        is_continued = play_part(part, &mut player).unwrap_or_else(|fault| {
-            let read = player.latest.map(|time| format!("; it is read up to {time:.0}"));
-            faults.push(format!("{name} {fault}{}", read.unwrap_or_default()));
-            false
-        });
+    if parts.lacks_oldest {
+        player.interrupt();
     }
-    if player.latest.is_none() {
+    let mut faults = Vec::new();
+    for part in parts.all {
+        let number = part.header.part;
+        if previous.replace(number).is_some_and(|previous| number - previous > 1) {
+            faults.push(format!("a file before {} is missing", part.name));
+            player.interrupt();
+        }
+        is_continued = play_part(part, &mut player, &mut faults);
+    }
+    if parts.lacks_newest && is_continued {
+        player.interrupt();
+    }
+    player.finish();
+    if player.latest().is_none() {
         bail!("it holds no events{}", faults.first().map_or(String::new(), |it| format!(": {it}")));
     }
     if let Some((attached_at, begin)) = player.late_start {
@@ -61,7 +58,11 @@ fn play_set(path: &Path, handler: &mut impl Handler) -> Result<Vec<String>> {
         ));
     }
     notes.extend(faults);
-    if is_continued {
+    notes.extend(player.gaps.iter().take(MAX_NOTES).map(format::missing));
+    if let more @ 1.. = player.gaps.len().saturating_sub(MAX_NOTES) {
+        notes.push(format!("the recording has {more} more gaps"));
+    }
+    if is_continued && !parts.lacks_newest {
         notes.push("the recording went on in a later file; give the name that --record had".into());
     }
     if let Some((count, why)) = player.left_out {
@@ -70,77 +71,54 @@ fn play_set(path: &Path, handler: &mut impl Handler) -> Result<Vec<String>> {
     Ok(notes)
 }
 
-/// Notes go into reports, which should not tell of the user's folders.
-fn name(path: &Path) -> String {
-    format!("{:?}", path.file_name().unwrap_or_default())
-}
-
-/// The oldest first.
-fn find(path: &Path, notes: &mut Vec<String>) -> Result<Vec<Part>> {
-    // A file can be readable in a folder that cannot be listed.
-    let numbers = rotated_parts(path).unwrap_or_default();
-    let mut parts = match open(path) {
-        Ok(newest) => vec![newest],
-        // A crash or a full disk in the midst of a rotation leaves that.
-        Err(why) if !numbers.is_empty() && is_unbegun(path) => {
-            notes.push(format!("{} is left out: {why:#}", name(path)));
-            Vec::new()
-        }
-        Err(why) => return Err(why),
-    };
-    for number in numbers.into_iter().rev() {
-        let (path, later) = (numbered(path, number), parts.last().map(|part| part.header));
-        let belongs = |part: Part| {
-            let Header { run, part: own } = part.header;
-            ensure!(later.is_none_or(|it| it.run == run), "it is of another recording");
-            ensure!(own == number, "it is the recording's file {own}, under another's name");
-            ensure!(later.is_none_or(|it| it.part > own), "it is not older than the file given");
-            Ok(part)
+/// Returns whether it says that another file followed.
+fn play_part(part: Part, player: &mut Player<impl Handler>, faults: &mut Vec<String>) -> bool {
+    let Part { name, header, file } = part;
+    let (size, most_faults) = (file.metadata().map_or(0, |it| it.len()), faults.len() + MAX_NOTES);
+    let mut blocks = Blocks::new(BufReader::new(file), header.run);
+    loop {
+        let why = match play_section(&mut blocks, player) {
+            Ok(Next::Section) => {
+                blocks.expect_section();
+                continue;
+            }
+            Ok(next) => {
+                if let unread @ 1.. = size.saturating_sub(blocks.whole.end) {
+                    faults.push(format!(
+                        "{name} has {unread} bytes after its end, which are ignored"
+                    ));
+                }
+                return next == Next::File;
+            }
+            Err(why) => why,
         };
-        match open(&path).and_then(belongs) {
-            Ok(part) => parts.push(part),
-            Err(why) => notes.push(format!("{} is left out: {why:#}", name(&path))),
+        player.interrupt();
+        let fault = fault(&blocks, &why);
+        let goes_on = blocks.find_section();
+        if faults.len() < most_faults {
+            faults.push(match goes_on {
+                true => format!("{name} {fault}; it is read on from byte {}", blocks.whole.start),
+                false => format!("{name} {fault}, and is read up to there"),
+            });
         }
-    }
-    ensure!(!parts.is_empty(), notes.join("; "));
-    parts.reverse();
-    Ok(parts)
-}
-
-fn is_unbegun(path: &Path) -> bool {
-    path.metadata().map_or(true, |it| it.is_file() && it.len() < Header::BYTES as u64)
-}
-
-fn open(path: &Path) -> Result<Part> {
-    let kind = path.metadata()?.file_type();
-    ensure!(!kind.is_dir(), "it is a folder; give the file that --record wrote");
-    ensure!(kind.is_file(), "it is not a regular file; save the recording to one first");
-    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    Ok(Part { path: path.into(), header: Header::read(&mut file)?, file })
-}
-
-/// Returns whether another file followed, or else what is wrong with this one.
-fn play_part(part: Part, player: &mut Player<impl Handler>) -> Result<bool, String> {
-    let size = part.file.metadata().map_or(0, |it| it.len());
-    let mut blocks = Blocks::new(BufReader::new(part.file), part.header);
-    let outcome = play_blocks(&mut blocks, player);
-    let (offset, unread) = (blocks.offset, size.saturating_sub(blocks.offset));
-    match (outcome, blocks.stop) {
-        (Ok(is_continued), _) if unread == 0 => Ok(is_continued),
-        (Ok(_), _) => Err(format!("has {unread} bytes after its end, which are ignored")),
-        (_, Some(Stop::End | Stop::Cut)) => {
-            Err("is cut short (by a crash or a full disk, or it is still being written)".into())
-        }
-        (_, Some(Stop::Damage)) => {
-            Err(format!("is damaged at byte {offset}, and the {unread} bytes from there are lost"))
-        }
-        (_, Some(Stop::Unreadable(why))) => Err(format!("cannot be read at byte {offset}: {why}")),
-        (Err(why), None) => {
-            Err(format!("is malformed before byte {offset}: {}", printable(&why.to_string())))
+        if !goes_on {
+            return false;
         }
     }
 }
 
-fn play_blocks(blocks: &mut Blocks<impl Read>, player: &mut Player<impl Handler>) -> Result<bool> {
+fn play_section(blocks: &mut Blocks<impl Read>, player: &mut Player<impl Handler>) -> Result<Next> {
     player.play(&mut blocks.unpacked()?)
+}
+
+fn fault(blocks: &Blocks<impl Read>, why: &anyhow::Error) -> String {
+    let offset = blocks.whole.end;
+    match &blocks.stop {
+        Some(Stop::End | Stop::Cut) => {
+            "is cut short (by a crash or a full disk, or it is still being written)".into()
+        }
+        Some(Stop::Damage) => format!("is damaged at byte {offset}"),
+        Some(Stop::Unreadable(why)) => format!("cannot be read at byte {offset} ({why})"),
+        None => format!("is malformed before byte {offset} ({})", printable(&why.to_string())),
+    }
 }

@@ -1,4 +1,4 @@
-//! Appends events to a file, and begins the next when it is full.
+//! Appends events to a file, in sections, and begins the next file when it is full.
 
 use super::{
     blocks::{Packer, last_block},
@@ -8,17 +8,21 @@ use super::{
     records::Plain,
     totals::Resumption,
 };
-use crate::event::Event;
+use crate::event::{Event, What};
 use anyhow::{Context, Result};
 use std::{
     hash::{BuildHasher, RandomState},
     io::Write,
     mem,
     path::Path,
+    slice,
 };
 
-/// Kept free for a file's last block.
+/// Kept free for a section's last block.
 const END_BYTES: u64 = 64;
+/// Damage costs the rest of its section, so short ones lose less. But a section's first block says
+/// again what earlier sections had said, so each grows to this many times that block.
+const SECTION_RATIO: u64 = 8;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -30,28 +34,36 @@ pub struct Limits {
 pub struct Writer {
     files: Files,
     pub(super) limits: Limits,
-    part: Part,
+    header: Header,
+    file_bytes: u64,
+    section: Section,
     /// `None` until the attach has been written.
     resumption: Option<Resumption>,
 }
 
-/// The file that is being written.
-struct Part {
-    header: Header,
+/// The section that is being written.
+struct Section {
     encoder: Encoder,
     packer: Packer,
-    bytes: u64,
+    /// What may still be added to it, once it has its first block.
+    room: Option<u64>,
 }
 
-impl Part {
-    fn begin(header: Header) -> Result<Self> {
-        let (encoder, packer) = (Encoder::default(), Packer::new(header)?);
-        Ok(Self { header, encoder, packer, bytes: 0 })
+impl Section {
+    fn begin(run: u64, resumption: Option<&Resumption>) -> Result<Self> {
+        let mut encoder = Encoder::default();
+        if let Some(resumption) = resumption {
+            Plain::Resumption(resumption.clone().into()).write(&mut encoder.out)?;
+        }
+        Ok(Self { encoder, packer: Packer::new(run)?, room: None })
     }
 
     fn pack(&mut self, events: &[Event]) -> Result<Vec<u8>> {
         events.iter().try_for_each(|event| self.encoder.add(event))?;
-        Ok(self.packer.pack(&mem::take(&mut self.encoder.out))?)
+        let blocks = self.packer.pack(&mem::take(&mut self.encoder.out))?;
+        let bytes = blocks.len() as u64;
+        self.room = Some(self.room.unwrap_or(SECTION_RATIO * bytes).saturating_sub(bytes));
+        Ok(blocks)
     }
 }
 
@@ -59,8 +71,9 @@ impl Writer {
     /// Refuses if the file exists, or one that it would be rotated to.
     pub fn create(path: &Path, limits: Limits) -> Result<Self> {
         let create = || {
-            let part = Part::begin(Header { run: RandomState::new().hash_one(()), part: 1 })?;
-            anyhow::Ok(Self { files: Files::create(path)?, limits, part, resumption: None })
+            let header = Header { run: RandomState::new().hash_one(()), part: 1 };
+            let (section, files) = (Section::begin(header.run, None)?, Files::create(path)?);
+            anyhow::Ok(Self { files, limits, header, file_bytes: 0, section, resumption: None })
         };
         create().with_context(|| format!("cannot record to {path:?}"))
     }
@@ -71,24 +84,51 @@ impl Writer {
 
     /// The first event of all is the attach. After an error, nothing more may be written.
     pub fn write(&mut self, events: &[Event]) -> Result<()> {
-        let before = self.part.packer.checksum();
-        let mut blocks = self.part.pack(events)?;
-        let fits = self.part.bytes + blocks.len() as u64 + END_BYTES <= self.limits.file_bytes;
-        if !fits && let Some(resumption) = self.resumption.clone() {
-            self.end(before, true)?;
-            let Header { run, part } = self.part.header;
-            self.files.rotate(part, self.limits.files.into())?;
-            self.part = Part::begin(Header { run, part: part + 1 })?;
-            Plain::Resumption(resumption.into()).write(&mut self.part.encoder.out)?;
-            blocks = self.part.pack(events)?;
+        match events.split_last() {
+            // In a section of its own, the end tells what damage before it has cost.
+            Some((last @ Event { what: What::Detached { .. }, .. }, earlier)) => {
+                self.append(earlier)?;
+                self.section.room = Some(0);
+                self.append(slice::from_ref(last))
+            }
+            _ => self.append(events),
+        }
+    }
+
+    fn append(&mut self, events: &[Event]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let before = self.section.packer.checksum();
+        let next =
+            self.resumption.clone().map(|it| Resumption { sections: it.next_section(), ..it });
+        let mut blocks = Vec::new();
+        if self.section.room == Some(0) && next.is_some() {
+            blocks = closing(Plain::SectionEnd, before)?;
+            self.begin_section(&next)?;
+        }
+        blocks.extend(self.section.pack(events)?);
+        let fits = self.file_bytes + blocks.len() as u64 + END_BYTES <= self.limits.file_bytes;
+        if !fits && next.is_some() {
+            self.files.newest.write_all(&closing(Plain::End { is_continued: true }, before)?)?;
+            self.files.rotate(self.header.part, self.limits.files.into())?;
+            (self.header.part, self.file_bytes) = (self.header.part + 1, 0);
+            self.begin_section(&next)?;
+            blocks = self.section.pack(events)?;
         }
         // Not sooner, so that a disk that is full from the start costs only the recording too.
-        if self.part.bytes == 0 {
-            blocks.splice(..0, self.part.header.encode());
+        if self.file_bytes == 0 {
+            blocks.splice(..0, self.header.encode());
         }
         self.files.newest.write_all(&blocks)?;
-        self.part.bytes += blocks.len() as u64;
+        self.file_bytes += blocks.len() as u64;
         events.iter().for_each(|event| Resumption::follow(&mut self.resumption, event));
+        Ok(())
+    }
+
+    fn begin_section(&mut self, resumption: &Option<Resumption>) -> Result<()> {
+        self.section = Section::begin(self.header.run, resumption.as_ref())?;
+        self.resumption.clone_from(resumption);
         Ok(())
     }
 
@@ -97,7 +137,8 @@ impl Writer {
         if self.discard_if_empty()? {
             return Ok(false);
         }
-        self.end(self.part.packer.checksum(), false)?;
+        let end = closing(Plain::End { is_continued: false }, self.section.packer.checksum())?;
+        self.files.newest.write_all(&end)?;
         self.files.newest.sync_data()?;
         Ok(true)
     }
@@ -108,10 +149,11 @@ impl Writer {
         }
         Ok(self.resumption.is_none())
     }
+}
 
-    fn end(&mut self, checksum: u64, is_continued: bool) -> Result<()> {
-        let mut record = Vec::new();
-        Plain::End { is_continued }.write(&mut record)?;
-        Ok(self.files.newest.write_all(&last_block(&record, checksum))?)
-    }
+/// The block that ends a section, after the one that has this checksum.
+fn closing(record: Plain, checksum: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    record.write(&mut bytes)?;
+    Ok(last_block(&bytes, checksum))
 }

@@ -87,7 +87,11 @@ pub fn shortfalls(summary: &Summary) -> Line<'static> {
 }
 
 fn losses(summary: &Summary) -> String {
-    format!("Lost: {}.", format::loss(&summary.lost).unwrap_or("nothing".into()))
+    let lost = format!("Lost: {}.", format::loss(&summary.lost).unwrap_or("nothing".into()));
+    match summary.gathering.skipped_frames {
+        0 => lost,
+        count => format!("{lost} Skipped: {count} heap frames."),
+    }
 }
 
 /// The findings in full, and the reason for all that is missing.
