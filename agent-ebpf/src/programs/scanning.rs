@@ -1,11 +1,14 @@
-//! Sends the heap's table to the agent at each end of a collection, while someone watches.
+//! Sends the heap's table to the agent at each end of a collection, while someone watches and the
+//! budget allows.
 //!
 //! One thread of a JVM begins and ends collections at a time, so a scan has its map value to itself.
 #![allow(unsafe_code)]
 
 use crate::kernel::{self, Hit, Target, now_ns};
+use agent_ebpf::Peek;
 use agent_ebpf::tiles::{
-    PartHeader, ROUNDS, ROWS_PER_PART, Row, STEPS_PER_ROUND, Scan, Source, TILE_RING_BYTES, edge,
+    Budget, PartHeader, ROUNDS, ROWS_PER_PART, Row, STEPS_PER_ROUND, Scan, Source, TILE_RING_BYTES,
+    edge, fate,
 };
 use aya_ebpf::{
     bindings::BPF_F_NO_PREALLOC,
@@ -40,17 +43,56 @@ fn reach(hit: &Hit) -> Option<()> {
     // SAFETY: the value outlives this run, and any bytes are valid in it.
     let scan = unsafe { &mut *SCANS.get_ptr_mut(target)? };
     let (edge, manager) = (hit.fetch(0)? as u32, hit.fetch(1)?);
-    let own = 1 << scan.managers.iter().position(|&known| known == manager)?;
-    let overlaps = scan.collecting & !own;
-    scan.collecting = overlaps | if edge == edge::BEGIN { own } else { 0 };
+    let place = scan.managers.iter().position(|&known| known == manager)? % 4;
+    let overlaps = scan.collecting & !(1 << place);
+    scan.collecting = overlaps | u32::from(edge == edge::BEGIN) << place;
     // SAFETY: the value is copied at once.
-    if *unsafe { WATCHED.get(target) }? >> (edge & 1) & 1 == 0 {
-        return None;
+    let watched = unsafe { WATCHED.get(target) }.copied().unwrap_or(0);
+    let began_ns = now_ns();
+    // Collections are counted while nobody watches too, so that the odds are right from the start.
+    let fate = if edge == edge::BEGIN {
+        let kind = Budget::kind(place as u32, Target.peek(scan.cause).unwrap_or(0));
+        let fate = match (scan.budget.begin(kind, began_ns), watched) {
+            (_, 0) => fate::UNWATCHED,
+            (true, _) => fate::TAKEN,
+            (false, _) => fate::SKIPPED,
+        };
+        (scan.kinds[place], scan.fates[place]) = (kind, fate);
+        fate
+    } else {
+        scan.budget.end(scan.kinds[place], began_ns);
+        core::mem::take(&mut scan.fates[place])
+    };
+    match fate {
+        _ if watched >> (edge & 1) & 1 == 0 => {}
+        fate::SKIPPED => scan.skipped_frames += 1,
+        fate::LOST => scan.lost_frames += 1,
+        fate::TAKEN => {
+            let skipped_frames = scan.skipped_frames;
+            scan.part.header = PartHeader {
+                target,
+                number: 0,
+                began_ns,
+                ended_ns: 0,
+                edge,
+                overlaps,
+                skipped_frames,
+            };
+            take(scan);
+            // The frame after a collection is of little use without the one before it.
+            if scan.has_failed != 0 && edge == edge::BEGIN {
+                scan.fates[place] = fate::LOST;
+            }
+        }
+        _ => {}
     }
+    Some(())
+}
 
-    (scan.cursor.next, scan.row_count, scan.has_failed) = (0, 0, 0);
-    scan.part.header =
-        PartHeader { target, number: 0, began_ns: now_ns(), ended_ns: 0, edge, overlaps };
+#[inline(always)]
+fn take(scan: &mut Scan) {
+    (scan.row_count, scan.has_failed) = (0, 0);
+    scan.cursor.begin(&scan.table, &Target);
     for _ in 0..ROUNDS {
         // SAFETY: the pointer comes from a reference.
         if unsafe { global_scan_round(scan) } == 0 {
@@ -62,8 +104,10 @@ fn reach(hit: &Hit) -> Option<()> {
         scan.part.header.ended_ns = now_ns();
         send(scan);
     }
+    let cost_ns = now_ns().saturating_sub(scan.part.header.began_ns);
+    scan.budget.pay(cost_ns);
     scan.lost_frames += scan.has_failed;
-    Some(())
+    scan.lost_ns += scan.has_failed * cost_ns;
 }
 
 #[inline(always)]

@@ -256,9 +256,3 @@ pub enum Ending {
     JvmExited,
     Stopped,
 }
-
-impl From<HeapFrame> for What {
-    fn from(frame: HeapFrame) -> Self {
-        Self::Heap(frame)
-    }
-}

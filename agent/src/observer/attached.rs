@@ -95,8 +95,8 @@ impl Observer<'_> {
             None => Vec::new(),
         };
         self.drain_hits(clock_zero);
-        for (time, frame) in frames {
-            self.bus.post(Event { pid: self.jvm.process.pid(), time, what: frame.into() });
+        for (time, what) in frames {
+            self.bus.post(Event { pid: self.jvm.process.pid(), time, what });
         }
         Ok(())
     }

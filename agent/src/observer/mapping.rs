@@ -1,7 +1,7 @@
 //! Gathers frames of the heap, for as long as someone wants them.
 
 use crate::{
-    event::{Demand, HeapFrame, Moment},
+    event::{Demand, HeapFrame, Moment, What},
     hotspot::Mapper,
     probe::{Attachment, Scanner},
 };
@@ -21,15 +21,18 @@ pub struct Mapping {
     mapper: Mapper,
     watched_edges: u32,
     next_timer: Instant,
+    /// As last told: the frames that were skipped, and the time in scans that failed.
+    told: (u64, u64),
 }
 
 impl Mapping {
     pub fn start(mapper: Mapper, scanner: &mut Scanner, attachment: &Attachment) -> Result<Self> {
-        scanner.add(attachment, &mapper.scan())?;
-        Ok(Self { mapper, watched_edges: 0, next_timer: Instant::now() })
+        scanner.add(attachment, mapper.scan())?;
+        Ok(Self { mapper, watched_edges: 0, next_timer: Instant::now(), told: (0, 0) })
     }
 
-    /// Tells the kernel what is wanted, and returns the frames since the last call, in order.
+    /// Tells the kernel what is wanted, and returns the frames since the last call, in order,
+    /// with the counts of those that were skipped between them.
     pub fn take_frames(
         &mut self,
         demand: &Demand,
@@ -37,22 +40,35 @@ impl Mapping {
         scanner: &mut Scanner,
         attachment: &Attachment,
         clock_zero: Timestamp,
-    ) -> Result<Vec<(Timestamp, HeapFrame)>> {
+    ) -> Result<Vec<(Timestamp, What)>> {
         // First, so that every scan that is older is in the ring by the time that it is drained.
         let latest = self.on_timer(demand, memory, scanner, attachment)?;
         let wanted = u32::from(demand.wants(Moment::BeforeCollection)) << edge::BEGIN
             | u32::from(demand.wants(Moment::AfterCollection)) << edge::END;
-        if std::mem::replace(&mut self.watched_edges, wanted) != wanted {
+        let was_wanted = std::mem::replace(&mut self.watched_edges, wanted);
+        if was_wanted != wanted {
             scanner.watch(attachment, wanted)?;
         }
-        let mut frames = Vec::new();
+        // Before the drain too, so that no frame that is still to come has a lower count.
+        let state = (was_wanted != 0).then(|| scanner.state(attachment)).transpose()?;
+        let mut events = Vec::new();
         scanner.drain(|header, rows| {
             let time = clock_zero + Duration::from_nanos(header.began_ns);
-            frames.push((time, self.mapper.at_collection(memory, &header, &rows)));
+            events.extend(self.count(header.skipped_frames, 0).map(|what| (time, what)));
+            events.push((time, What::Heap(self.mapper.at_collection(memory, &header, &rows))));
         });
-        frames.extend(latest);
-        frames.sort_by_key(|&(time, _)| time);
-        Ok(frames)
+        events.extend(latest.map(|(time, frame)| (time, What::Heap(frame))));
+        events.sort_by_key(|&(time, _)| time);
+        let counts = state.and_then(|state| self.count(state.skipped_frames, state.lost_ns));
+        events.extend(counts.map(|what| (Timestamp::now(), what)));
+        Ok(events)
+    }
+
+    /// `None` if neither total has grown.
+    fn count(&mut self, skipped_frames: u64, lost_ns: u64) -> Option<What> {
+        let now = (skipped_frames.max(self.told.0), lost_ns.max(self.told.1));
+        (std::mem::replace(&mut self.told, now) != now)
+            .then_some(What::Gathering { skipped_frames: now.0, lost_probe_ns: now.1 })
     }
 
     pub fn lost_frames(&self, scanner: &Scanner, attachment: &Attachment) -> Result<u64> {

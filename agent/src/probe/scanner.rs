@@ -2,6 +2,7 @@
 
 use super::{
     Attachment,
+    clock::monotonic_ns,
     maps::{Bytes, SharedMaps, take_map},
     ring::{Ring, head},
 };
@@ -40,9 +41,10 @@ impl Scanner {
         Self { ring, maps: maps.clone(), unfinished: HashMap::new(), torn: HashMap::new() }
     }
 
-    pub fn add(&mut self, attachment: &Attachment, scan: &Scan) -> Result<()> {
+    pub fn add(&mut self, attachment: &Attachment, mut scan: Scan) -> Result<()> {
+        scan.budget.paid_ns = monotonic_ns();
         self.ring.claim(attachment.target);
-        Ok(self.maps.lock().scans.insert(attachment.target, cast::<_, Bytes<_>>(*scan), 0)?)
+        Ok(self.maps.lock().scans.insert(attachment.target, cast::<_, Bytes<_>>(scan), 0)?)
     }
 
     /// `edges` has a bit for each edge of a collection that is to be scanned.

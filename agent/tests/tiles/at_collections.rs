@@ -4,19 +4,19 @@ use super::{
     support::{
         Agent, Jdk,
         cells::{RELEASES, cells, check_each},
-        list, log, number, output_of,
+        log, number, output_of,
     },
     *,
 };
 use TileKind::*;
 use regex::Regex;
-use rustix::process::Signal;
 use std::process::Command;
 
 const WORK: [&str; 5] = ["retain 30", "churn 300", "gc", "churn 200", "gc"];
 
-/// Compares the region counts of every young, mixed and full collection, and returns how many there were.
-fn check_region_counts(log: &str, pairs: &[[Arc<TileFrame>; 2]], jdk: u32) -> usize {
+/// Compares the region counts of every young, mixed and full collection that has frames, and returns
+/// how many do.
+fn check_region_counts(log: &str, pairs: &[Option<Pair>], jdk: u32) -> usize {
     let line = Regex::new(r"(Eden|Survivor|Old|Archive|Humongous) regions: (\d+)->(\d+)").unwrap();
     let mut logged: Vec<Vec<(&[TileKind], [u64; 2])>> = Vec::new();
     for found in line.captures_iter(log) {
@@ -41,14 +41,15 @@ fn check_region_counts(log: &str, pairs: &[[Arc<TileFrame>; 2]], jdk: u32) -> us
     assert_eq!(pairs.len(), has_counts.len());
     let pairs = Vec::from_iter(pairs.iter().zip(has_counts).filter(|it| it.1).map(|it| it.0));
     assert_eq!(pairs.len(), logged.len());
-    for (number, (pair, logged)) in pairs.into_iter().zip(&logged).enumerate() {
+    for (number, (pair, logged)) in pairs.iter().zip(&logged).enumerate() {
+        let Some(pair) = pair else { continue };
         assert!(logged.len() >= 4);
         for (kinds, counts) in logged {
             let seen = pair.each_ref().map(|frame| count(&frame.spaces[0].tiles, kinds));
             assert_eq!(seen, *counts, "{kinds:?} in collection {number}");
         }
     }
-    logged.len()
+    pairs.into_iter().flatten().count()
 }
 
 #[test]
@@ -60,17 +61,17 @@ fn g1_has_as_many_regions_of_each_kind_as_its_log_says() {
         let (watcher, logged_before) = (Watcher::attach(&java, &[]), java.log().len());
         WORK.iter().for_each(|command| drop(java.ask(command)));
         java.exit();
-        let pairs = pairs(&watcher.finish());
+        let pairs = watcher.finish_by_collection();
         let collections =
             check_region_counts(&java.log()[logged_before..], &pairs, cell.jdk.feature);
         assert!(collections >= 10);
         for kind in [Uncommitted, Free, Eden, Survivor, Old, Humongous] {
             assert!(
-                pairs.iter().flatten().any(|it| count(&it.spaces[0].tiles, &[kind]) > 0),
+                pairs.iter().flatten().flatten().any(|it| count(&it.spaces[0].tiles, &[kind]) > 0),
                 "{kind:?}"
             );
         }
-        format!("{collections} collections")
+        format!("{collections} of {} collections", pairs.len())
     });
 }
 
@@ -80,14 +81,19 @@ fn on_jdk_8_g1_has_the_young_regions_that_its_log_counts() {
     let (watcher, logged_before) = (Watcher::attach(&java, &[]), java.log().len());
     WORK.iter().for_each(|command| drop(java.ask(command)));
     java.exit();
-    let seen = Vec::from_iter(pairs(&watcher.finish()).iter().flatten().map(|frame| {
-        [&[Eden, Survivor][..], &[Survivor]].map(|kinds| count(&frame.spaces[0].tiles, kinds))
-    }));
+    let pairs = watcher.finish_by_collection();
     let (log, line) = (java.log(), Regex::new(r"(\d+) young \(\d+K\), (\d+) survivors").unwrap());
     let logged = line.captures_iter(&log[logged_before..]);
     let logged = logged.map(|found| [1, 2].map(|group| found[group].parse::<u64>().unwrap()));
-    assert_eq!(seen, Vec::from_iter(logged));
-    assert!(seen.len() >= 20);
+    let logged = Vec::from_iter(logged);
+    assert_eq!(2 * pairs.len(), logged.len());
+    let young = |frame: &Arc<TileFrame>| {
+        [&[Eden, Survivor][..], &[Survivor]].map(|kinds| count(&frame.spaces[0].tiles, kinds))
+    };
+    for (pair, logged) in pairs.iter().zip(logged.chunks(2)) {
+        pair.iter().for_each(|pair| assert_eq!(pair.each_ref().map(young), logged));
+    }
+    assert!(pairs.iter().flatten().count() >= 10);
 }
 
 #[test]
@@ -107,18 +113,13 @@ fn a_heap_of_32_gib_has_a_tile_for_each_of_its_regions() {
             watcher.wait_for_frames(3);
         }
         java.exit();
-        let frames = watcher.finish();
-        let pairs = pairs(&frames);
+        let pairs = watcher.finish_by_collection();
         assert!(check_region_counts(&java.log()[logged_before..], &pairs, 17) >= 3);
+        let frames = Vec::from_iter(pairs.iter().flatten().flatten());
         let tiles = &frames[0].spaces[0].tiles;
         assert_eq!(tiles.kinds.len() as u64 * u64::from(tiles.tile_bytes), 32 << 30);
-        let on_timer = frames.iter().filter(|it| it.moment == Moment::Timer);
-        format!(
-            "{} tiles; {} µs in the probe, {} µs on the timer",
-            tiles.kinds.len(),
-            median_micros(pairs.iter().flatten().map(|it| it.probe_ns)),
-            median_micros(on_timer.map(|it| it.agent_ns))
-        )
+        let micros = median_micros(frames.iter().map(|it| it.probe_ns));
+        format!("{} tiles; {micros} µs in the probe", tiles.kinds.len())
     });
 }
 
@@ -131,52 +132,33 @@ fn the_bytes_in_tiles_are_those_in_the_log() {
         let (watcher, logged_before) = (Watcher::attach(&java, &[]), java.log().len());
         WORK.iter().for_each(|command| drop(java.ask(command)));
         java.exit();
-        let pairs = pairs(&watcher.finish());
+        let pairs = watcher.finish_by_collection();
         let kib = |frame: &TileFrame| match Vec::from_iter(heap(frame).map(used))[..] {
             [eden, first, second, old] => vec![(eden + first + second) >> 10, old >> 10],
             ref regions => vec![regions[0] >> 10],
         };
         // A stop can hold several collections, and the log has its first and last sizes.
-        let mut seen = pairs.iter().map(|[before, after]| [kib(before), kib(after)]);
+        let mut seen = pairs.iter().map(|pair| pair.as_ref().map(|it| [kib(&it[0]), kib(&it[1])]));
+        let mut compared = 0;
         let mut stops = log::safepoints(&java.log()[logged_before..]);
         stops.retain(|stop| !stop.before_kib.is_empty());
         for stop in &stops {
             // G1 leaves the regions that are being filled out of its first size.
             let begins = |it: &[Vec<u64>; 2]| it[0].len() == 1 || it[0] == stop.before_kib[..2];
-            let first = seen.by_ref().take(3).find(begins).unwrap_or_else(|| panic!("{stop:?}"));
-            let mut rest = [first.clone()].into_iter().chain(seen.by_ref().take(3));
+            let first = seen.by_ref().take(3).find(|it| it.as_ref().is_none_or(begins));
+            // Only G1's frames are dear enough to be skipped, and its stops have one collection each.
+            let Some(first) = first.unwrap_or_else(|| panic!("{stop:?}")) else { continue };
+            let mut rest = [first.clone()].into_iter().chain(seen.by_ref().take(3).flatten());
             assert!(rest.any(|it| it[1] == stop.after_kib), "{stop:?}; the frames have {first:?}");
+            compared += 1;
         }
-        assert!(stops.len() >= 10);
+        assert!(compared >= 10);
         format!(
-            "{} stops; {} µs in the probe",
+            "{compared} of {} stops; {} µs in the probe",
             stops.len(),
-            median_micros(pairs.iter().flatten().map(|it| it.probe_ns))
+            median_micros(pairs.iter().flatten().flatten().map(|it| it.probe_ns))
         )
     });
-}
-
-#[test]
-fn frames_that_find_the_ring_full_are_counted() {
-    let flags = ["-XX:+UseG1GC", "-Xms2g", "-Xmx2g", "-Xmn8m", "-XX:G1HeapRegionSize=1m"];
-    let mut java = Jdk::release(17).start(&flags);
-    let watcher = Watcher::attach(&java, &[]);
-    watcher.agent.process.signal(Signal::STOP);
-    java.ask("churn 150");
-    watcher.agent.process.signal(Signal::CONT);
-    java.exit();
-    let (summary, frames) = watcher.finish_with_loss();
-    let (lost, probed) =
-        (number(&summary["lost"]["frames"]), frames.iter().filter(|it| it.moment != Moment::Timer));
-    let collections = list(&summary["operations"])
-        .iter()
-        .filter(|it| it["name"] != "G1Concurrent" && !it["cause"].is_null());
-    assert!(lost > 0);
-    assert_eq!(
-        lost + probed.count() as u64,
-        2 * collections.map(|it| number(&it["count"])).sum::<u64>()
-    );
-    assert!(frames.iter().all(|it| count(&it.spaces[0].tiles, &[Uncommitted]) == 0));
 }
 
 #[test]

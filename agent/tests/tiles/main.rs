@@ -2,6 +2,7 @@
 
 mod at_collections;
 mod at_rest;
+mod budget;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
@@ -48,14 +49,36 @@ impl Watcher {
 
     /// With the summary.
     fn finish_with_loss(self) -> (Value, Vec<Arc<TileFrame>>) {
+        let pid = self.pid;
+        let (summary, observatory) = self.finish_and_replay();
+        (summary, observatory.jvms()[&pid].frames().after(0).cloned().collect())
+    }
+
+    fn finish_and_replay(self) -> (Value, Observatory) {
         let summary = self.agent.interrupt().summary().clone();
         let mut observatory = Observatory::for_replay();
         recording::play(&self.folder.path().join("run"), &mut observatory).unwrap();
-        let frames = Vec::from_iter(observatory.jvms()[&self.pid].frames().after(0).cloned());
-        assert_eq!(frames.len() as u64, number(&summary["gathering"]["frames"]));
-        (summary, frames)
+        let replayed = observatory.jvms()[&self.pid].frames().gathering();
+        assert_eq!(serde_json::json!(replayed), summary["gathering"]);
+        (summary, observatory)
+    }
+
+    /// An entry for each collection: its frames, unless they were skipped.
+    fn finish_by_collection(self) -> Vec<Option<Pair>> {
+        let (summary, frames) = self.finish_with_loss();
+        assert_eq!(summary["lost"]["frames"], 0);
+        let (taken, skipped) = (pairs(&frames), number(&summary["gathering"]["skipped_frames"]));
+        let mut all = vec![None; taken.len() + skipped as usize / 2];
+        for (earlier, pair) in taken.into_iter().enumerate() {
+            let place = earlier + pair[0].skipped_frames as usize / 2;
+            all[place] = Some(pair);
+        }
+        all
     }
 }
+
+/// The frames before and after a collection.
+type Pair = [Arc<TileFrame>; 2];
 
 /// Each JDK with each of these collectors that it has.
 fn where_shipped(flag_sets: &[&'static str]) -> Vec<Cell> {
@@ -67,8 +90,7 @@ fn where_shipped(flag_sets: &[&'static str]) -> Vec<Cell> {
     Vec::from_iter(cells.filter(|cell| is_new(cell) && cell.jdk.accepts(&cell.flags)))
 }
 
-/// The frames before and after each collection.
-fn pairs(frames: &[Arc<TileFrame>]) -> Vec<[Arc<TileFrame>; 2]> {
+fn pairs(frames: &[Arc<TileFrame>]) -> Vec<Pair> {
     let probed = Vec::from_iter(frames.iter().filter(|it| it.moment != Moment::Timer).cloned());
     let (pairs, rest) = probed.as_chunks::<2>();
     assert!(rest.is_empty());
@@ -77,6 +99,7 @@ fn pairs(frames: &[Arc<TileFrame>]) -> Vec<[Arc<TileFrame>; 2]> {
             [before.moment, after.moment],
             [Moment::BeforeCollection, Moment::AfterCollection]
         );
+        assert_eq!(before.skipped_frames, after.skipped_frames);
         assert!(
             !before.raced || before.spaces.iter().all(|it| !(it.tiles.is_heap && it.tiles.raced))
         );

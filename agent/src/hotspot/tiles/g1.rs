@@ -7,7 +7,7 @@ use crate::{
         Jvm, heap,
         instructions::{Effect, effects},
         memory::Memory,
-        names::method_symbols,
+        names::{method_symbols, vtable_pointer},
     },
     probe::Arch,
 };
@@ -35,10 +35,12 @@ impl Regions {
         let entries = jvm.follow(regions, "G1HeapRegionTable::_base")?;
         let live = live_fields(jvm, top);
         let words = [&[top], live.as_deref().unwrap_or_default()].concat();
+        let manager_words = manager_words(jvm, manager)?;
         let table = Table {
             entries,
             count: grid.count,
-            present_bits: committed_bits(jvm, manager, entries, count)?,
+            present_bits: committed_bits(jvm, &manager_words, entries, count)?,
+            free_count: free_count(jvm, manager, &manager_words).unwrap_or(0),
             fields: super::fields(heap::g1_region_type(jvm)?, &words)?,
             ..Table::default()
         };
@@ -59,6 +61,14 @@ impl HeapMap for Regions {
     fn draw(&mut self, rows: &[Row], _: bool) -> Vec<Drawn> {
         let mut canvas = self.grid.canvas("G1 regions").with_live(self.live_unavailable.as_deref());
         for &Row { index, tag, words: [top, first, second] } in rows {
+            if matches!(tag, 0 | Row::ALL_FREE) {
+                let mut bits = if tag == 0 { 1 } else { top as u32 };
+                while bits != 0 {
+                    Grid::draw_free(&mut canvas, index + bits.trailing_zeros());
+                    bits &= bits - 1;
+                }
+                continue;
+            }
             let kind = kind(tag);
             let used = self.grid.draw(&mut canvas, index, kind, top);
             let live = match self.counts_garbage {
@@ -67,7 +77,7 @@ impl HeapMap for Regions {
                 // The top when the last marking began, and the bytes that it marked below that.
                 false => top.saturating_sub(first.max(second)).saturating_add(first.min(second)),
             };
-            if !matches!(kind, TileKind::Eden | TileKind::Free) {
+            if kind != TileKind::Eden {
                 canvas.add_live(used, live);
             }
         }
@@ -75,10 +85,9 @@ impl HeapMap for Regions {
     }
 }
 
-/// These bits mean the same in every JDK. That of old regions has moved.
+/// Of a region that is not free. These bits mean the same in every JDK. That of old regions has moved.
 fn kind(tag: u32) -> TileKind {
     match tag {
-        0 => TileKind::Free,
         2 => TileKind::Eden,
         3 => TileKind::Survivor,
         _ if tag & 32 != 0 => TileKind::Archive,
@@ -87,11 +96,26 @@ fn kind(tag: u32) -> TileKind {
     }
 }
 
-/// vmStructs leaves out the bitmap of committed regions. It is the manager's first with a bit for each.
-fn committed_bits(jvm: &Jvm, manager: u64, table: u64, count: u64) -> Result<u64> {
+fn manager_words(jvm: &Jvm, manager: u64) -> Result<Vec<u64>> {
     let size = jvm.structs.size_of("G1HeapRegionManager|HeapRegionManager")?;
     let mut words = vec![0u64; size.min(1024) as usize / 8];
     jvm.memory.read(manager, bytemuck::cast_slice_mut(&mut words))?;
+    Ok(words)
+}
+
+/// The address of the length of the manager's list of free regions, which is known by its class.
+fn free_count(jvm: &Jvm, manager: u64, words: &[u64]) -> Result<u64> {
+    let class = vtable_pointer(jvm, "G1FreeRegionList")
+        .or_else(|_| vtable_pointer(jvm, "FreeRegionList"))?;
+    let place = words.iter().position(|&word| word == class).context("it has no such list")?;
+    let list = manager.wrapping_add(8 * place as u64);
+    jvm.member(list, "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length").or_else(|_| {
+        jvm.member(jvm.member(list, "HeapRegionSetBase::_count")?, "HeapRegionSetCount::_length")
+    })
+}
+
+/// vmStructs leaves out the bitmap of committed regions. It is the manager's first with a bit for each.
+fn committed_bits(jvm: &Jvm, words: &[u64], table: u64, count: u64) -> Result<u64> {
     // A pointer to a table of methods can be followed by the same number.
     let is_data = |bits| jvm.memory.word(bits).is_ok_and(|it| jvm.image.code_offset(it).is_none());
     let mut pairs = words.array_windows();

@@ -1,7 +1,7 @@
 //! A heap of equal regions, a tile for each.
 
 use super::canvas::Canvas;
-use crate::event::{MAX_TILES, TileKind};
+use crate::event::{MAX_TILES, TileKind, Tiles};
 use anyhow::{Result, ensure};
 use std::ops::Range;
 
@@ -24,6 +24,17 @@ impl Grid {
     pub fn canvas(&self, name: &str) -> Canvas {
         let whole = self.start..self.bottom(self.count);
         Canvas::new(name, whole, self.region_bytes, TileKind::Uncommitted)
+    }
+
+    /// As `draw`, but quicker, for most regions of a large heap are free.
+    pub fn draw_free(canvas: &mut Canvas, index: u32) {
+        let (Tiles { kinds, live_bytes, .. }, index) = (&mut canvas.tiles, index as usize);
+        if index < kinds.len() {
+            kinds[index] = TileKind::Free;
+            if let Some(live) = live_bytes {
+                live[index] = Some(0);
+            }
+        }
     }
 
     /// Returns the part of the region that is in use. A free region has no live bytes.

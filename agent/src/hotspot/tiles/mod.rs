@@ -44,6 +44,7 @@ pub struct Mapper {
     pub(super) managers: [u64; 4],
     is_concurrent: bool,
     heap_address: u64,
+    cause_address: u64,
     lost_frames: u64,
     /// The addresses of a flag that is set during a collection's pause, and of a count of pauses.
     stop_signs: Option<(u64, u64)>,
@@ -51,7 +52,7 @@ pub struct Mapper {
 
 impl Mapper {
     /// `None` if no space can be read. `lacks` is told of each that cannot.
-    pub(super) fn new(jvm: &Jvm, mut lacks: impl FnMut(Figure, Error)) -> Option<Self> {
+    pub fn new(jvm: &Jvm, mut lacks: impl FnMut(Figure, Error)) -> Option<Self> {
         let heap_address = jvm.static_word("Universe::_collectedHeap").unwrap_or(0);
         let heap = heap_map(jvm, heap_address).map_err(|why| lacks(Figure::HeapTiles, why)).ok();
         let others = [
@@ -66,6 +67,7 @@ impl Mapper {
             managers: [u64::MAX; 4],
             is_concurrent: matches!(jvm.collector, Collector::Z { .. } | Collector::Shenandoah),
             heap_address,
+            cause_address: jvm.member(heap_address, "CollectedHeap::_gc_cause").unwrap_or(0),
             lost_frames: 0,
             stop_signs: stop_signs(jvm, heap_address).ok(),
         })
@@ -83,7 +85,7 @@ impl Mapper {
     /// What the kernel starts with.
     pub fn scan(&self) -> Scan {
         let table = self.heap.as_ref().map(|heap| heap.table()).unwrap_or_default();
-        Scan { table, managers: self.managers, ..Scan::zeroed() }
+        Scan { table, managers: self.managers, cause: self.cause_address, ..Scan::zeroed() }
     }
 
     /// The frame of a scan that a probe made.
@@ -185,9 +187,12 @@ fn read_rows(memory: &File, table: &Table) -> Option<Vec<Row>> {
             self.0.read(address, buffer).ok()
         }
     }
+    // A count of free regions holds only while the JVM stands still.
+    let table = &Table { free_count: 0, ..*table };
     let (mut cursor, mut rows) = (Cursor::zeroed(), Vec::new());
+    cursor.begin(table, &Process(memory));
     for _ in 0..ROUNDS * STEPS_PER_ROUND {
-        if cursor.next >= table.count {
+        if cursor.is_over() {
             return Some(rows);
         }
         rows.extend(cursor.step(table, &Process(memory))?);
