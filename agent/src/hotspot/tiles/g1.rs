@@ -125,7 +125,7 @@ fn committed_bits(jvm: &Jvm, words: &[u64], table: u64, count: u64) -> Result<u6
 
 /// Nor has it the fields that tell a region's live bytes. They are those, besides the region's
 /// bounds, that G1 reads to rank regions.
-fn live_fields(jvm: &Jvm, top: u64) -> Result<Vec<u64>> {
+pub fn live_fields(jvm: &Jvm, top: u64) -> Result<Vec<u64>> {
     let methods = [
         "HeapRegion::calc_gc_efficiency",
         "G1HeapRegion::calc_gc_efficiency",

@@ -13,6 +13,8 @@ mod page_cache;
 mod shenandoah;
 mod z;
 
+pub(super) use g1::live_fields as g1_live_fields;
+
 use super::{Jvm, collector::Collector, heap, memory::Memory};
 use crate::event::{Figure, HeapFrame, Moment, Placement, Space, TileKind, Tiles};
 use agent_ebpf::tiles::{

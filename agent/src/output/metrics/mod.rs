@@ -4,6 +4,7 @@ mod admission;
 mod families;
 mod findings;
 mod fleet;
+mod fullness;
 mod own;
 mod samples;
 
@@ -16,6 +17,7 @@ use crate::{
 };
 use families::{counter, gauge, histogram};
 use findings::FindingMetrics;
+use fullness::FullnessMetrics;
 use prometheus::{CounterVec, HistogramVec, IntGaugeVec, Registry, Result};
 use samples::SampleMetrics;
 
@@ -42,6 +44,7 @@ pub struct Metrics {
     lost_probe_ns: u64,
     gaps: CounterVec,
     gap_time: CounterVec,
+    fullness: FullnessMetrics,
     samples: SampleMetrics,
     findings: FindingMetrics,
 }
@@ -54,6 +57,7 @@ impl Metrics {
         let pool = &["jvm_memory_pool_name", "jvm_memory_type"];
         let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
         Ok(Self {
+            fullness: FullnessMetrics::new(registry)?,
             samples: SampleMetrics::new(registry)?,
             findings: FindingMetrics::new(registry, observatory)?,
             info: gauge(
@@ -103,7 +107,7 @@ impl Metrics {
             promoted: counter(
                 "jvm_memory_promoted_bytes_total",
                 &[],
-                "Moved to the old generation since attach; an estimate under G1.",
+                "Moved to the old generation since attach, by young and mixed collections.",
             )?,
             gc_cpu: counter(
                 "jvm_gc_cpu_seconds_total",
@@ -211,6 +215,7 @@ impl Handler for Metrics {
     fn handle(&mut self, event: &Event) {
         let pid = &*event.pid.to_string();
         self.findings.handle(pid, event);
+        self.fullness.handle(pid, event);
         match &event.what {
             What::Attached(vm) => self.attached(pid, vm),
             What::Pause(pause) => self.pause(pid, pause),
