@@ -8,6 +8,7 @@ use crate::{
         format::{bytes, table},
         printer::{Style, print, print_json},
     },
+    probe::Linux,
     text::Name,
 };
 use anyhow::{Result, bail};
@@ -52,6 +53,7 @@ pub fn run(style: Style) -> Result<()> {
 
 /// What attaching to this process would give.
 pub fn inspect(process: &Process) -> Result<Vm> {
+    Linux::running()?;
     match Jvm::open(process)? {
         Opened::Running(jvm) => {
             let plan = Plan::new(&jvm, |_| true, Usdt::WherePresent)?;
