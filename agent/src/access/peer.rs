@@ -2,7 +2,7 @@
 
 use netlink_packet_core::{NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
 use netlink_packet_sock_diag::{
-    AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage, TCP_ESTABLISHED,
+    AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage, TCP_ESTABLISHED, TCP_FIN_WAIT1, TCP_FIN_WAIT2,
     inet::{ExtensionFlags, InetRequest, SocketId, StateFlags},
 };
 use netlink_sys::{Socket, protocols::NETLINK_SOCK_DIAG};
@@ -36,7 +36,8 @@ struct Found {
     uid: u32,
     /// One that no process holds any more reads as root's.
     is_held: bool,
-    is_established: bool,
+    /// It may have shut down its sending side.
+    is_connected: bool,
 }
 
 impl Peers {
@@ -65,7 +66,7 @@ impl Peers {
             theirs.ip().is_loopback() || ours.ip().is_loopback() || theirs.ip() == ours.ip();
         match (self.find)([theirs, ours]) {
             // Had our end been reset meanwhile, another user's new socket could have those addresses.
-            Some(Found { uid, is_held: true, is_established: true })
+            Some(Found { uid, is_held: true, is_connected: true })
                 if Some(uid) != self.unmapped_uid && socket.peer_addr().is_ok() =>
             {
                 Peer::User(uid)
@@ -115,16 +116,17 @@ fn by_sock_diag([own, peer]: Ends) -> Option<Found> {
     };
     // Where there is no such connection, the kernel gives whatever listens on that port.
     let found = Some(found.header).filter(|it| it.socket_id.destination_port == peer.port())?;
-    let is_established = found.state == TCP_ESTABLISHED;
-    Some(Found { uid: found.uid, is_held: found.inode != 0, is_established })
+    let is_connected = matches!(found.state, TCP_ESTABLISHED | TCP_FIN_WAIT1 | TCP_FIN_WAIT2);
+    Some(Found { uid: found.uid, is_held: found.inode != 0, is_connected })
 }
 
 /// It takes as long as the host has sockets.
 fn by_listing(ends: Ends) -> Option<Found> {
     let mut sockets = [net::tcp, net::tcp6].into_iter().flat_map(|list| list()).flatten();
     let found = sockets.find(|it| [it.local_address, it.remote_address].map(canonical) == ends)?;
-    let is_established = found.state == TcpState::Established;
-    Some(Found { uid: found.uid, is_held: found.inode != 0, is_established })
+    let is_connected =
+        matches!(found.state, TcpState::Established | TcpState::FinWait1 | TcpState::FinWait2);
+    Some(Found { uid: found.uid, is_held: found.inode != 0, is_connected })
 }
 
 fn unmapped_uid() -> Option<u32> {
@@ -138,7 +140,7 @@ fn unmapped_uid() -> Option<u32> {
 mod tests {
     use super::*;
     use socket2::SockRef;
-    use std::{io::Write, time::Duration};
+    use std::{io::Write, net::Shutdown, time::Duration};
 
     #[tokio::test]
     async fn both_ways_name_an_open_socket_of_either_family_and_no_closed_one() {
@@ -159,6 +161,8 @@ mod tests {
                     let (socket, _) = listener.accept().await.unwrap();
                     assert_eq!(peers.at(&socket), me, "{server} from {target}");
                     client.write_all(b"a request").unwrap();
+                    client.shutdown(Shutdown::Write).unwrap();
+                    assert_eq!(peers.at(&socket), me, "{server} from {target}");
                     SockRef::from(&client).set_linger(linger).unwrap();
                     drop(client);
                     assert_eq!(peers.at(&socket), Peer::Unknown, "{server} from {target}");

@@ -5,7 +5,12 @@ use crate::{
     support::{Agent, output_of, setting},
 };
 use flate2::read::GzDecoder;
-use std::{io::Read, process::Command};
+use rustix::process::Signal;
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpStream},
+    process::Command,
+};
 use tempfile::TempDir;
 
 /// Also the start of the routes about its JVM.
@@ -83,6 +88,19 @@ fn answers_are_gzipped_once_for_whoever_accepts_that() {
     }
     let pprof = zipped(&format!("{jvm}/profiles/cpu.pprof"));
     assert!(!pprof.headers().contains_key("content-encoding"));
+}
+
+#[test]
+fn a_client_that_ends_its_side_after_the_request_is_answered() {
+    let (agent, _) = replayed();
+    agent.process.signal(Signal::STOP);
+    let mut socket = TcpStream::connect(&agent.url()["http://".len()..]).unwrap();
+    socket.write_all(b"GET /api/v1/jvms HTTP/1.0\r\n\r\n").unwrap();
+    socket.shutdown(Shutdown::Write).unwrap();
+    agent.process.signal(Signal::CONT);
+    let mut answer = String::new();
+    socket.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.0 200") && answer.ends_with('}'), "{answer}");
 }
 
 #[test]

@@ -15,13 +15,15 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use tokio::sync::{
     OwnedSemaphorePermit, Semaphore,
     broadcast::{Receiver, error::RecvError},
 };
 
 const MAX_CLIENTS: usize = 32;
+/// Only a write shows that a client has left, and frees its seat and its watch.
+const LONGEST_SILENCE: Duration = Duration::from_secs(1);
 
 struct Client {
     subject: Subject,
@@ -37,7 +39,9 @@ pub fn route() -> MethodRouter<Service> {
         let news = stream::unfold(client, async |mut client| Some((client.next().await?, client)));
         // Proxies hold the headers back until something follows them.
         let greeting = stream::iter([Ok(Event::default().comment("listening"))]);
-        Ok::<_, Refusal>(Sse::new(greeting.chain(news)).keep_alive(KeepAlive::default()))
+        Ok::<_, Refusal>(
+            Sse::new(greeting.chain(news)).keep_alive(KeepAlive::new().interval(LONGEST_SILENCE)),
+        )
     })
 }
 

@@ -88,6 +88,8 @@ impl Place {
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
+        // Such as `nc -N` end their side once they have asked.
+        http.half_close(true);
         let connection = http.serve_connection(TokioIo::new(socket), service);
         Self { peer, asked, task: tokio::spawn(async { _ = connection.await }) }
     }
