@@ -1,11 +1,17 @@
 //! The history of each JVM by pid, shared between the bus and the outputs that answer questions.
 
 use super::{History, Retention, Roster, TileFrame};
-use crate::event::{Demand, Event, Handler, Kind, Moment, What};
+use crate::event::{Demand, Ending, Event, Handler, Kind, Moment, What};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 use tokio::sync::broadcast;
 
 /// A subscriber that falls further behind is told how many it missed.
@@ -15,6 +21,7 @@ const NEWS_CAPACITY: usize = 1024;
 pub struct Observatory {
     jvms: Arc<Mutex<BTreeMap<u32, History>>>,
     news: broadcast::Sender<News>,
+    was_exit_heard: Arc<AtomicBool>,
     demand: Demand,
     roster: Arc<Mutex<Roster>>,
     /// The uid of each JVM that has one. It is set before a pid's history comes, and stays as long.
@@ -47,6 +54,7 @@ impl Default for Observatory {
         Self {
             jvms: Arc::default(),
             news: broadcast::Sender::new(NEWS_CAPACITY),
+            was_exit_heard: Arc::default(),
             demand: Demand::default(),
             roster: Arc::default(),
             owners: Arc::default(),
@@ -112,6 +120,11 @@ impl Observatory {
         &self.demand
     }
 
+    /// Whether a subscriber was told of a JVM's exit.
+    pub fn was_exit_heard(&self) -> bool {
+        self.was_exit_heard.load(Relaxed)
+    }
+
     pub fn subscribe(&self) -> broadcast::Receiver<News> {
         self.news.subscribe()
     }
@@ -134,6 +147,9 @@ impl Handler for Observatory {
             }),
             kind => Kind::READABLE.contains(&kind).then(|| News::Event(Arc::new(event.clone()))),
         };
+        if news.is_some() && matches!(event.what, What::Detached { reason: Ending::JvmExited }) {
+            self.was_exit_heard.store(true, Relaxed);
+        }
         // It fails only if the last subscriber has just left.
         let _ = news.map(|news| self.news.send(news));
     }

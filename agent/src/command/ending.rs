@@ -14,6 +14,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// Wrappers such as `timeout` deliver one signal twice. Within this time it is the same one.
 const SIGNAL_ECHO: Duration = Duration::from_secs(2);
 const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How often a rest asks whether it is over.
+const TICK: Duration = Duration::from_millis(100);
 
 pub struct Ending {
     pub stop: Arc<AtomicBool>,
@@ -32,6 +34,14 @@ pub fn run(command: impl AsyncFnOnce(Ending) -> Result<()>) -> Result<()> {
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();
     outcome
+}
+
+/// Returns after this long, or once `stop` is set.
+pub fn rest(time: Duration, stop: &AtomicBool) {
+    let began = Instant::now();
+    while !stop.load(Relaxed) && began.elapsed() < time {
+        std::thread::sleep(TICK);
+    }
 }
 
 impl Ending {

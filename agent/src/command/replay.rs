@@ -8,15 +8,7 @@ use crate::{
 };
 use anyhow::Result;
 use prometheus::Registry;
-use std::{
-    path::PathBuf,
-    sync::atomic::Ordering::Relaxed,
-    thread,
-    time::{Duration, Instant},
-};
-
-/// How often it asks whether it is over.
-const TICK: Duration = Duration::from_millis(100);
+use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -52,11 +44,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     ending::run(async |ending| {
         arguments.listeners.start(&arguments.access, &observatory, &registry).await?;
-        let (began, duration) = (Instant::now(), arguments.duration.unwrap_or(Duration::MAX));
         let serving = ending.after(move |stop| {
-            while !stop.load(Relaxed) && began.elapsed() < duration {
-                thread::sleep(TICK);
-            }
+            ending::rest(arguments.duration.unwrap_or(Duration::MAX), stop);
             Ok(())
         });
         serving.await

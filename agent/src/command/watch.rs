@@ -21,7 +21,13 @@ use crate::{
     },
 };
 use anyhow::{Context, Result};
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// For an open page to fetch the last figures of a JVM that has exited, which tell why it did.
+const LAST_LOOK: Duration = Duration::from_secs(2);
 
 pub struct Profiling {
     pub sampling: Sampling,
@@ -63,7 +69,11 @@ pub fn run(
                 observer::observe_within(&process, &options, sampling, budget, &mut bus, stop)
             });
             bus.close();
-            outcome.and(conclude(&observatory, pid, recording, folder.as_deref(), Some(style)))
+            let concluded = conclude(&observatory, pid, recording, folder.as_deref(), Some(style));
+            if observatory.was_exit_heard() {
+                ending::rest(LAST_LOOK, stop);
+            }
+            outcome.and(concluded)
         });
         observing.await
     })

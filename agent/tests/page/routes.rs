@@ -2,7 +2,7 @@
 
 use crate::{
     REGIONS, busy_jvm,
-    support::{Agent, list, number},
+    support::{Agent, Jdk, list, number, wait_for},
 };
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
@@ -101,4 +101,16 @@ fn heap_frames_timeline_and_events_agree() {
     assert_eq!(page.headers()["x-content-type-options"], "nosniff");
     let policy = page.headers()["content-security-policy"].to_str().unwrap();
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
+}
+
+#[test]
+fn a_listener_can_still_ask_once_it_has_heard_of_the_jvms_exit() {
+    let mut java = Jdk::release(17).start(&[]);
+    let agent = Agent::attach(java.pid());
+    let mut news = events(&(agent.url() + &agent.route("events")));
+    java.exit();
+    assert_eq!(news.find(|it| it["type"] == "detached").unwrap()["reason"], "jvm_exited");
+    wait_for("the summary", || agent.stdout().contains(r#""type":"summary""#).then_some(()));
+    assert_eq!(agent.jvm()["ended"], "jvm_exited");
+    agent.finish();
 }
