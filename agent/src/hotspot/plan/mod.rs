@@ -3,9 +3,11 @@
 mod allocation;
 mod collections;
 mod errors;
+mod generations;
 mod lifetimes;
 mod planner;
 mod pools;
+mod promotion;
 mod safepoints;
 mod samples;
 mod tiles;
@@ -78,6 +80,12 @@ impl Plan {
         }
         if wants(Kind::Trouble) {
             trouble::plan(&mut planner);
+        }
+        if wants(Kind::Promotion) {
+            promotion::plan(&mut planner);
+        }
+        if wants(Kind::Cycle) {
+            generations::plan(&mut planner);
         }
         let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion) || wants(Kind::Trouble);
         if wants_pauses || wants(Kind::Cycle) {
