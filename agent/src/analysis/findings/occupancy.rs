@@ -38,6 +38,7 @@ pub struct Occupancy {
     pub allocated_per_cycle: Option<u64>,
     /// When it was last known to be full.
     pub full_at: Option<Timestamp>,
+    /// Since it last had room.
     has_run_out: bool,
     has_marked: bool,
     counts: VecDeque<Count>,
@@ -116,8 +117,14 @@ impl Occupancy {
                 self.has_run_out |=
                     matches!(errors.kind, Shortage::HeapSpace | Shortage::GcOverhead)
             }
+            // An error before the attach may be of any kind and age, so it counts only beside these.
+            What::Trouble(
+                Trouble::AllocationStalls { .. } | Trouble::EvacuationFailures { .. },
+            ) => self.has_run_out |= vm.earlier_out_of_memory_errors > Some(0),
             _ => return,
         }
+        self.has_run_out &=
+            self.live.is_none_or(|(live, _)| reaches(live.heap, FULL_ONCE_OUT, vm.max_heap_bytes));
         if self.is_full(vm) {
             self.full_at = self.full_at.max(Some(event.time));
         }
@@ -129,8 +136,7 @@ impl Occupancy {
 
     /// Whether the heap is full, if that much is live.
     pub fn fills(&self, level: Level, vm: &Vm) -> bool {
-        let has_run_out = self.has_run_out || vm.earlier_out_of_memory_errors > Some(0);
-        reaches(level.heap, if has_run_out { FULL_ONCE_OUT } else { FULL }, vm.max_heap_bytes)
+        reaches(level.heap, if self.has_run_out { FULL_ONCE_OUT } else { FULL }, vm.max_heap_bytes)
             || reaches(level.old, OLD_FULL, self.old_limit)
     }
 

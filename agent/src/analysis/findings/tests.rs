@@ -143,6 +143,15 @@ fn a_full_heap_comes_first_and_is_the_only_advice_on_its_symptoms() {
 }
 
 #[test]
+fn an_old_error_does_not_make_a_heap_full_that_has_room() {
+    let found = |events: Vec<What>| {
+        found(Vm { earlier_out_of_memory_errors: Some(1), ..vm("G1") }, 2, events)
+    };
+    assert_eq!(found(vec![full_collection(1, 800)]), [OutOfMemory]);
+    assert_eq!(found(vec![full_collection(1, 800), failure()])[0], HeapFull);
+}
+
+#[test]
 fn thrashing_takes_half_the_time_in_three_pauses_of_any_length() {
     let thrashes = |seconds_apart, ms: u64, count| {
         let pauses = vec![full_collection(ms * MILLISECOND, 500); count];
