@@ -12,6 +12,7 @@ pub struct Errors {
     kinds: BTreeMap<Shortage, Met>,
     latest: Option<Shortage>,
     unwatched_ns: u64,
+    has_gap: bool,
 }
 
 struct Met {
@@ -37,6 +38,7 @@ impl Rule for Errors {
             What::Trouble(Trouble::UnwatchedErrors { duration_ns }) => {
                 self.unwatched_ns = self.unwatched_ns.saturating_add(*duration_ns)
             }
+            What::Gap(_) => self.has_gap = true,
             _ => {}
         }
         false
@@ -63,7 +65,7 @@ impl Rule for Errors {
                 site: None,
             });
         };
-        let at_least = if self.unwatched_ns > 0 { "at least " } else { "" };
+        let at_least = if self.unwatched_ns > 0 || self.has_gap { "at least " } else { "" };
         let each = self.kinds.iter().map(|(&kind, Met { first, count: errors })| {
             let place = match &first.site {
                 Some(site) => format!("at {site}"),
@@ -98,7 +100,9 @@ impl Rule for Errors {
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
         let is_older = jvm.vm.earlier_out_of_memory_errors.is_none();
         let older = say_if(is_older, "the recording is of a release that did not look for them");
-        jvm.lacks(&[Figure::OutOfMemoryErrors]).or(older).or_else(|| {
+        let gap =
+            say_if(self.has_gap, "there is none in the recording, but a part of that is missing");
+        jvm.lacks(&[Figure::OutOfMemoryErrors]).or(older).or(gap).or_else(|| {
             (self.unwatched_ns > 0).then(|| {
                 format!(
                     "the JVM itself threw none, but the application makes so many exceptions that \

@@ -142,6 +142,10 @@ impl Rule for Thrashing {
                 event.time,
                 Some(Waits { cycles: 1, cycling_ns: cycle.duration_ns, ..Waits::default() }),
             ),
+            What::Gap(_) => {
+                self.slices.clear();
+                return false;
+            }
             _ => return false,
         };
         waits.map(|waits| self.note(began, waits)).is_some()
