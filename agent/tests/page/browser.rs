@@ -162,6 +162,18 @@ impl Page {
         count.as_u64().unwrap()
     }
 
+    /// The timeline's tooltip, with the pointer at a share of its width.
+    pub fn tip_at(&self, share: f64) -> String {
+        self.value(&format!(
+            "(() => {{
+                const [{{ x, y, width }}, gutter] = [$('#scrubber').getBoundingClientRect(), 104];
+                const at = {{ clientX: x + gutter + {share} * (width - gutter), clientY: y + 120 }};
+                $('#scrubber').dispatchEvent(new PointerEvent('pointermove', at));
+            }})()"
+        ));
+        self.text("#tip")
+    }
+
     pub fn picture(&self, canvas: &str) -> Value {
         self.value(&format!("$('{canvas}').toDataURL()"))
     }

@@ -29,18 +29,6 @@ fn frame(moment: Moment) -> What {
     What::Heap(HeapFrame { moment, ..frame_using(4, false, |_| 1) })
 }
 
-/// The tooltip with the pointer at a share of the timeline's width.
-fn tip_at(page: &Page, share: f64) -> String {
-    page.value(&format!(
-        "await import('./page/timeline.js').then(({{ GUTTER }}) => {{
-            const {{ x, y, width }} = $('#scrubber').getBoundingClientRect();
-            const at = {{ clientX: x + GUTTER + {share} * (width - GUTTER), clientY: y + 120 }};
-            $('#scrubber').dispatchEvent(new PointerEvent('pointermove', at));
-        }})"
-    ));
-    page.text("#tip")
-}
-
 #[test]
 fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
     let mut stage = Stage::new(Observatory::for_replay());
@@ -72,7 +60,7 @@ fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
         page.frame_after("ArrowLeft");
         page.shows("#frame", expected);
     }
-    let tip = tip_at(&page, 9.0 / 31.5);
+    let tip = page.tip_at(9.0 / 31.5);
     assert!(["Phase pause, 74.0 µs", major, minor].iter().all(|it| tip.contains(it)), "{tip}");
 
     // The major cycle began long before these ten seconds.
@@ -97,7 +85,7 @@ fn zoomed_out_a_pause_has_its_own_heap_use() {
         stage.send_at(10_000 * turn, pause(CollectionKind::Young, micros, pools));
     }
     let page = Page::open(&stage.url);
-    let tip = wait_for("a pause", || Some(tip_at(&page, 0.5)).filter(|it| it.contains("pause")));
+    let tip = wait_for("a pause", || Some(page.tip_at(0.5)).filter(|it| it.contains("pause")));
     assert!(tip.contains("Young pause, 9.00 ms") && tip.contains("The longest of"), "{tip}");
     let of_heap = Vec::from_iter(tip.lines().filter(|line| line.contains("MiB")));
     assert_eq!(of_heap, ["Heap 333 MiB → 222 MiB of 900 MiB committed"]);

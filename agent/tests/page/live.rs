@@ -143,7 +143,7 @@ fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text() {
     let answer = agent.get_json(&agent.route("findings"));
     let finding = list(&answer["findings"]).iter().find(|it| it["kind"] == "explicit_gc").unwrap();
     page.shows("#findings", finding["title"].as_str().unwrap());
-    page.shows("#findings", finding["advice"][0].as_str().unwrap());
+    page.shows("#findings", &finding["advice"][0].as_str().unwrap().replace('`', ""));
     page.assert_clean(&agent.url());
 }
 

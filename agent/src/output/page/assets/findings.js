@@ -7,13 +7,18 @@ import { onSession, state } from "./state.js";
 
 /** @import { Session } from "./state.js" */
 
+/** Commands stand between backticks. @param {string} line */
+function withCode(line) {
+  return line.split(/`([^`]+)`/).map((part, at) => (at % 2 ? el("code", "", part) : part));
+}
+
 /** @param {string} title @param {string[]} lines */
 function list(title, lines) {
   return el(
     "section",
     "",
     el("h4", "", title),
-    el("ul", "", ...lines.map((line) => el("li", "", line))),
+    el("ul", "", ...lines.map((line) => el("li", "", ...withCode(line)))),
   );
 }
 
