@@ -5,6 +5,7 @@ mod browser;
 mod choice;
 mod collections;
 mod findings;
+mod gaps;
 mod live;
 mod recorded;
 mod routes;
