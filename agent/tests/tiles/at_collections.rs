@@ -9,6 +9,7 @@ use super::{
     *,
 };
 use TileKind::*;
+use agent::hotspot::Mapper;
 use regex::Regex;
 use std::process::Command;
 
@@ -176,6 +177,26 @@ fn a_libjvm_with_no_symbols_is_scanned_at_its_usdt_probes() {
         // By then eden may hold the allocation that failed.
         assert!(used(&after.spaces[0].tiles) < used(&before.spaces[0].tiles) / 2);
     }
+}
+
+#[test]
+fn with_no_symbols_g1s_free_regions_are_counted_all_the_same() {
+    let folder = TempDir::new().unwrap();
+    let jdk = Jdk::release(17).copy_into(folder.path());
+    output_of(
+        Command::new("objcopy")
+            .args(["--strip-all", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"])
+            .arg(jdk.libjvm()),
+    );
+    let flags = "-XX:+UseG1GC -Xms2g -Xmx2g -Xmn16m -XX:G1HeapRegionSize=1m -Xlog:gc,gc+heap";
+    let mut java = jdk.start(&Vec::from_iter(flags.split(' ')));
+    assert_ne!(Mapper::new(&java.open(), |_, _| {}).unwrap().scan().table.free_count, 0);
+    let (watcher, logged_before) = (Watcher::attach(&java, &[]), java.log().len());
+    java.ask("churn 100");
+    java.exit();
+    assert!(
+        check_region_counts(&java.log()[logged_before..], &watcher.finish_by_collection(), 17) >= 3
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::{
         Jvm, heap,
         instructions::{Effect, effects},
         memory::Memory,
-        names::{method_symbols, vtable_pointer},
+        names::method_symbols,
     },
     probe::Arch,
 };
@@ -103,12 +103,15 @@ fn manager_words(jvm: &Jvm, manager: u64) -> Result<Vec<u64>> {
     Ok(words)
 }
 
-/// The address of the length of the manager's list of free regions, which is known by its class.
+/// The address of the length of the manager's list of free regions. vmStructs leaves the list out.
+/// It holds its own name, and begins at the last pointer to a table of methods before that.
 fn free_count(jvm: &Jvm, manager: u64, words: &[u64]) -> Result<u64> {
-    let class = vtable_pointer(jvm, "G1FreeRegionList")
-        .or_else(|_| vtable_pointer(jvm, "FreeRegionList"))?;
-    let place = words.iter().position(|&word| word == class).context("it has no such list")?;
-    let list = manager.wrapping_add(8 * place as u64);
+    let is_name = |&word: &u64| jvm.image.string(word).is_some_and(|it| &*it == "Free list");
+    let name = words.iter().position(is_name).context("it has no such list")?;
+    let has_methods =
+        |&word: &u64| jvm.memory.word(word).is_ok_and(|it| jvm.image.code_offset(it).is_some());
+    let place = words[..name].iter().rposition(has_methods).filter(|place| name - place <= 6);
+    let list = manager.wrapping_add(8 * place.context("the list's start was not found")? as u64);
     jvm.member(list, "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length").or_else(|_| {
         jvm.member(jvm.member(list, "HeapRegionSetBase::_count")?, "HeapRegionSetCount::_length")
     })
