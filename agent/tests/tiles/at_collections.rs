@@ -15,6 +15,15 @@ use std::process::Command;
 
 const WORK: [&str; 5] = ["retain 30", "churn 300", "gc", "churn 200", "gc"];
 
+/// From JDK 21 on, G1's remark and cleanup have frames too. The log has no sizes for them.
+fn without_phases(log: &str, pairs: &[Option<Pair>], jdk: u32) -> Vec<Option<Pair>> {
+    let pause = Regex::new(r"(?m)Pause (Young|Full|Remark|Cleanup).*ms$").unwrap();
+    let has_sizes = pause.captures_iter(log).map(|found| matches!(&found[1], "Young" | "Full"));
+    let has_sizes = Vec::from_iter(has_sizes.filter(|&has_sizes| has_sizes || jdk >= 21));
+    assert_eq!(pairs.len(), has_sizes.len());
+    pairs.iter().zip(has_sizes).filter(|it| it.1).map(|it| it.0.clone()).collect()
+}
+
 /// Compares the region counts of every young, mixed and full collection that has frames, and returns
 /// how many do.
 fn check_region_counts(log: &str, pairs: &[Option<Pair>], jdk: u32) -> usize {
@@ -35,12 +44,7 @@ fn check_region_counts(log: &str, pairs: &[Option<Pair>], jdk: u32) -> usize {
         }
         logged.last_mut().unwrap().push((kinds, [2, 3].map(|group| found[group].parse().unwrap())));
     }
-    // From JDK 21 on, remark and cleanup have frames too. The log has no counts for them.
-    let pause = Regex::new(r"(?m)Pause (Young|Full|Remark|Cleanup).*ms$").unwrap();
-    let has_counts = pause.captures_iter(log).map(|found| matches!(&found[1], "Young" | "Full"));
-    let has_counts = Vec::from_iter(has_counts.filter(|&has_counts| has_counts || jdk >= 21));
-    assert_eq!(pairs.len(), has_counts.len());
-    let pairs = Vec::from_iter(pairs.iter().zip(has_counts).filter(|it| it.1).map(|it| it.0));
+    let pairs = without_phases(log, pairs, jdk);
     assert_eq!(pairs.len(), logged.len());
     for (number, (pair, logged)) in pairs.iter().zip(&logged).enumerate() {
         let Some(pair) = pair else { continue };
@@ -133,7 +137,10 @@ fn the_bytes_in_tiles_are_those_in_the_log() {
         let (watcher, logged_before) = (Watcher::attach(&java, &[]), java.log().len());
         WORK.iter().for_each(|command| drop(java.ask(command)));
         java.exit();
-        let pairs = watcher.finish_by_collection();
+        let mut pairs = watcher.finish_by_collection();
+        if cell.flags[0] == "-XX:+UseG1GC" && cell.jdk.feature >= 21 {
+            pairs = without_phases(&java.log()[logged_before..], &pairs, cell.jdk.feature);
+        }
         let kib = |frame: &TileFrame| match Vec::from_iter(heap(frame).map(used))[..] {
             [eden, first, second, old] => vec![(eden + first + second) >> 10, old >> 10],
             ref regions => vec![regions[0] >> 10],

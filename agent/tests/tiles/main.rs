@@ -80,6 +80,11 @@ impl Watcher {
 /// The frames before and after a collection.
 type Pair = [Arc<TileFrame>; 2];
 
+/// Lets the map earn 9 ms, for a test that needs the frames of every collection to come.
+fn earn_frames() {
+    std::thread::sleep(std::time::Duration::from_secs(1));
+}
+
 /// Each JDK with each of these collectors that it has.
 fn where_shipped(flag_sets: &[&'static str]) -> Vec<Cell> {
     let cells = Jdk::all().iter().flat_map(|jdk| {

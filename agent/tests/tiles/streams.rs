@@ -53,9 +53,9 @@ fn concurrent_collectors_have_frames_around_each_cycle_with_the_live_bytes() {
     check_each(where_shipped(&at_rest::CONCURRENT), |cell| {
         let mut java = cell.jdk.start(&cell.flags);
         let watcher = Watcher::attach(&java, &[]);
-        for command in ["retain 60", "gc", "gc", "gc"] {
-            java.ask(command);
-        }
+        java.ask("retain 60");
+        earn_frames();
+        (0..3).for_each(|_| _ = java.ask("gc"));
         // Before the JVM exits, which can end a cycle half way.
         watcher.wait_for_frames(2);
         let frames = watcher.finish();
@@ -111,6 +111,7 @@ fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
     check_each(cells(&[11, 25], &flags), |cell| {
         let mut java = cell.jdk.start(&cell.flags);
         let (watcher, at_start) = (Watcher::attach(&java, &[NO_BUDGET]), java.allocated());
+        earn_frames();
         java.ask("retain 60");
         let allocated = java.allocated() - at_start;
         java.ask("gc");
