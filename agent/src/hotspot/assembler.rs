@@ -110,7 +110,7 @@ impl Assembler {
                 return self.end_cycle(manager, now, heap);
             }
             Signal::Ages { bytes } => return Some((now, What::Ages { bytes_by_age: bytes })),
-            moved @ Signal::Moved(_) => self.stop.as_mut()?.feed(now, moved)?,
+            moved @ Signal::Moved(..) => self.stop.as_mut()?.feed(now, moved)?,
             Signal::EvacuationFailed => self.stop.as_mut()?.has_failed_evacuation = true,
             Signal::AllocationStall { duration_ns } => {
                 self.stalls.add(Tally::one(duration_ns));

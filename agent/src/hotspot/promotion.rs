@@ -12,7 +12,7 @@ const IS_YOUNG: u64 = 2;
 pub enum Count {
     /// The type of a region that objects were copied to, and the bytes that it gained.
     FilledRegion,
-    /// The words of each kind of filler among the copies in old regions.
+    /// The words of each kind of filler among the copies. The last hit is of the old regions.
     Waste,
     /// The words that were copied out of old regions.
     FromOld,
@@ -20,36 +20,42 @@ pub enum Count {
     FailedRegion,
 }
 
-/// In bytes.
-#[derive(Clone, Copy, Debug, Default)]
+/// What has been counted in one collection, in bytes.
+#[derive(Default)]
 pub struct Flow {
     into_old: u64,
-    /// The part of that which was old already, or is filler.
-    not_young: u64,
+    /// These two are parts of that.
+    from_old: u64,
+    waste: u64,
 }
 
 impl Count {
-    pub fn decode(self, values: &[Option<u64>]) -> Option<Flow> {
+    /// `None` if the hit is of no concern.
+    pub fn bytes(self, values: &[Option<u64>]) -> Option<u64> {
         let value = |index: usize| *values.get(index)?;
         let is_young = || Some(value(0)? & IS_YOUNG != 0);
         let sum = |from| values.iter().skip(from).try_fold(0u64, |sum, &it| sum.checked_add(it?));
-        let (into_old, not_young) = match self {
-            Self::FilledRegion if !is_young()? => (value(1)?, 0),
-            Self::FailedRegion if is_young()? => (value(1)?.checked_sub(sum(2)?)?, 0),
-            Self::FilledRegion | Self::FailedRegion => return None,
-            Self::Waste | Self::FromOld => (0, sum(0)?.checked_mul(WORD_BYTES)?),
-        };
-        Some(Flow { into_old, not_young })
+        match self {
+            Self::FilledRegion if !is_young()? => value(1),
+            Self::FailedRegion if is_young()? => value(1)?.checked_sub(sum(2)?),
+            Self::FilledRegion | Self::FailedRegion => None,
+            Self::Waste | Self::FromOld => sum(0)?.checked_mul(WORD_BYTES),
+        }
     }
 }
 
 impl Flow {
-    pub fn add(&mut self, more: Self) {
-        self.into_old = self.into_old.saturating_add(more.into_old);
-        self.not_young = self.not_young.saturating_add(more.not_young);
+    pub fn add(&mut self, count: Count, bytes: u64) {
+        match count {
+            Count::FilledRegion | Count::FailedRegion => {
+                self.into_old = self.into_old.saturating_add(bytes)
+            }
+            Count::FromOld => self.from_old = self.from_old.saturating_add(bytes),
+            Count::Waste => self.waste = bytes,
+        }
     }
 
-    pub fn promoted_bytes(self) -> u64 {
-        self.into_old.saturating_sub(self.not_young)
+    pub fn promoted_bytes(&self) -> u64 {
+        self.into_old.saturating_sub(self.from_old).saturating_sub(self.waste)
     }
 }

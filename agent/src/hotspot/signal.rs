@@ -6,7 +6,7 @@ use super::{
     heap::PoolLayout,
     memory::Memory,
     names::Table,
-    promotion::{Count, Flow},
+    promotion::Count,
     snapshot::{Snapshot, SnapshotLayout, real_cause},
 };
 use crate::{
@@ -83,7 +83,7 @@ pub enum Signal {
     CycleEnd { heap: Snapshot },
     NextCycle(CycleKind),
     CycleTurnedFull,
-    Moved(Flow),
+    Moved(Count, u64),
     Ages { bytes: Vec<u64> },
     EvacuationFailed,
     AllocationStall { duration_ns: u64 },
@@ -177,7 +177,7 @@ impl Decoder {
                 _ => CycleKind::Major,
             }),
             Point::CycleTurnedFull => Signal::CycleTurnedFull,
-            Point::Moved(count) => Signal::Moved(count.decode(hit.values)?),
+            Point::Moved(count) => Signal::Moved(count, count.bytes(hit.values)?),
             Point::Ages => Signal::Ages {
                 bytes: hit
                     .values

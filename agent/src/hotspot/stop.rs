@@ -47,7 +47,7 @@ struct Work {
 impl Work {
     fn promoted_bytes(&self) -> Option<u64> {
         let growth = || self.after.tenured_bytes()?.checked_sub(self.before.tenured_bytes()?);
-        self.flow.map(Flow::promoted_bytes).or_else(growth)
+        self.flow.as_ref().map(Flow::promoted_bytes).or_else(growth)
     }
 }
 
@@ -108,8 +108,8 @@ impl Stop {
                     work.before.update(pool);
                 }
             }
-            Signal::Moved(flow) => {
-                self.collections.last_mut()?.flow.get_or_insert_default().add(flow)
+            Signal::Moved(count, bytes) => {
+                self.collections.last_mut()?.flow.get_or_insert_default().add(count, bytes)
             }
             Signal::ManagerEnd { manager, heap } => {
                 let work =

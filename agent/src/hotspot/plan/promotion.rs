@@ -31,7 +31,7 @@ pub fn plan(planner: &mut Planner) {
     }
     let why = match planner.attempt(|it| into_old(it).and(from_old(it)).and(failed_regions(it))) {
         Ok(()) if planner.jvm.jdk > 8 => return,
-        Ok(()) => "on JDK 8 it includes the unused ends of the workers' buffers".into(),
+        Ok(()) => "on JDK 8 it includes the unused ends of old regions".into(),
         Err(why) => format!(
             "it is the growth of the old regions, which is too low in mixed collections and too \
              high in failed ones: {why}"
@@ -53,7 +53,9 @@ fn into_old(planner: &mut Planner) -> Result<()> {
     let operands = vec![region_type(planner.jvm, 1)?, argument(2)];
     at(planner, "G1CollectedHeap::retire_gc_alloc_region", Count::FilledRegion, operands)?;
     if planner.jvm.jdk == 8 {
-        return Ok(());
+        // `_wasted` and `_unused`: first of the survivors' buffers, and then of the old ones.
+        let waste = [8, 16].map(|offset| argument(0).load(offset));
+        return at(planner, "PLABStats::adjust_desired_plab_sz", Count::Waste, waste.into());
     }
     let waste = WASTE_FIELDS.map(|offset| argument(2).load(offset));
     at(planner, "G1NewTracer::report_evacuation_statistics", Count::Waste, waste.into())
@@ -100,7 +102,9 @@ fn failed_regions(planner: &mut Planner) -> Result<()> {
     if jvm.jdk < 20 {
         let live = argument(if jvm.jdk == 8 { 3 } else { 1 });
         let method = "HeapRegion::note_self_forwarding_removal_end";
-        return at(planner, method, Count::FailedRegion, vec![region_type, live]);
+        let caller = "RemoveSelfForwardPtrHRClosure::do_heap_region";
+        let point = Point::Moved(Count::FailedRegion);
+        return planner.at_method_or_call(method, &[caller], point, vec![region_type, live]);
     }
     let field = |name| jvm.structs.field(&format!("G1HeapRegion::{name}|HeapRegion::{name}"));
     let (top, bottom) = (field("_top")?, field("_bottom")?);
