@@ -5,10 +5,11 @@ mod support;
 use regex::Regex;
 use serde_json::Value;
 use support::{
-    Agent, NO_BUDGET,
+    AGENT, Agent, Jdk, NO_BUDGET,
     cells::{RELEASES, cells, check_each},
-    list, number,
+    list, number, output_of,
     sites::{folded, line, row, share_of, site, start, with_samples},
+    wait_for,
 };
 
 /// At this many, chance alone moves a share by 3 points in fewer than one run in 100,000.
@@ -282,5 +283,48 @@ fn nothing_is_misnamed_while_classes_and_code_are_unloaded_and_their_memory_is_r
         }
         assert!(named > 20 && unknown > 20, "{named} named, and {unknown} gone too soon");
         format!("{named} named, {unknown} unknown")
+    });
+}
+
+/// A later version of a class can get the very addresses of an earlier one.
+#[test]
+fn each_version_of_a_redefined_class_has_its_own_lines() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let (manifest, jar) = (folder.path().join("manifest"), folder.path().join("swap.jar"));
+    std::fs::write(&manifest, "Premain-Class: Swap\nCan-Redefine-Classes: true\n").unwrap();
+    output_of(Jdk::all()[0].tool("jar").arg("cfm").args([&jar, &manifest]));
+    let (java_agent, recording) =
+        (format!("-javaagent:{}", jar.display()), folder.path().join("r.gcr"));
+    let all = [cells(&[8, 17, 25], &["-XX:+UseG1GC -Xint"]), cells(&[21], &["-XX:+UseG1GC"])];
+    check_each(all.into_iter().flatten(), |cell| {
+        let flags = QUICK.split(' ').chain(cell.flags.iter().copied()).chain([&*java_agent]);
+        let mut java = cell.jdk.start_main("Swap", &Vec::from_iter(flags));
+        let recording = recording.with_file_name(format!("{}.gcr", cell.jdk.feature));
+        let recording = recording.to_str().unwrap();
+        let agent = Agent::spawn(java.pid(), &[OFTEN, &["--record", recording]].concat()).ready();
+        let mut sites = Vec::new();
+        for line in 1001..=1008 {
+            let site = format!("Swap$Moved.make:{}", java.ask(&line.to_string())[0]);
+            assert!(site.ends_with(&line.to_string()), "the JVM says {site}");
+            // The next swap frees this version, so its samples have to be named first.
+            agent.until("sites", |it| list(&it["sites"]).iter().any(|row| row["site"] == site));
+            sites.push(site);
+        }
+        let has_each_line = |agent: &Agent| {
+            let (stacks, report) = (folded(agent, "allocation"), with_samples(agent, 0));
+            for site in &sites {
+                let share = share_of(&stacks, |stack| stack.ends_with(&format!(";{site};byte[]")));
+                assert!((0.08..0.17).contains(&share), "{site} has {share} of {stacks:#?}");
+                assert_eq!(row(&report, site)["id"], row(&report, &sites[0])["id"]);
+            }
+        };
+        has_each_line(&agent);
+        java.exit();
+        agent.finish_text();
+        let mut replay = std::process::Command::new(AGENT);
+        let replay = Agent::run(replay.args(["replay", recording, "--listen", "0"]), java.pid());
+        wait_for("the replay", || (replay.get("/readyz").status == 200).then_some(()));
+        has_each_line(&replay);
+        format!("{} lines", sites.len())
     });
 }
