@@ -1,11 +1,12 @@
 import { agents, board } from "./board.js";
 import { figure, graph, table } from "./panels.js";
-import { AGENTS, quantile, rate, sumBy } from "./queries.js";
+import { AGENTS, OUR_BUILD, quantile, rate, sumBy } from "./queries.js";
 
 const own = (name) => `${name}{${AGENTS}}`;
+const build = `agent_build_info{${OUR_BUILD}, ${AGENTS}}`;
 /** Other programs export these names too. An agent that is down is known by what it once served. */
 const ofAgents = (expression) =>
-  `${expression} and on (job, instance) last_over_time(${own("agent_build_info")}[$__range])`;
+  `${expression} and on (job, instance) last_over_time(${build}[$__range])`;
 const perAgent = (title, description, unit, expression) =>
   graph(title, description, unit, { "{{instance}}": ofAgents(expression) });
 const column = (expression) => `max by (instance) (${ofAgents(expression)})`;
@@ -53,7 +54,7 @@ export default board(
         "As at the end of the time range.",
         ["instance", "version"],
         [
-          [null, null, `max by (instance, version) (${own("agent_build_info")})`],
+          [null, null, `max by (instance, version) (${build})`],
           ["Running for", "s", column(`time() - ${own("process_start_time_seconds")}`)],
           ["Threads", "none", column(own("process_threads"))],
           ["Series", "none", column(own("scrape_samples_scraped"))],

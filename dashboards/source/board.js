@@ -1,6 +1,7 @@
 // What every dashboard has: variables, links to the others, and a grid.
 
 import { DATASOURCE, link } from "./panels.js";
+import { OUR_BUILD } from "./queries.js";
 
 const TAG = "gc-observatory";
 const GRID_COLUMNS = 24;
@@ -31,7 +32,7 @@ const SEVERAL = {
 export const agents = variable(
   "instance",
   "Agent",
-  "label_values(agent_build_info, instance)",
+  `label_values(agent_build_info{${OUR_BUILD}}, instance)`,
   SEVERAL,
 );
 

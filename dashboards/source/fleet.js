@@ -1,12 +1,23 @@
 import { agents, board, linksToJvm, namespaces } from "./board.js";
 import { figure, graph, table } from "./panels.js";
-import { FLEET, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
+import {
+  FLEET,
+  FULLNESS,
+  eventRate,
+  fullnessAfterGc,
+  growth,
+  quantile,
+  rate,
+  sumBy,
+} from "./queries.js";
+import { STALLS, findings, outOfMemory } from "./trouble.js";
 
 const perJvm = (expression) => sumBy("instance, pid", expression);
 
 const paused = perJvm(eventRate(`jvm_safepoint_duration_seconds_sum{${FLEET}}`));
 const allocation = perJvm(rate(`jvm_memory_allocated_bytes_total{${FLEET}}`));
 const gcCpu = perJvm(rate(`jvm_gc_cpu_seconds_total{${FLEET}}`));
+const stalled = perJvm(rate(`jvm_allocation_stall_seconds_total{${FLEET}}`));
 const heap = perJvm(`jvm_memory_used_bytes{${FLEET}, jvm_memory_type="heap"}`);
 const leaks = perJvm(`jvm_leak_suspect_growth_bytes_per_second{${FLEET}}`);
 const fullGcs = `jvm_gc_duration_seconds_count{${FLEET}, jvm_gc_action="end of major GC"}`;
@@ -14,6 +25,7 @@ const p99 = (histogram) =>
   quantile(0.99, histogram, FLEET, "$__rate_interval", ["instance", "pid"]);
 
 const NAMES = ["main", "namespace", "pod", "instance", "pid", "jdk", "collector"];
+const ROW_LINKS = { pid: linksToJvm("__data.fields") };
 
 /** Under `--pid`, only agent_jvm_info has a JVM's name. */
 function topTen(title, description, unit, expression) {
@@ -44,13 +56,9 @@ export default board(
         `max(${paused})`,
         { alarm: 0.1 },
       ),
-      figure(
-        "Fullest heap after GC",
-        "The old generation's use after its last collection, over its limit.",
-        "percentunit",
-        `max(${fullnessAfterGc(FLEET)})`,
-        { alarm: 0.9 },
-      ),
+      figure("Fullest heap after GC", FULLNESS, "percentunit", `max(${fullnessAfterGc(FLEET)})`, {
+        alarm: 0.9,
+      }),
       figure("Allocation", "Of all these JVMs together.", "binBps", `sum(${allocation})`),
     ],
     [
@@ -72,10 +80,14 @@ export default board(
           ["Leak growth (estimate)", "binBps", leaks],
         ],
         {
-          links: { main: linksToJvm("__data.fields"), pid: linksToJvm("__data.fields") },
+          links: { ...ROW_LINKS, main: ROW_LINKS.pid },
           empty: "–",
         },
       ),
+    ],
+    [
+      findings(FLEET, ["instance", "pid"], ROW_LINKS),
+      outOfMemory(FLEET, ["instance", "pid"], ROW_LINKS),
     ],
     [
       topTen(
@@ -92,12 +104,7 @@ export default board(
       ),
     ],
     [
-      topTen(
-        "Heap full after GC",
-        "The old generation's use after its last collection, over its limit.",
-        "percentunit",
-        fullnessAfterGc(FLEET),
-      ),
+      topTen("Heap full after GC", FULLNESS, "percentunit", fullnessAfterGc(FLEET)),
       topTen(
         "Time to safepoint p99 (estimate)",
         "Interpolated within a histogram's bucket.",
@@ -107,6 +114,7 @@ export default board(
     ],
     [
       topTen("Allocation", "Bytes allocated on the heap.", "binBps", allocation),
+      topTen("Allocation stalls", STALLS, "percentunit", stalled),
       topTen("GC CPU", "The GC threads and the VM thread. 100% is one core.", "percentunit", gcCpu),
     ],
   ],

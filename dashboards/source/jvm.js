@@ -1,6 +1,16 @@
 import { board, oneJvm } from "./board.js";
 import { figure, graph, heatmap, table } from "./panels.js";
-import { ONE_JVM, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
+import {
+  FULLNESS,
+  ONE_JVM,
+  eventRate,
+  fullnessAfterGc,
+  growth,
+  quantile,
+  rate,
+  sumBy,
+} from "./queries.js";
+import { STALLS, findings, outOfMemory } from "./trouble.js";
 
 const own = (name) => `${name}{${ONE_JVM}}`;
 const pools = (name, type) => `${name}{${ONE_JVM}, jvm_memory_type="${type}"}`;
@@ -44,7 +54,7 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
     ),
     figure(
       "Heap full after GC",
-      "The old generation's use after its last collection, over its limit. No data until it has had one.",
+      `${FULLNESS} No data until there has been one.`,
       "percentunit",
       fullnessAfterGc(ONE_JVM),
       { alarm: 0.9 },
@@ -56,6 +66,13 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
       `sum(${own("agent_pauses_lost_total")})`,
       { alarm: 1 },
     ),
+  ],
+  [
+    findings(ONE_JVM, []),
+    outOfMemory(ONE_JVM, []),
+    graph("Allocation stalls", STALLS, "percentunit", {
+      Stalled: `sum(${rate(own("jvm_allocation_stall_seconds_total"))})`,
+    }),
   ],
   [
     heatmap(
@@ -116,7 +133,7 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
   [
     graph("Allocation and promotion", "Promotion is what moves to the old generation.", "binBps", {
       Allocated: allocation,
-      "Promoted (an estimate under G1)": `sum(${rate(own("jvm_memory_promoted_bytes_total"))})`,
+      Promoted: `sum(${rate(own("jvm_memory_promoted_bytes_total"))})`,
     }),
     graph(
       "GC CPU",

@@ -1,9 +1,14 @@
 // PromQL that the dashboards share.
 
+/** The OpenTelemetry Java agent has series of the same names, but without this label. */
+const OURS = 'pid!=""';
+/** Grafana Agent has an `agent_build_info` too, with this label. */
+export const OUR_BUILD = 'goversion=""';
+
 /** No variable takes its value from text that a JVM chooses, so none can break out of these. */
-export const ONE_JVM = 'instance="$instance", pid="$pid"';
+export const ONE_JVM = `${OURS}, instance="$instance", pid="$pid"`;
 export const AGENTS = 'instance=~"$instance"';
-export const FLEET = `${AGENTS}, namespace=~"$namespace"`;
+export const FLEET = `${OURS}, ${AGENTS}, namespace=~"$namespace"`;
 
 export const rate = (series) => `rate(${series}[$__rate_interval])`;
 
@@ -26,8 +31,8 @@ export const sumBy = (labels, expression) => `sum by (${labels}) (${expression})
 export const quantile = (share, histogram, filter, window, labels = []) =>
   `histogram_quantile(${share}, ${sumBy(["le", ...labels].join(", "), growth(`${histogram}_bucket{${filter}}`, window))})`;
 
-/** Of the old generation, or of the whole heap where there are no generations. */
-export function fullnessAfterGc(filter) {
-  const pools = `{${filter}, jvm_memory_pool_name!~".*(Eden|Survivor|Young).*"}`;
-  return `max by (instance, pid) (jvm_memory_used_after_last_gc_bytes${pools} / jvm_memory_limit_bytes${pools})`;
-}
+export const fullnessAfterGc = (filter) =>
+  `max by (instance, pid) (jvm_heap_used_after_gc_ratio{${filter}})`;
+
+export const FULLNESS =
+  "The share of the heap that the last collection left in use. Under Serial and Parallel, of the old generation after the last full collection.";

@@ -1,9 +1,23 @@
 # These need recording.rules.yml. Each expression ends with its threshold.
+# Other programs have series of the same names. Only ours have the label pid.
 groups:
   - name: gc-observatory.alerts
     rules:
+      # The JVM may be dead within seconds, so this does not wait, and holds for 10 minutes. A series
+      # begins with its finding, so a new one counts even if no scrape saw it active.
+      - alert: JvmCriticalFinding
+        expr: |
+          (count_over_time(agent_finding{severity="critical"}[10m])
+            unless count_over_time(agent_finding{severity="critical"}[1d] offset 10m)
+            or max_over_time(agent_finding{severity="critical"}[10m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} has the critical finding {{ $labels.kind }}
+          description: The agent's page and its summary have the evidence, and what to do.
+
       - alert: JvmLongPause
-        expr: increase(jvm:pauses_over_1s:total[10m]) > 0
+        expr: increase(jvm:pauses_over_1s:total{pid!=""}[10m]) > 0
         labels:
           severity: warning
         annotations:
@@ -11,7 +25,7 @@ groups:
           description: The dashboard "One JVM" shows the operation, and the agent's findings the cause.
 
       - alert: JvmTimeInGcHigh
-        expr: jvm:gc_pause_seconds:rate5m > 0.1
+        expr: jvm:gc_pause_seconds:rate5m{pid!=""} > 0.1
         for: 10m
         labels:
           severity: warning
@@ -20,7 +34,7 @@ groups:
           description: Give it a larger heap, or look at the sites that allocate most.
 
       - alert: JvmRepeatedFullGc
-        expr: increase(jvm:full_collections:total[15m]) > 3
+        expr: increase(jvm:full_collections:total{pid!=""}[15m]) > 3
         labels:
           severity: warning
         annotations:
@@ -28,16 +42,16 @@ groups:
           description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
 
       - alert: JvmHeapNearlyFull
-        expr: jvm:heap_used_after_gc:ratio > 0.9
+        expr: jvm:heap_used_after_gc:ratio{pid!=""} > 0.9
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} has its old generation {{ $value | humanizePercentage }} full after GC
+          summary: JVM {{ $labels.pid }} on {{ $labels.instance }} has its heap {{ $value | humanizePercentage }} full after GC
           description: It may run out of memory. Look for a leak suspect, or raise -Xmx.
 
       - alert: JvmLeakSuspect
-        expr: jvm_leak_suspect_growth_bytes_per_second{confirmed="true"} > 1024
+        expr: jvm_leak_suspect_growth_bytes_per_second{pid!="", confirmed="true"} > 1024
         for: 30m
         labels:
           severity: warning
@@ -46,7 +60,7 @@ groups:
           description: The labels site and class say what grows. A cache that is still filling looks the same.
 
       - alert: JvmSlowTimeToSafepoint
-        expr: increase(jvm:safepoint_syncs_over_100ms:total[10m]) > 3
+        expr: increase(jvm:safepoint_syncs_over_100ms:total{pid!=""}[10m]) > 3
         labels:
           severity: warning
         annotations:
@@ -72,10 +86,11 @@ groups:
           description: Its figures are too low. Give the agent more CPU, or raise --alloc-interval.
 
       # An agent is known by its job's name, or by what it has served in the last day.
+      # Grafana Agent has an agent_build_info too, with the label goversion.
       - alert: GcObservatoryDown
         expr: |
           (up{job=~".*gc-observatory.*"}
-            or up and on (job, instance) last_over_time(agent_build_info[1d])) == 0
+            or up and on (job, instance) last_over_time(agent_build_info{goversion=""}[1d])) == 0
         for: 5m
         labels:
           severity: warning

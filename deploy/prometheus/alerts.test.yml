@@ -2,6 +2,43 @@
 rule_files: [recording.rules.yml, alerts.rules.yml]
 group_eval_order: [gc-observatory.recording, gc-observatory.alerts]
 tests:
+  - name: A critical finding fires at once, even if its JVM dies or it passes between scrapes; a warning does not
+    interval: 1m
+    input_series:
+      - series: agent_finding{instance="a", pid="1", kind="heap_full", severity="critical"}
+        values: _x5 1x25
+      - series: agent_finding{instance="a", pid="2", kind="out_of_memory", severity="critical"}
+        values: _x5 1 stale
+      - series: agent_finding{instance="a", pid="3", kind="gc_thrashing", severity="critical"}
+        values: _x5 0x25
+      - series: agent_finding{instance="a", pid="4", kind="explicit_gc", severity="warning"}
+        values: 1x30
+    alert_rule_test:
+      - { alertname: JvmCriticalFinding, eval_time: 4m, exp_alerts: [] }
+      - alertname: JvmCriticalFinding
+        eval_time: 5m
+        exp_alerts: &all_three
+          - exp_labels: { instance: a, pid: "1", kind: heap_full, severity: critical }
+            exp_annotations:
+              summary: JVM 1 on a has the critical finding heap_full
+              description: The agent's page and its summary have the evidence, and what to do.
+          - exp_labels: { instance: a, pid: "2", kind: out_of_memory, severity: critical }
+            exp_annotations:
+              summary: JVM 2 on a has the critical finding out_of_memory
+              description: The agent's page and its summary have the evidence, and what to do.
+          - exp_labels: { instance: a, pid: "3", kind: gc_thrashing, severity: critical }
+            exp_annotations:
+              summary: JVM 3 on a has the critical finding gc_thrashing
+              description: The agent's page and its summary have the evidence, and what to do.
+      - { alertname: JvmCriticalFinding, eval_time: 14m, exp_alerts: *all_three }
+      - alertname: JvmCriticalFinding
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", kind: heap_full, severity: critical }
+            exp_annotations:
+              summary: JVM 1 on a has the critical finding heap_full
+              description: The agent's page and its summary have the evidence, and what to do.
+
   - name: A long pause fires even as a JVM's first, under either spelling of the bound; short ones do not
     interval: 1m
     input_series:
@@ -76,17 +113,17 @@ tests:
               summary: JVM 1 on a keeps making full collections
               description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
 
-  - name: A full old generation fires, and a full survivor space does not
+  - name: A heap that stays full fires, whatever its old generation holds; a full survivor space does not
     interval: 1m
     input_series:
-      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="1", jvm_memory_pool_name="PS Old Gen"}
-        values: 95x30
-      - series: jvm_memory_limit_bytes{instance="a", pid="1", jvm_memory_pool_name="PS Old Gen"}
+      - series: jvm_heap_used_after_gc_ratio{instance="a", pid="1"}
+        values: 0.95x30
+      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="1", jvm_memory_pool_name="ZGC Old Generation"}
+        values: 45x30
+      - series: jvm_memory_limit_bytes{instance="a", pid="1", jvm_memory_pool_name="ZGC Old Generation"}
         values: 100x30
-      - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Old Gen"}
-        values: 85x30
-      - series: jvm_memory_limit_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Old Gen"}
-        values: 100x30
+      - series: jvm_heap_used_after_gc_ratio{instance="a", pid="2"}
+        values: 0.85x30
       - series: jvm_memory_used_after_last_gc_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Survivor Space"}
         values: 10x30
       - series: jvm_memory_limit_bytes{instance="a", pid="2", jvm_memory_pool_name="PS Survivor Space"}
@@ -98,7 +135,7 @@ tests:
         exp_alerts:
           - exp_labels: { instance: a, pid: "1", severity: critical }
             exp_annotations:
-              summary: JVM 1 on a has its old generation 95% full after GC
+              summary: JVM 1 on a has its heap 95% full after GC
               description: It may run out of memory. Look for a leak suspect, or raise -Xmx.
 
   - name: A confirmed suspect fires; an unconfirmed, slow or passing one does not

@@ -20,7 +20,7 @@ fn each_alert_fires_and_stays_quiet_under_promtool() {
         output_of(command.args(arguments).current_dir(format!("{ROOT}/deploy/prometheus")))
     };
     promtool(&["check", "config", "prometheus.yml"]);
-    promtool(&["test", "rules", "alerts.test.yml", "recording.test.yml"]);
+    promtool(&["test", "rules", "alerts.test.yml", "recording.test.yml", "foreign.test.yml"]);
 
     let [rules, tests] =
         ["rules", "test"].map(|it| read(&format!("deploy/prometheus/alerts.{it}.yml")));
@@ -28,7 +28,8 @@ fn each_alert_fires_and_stays_quiet_under_promtool() {
         Vec::from_iter(rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")));
     assert!(!names.is_empty());
     for name in names {
-        for case in [r", eval_time: \w+, exp_alerts: \[\]", r"\s+eval_time: \w+\s+exp_alerts:\s+- "]
+        for case in
+            [r", eval_time: \w+, exp_alerts: \[\]", r"\s+eval_time: \w+\s+exp_alerts:( &\w+)?\s+- "]
         {
             assert!(Regex::new(&format!("{name}{case}")).unwrap().is_match(&tests), "{name}{case}");
         }

@@ -4,6 +4,7 @@ mod boards;
 mod files;
 mod pod;
 mod prometheus;
+mod selectors;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -63,13 +64,15 @@ fn query_everything() {
     let stripped = Jdk::release(21).copy_into(folder.path());
     output_of(Command::new("strip").arg(stripped.libjvm()));
     let unprobeable = stripped.start(&[]);
-    pod.take_in(&busy[0]);
+    busy.iter().for_each(|java| pod.take_in(java));
     pod.take_in(&unprobeable);
 
     let singles = busy.each_ref().map(|java| Agent::spawn(java.pid(), &SAMPLING).ready());
     let others = singles.each_ref().map(|agent| agent.logged_after("serving http://"));
     prometheus.scrape(&[&instance, &others[0], &others[1]]);
     a_single_full_collection_is_counted(&mut quiet, &prometheus, &instance);
+
+    a_jvm_that_dies_at_once_fires_the_alert(&prometheus, &instance);
 
     let watched = busy[0].pid();
     let mut work = || {
@@ -78,6 +81,8 @@ fn query_everything() {
                 java.ask(command);
             }
         }
+        // An error that is caught, and leaves the heap as it was.
+        busy[0].ask("overreach 2000");
         for agent in [&fleet, &singles[0]] {
             agent.get(&format!("/api/v1/jvms/{watched}/heap"));
         }
@@ -144,6 +149,16 @@ fn a_single_full_collection_is_counted(java: &mut Java, prometheus: &Prometheus,
     let mut in_jvm = counts("Collections").into_iter();
     let in_jvm = in_jvm.find(|it| it.labels["jvm_gc_action"] == "end of major GC");
     assert_eq!([in_fleet, in_jvm].map(|it| it.map(|it| it.value)), [Some(1.0); 2]);
+}
+
+fn a_jvm_that_dies_at_once_fires_the_alert(prometheus: &Prometheus, instance: &str) {
+    let mut java = Jdk::release(21).start(&["-XX:+UseSerialGC", "-Xmx32m"]);
+    let own = format!(r#"instance="{instance}", pid="{}""#, java.pid());
+    prometheus.first(&format!("agent_pauses_lost_total{{{own}}}"));
+    java.send("retain 100");
+    assert!(!java.process.wait().success(), "it did not run out of memory");
+    let alert = r#"alertname="JvmCriticalFinding", alertstate="firing", kind="out_of_memory""#;
+    prometheus.first(&format!("ALERTS{{{alert}, {own}}}"));
 }
 
 /// Each recorded name; and of each alert, each selector and the expression before its threshold.

@@ -49,6 +49,7 @@ public final class Workload {
         switch (command) {
             case "churn": churn(amount); break;
             case "retain": retain(amount); break;
+            case "overreach": overreach(amount); break;
             case "threads": shortThreads(amount); break;
             case "loaders": loaders(amount); break;
             case "spin": spin(amount); break;
@@ -107,6 +108,15 @@ public final class Workload {
         for (int i = 0; i < mebibytes * 1024; i++) {
             RETAINED.add(new byte[1024 - 16]);
             sink = new byte[i % 1024 == 0 ? 5 << 20 : 4000];
+        }
+    }
+
+    /** Asks for so many MiB at once, and survives not getting them. */
+    private static void overreach(int mebibytes) {
+        try {
+            sink = new byte[mebibytes << 20];
+        } catch (OutOfMemoryError expected) {
+            sink = null;
         }
     }
 
