@@ -3,6 +3,9 @@
 //! `TEST_CELLS=17.0` runs only the cells whose name, such as `17.0.15 G1`, contains that text.
 
 mod checks;
+mod fullness;
+mod generations;
+mod promotion;
 #[path = "../support/mod.rs"]
 mod support;
 
