@@ -120,7 +120,8 @@ fn all_probes(jvm: &Jvm) -> Vec<Probe> {
         let gaps = format!("{:?} {:?}", vm.unavailable, vm.estimated);
         assert!(!gaps.contains("no place for"), "{gaps}");
     }
-    let mut probes = Vec::from_iter(plans.into_iter().flat_map(|plan| plan.probes));
+    let with_errors = |plan: Plan| [plan.probes, plan.errors.unwrap().probes].concat();
+    let mut probes = plans.map(with_errors).concat();
     probes.sort_by_key(|probe| probe.address);
     probes.dedup_by_key(|probe| probe.address);
     probes
@@ -162,7 +163,8 @@ fn no_probe_leaves_a_mapping_in_the_jvm() {
         let (hit, mappings) = aftermath(&mut java, &jvm, &probes);
         assert!(mappings.is_empty(), "{mappings:?}");
         let was_hit = |part| hit.iter().any(|name| name.contains(part));
-        assert!(was_hit("gc_end") && was_hit("in_new_tlab"), "{hit:?}");
+        let everywhere = ["gc_end", "in_new_tlab", "report_java_out_of_memory", "FillInStackTrace"];
+        assert!(everywhere.into_iter().all(was_hit), "{hit:?}");
         assert_eq!(was_hit("abandon_gc_alloc_regions"), flags.contains(&"-XX:+UseG1GC"));
         let missed = probes.iter().map(|it| &it.name).filter(|&name| !hit.contains(name));
         format!("{} probes; never hit: {:?}", probes.len(), BTreeSet::from_iter(missed))

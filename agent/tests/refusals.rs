@@ -56,11 +56,11 @@ fn under_linux(release: &str, commands: &str) -> String {
 
 #[test]
 fn every_command_holds_the_kernel_to_the_oldest_that_is_tested() {
-    let commands = "agent doctor; agent --pid $java --listen 0 --duration 1ms
+    let commands = "agent doctor; agent list; agent --pid $java --listen 0 --duration 1ms
         agent --all --listen 0 --duration 1ms";
     let said = under_linux("5.15.91-generic", commands);
     let answers = Vec::from_iter(said.split("== ").skip(1));
-    assert_eq!(answers.len(), 3, "{said}");
+    assert_eq!(answers.len(), 4, "{said}");
     for answer in answers {
         assert!(answer.contains("Linux 5.15.91 is older than 6.1"), "{answer}");
         assert_eq!(answer.ends_with("failed\n"), !answer.starts_with("list"), "{answer}");
@@ -69,11 +69,11 @@ fn every_command_holds_the_kernel_to_the_oldest_that_is_tested() {
 
 #[test]
 fn a_kernel_that_the_timer_can_freeze_has_no_hot_methods() {
-    let commands = "agent doctor
+    let commands = "agent doctor; agent list --json
         agent --pid $java --listen 0 --duration 1ms --json";
     let said = under_linux("6.1.35", commands);
     let answers = Vec::from_iter(said.split("== ").skip(1));
-    assert_eq!(answers.len(), 2, "{said}");
+    assert_eq!(answers.len(), 3, "{said}");
     for answer in answers {
         let is_doctor = answer.starts_with("doctor");
         let topic = if is_doctor { "no hot methods: " } else { r#""methods":""# };

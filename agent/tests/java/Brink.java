@@ -25,6 +25,7 @@ public final class Brink {
             }
         } catch (OutOfMemoryError expected) {
             kept = null;
+            sink = new IllegalStateException(expected);
         }
         System.gc();
         return true;
