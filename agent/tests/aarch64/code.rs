@@ -3,7 +3,7 @@
 use crate::{subject::GCC, support::output_of};
 use agent::{
     hotspot::instructions::{Effect, effects},
-    probe::Arch::Aarch64,
+    probe::{Arch::Aarch64, Function},
 };
 use agent_ebpf::{
     aarch64::{in_body, in_prologue, is_call},
@@ -68,4 +68,29 @@ fn calls_branches_and_loads_are_told_apart() {
             (136, Effect::Returns),
         ]
     );
+}
+
+#[test]
+fn a_probe_moves_to_an_emulated_instruction_only_with_its_argument_intact() {
+    let cases = [
+        ("adrp x1, .", Some(0)),
+        ("nop; adrp x1, .", Some(1)),
+        ("paciasp; stp x29, x30, [sp, #-32]!; mov x29, sp; mov x19, x0; bl .+64", Some(4)),
+        ("bti c; ldr x1, [x0, #8]; cmp x1, #0; b.eq .+64", Some(3)),
+        // The argument is lost, in four ways.
+        ("mov w0, #1; ret", None),
+        ("ldp x1, x0, [sp]; ret", None),
+        ("ldr x1, [x0], #8; ret", None),
+        ("ldr x1, [x0, #8]!; ret", None),
+        // A store, an instruction that is not followed, and a loop.
+        ("str xzr, [x0, #120]; ret", None),
+        ("svc #0; ret", None),
+        ("mov x1, #0; add x1, x1, #1; cbnz x1, .-4", None),
+    ];
+    for (instructions, expected) in cases {
+        let code = assembled(instructions);
+        let function = Function { arch: Aarch64, start: 0, code: bytemuck::cast_slice(&code) };
+        let landing = function.landing(0, &[Aarch64.argument(0)]);
+        assert_eq!(landing.map(|address| address / 4), expected, "{instructions}");
+    }
 }
