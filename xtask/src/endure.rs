@@ -26,6 +26,8 @@ enum Trial {
     Churn,
     Disk,
     Stalls,
+    Downloads,
+    Faults,
     Storm,
     Soak,
 }
