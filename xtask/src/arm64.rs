@@ -3,7 +3,7 @@
 use crate::{
     cross::{self, AARCH64},
     debian,
-    guest::{ARM64, Guest},
+    guest::{ARM64, Boot, Guest},
     packages::Packages,
     run::{Run, workspace},
     target_dir,
@@ -68,7 +68,7 @@ pub fn boot(jdk: u32, program: &Path, arguments: &[String]) -> Result<()> {
         program = quoted(&program.to_string_lossy()),
         arguments = Vec::from_iter(arguments.iter().map(|it| quoted(it))).join(" "),
     );
-    guest.run(&script, None)
+    guest.run(&script, &Boot::PLAIN)
 }
 
 fn quoted(text: &str) -> String {

@@ -1,4 +1,4 @@
-//! An emulated machine with Debian's Linux 6.1 and one of its JDKs, which runs one script.
+//! An emulated machine with one of Debian's kernels and one of its JDKs, which runs one script.
 
 use crate::{
     debian, jdks,
@@ -22,6 +22,28 @@ const PASSED: &str = "THE-PROGRAM-PASSED";
 /// Each JDK, and a release of Debian that has it.
 const JDKS: [(u32, &str); 4] = [(11, "bullseye"), (17, "bookworm"), (21, "trixie"), (25, "trixie")];
 const SYSTEM: [&str; 5] = ["busybox-static", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"];
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Linux {
+    /// 6.1, the oldest that is supported, which has the strictest verifier
+    Oldest,
+    /// That of Debian's unstable release
+    Recent,
+}
+
+/// How a machine is booted.
+pub struct Boot {
+    pub linux: Linux,
+    pub processors: u32,
+    /// For the kernel's command line.
+    pub parameters: &'static str,
+    pub limit: Option<Duration>,
+}
+
+impl Boot {
+    pub const PLAIN: Self =
+        Self { linux: Linux::Oldest, processors: 1, parameters: "", limit: None };
+}
 
 pub struct Machine {
     /// As Debian spells it.
@@ -73,18 +95,26 @@ impl Machine {
         ])
     }
 
-    /// The oldest that is supported, which has the strictest verifier.
-    fn kernel(&self) -> Result<PathBuf> {
-        // The package's name changes with each of Debian's updates.
-        let latest = format!(
-            "?and(?name(^linux-image-6.1.0-.*-cloud-{0}$),?reverse-depends(?exact-name(linux-image-cloud-{0})))",
-            self.architecture
-        );
-        let mut files = self.unpacked("kernel", "bookworm", &[&latest])?.join("boot").read_dir()?;
-        let kernel = files.find_map(|file| {
-            file.ok().filter(|file| file.file_name().to_string_lossy().contains("vmlinuz"))
-        });
-        Ok(kernel.context("Debian's package has no kernel")?.path())
+    fn kernel(&self, linux: Linux) -> Result<PathBuf> {
+        // The packages' names change with each of Debian's updates.
+        let flavour = format!("cloud-{}", self.architecture);
+        let latest = format!("?reverse-depends(?exact-name(linux-image-{flavour}))");
+        let root = match linux {
+            Linux::Oldest => {
+                let image = format!("?and(?name(^linux-image-6.1.0-.*-{flavour}$),{latest})");
+                self.unpacked("kernel", "bookworm", &[&image])?
+            }
+            Linux::Recent => {
+                let binary = format!("?and(?name(^linux-binary-),?reverse-depends({latest}))");
+                self.unpacked("recent-kernel", "sid", &[&binary])?
+            }
+        };
+        let found = Command::new("find").arg(root).args(["-name", "vmlinuz*"]).output()?.stdout;
+        Ok(String::from_utf8(found)?
+            .lines()
+            .next()
+            .context("Debian's package has no kernel")?
+            .into())
     }
 
     fn unpacked(&self, name: &str, suite: &str, wanted: &[&str]) -> Result<PathBuf> {
@@ -126,23 +156,27 @@ impl Guest {
     }
 
     /// Boots, and runs a shell script that has `JAVA_HOME`; an error unless that succeeds.
-    pub fn run(&self, script: &str, limit: Option<Duration>) -> Result<()> {
+    /// What the kernel logged before and during the script is left in /boot.log and /script.log.
+    pub fn run(&self, script: &str, boot: &Boot) -> Result<()> {
+        let Boot { linux, processors, parameters, limit } = boot;
         self.make_disk(script)?;
         let Machine { qemu, hardware, console, .. } = self.machine;
         // To timeout, 0 is no limit.
         Command::new("timeout")
             .args(["--foreground", &limit.unwrap_or_default().as_secs().to_string(), qemu])
             .args(*hardware)
-            .args(["-accel", "tcg", "-m", "3G", "-nic", "none"])
+            .args(["-accel", "tcg", "-m", "3G", "-nic", "none", "-smp", &processors.to_string()])
             .args(["-nodefaults", "-display", "none", "-no-reboot"])
             .args(["-chardev", "stdio,id=console,logfile=console", "-serial", "chardev:console"])
             .args(["-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe"])
             .args(["-device", "nvme,serial=disk,drive=disk", "-append"])
+            // On a busy host the kernel's test of its timer fails, and it panics.
             .arg(format!(
-                "console={console} root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1"
+                "console={console} root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1 \
+                 no_timer_check {parameters}"
             ))
             .arg("-kernel")
-            .arg(self.machine.kernel()?)
+            .arg(self.machine.kernel(*linux)?)
             .current_dir(&self.work)
             .run()
             .context("the emulated machine failed, or ran out of time")?;
@@ -174,7 +208,9 @@ impl Guest {
             mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
             mount -t cgroup2 cgroup /sys/fs/cgroup; echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
             ip link set lo up
+            dmesg -r -c >/boot.log; echo '<6>the script starts' >/dev/kmsg
             sh -e /script && echo {PASSED}
+            dmesg -r >/script.log
             mount -o remount,ro /
             poweroff -f\n"
         );

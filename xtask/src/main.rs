@@ -75,12 +75,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Run the agent on a real JVM under the oldest supported kernel, on an emulated machine
-    Kernel {
-        /// The binary to try, instead of a new debug build
-        #[arg(long, value_name = "PATH")]
-        agent: Option<PathBuf>,
-    },
+    /// Run agents on real JVMs under the oldest supported kernel and a recent one, on emulated machines
+    Kernel(kernel::Options),
     /// Fuzz the parsers of what a JVM, a client or a file controls
     Fuzz(fuzz::Options),
     /// Make a static binary, a tarball and a .deb, in target/package
@@ -115,7 +111,7 @@ fn main() -> Result<()> {
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
         Task::Emulate { jdk, cargo_arguments } => arm64::test(jdk, &cargo_arguments),
         Task::Boot { jdk, program, arguments } => arm64::boot(jdk, &program, &arguments),
-        Task::Kernel { agent } => kernel::check(&agent.map_or_else(|| build(false), Ok)?),
+        Task::Kernel(options) => kernel::run(options),
         Task::Fuzz(options) => fuzz::run(options),
         Task::Package(options) => package::Binary::build(&options)?.package(),
         Task::Image(options) => package::Binary::build(&options)?.image().map(drop),

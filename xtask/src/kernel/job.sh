@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs inside the emulated machine, and leaves in /results what kernel.rs judges.
+# Runs inside the emulated machine, and leaves in /results what job.rs judges.
 set -eu
 mkdir /results
 cd /results

@@ -1,34 +1,24 @@
-//! `cargo xtask kernel`: the main job under the oldest supported kernel, held to the JVM's own word.
+//! The main job, held to the JVM's own word.
 
-use crate::{
-    guest::{AMD64, Guest},
-    run::step,
-};
+use super::{Outcomes, number};
+use crate::guest::Guest;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use std::{path::Path, time::Duration};
 
-/// Debian's build has both USDT notes and symbols.
-const JDK: u32 = 17;
-/// Only a guard against hanging.
-const LIMIT: Duration = Duration::from_secs(20 * 60);
+pub const SCRIPT: &str = include_str!("job.sh");
+
 /// The script's heap of 64 MiB.
 const REGIONS: usize = 64;
 const ALLOCATOR: &str = "Workload.lambda$churn";
 const SPINNER: &str = "Workload.spin";
 const SPUN_NS: f64 = 3e9;
 
-pub fn check(agent: &Path) -> Result<()> {
-    let guest = Guest::new(&AMD64, JDK)?;
-    guest.add(agent, Path::new("/agent"))?;
-    step("Booting Linux 6.1");
-    guest.run(include_str!("kernel.sh"), Some(LIMIT))?;
-
+pub fn judge(guest: &Guest) -> Result<Outcomes> {
     let text = |name| guest.read(&format!("/results/{name}"));
     let events: Vec<Value> =
         text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let summary = events.last().context("the agent printed nothing")?;
-    let outcomes = [
+    Ok(vec![
         ("figures", figures(summary)),
         ("pauses", pauses(&events, &text("safepoints")?)),
         ("allocation", allocation(summary, &text("answers")?)),
@@ -36,15 +26,7 @@ pub fn check(agent: &Path) -> Result<()> {
         ("lifetimes", lifetimes(&summary["allocation"])),
         ("hot methods", methods(&summary["cpu"])),
         ("heap map", heap(&serde_json::from_str(&text("heap")?)?, summary)),
-    ];
-    for (topic, outcome) in &outcomes {
-        match outcome {
-            Ok(finding) => println!("ok    {topic}: {finding}"),
-            Err(problem) => println!("FAIL  {topic}: {problem:#}"),
-        }
-    }
-    ensure!(outcomes.iter().all(|(_, outcome)| outcome.is_ok()), "the main job fails on Linux 6.1");
-    Ok(())
+    ])
 }
 
 fn figures(summary: &Value) -> Result<String> {
@@ -112,9 +94,4 @@ fn heap(frame: &Value, summary: &Value) -> Result<String> {
     ensure!(tiles.as_array().map(Vec::len) == Some(REGIONS), "the tiles are {tiles}");
     ensure!(number(&gathering["probe_ns"]) > 0.0, "no frame came from a probe: {gathering}");
     Ok(format!("{} frames of {REGIONS} regions, some from the probes", gathering["frames"]))
-}
-
-/// What is no number fails every comparison.
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or(f64::NAN)
 }

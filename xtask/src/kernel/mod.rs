@@ -1,0 +1,83 @@
+//! `cargo xtask kernel`: agents on emulated machines, where a kernel's crash harms nobody.
+
+mod job;
+mod log;
+mod stress;
+
+use crate::{
+    build,
+    guest::{AMD64, Boot, Guest, Linux},
+    run::step,
+};
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// Debian's build has both USDT notes and symbols.
+const JDK: u32 = 17;
+/// Only a guard against hanging.
+const PATIENCE: Duration = Duration::from_secs(20 * 60);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// With none, both are run
+    trial: Option<Trial>,
+    /// The binary to try, instead of a new debug build
+    #[arg(long, value_name = "PATH")]
+    agent: Option<PathBuf>,
+    /// The kernel to boot [default: the oldest for the job, and the recent one for the stress]
+    #[arg(long)]
+    linux: Option<Linux>,
+    /// Go on with the stress for this long, and not only until each kind of end has come once
+    #[arg(long, default_value = "0")]
+    minutes: u32,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Trial {
+    /// One agent's figures, against the JVM's own word
+    Job,
+    /// Several agents come and go on busy JVMs, under full preemption
+    Stress,
+}
+
+/// Each topic, and what was found or what is wrong.
+type Outcomes = Vec<(&'static str, Result<String>)>;
+
+pub fn run(Options { trial, agent, linux, minutes }: Options) -> Result<()> {
+    let agent = agent.map_or_else(|| build(false), Ok)?;
+    for trial in trial.map_or(vec![Trial::Job, Trial::Stress], |it| vec![it]) {
+        let guest = Guest::new(&AMD64, JDK)?;
+        guest.add(&agent, Path::new("/agent"))?;
+        let mut outcomes = match trial {
+            Trial::Job => {
+                step("Booting for the main job");
+                let linux = linux.unwrap_or(Linux::Oldest);
+                guest.run(job::SCRIPT, &Boot { linux, limit: Some(PATIENCE), ..Boot::PLAIN })?;
+                job::judge(&guest)?
+            }
+            Trial::Stress => {
+                step("Booting for the stress");
+                let length = Duration::from_secs(60 * u64::from(minutes));
+                stress::run(&guest, linux.unwrap_or(Linux::Recent), length)?
+            }
+        };
+        outcomes.push(("kernel's log", log::judge(&guest.read("/script.log")?)));
+        for (topic, outcome) in &outcomes {
+            match outcome {
+                Ok(finding) => println!("ok    {topic}: {finding}"),
+                Err(problem) => println!("FAIL  {topic}: {problem:#}"),
+            }
+        }
+        ensure!(outcomes.iter().all(|(_, outcome)| outcome.is_ok()), "the trial failed");
+    }
+    Ok(())
+}
+
+/// What is no number fails every comparison.
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or(f64::NAN)
+}
