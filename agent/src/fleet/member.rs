@@ -134,9 +134,9 @@ impl<'a, A: Audience> Member<'a, A> {
         let (mut bus, rest) = fleet.audience.open(pid)?;
         // The probes go first, as closing waits for any reader that has stalled.
         let outcome =
-            fault::caught(|| self.observe(*jvm, &mut bus, turn, compartment)).map(|attachment| {
+            fault::caught(|| self.observe(*jvm, &mut bus, turn, compartment)).map(|attachments| {
                 if !self.process.is_alive() {
-                    fleet.remains.add(attachment.into_links());
+                    fleet.remains.add(attachments);
                 }
             });
         bus.close();
@@ -155,7 +155,7 @@ impl<'a, A: Audience> Member<'a, A> {
         bus: &mut Bus,
         turn: Turn,
         compartment: &Compartment,
-    ) -> Result<Attachment> {
+    ) -> Result<Vec<Attachment>> {
         let Self { fleet, process, standing } = self;
         let (mut observer, mut vm) =
             Observer::attach(process, jvm, fleet.kernel.share()?, fleet.choices, bus)?;
@@ -178,7 +178,7 @@ impl<'a, A: Audience> Member<'a, A> {
         if !process.is_alive() {
             standing.set(State::Ended, "it exited");
         }
-        Ok(observer.into_attachment())
+        Ok(observer.into_attachments())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes the probes of JVMs that have ended off, in the background and between attaches.
 
-use crate::probe::Links;
+use crate::probe::{Attachment, Links};
 use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
@@ -14,10 +14,12 @@ const MAX_WAITING: usize = 100;
 const IDLE_REST: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
-pub struct Remains(Mutex<VecDeque<Links>>);
+pub struct Remains(Mutex<VecDeque<Vec<Links>>>);
 
 impl Remains {
-    pub fn add(&self, links: Links) {
+    /// Those of one JVM.
+    pub fn add(&self, attachments: Vec<Attachment>) {
+        let links = attachments.into_iter().map(Attachment::into_links).collect();
         self.0.lock().push_back(links);
     }
 
@@ -27,7 +29,9 @@ impl Remains {
             let next = self.0.lock().pop_front();
             let may_linger = || !stop.load(Relaxed) && self.0.lock().len() <= MAX_WAITING;
             match next {
-                Some(mut links) => while may_linger() && links.release_one() {},
+                Some(mut links) => {
+                    while may_linger() && links.iter_mut().any(Links::release_one) {}
+                }
                 None => thread::sleep(IDLE_REST),
             }
         }

@@ -70,9 +70,9 @@ impl Observer<'_> {
         Ok(())
     }
 
-    /// The probes stay on until this is dropped.
-    pub fn into_attachment(self) -> Attachment {
-        self.jvm.attachment
+    /// The probes stay on until these are dropped.
+    pub fn into_attachments(self) -> Vec<Attachment> {
+        self.errors.into_attachments().chain([self.jvm.attachment]).collect()
     }
 
     fn settle(&mut self, is_last: bool) -> Result<()> {

@@ -4,7 +4,7 @@ use crate::insides::Insides;
 use agent::{
     event::{Kind, Stack, What},
     hotspot::{Jvm, Opened, Plan, Profiler, Sampling, Usdt, memory::Memory},
-    probe::SampleRecord,
+    probe::{Image, SampleRecord},
 };
 use agent_ebpf::{
     sample::{Sample, record_kind},
@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 pub struct Naming {
     vm: Insides,
+    image: Image,
     profiler: Profiler,
     compiled_methods: Vec<u64>,
     runs: u32,
@@ -28,13 +29,13 @@ impl Naming {
         let profiler = planned.unwrap().1.unwrap();
         let compiled_methods = compiled_methods(&vm, &profiler.profile.stack);
         assert!(!compiled_methods.is_empty(), "CANNOT RUN: the JVM has compiled nothing");
-        Self { vm, profiler, compiled_methods, runs: 0 }
+        Self { vm, image: jvm.image, profiler, compiled_methods, runs: 0 }
     }
 
     /// `choice` picks a method, a place in it, and whether it runs compiled. Each piece of `damage`
     /// picks one of the method's structures, an offset, and the byte to put there.
     pub fn name(&mut self, choice: [u8; 4], damage: &[[u8; 4]]) -> Arc<Stack> {
-        let Self { vm, profiler, compiled_methods, runs } = self;
+        let Self { vm, image, profiler, compiled_methods, runs } = self;
         let layout = profiler.profile.stack;
         let [low, high, place, manner] = choice;
         let blob =
@@ -65,7 +66,7 @@ impl Naming {
             (sample.header.stamp.kind, sample.header.thread) = (record_kind::TIMER, 1);
             (sample.walk.hash, sample.walk.count) = ((*runs).into(), 1);
             let record = SampleRecord::Sample(&sample, &[frame]);
-            profiler.feed(record, &vm.memory, &vm.process, Default::default());
+            profiler.feed(record, &vm.memory, image, &vm.process, Default::default());
             match &profiler.take_samples(&vm.memory)[..] {
                 [What::CpuSamples { samples }] => samples[0].stack.clone(),
                 _ => panic!("the sample was lost"),

@@ -60,6 +60,10 @@ impl ErrorProbes {
         let duration_ns = mem::take(&mut self.unwatched_ns);
         (duration_ns > 0).then_some(Trouble::UnwatchedErrors { duration_ns })
     }
+
+    pub fn into_attachments(self) -> impl Iterator<Item = Attachment> {
+        self.probes.into_iter().map(|probe| probe.attachment)
+    }
 }
 
 impl Rationed {
