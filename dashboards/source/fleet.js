@@ -1,16 +1,7 @@
 import { agents, board, linksToJvm, namespaces } from "./board.js";
 import { figure, graph, table } from "./panels.js";
-import {
-  FLEET,
-  FULLNESS,
-  eventRate,
-  fullnessAfterGc,
-  growth,
-  quantile,
-  rate,
-  sumBy,
-} from "./queries.js";
-import { STALLS, findings, outOfMemory } from "./trouble.js";
+import { FLEET, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
+import { FULLNESS, STALLS, findings, outOfMemory } from "./trouble.js";
 
 const perJvm = (expression) => sumBy("instance, pid", expression);
 

@@ -1,16 +1,7 @@
 import { board, oneJvm } from "./board.js";
 import { figure, graph, heatmap, table } from "./panels.js";
-import {
-  FULLNESS,
-  ONE_JVM,
-  eventRate,
-  fullnessAfterGc,
-  growth,
-  quantile,
-  rate,
-  sumBy,
-} from "./queries.js";
-import { STALLS, findings, outOfMemory } from "./trouble.js";
+import { ONE_JVM, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
+import { FULLNESS, STALLS, findings, outOfMemory } from "./trouble.js";
 
 const own = (name) => `${name}{${ONE_JVM}}`;
 const pools = (name, type) => `${name}{${ONE_JVM}, jvm_memory_type="${type}"}`;

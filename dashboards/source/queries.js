@@ -33,6 +33,3 @@ export const quantile = (share, histogram, filter, window, labels = []) =>
 
 export const fullnessAfterGc = (filter) =>
   `max by (instance, pid) (jvm_heap_used_after_gc_ratio{${filter}})`;
-
-export const FULLNESS =
-  "The share of the heap that the last collection left in use. Under Serial and Parallel, of the old generation after the last full collection.";

@@ -1,7 +1,10 @@
-// The panels of findings, stalls and errors, for one JVM or for many.
+// What the dashboards show of full heaps, findings, stalls and errors.
 
 import { table } from "./panels.js";
 import { growth, sumBy } from "./queries.js";
+
+export const FULLNESS =
+  "The share of the heap that the last collection left in use. Under Serial and Parallel, of the old generation after the last full collection.";
 
 export const STALLS =
   "The time that threads waited for ZGC to free memory. 100% is one thread that waits all the time. Other collectors have no such figure.";
