@@ -95,6 +95,26 @@ fn a_cycle_that_runs_during_an_unrelated_stop_is_no_part_of_it() {
     );
 }
 
+#[test]
+fn a_young_cycle_that_turns_full_is_major_and_one_of_unknown_kind_is_left_out() {
+    let cycle = |inside: Option<Signal>| {
+        let mut signals = collection("Shenandoah Cycles", 9, 3);
+        signals.splice(1..1, inside);
+        signals
+    };
+    let young = || vec![Signal::NextCycle(CycleKind::Minor)];
+    let signals =
+        [young(), cycle(Some(Signal::CycleTurnedFull)), cycle(None), young(), cycle(None)];
+    let mut assembler = Assembler::new(Collector::Shenandoah);
+    let kinds = signals.into_iter().flatten().filter_map(|signal| {
+        match assembler.feed(&header(0, 2, 0), signal)? {
+            (_, What::Cycle(cycle)) => Some(cycle.kind),
+            other => panic!("{other:?}"),
+        }
+    });
+    assert_eq!(Vec::from_iter(kinds), [CycleKind::Major, CycleKind::Minor]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
