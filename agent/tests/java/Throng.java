@@ -15,7 +15,7 @@ public final class Throng {
     }
 
     private static void start(int place) {
-        Thread thread = new Thread(() -> {
+        new Thread(() -> {
             for (int i = 0; i < OBJECTS_IN_A_LIFE; i++) {
                 KEPT[i % KEPT.length] = allocate(place, i % 3_000);
             }
@@ -23,9 +23,7 @@ public final class Throng {
                 System.gc();
             }
             start(place);
-        });
-        thread.setPriority(Thread.MIN_PRIORITY);
-        thread.start();
+        }).start();
     }
 
     private static Object allocate(int depth, int bytes) {

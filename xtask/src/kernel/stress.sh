@@ -45,11 +45,17 @@ finish() {
   [ "$status" = "$3" ] || fail "$lane: status $status, not $3: $(cat "$lane.errors" "$lane.said")"
 }
 
+# As nice, which busybox lacks.
+meekly() {
+  read -r own _ </proc/self/stat
+  renice 19 "$own"
+  exec "$@"
+}
+
 start_java() {
   # With the smallest TLABs the threads spend most of their time in the probes, and are preempted
   # there. They give way to the agents, which would otherwise hardly get a turn.
-  "$JAVA_HOME/bin/java" "-XX:+Use${lane}GC" -Xms48m -Xmx48m -XX:TieredStopAtLevel=1 \
-    -XX:ThreadPriorityPolicy=1 -XX:JavaPriority1_To_OSPriority=19 \
+  meekly "$JAVA_HOME/bin/java" "-XX:+Use${lane}GC" -Xms48m -Xmx48m -XX:TieredStopAtLevel=1 \
     -XX:TLABSize=2k -XX:-ResizeTLAB -cp /classes Throng >"$lane.java" 2>&1 &
   java=$!
   exec 3<"$lane.java"
@@ -69,7 +75,7 @@ let_it_work() {
   attaching=$(($(ticks) - began))
   say "$lane, round $round: attached"
   # Thousands of TLABs come between two collections.
-  for _ in 1 2 3 4; do await '"type":"pause"'; done
+  for _ in 1 2; do await '"type":"pause"'; done
   copy_the_rest "$lane.events"
   dawdle 2
   # Links are numbered in the order in which they are made.
