@@ -72,7 +72,7 @@ fn large(report: &SiteReport) -> Option<String> {
 
 fn suspects(suspects: &[Suspect]) -> String {
     if suspects.is_empty() {
-        return "No leak suspects: no site's live bytes keep growing.".into();
+        return "No leak suspects among the objects allocated since the attach.".into();
     }
     let mut lines = vec!["LEAK SUSPECTS".to_owned()];
     for (rank, suspect) in (1..).zip(suspects) {
