@@ -24,6 +24,7 @@ import { MOST_ROWS, changed, onSession, state } from "./state.js";
 
 const { bytes, count, duration, percent } = format;
 const NOT_FOLLOWED = "no sampled object has been through a collection";
+const NO_SUSPECT = "no line is suspect for the objects allocated since the attach";
 
 /** What the marks stand for. @type {Record<string, string | undefined>} */
 const MARKS = {
@@ -140,7 +141,7 @@ const TABLES = [
     figures: ["sites", "lifetimes"],
     note: "Lines that keep adding objects which outlive the rest of their own. Sizes are estimates.",
     answer: "sites",
-    none: (session) => (sites(session).suspects ? "no line is suspect" : NOT_FOLLOWED),
+    none: (session) => (sites(session).suspects ? NO_SUSPECT : NOT_FOLLOWED),
     ranking: rankingOf("suspects", "suspects", true),
     rows: (session) =>
       sites(session).suspects?.map((it) => ({
