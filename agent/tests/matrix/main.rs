@@ -17,7 +17,13 @@ const COLLECTORS: [(&str, &[&str]); 6] = [
     ("Parallel", &["-XX:+UseParallelGC"]),
     (
         "G1",
-        &["-XX:+UseG1GC", "-XX:InitiatingHeapOccupancyPercent=10", "-XX:MaxTenuringThreshold=2"],
+        &[
+            "-XX:+UseG1GC",
+            "-XX:InitiatingHeapOccupancyPercent=10",
+            "-XX:MaxTenuringThreshold=2",
+            // Otherwise a heap that has just grown gets a "mixed" pause that takes no old region.
+            "-XX:G1HeapWastePercent=0",
+        ],
     ),
     ("ZGC", &["-XX:+UseZGC"]),
     ("Generational ZGC", &["-XX:+UseZGC", "-XX:+ZGenerational"]),
