@@ -34,8 +34,8 @@ fn a_heap_that_filled_before_the_attach_ranks_above_its_symptoms() {
         let mut java = start(cell, "-Xms128m -Xmx128m -XX:-UseGCOverheadLimit");
         java.ask(if cell.flags[0].contains("ZGC") { "fill 8000" } else { "fill 3000" });
         let mut run = Run::attach(java);
-        run.until("heap_full", |run| run.ask(&["churn 20000"]));
-        run.until("gc_thrashing", |run| run.ask(&["churn 20000"]));
+        run.until("heap_full", |run| run.ask(&["strain 1"]));
+        run.until("gc_thrashing", |run| run.ask(&["strain 1"]));
         let metrics = run.metrics();
         let ended = run.finish();
         let summary = ended.report.summary();

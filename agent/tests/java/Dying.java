@@ -42,6 +42,7 @@ public final class Dying {
             case "fill": fill(amount); break;
             case "leak": leak(amount); break;
             case "churn": churn(amount); break;
+            case "strain": strain(amount); break;
             case "release": kept = null; break;
             case "prepare": sink = Prepared.ERROR; break;
             case "throw": throwOthers(amount); break;
@@ -89,6 +90,13 @@ public final class Dying {
             } catch (OutOfMemoryError possible) {
                 sink = null;
             }
+        }
+    }
+
+    /** By the clock, so that on no machine the waits between commands are much of the time. */
+    private static void strain(int seconds) {
+        for (long end = System.nanoTime() + seconds * 1_000_000_000L; System.nanoTime() < end; ) {
+            churn(KIB);
         }
     }
 
