@@ -165,7 +165,8 @@ impl Guest {
         Command::new("timeout")
             .args(["--foreground", &limit.unwrap_or_default().as_secs().to_string(), qemu])
             .args(*hardware)
-            .args(["-accel", "tcg", "-m", "3G", "-nic", "none", "-smp", &processors.to_string()])
+            .args(["-accel", accelerator(qemu)?, "-m", "3G", "-nic", "none"])
+            .args(["-smp", &processors.to_string()])
             .args(["-nodefaults", "-display", "none", "-no-reboot"])
             .args(["-chardev", "stdio,id=console,logfile=console", "-serial", "chardev:console"])
             .args(["-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe"])
@@ -222,6 +223,15 @@ impl Guest {
         format.arg("4G").run()?;
         Ok(fs::remove_dir_all(root)?)
     }
+}
+
+/// Before QEMU 8.1 a processor can run a stale translation of code that another has just patched,
+/// which the kernel and uprobes both do: "Oops: int3". There the processors take turns on one thread.
+fn accelerator(qemu: &str) -> Result<&'static str> {
+    let said = String::from_utf8(Command::new(qemu).arg("--version").output()?.stdout)?;
+    let (_, version) = said.split_once("version ").context("QEMU does not give its version")?;
+    let series = Vec::from_iter(version.split('.').take(2).map_while(|it| it.parse::<u32>().ok()));
+    Ok(if series[..] < [8, 1][..] { "tcg,thread=single" } else { "tcg" })
 }
 
 impl Drop for Guest {
