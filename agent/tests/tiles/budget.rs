@@ -3,7 +3,6 @@
 use super::{
     support::{
         cells::{RELEASES, cells, check_each},
-        list,
         metrics::metric,
     },
     *,
@@ -18,22 +17,24 @@ use std::{fs::File, os::unix::fs::FileExt, time::Duration};
 
 /// With 400 regions in use, of which each frame has to read every one.
 fn crowded() -> Java {
-    let flags = ["-XX:+UseG1GC", "-Xms1g", "-Xmx1g", "-Xmn4m", "-XX:G1HeapRegionSize=1m"];
-    let mut java = Jdk::release(17).start_main("Holder", &flags);
+    let flags = "-XX:+UseG1GC -Xms1g -Xmx1g -Xmn4m -XX:G1HeapRegionSize=1m -Xlog:gc";
+    let mut java = Jdk::release(17).start_main("Holder", &Vec::from_iter(flags.split(' ')));
     java.ask("hold 400 520");
     java
 }
 
+/// By the JVM's log, as a stopped agent can lose pauses as well as frames.
+fn collections(java: &Java) -> u64 {
+    let log = java.log();
+    (log.matches("Pause Young").count() + log.matches("Pause Full").count()) as u64
+}
+
 /// Asserts that every collection is accounted for, and that the frames took under 1% of the time.
-fn check_account(summary: &Value, frames: &[Arc<TileFrame>]) {
+fn check_account(summary: &Value, frames: &[Arc<TileFrame>], collections: u64) {
     let [skipped, spent_ns] =
         ["skipped_frames", "probe_ns"].map(|it| number(&summary["gathering"][it]));
     let probed = frames.iter().filter(|it| it.moment != Moment::Timer).count() as u64;
-    let collections = list(&summary["operations"]).iter().filter(|it| !it["cause"].is_null());
-    assert_eq!(
-        probed + skipped + number(&summary["lost"]["frames"]),
-        2 * collections.map(|it| number(&it["count"])).sum::<u64>()
-    );
+    assert_eq!(probed + skipped + number(&summary["lost"]["frames"]), 2 * collections);
     assert!(probed >= 10 && skipped > 0, "{probed} frames, {skipped} skipped");
     // The last pair may have cost more than was foreseen.
     let dearest_ns = frames.iter().map(|it| it.probe_ns).max().unwrap();
@@ -44,6 +45,7 @@ fn check_account(summary: &Value, frames: &[Arc<TileFrame>]) {
 #[test]
 fn a_storm_has_some_of_its_frames_and_a_full_collection_in_it_has_both() {
     let mut java = crowded();
+    let before = collections(&java);
     let watcher = Watcher::attach(&java, &[]);
     for command in ["storm 3", "gc"] {
         java.ask(command);
@@ -55,7 +57,7 @@ fn a_storm_has_some_of_its_frames_and_a_full_collection_in_it_has_both() {
     let (summary, observatory) = watcher.finish_and_replay();
     let history = &observatory.jvms()[&java.pid()];
     let frames = Vec::from_iter(history.frames().after(0).cloned());
-    check_account(&summary, &frames);
+    check_account(&summary, &frames, collections(&java) - before);
     assert_eq!(summary["lost"]["frames"], 0);
 
     let full = history.recent_pauses().iter().find_map(|event| match &event.what {
@@ -76,6 +78,7 @@ fn a_storm_has_some_of_its_frames_and_a_full_collection_in_it_has_both() {
 #[test]
 fn with_the_agent_stopped_the_limit_holds_and_frames_that_find_the_ring_full_are_counted() {
     let mut java = crowded();
+    let before = collections(&java);
     let (watcher, mut seconds) = (Watcher::attach(&java, &[]), 2);
     // How long the ring takes to fill goes by what a frame costs on this machine.
     while watcher.agent.jvm()["lost"]["frames"] == 0 {
@@ -92,8 +95,7 @@ fn with_the_agent_stopped_the_limit_holds_and_frames_that_find_the_ring_full_are
         wait_for("the count", || timer_frames().filter(|id| number(id) > number(&first) + 2));
     }
     let (summary, frames) = watcher.finish_with_loss();
-    assert_eq!(summary["lost"]["pauses"], 0);
-    check_account(&summary, &frames);
+    check_account(&summary, &frames, collections(&java) - before);
     let in_frames: u64 = frames.iter().map(|it| it.probe_ns).sum();
     assert!(number(&summary["gathering"]["probe_ns"]) > in_frames, "lost frames cost nothing");
     assert!(frames.iter().all(|it| count(&it.spaces[0].tiles, &[TileKind::Uncommitted]) == 0));
