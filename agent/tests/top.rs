@@ -146,7 +146,7 @@ fn the_map_has_the_jvms_regions_and_the_tables_its_pauses_and_sites() {
     top.shows(r"(?s): used .*████.*█ ≤100%");
     top.press("ss");
     top.shows(r"(?s)allocated \(estimate\).*about .* since the last collection");
-    top.shows("Findings: [1-9].*\n(warning|CRITICAL): ");
+    top.shows("Findings: [1-9].*\n(Warning|CRITICAL): ");
     top.press("d");
     top.shows(r"(?s)Details.*Try: ");
     top.press(&"\x1b[B".repeat(200));

@@ -32,6 +32,7 @@ const CASES: [Case; 6] = [
             ("sites", TOO_MANY_HEAPS),
             ("lifetimes", TOO_MANY_HEAPS),
             ("methods", TOO_MANY_HEAPS),
+            ("out_of_memory_errors", TOO_MANY_HEAPS),
         ]),
     ),
 ];
