@@ -3,7 +3,7 @@
 //! The kernel waits out grace periods for each link. Before Linux 6.10 each probe has its own,
 //! which takes about 100 ms, half of that under a lock that attaching needs too.
 
-use super::{Probe, maps::SharedMaps, programs::Link};
+use super::{Probe, link::Link, maps::SharedMaps};
 use parking_lot::RwLock;
 use std::{sync::Arc, thread};
 

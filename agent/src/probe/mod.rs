@@ -2,9 +2,12 @@
 
 mod arch;
 mod attachment;
+mod bpf;
 mod clock;
 mod elf;
+mod errand;
 mod landing;
+mod link;
 mod linux;
 mod loader;
 mod maps;

@@ -3,18 +3,22 @@
 //! Such a link comes off in one wait, and under no global lock. Its program has to be loaded for it.
 #![allow(unsafe_code)]
 
+use super::{
+    bpf::{create, empty},
+    link::Link,
+};
 use anyhow::{Context, Result, bail};
 use aya::{Ebpf, maps::Map, util::KernelVersion};
 use aya_obj::{
     Object,
-    generated::{bpf_attach_type::BPF_TRACE_UPROBE_MULTI, bpf_attr, bpf_cmd, bpf_prog_type},
+    generated::{bpf_attach_type::BPF_TRACE_UPROBE_MULTI, bpf_cmd, bpf_prog_type},
 };
 use std::{
     collections::HashMap,
     ffi::CString,
     io,
     os::{
-        fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
+        fd::{AsFd, AsRawFd, OwnedFd},
         unix::ffi::OsStrExt,
     },
     path::Path,
@@ -82,7 +86,7 @@ impl Multi {
         pid: u32,
         file: &Path,
         places: &[(u64, u64)],
-    ) -> Result<OwnedFd> {
+    ) -> Result<Link> {
         let (offsets, cookies): (Vec<_>, Vec<_>) = places.iter().copied().unzip();
         let path = CString::new(file.as_os_str().as_bytes())?;
         let mut request = empty();
@@ -95,7 +99,7 @@ impl Multi {
         // With 0 it would probe every process.
         probes.pid = std::num::NonZero::try_from(pid)?.get();
         // SAFETY: the pointers are to a C string, and to two arrays of `cnt` words.
-        Ok(unsafe { create(bpf_cmd::BPF_LINK_CREATE, &mut request) }?)
+        unsafe { Link::create(&mut request) }
     }
 
     fn verify(&self, name: &str, log: &mut [u8]) -> io::Result<OwnedFd> {
@@ -130,22 +134,4 @@ fn refusal(io_error: io::Error, log: &[u8]) -> anyhow::Error {
     let text = String::from_utf8_lossy(log).trim_end_matches('\0').into();
     let verifier_log = aya_obj::VerifierLog::new(text);
     aya::programs::ProgramError::LoadError { io_error, verifier_log }.into()
-}
-
-fn empty() -> bpf_attr {
-    // SAFETY: a request is plain numbers, and zero is a value of each.
-    unsafe { std::mem::zeroed() }
-}
-
-/// # Safety
-///
-/// The command has to be one that returns a descriptor, and the request's pointers good for it.
-unsafe fn create(command: bpf_cmd, request: &mut bpf_attr) -> io::Result<OwnedFd> {
-    let (request, size) = (std::ptr::from_mut(request), size_of::<bpf_attr>());
-    // SAFETY: by the caller's promise.
-    match unsafe { libc::syscall(libc::SYS_bpf, command as libc::c_int, request, size) } {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        descriptor => Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) }),
-    }
 }

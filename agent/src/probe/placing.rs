@@ -2,8 +2,9 @@
 
 use super::{
     Image, Probe,
+    link::Link,
     maps::{Bytes, SharedMaps},
-    programs::{Link, Program, Programs, explain},
+    programs::{Program, Programs, explain},
 };
 use agent_ebpf::{Cookie, MAX_OPERANDS, Spec, runs};
 use anyhow::{Context, Result, ensure};

@@ -1,19 +1,18 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::{multi::Multi, preemption};
+use super::{link::Link, multi::Multi, preemption};
 use anyhow::{Context, Result, anyhow};
 use aya::{
     Ebpf,
     programs::{
         PerfEvent, ProgramError, UProbe,
         perf_event::{PerfEventConfig, PerfEventLink, PerfEventScope, SamplePolicy, SoftwareEvent},
-        uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope},
+        uprobe::{UProbeAttachPoint, UProbeScope},
     },
 };
 use aya_obj::Object;
 use std::{
     io,
-    os::fd::OwnedFd,
     path::Path,
     sync::{Arc, Weak},
     time::Duration,
@@ -63,12 +62,6 @@ pub struct Programs {
     timer: Weak<Timer>,
 }
 
-/// Its probes stay on until it is dropped.
-pub enum Link {
-    One { _link: UProbeLink },
-    Many { _link: OwnedFd },
-}
-
 /// It ticks until it is dropped.
 pub struct Timer {
     _links: Vec<PerfEventLink>,
@@ -109,14 +102,13 @@ impl Programs {
         places: &[(u64, u64)],
     ) -> Result<Vec<Link>> {
         if let Some(multi) = &mut self.multi {
-            let _link = multi.attach(program.name(), pid, file, places)?;
-            return Ok(vec![Link::Many { _link }]);
+            return Ok(vec![multi.attach(program.name(), pid, file, places)?]);
         }
         let (program, pid) = (self.uprobe(program)?, pid.try_into()?);
         let attach = |&(offset, cookie): &(u64, u64)| {
             let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie) };
             let link = program.attach(point, file, UProbeScope::OneProcess(pid))?;
-            Ok(Link::One { _link: program.take_link(link)? })
+            Link::adopt(program.take_link(link)?)
         };
         places.iter().map(attach).collect()
     }

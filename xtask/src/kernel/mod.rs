@@ -1,6 +1,7 @@
 //! `cargo xtask kernel`: agents on emulated machines, where a kernel's crash harms nobody.
 
 mod job;
+mod kills;
 mod log;
 mod stress;
 
@@ -23,12 +24,12 @@ const PATIENCE: Duration = Duration::from_secs(20 * 60);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// With none, both are run
+    /// With none, all are run
     trial: Option<Trial>,
     /// The binary to try, instead of a new debug build
     #[arg(long, value_name = "PATH")]
     agent: Option<PathBuf>,
-    /// The kernel to boot [default: the oldest for the job, and the recent one for the stress]
+    /// The kernel to boot [default: the oldest for the job, the recent one for the stress, both for the kills]
     #[arg(long)]
     linux: Option<Linux>,
     /// Go on with the stress for this long, and not only until each kind of end has come once
@@ -42,6 +43,19 @@ enum Trial {
     Job,
     /// Several agents come and go on busy JVMs, under full preemption
     Stress,
+    /// Agents are killed while the kernel puts their probes on, and while it takes them off
+    Kills,
+}
+
+impl Trial {
+    fn usual_kernels(self) -> Vec<Linux> {
+        match self {
+            Self::Job => vec![Linux::Oldest],
+            Self::Stress => vec![Linux::Recent],
+            // They have different kinds of link.
+            Self::Kills => vec![Linux::Oldest, Linux::Recent],
+        }
+    }
 }
 
 /// Each topic, and what was found or what is wrong.
@@ -49,20 +63,28 @@ type Outcomes = Vec<(&'static str, Result<String>)>;
 
 pub fn run(Options { trial, agent, linux, minutes }: Options) -> Result<()> {
     let agent = agent.map_or_else(|| build(false), Ok)?;
-    for trial in trial.map_or(vec![Trial::Job, Trial::Stress], |it| vec![it]) {
+    let trials = trial.map_or(vec![Trial::Job, Trial::Stress, Trial::Kills], |it| vec![it]);
+    let boots = trials.into_iter().flat_map(|trial| {
+        let kernels = linux.map_or_else(|| trial.usual_kernels(), |it| vec![it]);
+        kernels.into_iter().map(move |linux| (trial, linux))
+    });
+    for (trial, linux) in boots {
         let guest = Guest::new(&AMD64, JDK)?;
         guest.add(&agent, Path::new("/agent"))?;
         let mut outcomes = match trial {
             Trial::Job => {
                 step("Booting for the main job");
-                let linux = linux.unwrap_or(Linux::Oldest);
                 guest.run(job::SCRIPT, &Boot { linux, limit: Some(PATIENCE), ..Boot::PLAIN })?;
                 job::judge(&guest)?
             }
             Trial::Stress => {
                 step("Booting for the stress");
                 let length = Duration::from_secs(60 * u64::from(minutes));
-                stress::run(&guest, linux.unwrap_or(Linux::Recent), length)?
+                stress::run(&guest, linux, length)?
+            }
+            Trial::Kills => {
+                step("Booting for the kills");
+                kills::run(&guest, linux)?
             }
         };
         outcomes.push(("kernel's log", log::judge(&guest.read("/script.log")?)));

@@ -1,0 +1,33 @@
+//! The `bpf` system call, for what aya 0.14 does not offer.
+#![allow(unsafe_code)]
+
+use aya_obj::generated::{bpf_attr, bpf_cmd};
+use std::{
+    io,
+    os::fd::{FromRawFd, OwnedFd},
+};
+
+pub fn empty() -> bpf_attr {
+    // SAFETY: a request is plain numbers, and zero is a value of each.
+    unsafe { std::mem::zeroed() }
+}
+
+/// # Safety
+///
+/// The command has to be one that returns a descriptor, and the request's pointers good for it.
+pub unsafe fn create(command: bpf_cmd, request: &mut bpf_attr) -> io::Result<OwnedFd> {
+    let (request, size) = (std::ptr::from_mut(request), size_of::<bpf_attr>());
+    // SAFETY: by the caller's promise.
+    match unsafe { libc::syscall(libc::SYS_bpf, command as libc::c_int, request, size) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor => Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) }),
+    }
+}
+
+pub fn open_link(id: u32) -> io::Result<OwnedFd> {
+    let mut request = empty();
+    request.__bindgen_anon_6.__bindgen_anon_1.link_id = id;
+    // SAFETY: the request has no pointer.
+    unsafe { create(bpf_cmd::BPF_LINK_GET_FD_BY_ID, &mut request) }
+}
