@@ -41,9 +41,9 @@ pub unsafe fn run<T>(
         Descriptors::Shared => libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES,
         Descriptors::Copied => libc::CLONE_VM | libc::CLONE_VFORK,
     };
-    // SAFETY: this thread sleeps until the process has left the memory, so `work` and the stack
-    // outlive their use, and nothing else uses this thread's locals meanwhile.
     let pid = without_signals(|| {
+        // SAFETY: this thread sleeps until the process has left the memory, so `work` and the stack
+        // outlive their use, and nothing else uses this thread's locals meanwhile.
         match unsafe { libc::clone(enter, top.cast(), flags, ptr::from_mut(&mut work).cast()) } {
             pid @ 1.. => Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData.into()),
             _ => Err(io::Error::last_os_error()),
