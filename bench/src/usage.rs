@@ -9,9 +9,12 @@ use std::time::Duration;
 
 pub const MIB: f64 = 1024.0 * 1024.0;
 
-/// Ended threads included. The clock counts nanoseconds, where `/proc/PID/stat` counts ticks.
+/// Ended threads included, and ended children: those put the agent's probes on and take them off.
 pub fn cpu_ns(pid: i32) -> Result<f64> {
-    Ok(Duration::from(clock_getcpuclockid(Pid::from_raw(pid))?.now()?).as_nanos() as f64)
+    // The clock counts nanoseconds, where `/proc/PID/stat` counts ticks.
+    let own = Duration::from(clock_getcpuclockid(Pid::from_raw(pid))?.now()?);
+    let stat = Process::new(pid)?.stat()?;
+    Ok(own.as_nanos() as f64 + ticks_to_ns((stat.cutime + stat.cstime) as f64))
 }
 
 /// Of the living threads whose names start in one of these ways.
@@ -25,7 +28,12 @@ pub fn threads_cpu_ns(pid: i32, names: &[&str]) -> Result<f64> {
 
 /// The part of `cpu_ns` that was spent in the kernel, as the scheduler's ticks found it.
 pub fn system_ns(pid: i32) -> Result<f64> {
-    Ok(Process::new(pid)?.stat()?.stime as f64 * 1e9 / procfs::ticks_per_second() as f64)
+    let stat = Process::new(pid)?.stat()?;
+    Ok(ticks_to_ns(stat.stime as f64 + stat.cstime as f64))
+}
+
+fn ticks_to_ns(ticks: f64) -> f64 {
+    ticks * 1e9 / procfs::ticks_per_second() as f64
 }
 
 /// In bytes.
