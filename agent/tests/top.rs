@@ -19,6 +19,9 @@ use std::{
 };
 use support::{AGENT, Java, Jdk, Owned, fails_with, wait_for};
 
+/// Rows enough that no finding scrolls the summary's head away.
+const WHOLE_SUMMARY: u16 = 200;
+
 struct Top {
     process: Owned,
     master: File,
@@ -158,6 +161,7 @@ fn the_map_has_the_jvms_regions_and_the_tables_its_pauses_and_sites() {
     assert_eq!(top.shows("FROZEN"), frozen);
     top.press(" ");
     top.shows(r"2× +[\d.]+ ms  System\.gc\(\)");
+    top.resize(WHOLE_SUMMARY, 100);
     top.press("q");
     assert!(top.ends().success());
     top.shows("Allocated +");
@@ -180,6 +184,7 @@ fn a_big_heap_fits_every_size_of_terminal_without_colour() {
     top.shows("Too small: enlarge to 40x16");
     top.resize(24, 80);
     println!("{}", top.shows("(?s)to a cell.*Pauses.*sites.*Findings.*Lost: .*q quit"));
+    top.resize(WHOLE_SUMMARY, 80);
     java.exit();
     assert!(top.ends().success());
     top.shows("the JVM exited");

@@ -112,7 +112,11 @@ fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
         let mut java = cell.jdk.start(&cell.flags);
         let (watcher, at_start) = (Watcher::attach(&java, &[NO_BUDGET]), java.allocated());
         earn_frames();
-        java.ask("retain 60");
+        // Under 1,000 samples a second. A faster burst widens the interval, and its sum is then rough.
+        for _ in 0..30 {
+            java.ask("retain 2");
+            std::thread::sleep(std::time::Duration::from_millis(25));
+        }
         let allocated = java.allocated() - at_start;
         java.ask("gc");
         let pairs = pairs(&watcher.finish());
