@@ -84,7 +84,8 @@ let_it_work() {
 
 note() {
   wait "$copier"
-  grep '"type":"summary"' "$lane.events" >>summaries || true
+  # A summary takes several writes, so each lane has its own file.
+  grep '"type":"summary"' "$lane.events" >>"$lane.summaries" || true
   echo "$1" >>endings
   say "$lane, round $round: $1"
   round=$((round + 1))
@@ -159,3 +160,4 @@ for lane in G1 Parallel Serial all; do
   turn=$((turn + 1))
 done
 for lane in $lanes; do wait "$lane"; done
+cat ./*.summaries >summaries
