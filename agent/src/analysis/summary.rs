@@ -3,7 +3,7 @@
 use super::{
     Frames, Gathering, Group, MethodOrder, MethodReport, Percentiles, Profile, Rate, SiteReport,
     Total,
-    findings::{Evidence, Findings},
+    findings::{Evidence, Finding, Findings},
     pauses::{Pauses, add_to_group},
     timeline::Timeline,
 };
@@ -195,6 +195,11 @@ impl History {
 
     pub fn findings(&self) -> Findings {
         self.evidence.findings()
+    }
+
+    /// Each change of a finding is given once, so this is for one reader only.
+    pub fn take_news(&mut self) -> Vec<Finding> {
+        self.evidence.take_news()
     }
 
     pub fn profile(&self) -> &Profile {

@@ -91,7 +91,9 @@ pub(super) fn conclude(
     let saved = folder.map_or(Ok(()), |folder| profiles::save_observed(folder, pid, observatory));
     let summary = style.and_then(|_| observatory.jvms().get(&pid).map(History::summary));
     if let Some((style, summary)) = style.zip(summary) {
-        printer::print_summary(style, &summary).context("cannot write to standard output")?;
+        printer::print_news(style, observatory, pid)
+            .and_then(|()| printer::print_summary(style, &summary))
+            .context("cannot write to standard output")?;
     }
     saved.and(recorded)
 }

@@ -1,26 +1,7 @@
 //! Findings as text: in full for the summary, and as news while the JVM is being observed.
 
-use crate::analysis::findings::{Finding, FindingKind, Findings, Severity};
+use crate::analysis::findings::{Finding, Findings, Severity};
 use jiff::{Timestamp, tz::TimeZone};
-use std::collections::HashMap;
-
-/// Remembers what has been told of one JVM.
-#[derive(Default)]
-pub struct Announcer(HashMap<FindingKind, (Severity, bool)>);
-
-impl Announcer {
-    /// The findings that have begun, become graver or ended since the last call.
-    pub fn news(&mut self, mut findings: Vec<Finding>) -> Vec<Finding> {
-        findings.retain(|it| match self.0.get(&it.kind) {
-            Some(&(told, was_active)) => {
-                was_active != it.is_active || it.is_active && it.severity > told
-            }
-            None => true,
-        });
-        self.0.extend(findings.iter().map(|it| (it.kind, (it.severity, it.is_active))));
-        findings
-    }
-}
 
 /// For a running account, in which pauses soon push it out of view.
 pub fn news(finding: &Finding) -> String {

@@ -1,10 +1,6 @@
 //! Writes to standard output, as text or as lines of JSON.
 
-use super::{
-    findings::{self, Announcer},
-    summary,
-    terminal::Terminal,
-};
+use super::{findings, summary, terminal::Terminal};
 use crate::{
     analysis::{History, Observatory, Summary, findings::Finding},
     event::{Event, Handler, Kind},
@@ -31,7 +27,6 @@ pub struct Printer {
     style: Style,
     terminal: Terminal,
     observatory: Observatory,
-    announcer: Announcer,
     announced: Timestamp,
     stop: Arc<AtomicBool>,
 }
@@ -56,7 +51,6 @@ impl Printer {
             style,
             terminal: Terminal::default(),
             observatory: observatory.clone(),
-            announcer: Announcer::default(),
             announced: Timestamp::MIN,
             stop,
         }
@@ -67,11 +61,7 @@ impl Printer {
             return Ok(());
         }
         self.announced = time;
-        let found = self.observatory.jvms().get(&pid).map(History::findings).unwrap_or_default();
-        self.announcer.news(found.findings).iter().try_for_each(|finding| match self.style {
-            Style::Text => print(&findings::news(finding)),
-            Style::Json => print_json(&Line::Finding { pid, time: finding.last_seen, finding }),
-        })
+        print_news(self.style, &self.observatory, pid)
     }
 }
 
@@ -86,6 +76,15 @@ impl Handler for Printer {
             self.stop.store(true, Relaxed);
         }
     }
+}
+
+/// The analysis has its own thread, so the last of these come only once the bus has closed.
+pub fn print_news(style: Style, observatory: &Observatory, pid: u32) -> io::Result<()> {
+    let news = observatory.jvms().get_mut(&pid).map(History::take_news).unwrap_or_default();
+    news.iter().try_for_each(|finding| match style {
+        Style::Text => print(&findings::news(finding)),
+        Style::Json => print_json(&Line::Finding { pid, time: finding.last_seen, finding }),
+    })
 }
 
 pub fn print_summary(style: Style, summary: &Summary) -> io::Result<()> {

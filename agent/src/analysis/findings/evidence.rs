@@ -5,6 +5,7 @@ use super::{
     FindingKind::{self, *},
     Findings, Rule, Subject, Unchecked, exhaustion, explicit, full_heap, growth, humongous, kernel,
     metaspace,
+    news::News,
     occupancy::Occupancy,
     out_of_memory, promotion, safepoints, thrashing,
 };
@@ -34,6 +35,7 @@ pub struct Evidence {
     cases: Vec<Case>,
     heap: Occupancy,
     reviewed: Timestamp,
+    news: News,
 }
 
 struct Case {
@@ -68,7 +70,7 @@ impl Default for Evidence {
             Case::new::<exhaustion::Stalls>(AllocationStall),
             Case::new::<safepoints::SlowSafepoints>(LongTimeToSafepoint),
         ];
-        Self { cases, heap: Occupancy::default(), reviewed: Timestamp::MIN }
+        Self { cases, heap: Occupancy::default(), reviewed: Timestamp::MIN, news: News::default() }
     }
 }
 
@@ -96,7 +98,17 @@ impl Evidence {
             let jvm = Subject::new(vm, event.time, observed_ns, suspects, &self.heap);
             self.cases.iter_mut().for_each(|case| case.review(&jvm));
             self.trace_to_causes();
+            for case in &self.cases {
+                if let Verdict::Found(finding) = &case.verdict {
+                    self.news.note(finding);
+                }
+            }
         }
+    }
+
+    /// Each finding as it was when it began, became graver or ended, since the last call.
+    pub fn take_news(&mut self) -> Vec<Finding> {
+        self.news.take()
     }
 
     pub fn findings(&self) -> Findings {

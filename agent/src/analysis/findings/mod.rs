@@ -10,6 +10,7 @@ mod growth;
 mod humongous;
 mod kernel;
 mod metaspace;
+mod news;
 mod occupancy;
 mod out_of_memory;
 mod promotion;

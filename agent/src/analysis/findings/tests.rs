@@ -2,7 +2,7 @@
 
 use super::{
     FindingKind::{self, *},
-    Severity::Critical,
+    Severity::{Critical, Warning},
     words::{MILLISECOND, SECOND},
 };
 use crate::{
@@ -188,6 +188,20 @@ fn a_finding_is_over_after_five_minutes_without_a_sign_and_keeps_its_times() {
         (after(4), after(5), after(500)),
         ((true, 60, 120), (false, 60, 120), (false, 60, 120))
     );
+}
+
+#[test]
+fn each_begin_and_end_is_news_once_however_late_that_is_taken() {
+    let told = |left_mib: &[u64]| {
+        let mut history = history(vm("G1"), 2, left_mib.iter().map(|&it| full_collection(1, it)));
+        let news = Vec::from_iter(history.take_news().iter().map(|it| (it.severity, it.is_active)));
+        assert!(history.take_news().is_empty());
+        news
+    };
+    let all = [(Warning, true), (Critical, true), (Critical, false), (Warning, true)];
+    assert_eq!(told(&[500, 910, 920, 990, 990, 100, 100, 910]), all);
+    let flapping = told(&[990, 100].repeat(100));
+    assert_eq!(flapping, [(Critical, true), (Critical, false)].repeat(4));
 }
 
 fn any_event() -> impl Strategy<Value = What> {

@@ -1,0 +1,36 @@
+//! Each change of a finding that is worth telling, kept until it has been told.
+
+use super::{Finding, FindingKind, Severity};
+use std::collections::HashMap;
+
+/// Nobody may be taking them. The oldest of a kind go first, so its latest state is always told.
+const MAX_OF_A_KIND: usize = 8;
+
+#[derive(Default)]
+pub struct News {
+    /// The severity of each kind's latest news, and whether it was active.
+    latest: HashMap<FindingKind, (Severity, bool)>,
+    untold: Vec<Finding>,
+}
+
+impl News {
+    /// Keeps the finding if it has begun, become graver or ended.
+    pub fn note(&mut self, finding: &Finding) {
+        let &Finding { kind, severity, is_active, .. } = finding;
+        let is_news = self.latest.get(&kind).is_none_or(|&(before, was_active)| {
+            was_active != is_active || is_active && severity > before
+        });
+        if !is_news {
+            return;
+        }
+        self.latest.insert(kind, (severity, is_active));
+        if self.untold.iter().filter(|it| it.kind == kind).count() == MAX_OF_A_KIND {
+            self.untold.extract_if(.., |it| it.kind == kind).next();
+        }
+        self.untold.push(finding.clone());
+    }
+
+    pub fn take(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.untold)
+    }
+}
