@@ -18,7 +18,7 @@ fn rest(cell: &Cell, steady: &[&str]) -> (HashMap<String, [u64; 2]>, Arc<TileFra
     let mut java = cell.jdk.start(&cell.flags);
     // Until it has been compiled, asking for the pools changes the code cache.
     let warming = std::iter::repeat_n("pools", 3000);
-    for command in warming.chain(["retain 30", "churn 100", "loaders 600", "gc", "gc"]) {
+    for command in warming.chain(["loaders 600", "retain 30", "churn 100", "gc", "gc"]) {
         java.ask(command);
     }
     let held = |mut pools: Vec<String>| {
@@ -26,15 +26,18 @@ fn rest(cell: &Cell, steady: &[&str]) -> (HashMap<String, [u64; 2]>, Arc<TileFra
         pools
     };
     wait_for("the JVM to rest", || {
-        let before = java.ask("pools");
+        // ZGC goes on collecting after a burst. A page that it frees is soon taken again, so equal
+        // pools alone do not show a rest.
+        let (collections, before) = (java.ask("collections"), java.ask("pools"));
         let frame = Watcher::attach(&java, &[]).finish().pop().unwrap();
         let after = java.ask("pools");
+        let has_collected = java.ask("collections") != collections;
         let pools = after.iter().map(|pool| {
             let fields = Vec::from_iter(pool.split('|'));
             (fields[0].to_owned(), [1, 2].map(|field| fields[field].parse().unwrap()))
         });
         let pools = pools.collect();
-        (held(before) == held(after)).then_some((pools, frame))
+        (!has_collected && held(before) == held(after)).then_some((pools, frame))
     })
 }
 
