@@ -7,7 +7,6 @@
 use crate::{
     Peek,
     heap::{HeapLayout, Space},
-    weigh::doubled,
 };
 use bytemuck::{Pod, Zeroable};
 
@@ -274,4 +273,10 @@ impl Follower {
 #[inline(always)]
 const fn gone(fate: u32) -> Verdict {
     Verdict { fate: Some(fate), is_kept: false, is_old: false }
+}
+
+#[inline(always)]
+fn doubled(bytes: u64, times: u64) -> u64 {
+    let times = times.min(40);
+    bytes.min(u64::MAX >> 2 >> times) << times
 }

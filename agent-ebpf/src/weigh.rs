@@ -9,7 +9,10 @@ use bytemuck::{Pod, Zeroable};
 pub const SAMPLES_PER_SECOND: u64 = 1000;
 
 const WINDOW_NS: u64 = 100_000_000;
-const WINDOW_SAMPLES: u64 = SAMPLES_PER_SECOND * WINDOW_NS / 1_000_000_000;
+const SAMPLE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
+const WINDOW_SAMPLES: u64 = WINDOW_NS / SAMPLE_NS;
+/// The samples that quiet times can save up for a burst.
+const MAX_ALLOWANCE: u64 = 600;
 
 /// The unseen bytes that an object of `size` takes, if it went around a buffer of `buffer_bytes`.
 ///
@@ -69,12 +72,19 @@ pub struct Throttle {
     window_start_ns: u64,
     window_samples: u64,
     window_bytes: u64,
+    /// The samples that this window may take.
+    allowance: u64,
     resumptions: u64,
 }
 
 impl Throttle {
     pub fn new(least_interval: u64) -> Self {
-        Self { least_interval, interval: least_interval, ..Self::default() }
+        Self {
+            least_interval,
+            interval: least_interval,
+            allowance: MAX_ALLOWANCE,
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
@@ -89,7 +99,7 @@ impl Throttle {
         if core::mem::replace(&mut self.resumptions, resumptions) != resumptions {
             let needed = (self.window_bytes / WINDOW_SAMPLES).max(self.interval / 4 * 3);
             self.interval = needed.max(self.least_interval.div_ceil(8));
-            (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+            self.begin_window(now_ns);
         }
     }
 
@@ -100,19 +110,22 @@ impl Throttle {
         if elapsed >= WINDOW_NS {
             let needed = self.window_bytes / WINDOW_SAMPLES / (elapsed / WINDOW_NS);
             self.interval = needed.max(self.least_interval);
-            (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+            self.begin_window(now_ns);
         }
         self.window_bytes = self.window_bytes.wrapping_add(draw.weight);
-        // In a burst, every fourth sample past the window's budget doubles the interval.
-        let doublings = self.window_samples.saturating_sub(WINDOW_SAMPLES * 3 / 2) / 4;
-        let weight = draw.weight_at(doubled(self.interval, doublings))?;
+        // A burst may go on for as long again, and that gets half of the samples that are left.
+        // So no sample stands for more than a small part of it.
+        let spare = self.allowance.saturating_sub(self.window_samples) / 2;
+        let weight = draw.weight_at(self.interval.max(self.window_bytes / spare.max(1)))?;
         self.window_samples = self.window_samples.wrapping_add(1);
         Some(weight)
     }
-}
 
-#[inline(always)]
-pub fn doubled(bytes: u64, times: u64) -> u64 {
-    let times = times.min(40);
-    bytes.min(u64::MAX >> 2 >> times) << times
+    #[inline(always)]
+    fn begin_window(&mut self, now_ns: u64) {
+        let earned = now_ns.saturating_sub(self.window_start_ns) / SAMPLE_NS;
+        let left = self.allowance.saturating_sub(self.window_samples);
+        self.allowance = left.wrapping_add(earned).min(MAX_ALLOWANCE);
+        (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+    }
 }

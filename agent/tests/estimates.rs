@@ -175,6 +175,32 @@ proptest! {
 }
 
 #[test]
+fn a_sudden_burst_is_summed_without_bias_and_nearly_as_well_as_by_even_samples() {
+    let mut rng = rng(1);
+    // 600 MiB within one window, at the default interval, after a quiet time.
+    let errors = [(); 400].map(|()| {
+        let mut throttle = Throttle::new(512 << 10);
+        let mut admit = |hit: u64| throttle.admit(hit * 9000, &Draw::new(64 << 10, rng.random()));
+        (0..9600).filter_map(&mut admit).sum::<u64>() as f64 / f64::from(600 << 20) - 1.0
+    });
+    let mean = |power| errors.iter().map(|it| it.powi(power)).sum::<f64>() / errors.len() as f64;
+    let (bias, spread) = (mean(1), mean(2).sqrt());
+    println!("bias {bias:.3}, spread {spread:.3}");
+    assert!(bias.abs() < 0.01 && spread < 0.08, "bias {bias}, spread {spread}");
+}
+
+#[test]
+fn bursts_between_lulls_do_not_raise_the_rate() {
+    let (mut throttle, mut rng) = (Throttle::new(1), rng(1));
+    let hits = (0..60_000_000_000u64).step_by(50_000).filter(|now_ns| {
+        let weight = if now_ns / 100_000_000 % 2 == 0 { 1 << 20 } else { 1 << 10 };
+        throttle.admit(*now_ns, &Draw::new(weight, rng.random())).is_some()
+    });
+    let samples = hits.count() as u64;
+    assert!(samples < 61 * SAMPLES_PER_SECOND, "{samples} samples");
+}
+
+#[test]
 fn the_samples_after_a_gap_are_as_many_and_as_even_as_any() {
     let (mut throttle, mut rng) = (Throttle::new(512 << 10), rng(1));
     // Windows of 80 ms and of 8 ms, each a second after the last, at 4 GB/s.
