@@ -307,11 +307,13 @@ fn each_version_of_a_redefined_class_has_its_own_lines() {
             let site = format!("Swap$Moved.make:{}", java.ask(&line.to_string())[0]);
             assert!(site.ends_with(&line.to_string()), "the JVM says {site}");
             // The next swap frees this version, so its samples have to be named first.
-            agent.until("sites", |it| list(&it["sites"]).iter().any(|row| row["site"] == site));
             sites.push(site);
+            let is_last = |row: &Value| row["class"] == "long[]" && row["samples"] == sites.len();
+            agent.until("sites", |it| list(&it["sites"]).iter().any(is_last));
         }
         let has_each_line = |agent: &Agent| {
-            let (stacks, report) = (folded(agent, "allocation"), with_samples(agent, 0));
+            let (mut stacks, report) = (folded(agent, "allocation"), with_samples(agent, 0));
+            stacks.retain(|(stack, _)| !stack.ends_with("long[]"));
             for site in &sites {
                 let share = share_of(&stacks, |stack| stack.ends_with(&format!(";{site};byte[]")));
                 assert!((0.08..0.17).contains(&share), "{site} has {share} of {stacks:#?}");

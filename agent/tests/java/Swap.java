@@ -40,7 +40,13 @@ public final class Swap {
             System.gc();
             for (int i = 0; i < 20_000; i++) {
                 sink = Moved.make(2000);
+                if (i % 1000 == 0) {
+                    // The agent takes 1,000 samples a second, and a share needs some hundreds.
+                    Thread.sleep(15);
+                }
             }
+            // Too large to go unsampled, so it tells when all before it has been reported.
+            sink = new long[1 << 20];
             try {
                 Moved.make(-1);
             } catch (NegativeArraySizeException expected) {
