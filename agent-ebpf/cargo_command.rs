@@ -11,7 +11,10 @@ pub fn cache_dir() -> PathBuf {
 /// The cargo that rust-toolchain.toml names. `cargo install --git` may itself run on another.
 pub fn pinned_cargo() -> Command {
     let mut cargo = Command::new("cargo");
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    // Not `env!`: cargo does not rebuild this code when the checkout moves or shares its target folder.
+    if let Some(package) = env::var_os("CARGO_MANIFEST_DIR") {
+        cargo.current_dir(package);
+    }
     cargo.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTC").env_remove("CARGO");
     cargo
 }

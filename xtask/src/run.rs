@@ -1,7 +1,13 @@
 //! Running other programs.
 
 use anyhow::{Context, Result, ensure};
-use std::{ffi::OsStr, path::Path, process::Command};
+use std::{
+    env,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 pub trait Run {
     /// Runs to the end, with its output shown; an error unless it succeeds.
@@ -21,8 +27,12 @@ pub fn step(what: &str) {
     eprintln!("==> {what}");
 }
 
+/// Found as it runs, since the checkout may have moved since it was built.
 pub fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+        env::var_os("CARGO_MANIFEST_DIR").expect("xtask is run as `cargo xtask`").into()
+    });
+    PACKAGE.parent().expect("each package is in the workspace's folder")
 }
 
 pub fn cargo(subcommand: &str) -> Command {
