@@ -34,8 +34,10 @@ fn every_stall_of_zgc_is_counted_and_timed_as_in_its_log() {
         let mut run = Run::start(cell, "-Xmx96m");
         run.ask(&["keep 40"]);
         run.until("allocation_stall", |run| run.ask(&["churn 300"]));
+        // Threads such as `C1 CompilerThread0` stall too, and none may still wait at the end.
+        run.ask(&["gc"]);
         let ended = run.finish();
-        let logged_ms = ended.logged_figures(r"Allocation Stall \(\w+\) ([\d.]+)ms");
+        let logged_ms = ended.logged_figures(r"Allocation Stall \(.+\) ([\d.]+)ms");
         let error_ms = ended.sum("allocation_stalls", "/stalls/total_ns") as f64 / 1e6
             - logged_ms.iter().sum::<f64>();
         assert!(error_ms.abs() <= 0.001 * logged_ms.len() as f64, "off by {error_ms} ms");
