@@ -34,10 +34,8 @@ pub struct Followed {
     pub id: u32,
     /// Taken before a full collection moves it, and expected at its new address.
     pub class: u32,
-    /// The number of the last collection that had begun when it got this address.
-    pub since: u32,
-    /// Its draw's priority, in KiB.
-    pub priority: u32,
+    /// Its draw's priority, in bytes.
+    pub priority: u64,
 }
 
 /// The first operand of a probe. The comments name the second.
@@ -51,8 +49,6 @@ pub mod moment {
     pub const REFERENCES_PROCESSED: u64 = 3;
     pub const DESTINATIONS_KNOWN: u64 = 4;
     pub const COLLECTION_ENDS: u64 = 5;
-    /// 1 if the pause that starts it is still to come, and else 0.
-    pub const CONCURRENT_MARK_BEGINS: u64 = 6;
 }
 
 pub mod fate {
@@ -123,9 +119,6 @@ pub struct Follower {
     pub young_count: u32,
     pub old_count: u32,
     pub last_id: u32,
-    /// Collections begun, from 1.
-    pub collections: u32,
-    marking_since: u32,
     collection: u32,
     takes_old_regions: u32,
     pass: u32,
@@ -149,9 +142,8 @@ impl Follower {
                 if value == self.young_manager {
                     self.collection = collection::YOUNG;
                 } else if value == self.full_manager {
-                    (self.collection, self.marking_since) = (collection::FULL, 0);
+                    self.collection = collection::FULL;
                 }
-                self.collections = self.collections.wrapping_add(1);
                 return Lists::None;
             }
             (moment::REGIONS_COUNTED, _) => {
@@ -160,10 +152,6 @@ impl Follower {
             }
             (moment::REGIONS_CHOSEN, _) => {
                 self.takes_old_regions = (value < self.old_regions).into();
-                return Lists::None;
-            }
-            (moment::CONCURRENT_MARK_BEGINS, _) => {
-                self.marking_since = self.collections.wrapping_add(value as u32);
                 return Lists::None;
             }
             (moment::REFERENCES_PROCESSED, collection::YOUNG) => (pass::EVACUATED, evacuated),
@@ -208,7 +196,7 @@ impl Follower {
 
     #[inline(always)]
     pub fn stays_old(&self, object: &Followed) -> bool {
-        (u64::from(object.priority) + 1) << 10 > self.old_threshold
+        object.priority >= self.old_threshold
     }
 
     #[inline(always)]
@@ -230,7 +218,7 @@ impl Follower {
         match self.pass {
             pass::EVACUATED => {
                 if let Some(copy) = heap.copy(object.address, memory.peek(object.address)?) {
-                    (object.address, object.since) = (copy, self.collections);
+                    object.address = copy;
                     fate = Some(fate::SURVIVED);
                 } else if is_old {
                     return Some(untouched);
@@ -243,8 +231,11 @@ impl Follower {
                 object.class = heap.class(memory, object.address)?;
                 return Some(stays(Some(fate::MARKED)));
             }
-            // G1 marks only what was old when it began, and takes all the rest to be live.
-            pass::REMARKED if object.since >= self.marking_since => return Some(untouched),
+            pass::REMARKED
+                if object.address >= heap.top_at_mark_start(memory, object.address)? =>
+            {
+                return Some(untouched);
+            }
             pass::REMARKED => {
                 return Some(match heap.is_marked(memory, object.address, self.bitmap)? {
                     true => stays(Some(fate::MARKED)),

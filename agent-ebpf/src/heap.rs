@@ -38,6 +38,9 @@ pub struct HeapLayout {
     pub regions: u64,
     pub log2_region: u64,
     pub region_type: u64,
+    /// G1's tops at mark start: a table that is indexed likewise, or else a region's field.
+    pub mark_tops: u64,
+    pub mark_top_field: u64,
     pub log2_alignment: u64,
     /// A header bit for an object that could not be copied. Before JDK 24 there is none.
     pub self_forwarded: u64,
@@ -77,13 +80,28 @@ impl HeapLayout {
         if self.regions == 0 {
             return Some(if self.young.contains(object) { Space::Young } else { Space::Old });
         }
-        let region = memory.at(self.regions, (object >> (self.log2_region & 63)) << 3)?;
+        let region = self.region_entry(memory, self.regions, object)?;
         Some(match memory.at::<u32>(region, self.region_type)? {
             0 => Space::Free,
             tag if tag & HUMONGOUS_REGION != 0 => Space::Humongous,
             tag if tag & YOUNG_REGION != 0 => Space::Young,
             _ => Space::Old,
         })
+    }
+
+    /// G1 marks only below this address of the object's region, and takes all the rest to be live:
+    /// what is newer than the marking, and from JDK 22 on the regions that it means to evacuate.
+    #[inline(always)]
+    pub fn top_at_mark_start(&self, memory: &impl Peek, object: u64) -> Option<u64> {
+        if self.mark_tops != 0 {
+            return self.region_entry(memory, self.mark_tops, object);
+        }
+        memory.at(self.region_entry(memory, self.regions, object)?, self.mark_top_field)
+    }
+
+    #[inline(always)]
+    fn region_entry(&self, memory: &impl Peek, table: u64, object: u64) -> Option<u64> {
+        memory.at(table, (object >> (self.log2_region & 63)) << 3)
     }
 
     #[inline(always)]

@@ -109,6 +109,36 @@ fn objects_are_followed_when_a_young_collection_runs_out_of_room() {
 }
 
 #[test]
+fn g1s_first_marking_finds_the_dropped_dead() {
+    let flags = "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent -XX:MaxTenuringThreshold=0";
+    check_each(cells(RELEASES, &[flags]), |cell| {
+        let (mut java, agent) = start(cell, HEAP, OFTEN);
+        ask(&mut java, "keep 30, garbage 100, drop, gc");
+        only_the_kept_are_live(&mut java, agent, 30)
+    });
+}
+
+/// From JDK 22 on, such regions wait for a later young collection, and a marking leaves them out.
+#[test]
+fn objects_in_regions_that_g1_failed_to_evacuate_outlive_its_marking() {
+    // So short a pause has time for few of those regions.
+    let flags = "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent -XX:MaxGCPauseMillis=1 -Xlog:gc";
+    check_each(cells(&[17, 21, 25], &[flags]), |cell| {
+        let heap = format!("{HEAP} -Xms120m -Xmx120m -Xmn80m -XX:MaxTenuringThreshold=0");
+        let (mut java, agent) = start(cell, &heap, OFTEN);
+        ask(&mut java, "keep 25, gc");
+        java.exit();
+        let (log, ended) = (java.log(), agent.finish());
+        let order = Regex::new("(?s)(Evacuation Failure|To-space exhausted).*Start.*Remark");
+        assert!(order.unwrap().is_match(&log) && !log.contains("Pause Full"), "{log}");
+        let [live, died] = ["live_bytes", "died_bytes"]
+            .map(|name| figure(&ended.summary()["allocation"], "kept", name));
+        assert!(live > 0 && died == 0, "{live} bytes live, and {died} dead");
+        format!("{live} bytes live")
+    });
+}
+
+#[test]
 fn live_bytes_stay_right_when_there_are_more_objects_than_can_be_followed() {
     check_each(cells(&[21], &["-XX:+UseParallelGC"]), |cell| {
         let flags = "-Xms1g -Xmx1g -Xmn600m -XX:TLABSize=8k -XX:-ResizeTLAB";

@@ -69,8 +69,7 @@ fn sample_object(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &D
             address: sample.header.object,
             id: sample.header.id,
             class: 0,
-            since: profile.follower.collections,
-            priority: (draw.priority() >> 10).min(u32::MAX.into()) as u32,
+            priority: draw.priority(),
         };
         following::add(profile, object);
     }

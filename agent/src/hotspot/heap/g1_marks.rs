@@ -1,4 +1,4 @@
-//! Finds the two things about G1's regions and marks that vmStructs leaves out.
+//! Finds what vmStructs leaves out about G1's regions and marks.
 
 use super::{Jvm, movement::words_before_bits};
 use crate::{
@@ -8,29 +8,35 @@ use crate::{
 use agent_ebpf::{Operand, heap::HeapLayout};
 use anyhow::{Context, Result, ensure};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
+use std::ops::RangeInclusive;
 
-/// More than the heap's object has, and than the marker's has before its bitmaps' end.
+/// More than the heap's object has, or the marker's.
 const SEARCHED_WORDS: usize = 512;
 
+/// The regions at the heap's start whose tops show where those are kept.
+const SAMPLED_REGIONS: u64 = 8;
+
+fn words_at(jvm: &Jvm, address: u64) -> Vec<u64> {
+    let mut words = vec![0u64; SEARCHED_WORDS];
+    jvm.memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
+    words
+}
+
+/// The address of the marker's bitmap, and that of its bits.
+///
 /// The marker is one of the objects that the heap points at. It is known by its bitmap, which
 /// holds the heap's start and words, a shift, the address of the bits, and their count.
-pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<Operand> {
-    let words_at = |address| {
-        let mut words = vec![0u64; SEARCHED_WORDS];
-        jvm.memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
-        words
-    };
+pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<(u64, Operand)> {
     let (whole, bits_at) = (layout.whole, 3 + words_before_bits(jvm));
     let signature = [whole.start, whole.length / 8, whole.length >> layout.log2_alignment];
-    let mut markers = words_at(heap).into_iter().filter(|&word| word != 0 && !whole.contains(word));
-    markers.find_map(|marker| {
-        let words = words_at(marker);
+    pointers(jvm, heap, layout).find_map(|marker| {
+        let words = words_at(jvm, marker);
         let address = |index: usize| marker.wrapping_add(8 * index as u64);
         let windows = words.windows(bits_at + 2).enumerate();
         let mut bitmaps = windows.filter(|(_, it)| [it[0], it[1], it[bits_at + 1]] == signature);
         let (first, fields) = bitmaps.next()?;
         if jvm.jdk >= 20 {
-            return Some(Operand::constant(fields[bits_at]));
+            return Some((address(first), Operand::constant(fields[bits_at])));
         }
         // Two take turns. Of the pointers to them that follow, the last is to the one being marked.
         let (second, _) = bitmaps.next()?;
@@ -38,14 +44,67 @@ pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<Operand> {
         pairs.rev().find_map(|(index, &[last, next])| {
             let inside = address(first).wrapping_sub(last.min(next));
             (inside <= 16 && last.max(next).wrapping_add(inside) == address(second)).then(|| {
-                Operand {
+                let bits = Operand {
                     loads: 2,
                     second_offset: inside as u32 + 8 * bits_at as u32,
                     ..Operand::word(address(index + 1))
-                }
+                };
+                (address(first), bits)
             })
         })
     })
+}
+
+/// From JDK 23 on, the first table after the marker's bitmap that has an address in each region.
+/// It is returned biased, like the table of regions.
+pub fn table_of_tops(jvm: &Jvm, bitmap: u64, layout: &HeapLayout) -> Option<u64> {
+    let regions = sampled_regions(jvm, layout)?;
+    let bias = regions.first()?.entry;
+    pointers(jvm, bitmap, layout).map(|table| table.wrapping_sub(bias)).find(|&table| {
+        let has_top =
+            |it: &Region| jvm.memory.field(table, it.entry).is_ok_and(|top| it.tops.contains(&top));
+        regions.iter().all(has_top)
+    })
+}
+
+/// Before JDK 23, one of the first two neighbours after a region's type that point into it. Until
+/// JDK 20 those are the tops at the last marking and at this one, and then this one's comes first.
+pub fn top_field(jvm: &Jvm, layout: &HeapLayout) -> Option<u64> {
+    let regions = sampled_regions(jvm, layout)?;
+    let is_top = |field| {
+        regions
+            .iter()
+            .all(|it| jvm.memory.field(it.address, field).is_ok_and(|top| it.tops.contains(&top)))
+    };
+    let mut fields = (layout.region_type / 8..).take(32).map(|word| word.wrapping_mul(8));
+    let first = fields.find(|&field| is_top(field) && is_top(field.wrapping_add(8)))?;
+    Some(if jvm.jdk >= 20 { first } else { first.wrapping_add(8) })
+}
+
+/// The words of an object that may point at others outside the heap.
+fn pointers(jvm: &Jvm, object: u64, layout: &HeapLayout) -> impl Iterator<Item = u64> {
+    words_at(jvm, object).into_iter().filter(|&word| word != 0 && !layout.whole.contains(word))
+}
+
+struct Region {
+    address: u64,
+    /// Its offset in a biased table.
+    entry: u64,
+    tops: RangeInclusive<u64>,
+}
+
+/// Those that have ever been committed, as the first always has.
+fn sampled_regions(jvm: &Jvm, layout: &HeapLayout) -> Option<Vec<Region>> {
+    let (whole, shift) = (layout.whole, layout.log2_region & 63);
+    let bottoms = (0..SAMPLED_REGIONS).map(|index| whole.start.wrapping_add(index << shift));
+    let region = |bottom: u64| {
+        let entry = (bottom >> shift) << 3;
+        let address = jvm.memory.field(layout.regions, entry).ok()?;
+        let end = jvm.follow(address, "G1HeapRegion::_end|HeapRegion::_end|Space::_end").ok()?;
+        Some(Region { address, entry, tops: bottom..=end })
+    };
+    let regions = Vec::from_iter(bottoms.take_while(|&it| whole.contains(it)).map_while(region));
+    (!regions.is_empty()).then_some(regions)
 }
 
 /// For JDK 8: the field that freeing a region sets to 0.

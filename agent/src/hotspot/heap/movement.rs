@@ -119,8 +119,15 @@ fn g1(jvm: &Jvm, heap: u64, movement: &mut Movement) -> Result<()> {
     layout.log2_region =
         jvm.memory.number(jvm.member(table, "G1HeapRegionTable::_shift_by")?, 4)?;
     layout.region_type = super::g1::region_type(jvm)?;
-    movement.bitmap =
+    let (bitmap, bits) =
         g1_marks::bitmap(jvm, heap, layout).context("G1's mark bitmap was not found")?;
+    movement.bitmap = bits;
+    let unknown = "G1's tops at mark start were not found";
+    if jvm.jdk >= 23 {
+        layout.mark_tops = g1_marks::table_of_tops(jvm, bitmap, layout).context(unknown)?;
+    } else {
+        layout.mark_top_field = g1_marks::top_field(jvm, layout).context(unknown)?;
+    }
     movement.full_marks_in_headers = jvm.jdk < 10;
     if jvm.jdk >= 10 {
         // The constructor, which the VM thread calls before the workers start.

@@ -49,10 +49,6 @@ pub fn plan(planner: &mut Planner) -> Result<Follower> {
     if jvm.collector == Collector::G1 {
         let old_regions = Operand::word(heap::g1_old_region_count(jvm)?).narrow(4);
         let chosen = "G1Allocator::init_gc_alloc_regions|G1DefaultAllocator::init_gc_alloc_regions";
-        let marking = moment::CONCURRENT_MARK_BEGINS;
-        at("G1ConcurrentMark::concurrent_cycle_start", marking, nothing).or_else(|_| {
-            at("G1CollectedHeap::register_concurrent_cycle_start", marking, Operand::constant(1))
-        })?;
         at(chosen, moment::REGIONS_CHOSEN, old_regions)?;
         at("GCMemoryManager::gc_begin", moment::REGIONS_COUNTED, old_regions)?;
     }
