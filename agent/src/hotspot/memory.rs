@@ -30,6 +30,13 @@ pub trait Memory {
         self.word(base.wrapping_add(offset))
     }
 
+    /// The start of an object whose size is unknown. Words past the end of the mapping are 0.
+    fn first_words<const N: usize>(&self, address: u64) -> [u64; N] {
+        let mut words = [0; N];
+        self.read_some(address, bytemuck::cast_slice_mut(&mut words));
+        words
+    }
+
     /// A C string, cut at 256 bytes.
     fn string(&self, address: u64) -> Result<Name> {
         let mut bytes = [0; 256];

@@ -66,8 +66,7 @@ impl VmThreads {
                 is_gc.then_some(ThreadRole::Gc)
             };
         };
-        let mut descriptor = [0u64; 192];
-        memory.read_some(robust_list(id?)?, bytemuck::cast_slice_mut(&mut descriptor));
+        let descriptor = memory.first_words::<192>(robust_list(id?)?);
         let mut pointers = descriptor.into_iter().filter(|&word| word != 0);
         pointers.find_map(|thread| classes.get(&memory.word(thread).ok()?).copied())
     }

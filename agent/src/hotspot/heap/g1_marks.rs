@@ -16,12 +16,6 @@ const SEARCHED_WORDS: usize = 512;
 /// The regions at the heap's start whose tops show where those are kept.
 const SAMPLED_REGIONS: u64 = 8;
 
-fn words_at(jvm: &Jvm, address: u64) -> Vec<u64> {
-    let mut words = vec![0u64; SEARCHED_WORDS];
-    jvm.memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
-    words
-}
-
 /// The address of the marker's bitmap, and that of its bits.
 ///
 /// The marker is one of the objects that the heap points at. It is known by its bitmap, which
@@ -30,7 +24,7 @@ pub fn bitmap(jvm: &Jvm, heap: u64, layout: &HeapLayout) -> Option<(u64, Operand
     let (whole, bits_at) = (layout.whole, 3 + words_before_bits(jvm));
     let signature = [whole.start, whole.length / 8, whole.length >> layout.log2_alignment];
     pointers(jvm, heap, layout).find_map(|marker| {
-        let words = words_at(jvm, marker);
+        let words = jvm.memory.first_words::<SEARCHED_WORDS>(marker);
         let address = |index: usize| marker.wrapping_add(8 * index as u64);
         let windows = words.windows(bits_at + 2).enumerate();
         let mut bitmaps = windows.filter(|(_, it)| [it[0], it[1], it[bits_at + 1]] == signature);
@@ -83,7 +77,8 @@ pub fn top_field(jvm: &Jvm, layout: &HeapLayout) -> Option<u64> {
 
 /// The words of an object that may point at others outside the heap.
 fn pointers(jvm: &Jvm, object: u64, layout: &HeapLayout) -> impl Iterator<Item = u64> {
-    words_at(jvm, object).into_iter().filter(|&word| word != 0 && !layout.whole.contains(word))
+    let words = jvm.memory.first_words::<SEARCHED_WORDS>(object);
+    words.into_iter().filter(|&word| word != 0 && !layout.whole.contains(word))
 }
 
 struct Region {

@@ -81,10 +81,10 @@ impl Design {
         }
         let mut walk = Walk { memory, survey: Survey::default(), chunks_left: MAX_CHUNKS };
         let is_whole = nodes.iter().all(|&node| {
-            let fields = first_words(memory, node);
+            let fields = memory.first_words::<SEARCHED_WORDS>(node);
             match self {
                 Self::Listed { manager } => {
-                    let heads = first_words(memory, manager);
+                    let heads = memory.first_words::<SEARCHED_WORDS>(manager);
                     // Only free chunks are linked backwards. The first of a list is named by the
                     // manager or, if it is huge, points at the tree's node just after it.
                     walk.in_place(node, &fields, |chunk, &[_, _, previous, _, _, tree, _]| {
@@ -106,12 +106,6 @@ impl Design {
             ..walk.survey
         }
     }
-}
-
-fn first_words(memory: &impl Memory, address: u64) -> [u64; SEARCHED_WORDS] {
-    let mut words = [0; _];
-    memory.read_some(address, bytemuck::cast_slice_mut(&mut words));
-    words
 }
 
 impl<M: Memory> Walk<'_, M> {
