@@ -30,13 +30,22 @@ fn agrees(java: &Java, agent: &Agent, lines: &str, limit: f64) -> f64 {
 
 #[test]
 fn the_ratio_is_what_the_last_collection_left_in_all_generations() {
+    // The log's size of a cycle is from a moment before its end, and only at rest is nothing
+    // allocated in between. So cycles go on each second.
     let all = [
         cells(&[11, 25], &["-XX:+UseG1GC"]),
-        cells(&[17, 25], &["-XX:+UseZGC", "-XX:+UseShenandoahGC"]),
-        cells(&[25], &["-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational"]),
+        cells(&[17], &["-XX:+UseZGC -XX:ZCollectionInterval=1"]),
+        cells(&[25], &["-XX:+UseZGC -XX:ZCollectionIntervalMinor=1"]),
+        cells(&[17, 25], &["-XX:+UseShenandoahGC -XX:ShenandoahGuaranteedGCInterval=1000"]),
+        cells(
+            &[25],
+            &["-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational \
+               -XX:ShenandoahGuaranteedYoungGCInterval=1000"],
+        ),
     ];
+    let usual = ["-Xmx128m", "-Xlog:gc", "-XX:+UnlockExperimentalVMOptions"];
     check_each(all.into_iter().flatten(), |cell| {
-        let mut java = cell.jdk.start(&[&["-Xmx128m", "-Xlog:gc"], &cell.flags[..]].concat());
+        let mut java = cell.jdk.start(&[&usual, &cell.flags[..]].concat());
         let agent = Agent::attach(java.pid());
         // What is kept last is still young.
         let ratios = [&["retain 30", "gc"][..], &["retain 40"]].map(|commands| {
