@@ -14,6 +14,7 @@ fn counted_with(mut java: Java, command: &str, arguments: &[&str]) -> Report {
     let agent = Agent::spawn(java.pid(), &[&["--json"], arguments].concat()).ready();
     java.ask(command);
     let truth = java.allocated() - before;
+    agent.catch_up();
     java.exit();
     let report = agent.finish();
     let ours = number(&report.summary()["allocated_bytes"]["total"]);
@@ -65,9 +66,8 @@ fn object_alloc_is_used_only_with_the_budget_off() {
         let objects = number(&summary["allocated_objects"]);
         // Two threads' arrays, and some more for thread dumps and class loading.
         assert!((204_800..230_000).contains(&objects), "JDK {}: {objects}", jdk.version);
-        assert!(
-            summary["allocation"]["sites"][0]["site"].to_string().contains("Workload.lambda$churn")
-        );
+        let sites = &summary["allocation"]["sites"];
+        assert!(sites[0]["site"].to_string().contains("Workload.lambda$churn"), "{sites}");
 
         let arguments = [NO_BUDGET, "--alloc-interval", "off"];
         let report = counted_with(jdk.start(&flag), "churn 100", &arguments);

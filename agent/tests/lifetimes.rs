@@ -28,6 +28,7 @@ fn figure(report: &Value, comment: &str, name: &str) -> u64 {
 
 /// Asserts what holds once all that was dropped has been found dead. Returns the error in live bytes.
 fn only_the_kept_are_live(java: &mut Java, agent: Agent, kept_mebibytes: u64) -> String {
+    agent.catch_up();
     java.exit();
     let ended = agent.finish();
     let report = &ended.summary()["allocation"];
@@ -127,6 +128,7 @@ fn objects_in_regions_that_g1_failed_to_evacuate_outlive_its_marking() {
         let heap = format!("{HEAP} -Xms120m -Xmx120m -Xmn80m -XX:MaxTenuringThreshold=0");
         let (mut java, agent) = start(cell, &heap, OFTEN);
         ask(&mut java, "keep 25, gc");
+        agent.catch_up();
         java.exit();
         let (log, ended) = (java.log(), agent.finish());
         let order = Regex::new("(?s)(Evacuation Failure|To-space exhausted).*Start.*Remark");

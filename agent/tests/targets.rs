@@ -12,8 +12,7 @@ fn exercise(java: &mut Java, agent: Agent) -> Report {
     for command in ["churn 20", "gc", "gc", "safepoints 5", "gc"] {
         java.ask(command);
     }
-    // Frames can be named only while the JVM is there.
-    wait_for("a sample", || (agent.jvm()["allocation"]["samples"] != 0).then_some(()));
+    agent.catch_up();
     java.exit();
     let report = agent.finish();
     assert_eq!(report.pauses("FindDeadlocks").len(), 5);

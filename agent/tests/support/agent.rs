@@ -1,4 +1,5 @@
 use super::{Owned, wait_for};
+use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::Value;
 use std::{fs, process::Command, thread, time::Duration};
@@ -105,6 +106,18 @@ impl Agent {
     /// The JVM's entry in the API; null if there is none.
     pub fn jvm(&self) -> Value {
         self.get_json("/api/v1/jvms")["jvms"][0].clone()
+    }
+
+    /// Waits until the samples so far have their names, which only a living JVM can give.
+    /// Each second's pools are read after a drain. Needs `--json`.
+    pub fn catch_up(&self) {
+        let now = Timestamp::now();
+        wait_for("the agent to catch up", || {
+            let printed = self.stdout();
+            let mut lines = printed.lines().rev().flat_map(serde_json::from_str::<Value>);
+            let pools = lines.find(|line| line["type"] == "pools")?;
+            (pools["time"].as_str()?.parse::<Timestamp>().unwrap() > now).then_some(())
+        })
     }
 
     /// Waits for the agent to end by itself, and returns its output.
