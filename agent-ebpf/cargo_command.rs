@@ -1,4 +1,4 @@
-//! How cargo is run on the eBPF programs. agent/build.rs and xtask both include this file.
+//! How cargo is run on the eBPF programs. agent/probe/build.rs and xtask both include this file.
 
 use std::{env, path::PathBuf, process::Command};
 

@@ -1,17 +1,8 @@
-//! Observes an unmodified JVM from outside.
+//! The commands, and the supervision of one JVM or of all on a node.
 //!
-//! Data goes one way: [`probe`] → [`hotspot`] → [`event`] → [`analysis`] → [`output`].
+//! Only this crate knows both ends: the JVM, and the outputs.
 
-pub mod access;
-pub mod analysis;
 pub mod command;
-pub mod discover;
-pub mod event;
-pub mod fault;
 pub mod fleet;
 pub mod footprint;
-pub mod hotspot;
 pub mod observer;
-pub mod output;
-pub mod probe;
-pub mod text;

@@ -7,14 +7,14 @@ use std::{
 
 fn main() -> ExitCode {
     agent::footprint::keep_small();
-    agent::fault::watch();
+    model::fault::watch();
     let filter = env_logger::Env::default().default_filter_or("agent=info,probes=info");
     env_logger::Builder::from_env(filter)
         .format(|out, line| writeln!(out, "agent: {}", line.args()))
         .init();
 
-    let outcome = agent::fault::caught(agent::command::line::run);
-    match agent::fault::check().and(outcome) {
+    let outcome = model::fault::caught(agent::command::line::run);
+    match model::fault::check().and(outcome) {
         Ok(()) => ExitCode::SUCCESS,
         // A reader that has had enough, such as `head`, is no failure.
         Err(error)

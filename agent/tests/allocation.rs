@@ -1,8 +1,6 @@
 //! Allocated and promoted bytes, where they are hardest to get right.
 
-mod support;
-
-use support::{Agent, Java, Jdk, NO_BUDGET, Report, number};
+use crate::support::{Agent, Java, Jdk, NO_BUDGET, Report, number};
 
 /// Runs the command, and asserts that the agent counts what `ThreadMXBean` does, within 1%.
 fn counted(java: Java, command: &str) -> Report {

@@ -1,19 +1,15 @@
 //! The overhead budget: the allocation probes are mostly off, and the figures are right all the same.
 
-mod support;
-
-use agent::{
-    event::Kind,
-    hotspot::{Plan, Usdt},
-};
-use std::{fs, os::unix::fs::FileExt, process::Command, thread, time::Duration};
-use support::{
+use crate::support::{
     AGENT, Agent, Java, Jdk,
     cells::{cells, check_each},
     fails_with, number,
     sites::{row, site, start, with_samples},
     wait_for,
 };
+use hotspot::{Plan, Usdt};
+use model::Kind;
+use std::{fs, os::unix::fs::FileExt, process::Command, thread, time::Duration};
 
 const SMALL_TLABS: &str = "-Xmx256m -XX:TLABSize=16k -XX:-ResizeTLAB";
 

@@ -1,9 +1,7 @@
 //! `agent list` and `agent doctor`, in a pid namespace that holds only the test's own JVMs.
 
-mod support;
-
+use crate::support::{AGENT, Jdk, in_own_pid_namespace};
 use serde_json::Value;
-use support::{AGENT, Jdk, in_own_pid_namespace};
 
 /// Runs the agent beside a JDK 17 with G1 and a JDK 21 with ZGC.
 fn beside_two_jvms(arguments: &str) -> String {

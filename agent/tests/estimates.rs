@@ -1,16 +1,14 @@
 //! Seeded property tests of the weights, the bounded tables and the leak test, on made-up samples.
 
-use agent::{
-    analysis::{CallStacks, StackTotal, Survival},
-    event::{AllocationSample, Death, Frame, Lifetimes, Method, Object, Stack},
-};
 use agent_ebpf::weigh::{Draw, SAMPLES_PER_SECOND, Throttle, claim};
 use jiff::Timestamp;
+use model::{AllocationSample, Death, Frame, Lifetimes, Method, Object, Stack};
 use proptest::{
     prelude::*,
     test_runner::{RngAlgorithm, RngSeed, TestRng},
 };
 use std::{sync::Arc, time::Duration};
+use store::{CallStacks, StackTotal, Survival};
 
 fn rng(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])

@@ -1,14 +1,12 @@
 //! A real program that is not ours, beside JFR: javac compiles `java.util`, `text`, `io` and `net`.
 
-mod support;
-
-use serde_json::Value;
-use std::{cmp::Reverse, collections::HashMap};
-use support::{
+use crate::support::{
     Agent, Jdk,
     cells::{RELEASES, cells, check_each},
     list, number,
 };
+use serde_json::Value;
+use std::{cmp::Reverse, collections::HashMap};
 use tempfile::TempDir;
 
 /// How often the sources are compiled. More rounds leave less to chance.

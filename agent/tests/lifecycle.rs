@@ -1,13 +1,13 @@
 //! How the agent ends, and what it leaves behind.
 
-mod support;
-
+use crate::support::{
+    AGENT, Agent, Jdk, Owned, in_own_pid_namespace, number, patched_bytes, wait_for,
+};
 use rustix::process::Signal;
 use std::{
     io::{BufRead, BufReader},
     process::{Command, Stdio},
 };
-use support::{AGENT, Agent, Jdk, Owned, in_own_pid_namespace, number, patched_bytes, wait_for};
 
 #[test]
 fn a_duration_or_a_signal_ends_with_a_summary() {

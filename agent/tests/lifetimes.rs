@@ -1,18 +1,16 @@
 //! Sampled objects through real collections: none that lives is taken for dead, and none that died stays.
 
-mod support;
-
-use regex::Regex;
-use rustix::process::Signal;
-use serde_json::Value;
-use std::time::{Duration, Instant};
-use support::{
+use crate::support::{
     Agent, Java,
     cells::{RELEASES, cells, check_each},
     list, number,
     sites::{row, site, start, with_samples},
     wait_for,
 };
+use regex::Regex;
+use rustix::process::Signal;
+use serde_json::Value;
+use std::time::{Duration, Instant};
 
 const HEAP: &str = "-Xms400m -Xmx400m -Xmn30m -XX:TLABSize=64k -XX:-ResizeTLAB";
 const OFTEN: &[&str] = &["--alloc-interval", "32k"];

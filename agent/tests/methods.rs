@@ -1,14 +1,12 @@
 //! Hot methods, and CPU time by kind of thread.
 
-mod support;
-
-use serde_json::Value;
-use support::{
+use crate::support::{
     AGENT, Jdk,
     cells::{RELEASES, cells, check_each},
     in_own_pid_namespace, list, number,
     sites::{folded, share_of, start},
 };
+use serde_json::Value;
 
 const OFTEN: &[&str] = &["--cpu-interval", "1ms"];
 

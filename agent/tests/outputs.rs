@@ -1,13 +1,12 @@
 //! The terminal, the metrics and the API.
 
-mod support;
-
-use regex::Regex;
-use support::{
+use crate::support;
+use crate::support::{
     Agent, Jdk, list,
     metrics::{metric, promtool_accepts},
     number, output_of, wait_for,
 };
+use regex::Regex;
 use tempfile::TempDir;
 
 #[test]

@@ -1,20 +1,16 @@
 //! Seeded property tests of the parsers of what a target process controls. fuzz/ goes deeper.
 
-#[allow(dead_code)]
-#[path = "untrusted/fake_elf.rs"]
-mod fake_elf;
+use crate::untrusted::fake_elf;
 
-use agent::{
-    hotspot::{
-        getter,
-        perfdata::PerfData,
-        streams::{Packing, Scope},
-        structs::Structs,
-    },
-    probe::{Image, registers, usdt},
-    text::printable,
-};
 use fake_elf::{Section, library};
+use hotspot::{
+    getter,
+    perfdata::PerfData,
+    streams::{Packing, Scope},
+    structs::Structs,
+};
+use model::text::printable;
+use probe::{Image, registers, usdt};
 use proptest::{collection, prelude::*, test_runner::RngSeed};
 use std::io::Write;
 

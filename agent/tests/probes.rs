@@ -1,19 +1,15 @@
 //! The plan and the kernel side, through the library.
 
-mod support;
-
-use agent::{
-    event::Kind,
-    hotspot::{Jvm, Plan, Usdt},
-    probe::{Kernel, Probe, Program},
-};
-use agent_ebpf::{MAX_OPERANDS, Operand, runs};
-use std::{collections::BTreeSet, fs};
-use support::{
+use crate::support::{
     Agent, Java, Jdk,
     cells::{Cell, check_each},
     list,
 };
+use agent_ebpf::{MAX_OPERANDS, Operand, runs};
+use hotspot::{Jvm, Plan, Usdt};
+use model::Kind;
+use probe::{Kernel, Probe, Program};
+use std::{collections::BTreeSet, fs};
 
 fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
     Plan::new(jvm, |kind| kinds.contains(&kind), Usdt::WherePresent).unwrap()

@@ -1,17 +1,15 @@
 //! Sites, leaks and hot methods in the terminal, the metrics, pprof and folded stacks.
 
-mod support;
-
-use regex::Regex;
-use rustix::process::Signal;
-use std::{collections::HashMap, fs, path::Path, process::Command};
-use support::{
+use crate::support::{
     AGENT, Agent, Jdk, fails_with,
     metrics::{metric, promtool_accepts},
     number, output_of, setting,
     sites::{line, site, with_samples},
     wait_for,
 };
+use regex::Regex;
+use rustix::process::Signal;
+use std::{collections::HashMap, fs, path::Path, process::Command};
 use tempfile::TempDir;
 
 fn pprof(arguments: &[&str], profile: &Path) -> String {

@@ -1,14 +1,12 @@
 //! Each thing that cannot work gets a message with the cause and the fix.
 
-mod support;
-
+use crate::support::{AGENT, Jdk, Owned, fails_with, in_own_pid_namespace, output_of};
 use std::{
     fs,
     net::TcpListener,
     os::unix::{fs::PermissionsExt, process::CommandExt},
     process::Command,
 };
-use support::{AGENT, Jdk, Owned, fails_with, in_own_pid_namespace, output_of};
 use tempfile::TempDir;
 
 fn agent_on(pid: impl ToString) -> Command {

@@ -1,16 +1,14 @@
 //! Allocation sites, on a program whose sites and shares are known.
 
-mod support;
-
-use regex::Regex;
-use serde_json::Value;
-use support::{
+use crate::support::{
     AGENT, Agent, Jdk, NO_BUDGET,
     cells::{RELEASES, cells, check_each},
     list, number, output_of,
     sites::{folded, line, row, share_of, site, start, with_samples},
     wait_for,
 };
+use regex::Regex;
+use serde_json::Value;
 
 /// At this many, chance alone moves a share by 3 points in fewer than one run in 100,000.
 const SAMPLES: u64 = 4800;

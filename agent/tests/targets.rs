@@ -1,10 +1,10 @@
 //! JVMs that are hard to reach, or that hide something.
 
-mod support;
-
+use crate::support::{
+    AGENT, Agent, Java, Jdk, Report, fails_with, list, number, output_of, wait_for,
+};
 use serde_json::Value;
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
-use support::{AGENT, Agent, Java, Jdk, Report, fails_with, list, number, output_of, wait_for};
 use tempfile::TempDir;
 
 /// Three collections and five other safepoints; then the JVM exits.

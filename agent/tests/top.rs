@@ -1,7 +1,6 @@
 //! `agent top` on real JVMs, through a real pseudo-terminal.
 
-mod support;
-
+use crate::support::{AGENT, Java, Jdk, Owned, fails_with, wait_for};
 use parking_lot::Mutex;
 use regex::Regex;
 use rustix::{
@@ -17,7 +16,6 @@ use std::{
     num::NonZeroU16,
     process::{Command, ExitStatus},
 };
-use support::{AGENT, Java, Jdk, Owned, fails_with, wait_for};
 
 /// Rows enough that no finding scrolls the summary's head away.
 const WHOLE_SUMMARY: u16 = 200;

@@ -1,12 +1,12 @@
 #![no_main]
 
-use agent::{
-    access::{Peer, Users},
-    analysis::Observatory,
-    output::http::guard::{Guard, Token},
-};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use export::{
+    access::{Peer, Users},
+    http::guard::{Guard, Token},
+};
 use std::sync::LazyLock;
+use store::Observatory;
 
 const NAMES: [&str; 5] = ["authorization", "host", "referer", "origin", "sec-fetch-site"];
 static USERS: LazyLock<Users> = LazyLock::new(|| Users::of(&Observatory::default()));

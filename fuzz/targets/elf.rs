@@ -1,6 +1,6 @@
 #![no_main]
 
-use agent::probe::Image;
+use probe::Image;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::{fs::File, io::Write};
 

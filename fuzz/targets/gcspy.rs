@@ -1,6 +1,6 @@
 #![no_main]
 
-use agent::output::gcspy::requests;
+use export::gcspy::requests;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut received = bytes.to_vec();

@@ -1,9 +1,7 @@
 #![no_main]
 
-use agent::{
-    hotspot::{getter, instructions},
-    probe::{Arch, Function},
-};
+use hotspot::{getter, instructions};
+use probe::{Arch, Function};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for arch in [Arch::X86_64, Arch::Aarch64] {

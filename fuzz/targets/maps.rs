@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = agent::discover::Mapping::parse(bytes);
+    let _ = process::Mapping::parse(bytes);
 });

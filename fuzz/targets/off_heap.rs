@@ -1,9 +1,7 @@
 #![no_main]
 
-use agent::{
-    event::TileKind,
-    hotspot::tiles::{code_cache::CodeHeap, metaspace::Design},
-};
+use hotspot::tiles::{code_cache::CodeHeap, metaspace::Design};
+use model::TileKind;
 
 libfuzzer_sys::fuzz_target!(|memory: &[u8]| {
     let code = CodeHeap { low: 0, high: 8, log2_segment: 4, length_field: 0, used_field: 4 };

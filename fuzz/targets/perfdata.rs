@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = agent::hotspot::perfdata::PerfData::parse(bytes, u64::MAX - 64);
+    let _ = hotspot::perfdata::PerfData::parse(bytes, u64::MAX - 64);
 });

@@ -1,6 +1,6 @@
 #![no_main]
 
-use agent::{analysis::Observatory, output::recording::play_records};
+use store::{Observatory, recording::play_records};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut observatory = Observatory::default();

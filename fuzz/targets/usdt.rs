@@ -1,6 +1,6 @@
 #![no_main]
 
-use agent::probe::{Arch, usdt};
+use probe::{Arch, usdt};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for arch in [Arch::X86_64, Arch::Aarch64] {

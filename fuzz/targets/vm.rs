@@ -6,7 +6,7 @@ mod insides;
 #[path = "../stopped_jvm.rs"]
 mod stopped_jvm;
 
-use agent::hotspot::{Jvm, Opened, Plan, Usdt, allocated_by_thread, memory::Memory};
+use hotspot::{Jvm, Opened, Plan, Usdt, allocated_by_thread, memory::Memory};
 use insides::Insides;
 use std::sync::LazyLock;
 

@@ -17,5 +17,5 @@ const EXPORTED: [&str; 11] = [
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let symbol = |name: &str| Some(8 * EXPORTED.iter().position(|it| name.ends_with(it))? as u64);
-    let _ = agent::hotspot::structs::Structs::read(&bytes, symbol);
+    let _ = hotspot::structs::Structs::read(&bytes, symbol);
 });

@@ -1,8 +1,8 @@
 //! Who may read what over HTTP.
 
 use super::values::parse_address;
-use crate::output::http::guard::{HostName, Token};
 use anyhow::{Result, anyhow};
+use export::http::guard::{HostName, Token};
 use std::{
     env,
     fs::File,

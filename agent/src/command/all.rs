@@ -7,24 +7,23 @@ use super::{
     watch::{Outputs, Profiling, conclude},
 };
 use crate::{
-    analysis::Observatory,
-    discover::Pods,
-    event::{Bus, Kind},
     fleet::{self, Audience, Rule, Rules, Settings},
     observer::{Budget, Options},
-    output::{
-        metrics::{self, FleetMetrics},
-        printer::{Printer, Style},
-        profiles,
-    },
-    text::printable,
 };
 use anyhow::{Result, bail};
+use export::{
+    metrics::{self, FleetMetrics, InTouch},
+    printer::{Printer, Style},
+    profiles,
+};
+use kubernetes::Pods;
+use model::{Bus, Kind, text::printable};
 use std::{
     path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
+use store::Observatory;
 
 const DEFAULT_EXPIRY: Duration = Duration::from_secs(60);
 
@@ -83,7 +82,8 @@ pub fn run(
     ending::run(async |ending| {
         let pods = if kubernetes { Some(Pods::watch(&node).await?) } else { None };
         let (observatory, registry) = (Observatory::for_fleet(), metrics::own_registry()?);
-        let metrics = FleetMetrics::new(&registry, &observatory, &node, pods.clone())?;
+        let in_touch = pods.clone().map(|pods| Arc::new(move || pods.is_current()) as InTouch);
+        let metrics = FleetMetrics::new(&registry, &observatory, &node, in_touch)?;
         listeners.start(&access, &observatory, &registry).await?;
         let style = Some(style).filter(|&style| style == Style::Json);
         let wiring =

@@ -1,12 +1,10 @@
 //! `agent doctor`: what kernel, privileges and JDK allow, and how to fix what they do not.
 
 use super::list::{inspect, probe_kinds};
-use crate::{
-    discover::{self, Process},
-    output::{format, printer::print},
-    probe::{Kernel, Linux, Program},
-};
 use anyhow::{Context, Result, ensure};
+use export::{format, printer::print};
+use probe::{Kernel, Linux, Program};
+use process::Process;
 use rustix::{
     process::geteuid,
     thread::{CapabilitySet, capabilities},
@@ -106,7 +104,7 @@ fn visible_jvms() -> Result<Vec<Process>> {
     if is_outside("pid", HOST_PID_NAMESPACE) {
         print("note  processes: only this pid namespace's are seen; use hostPID or --pid=host")?;
     }
-    let scan = discover::scan()?;
+    let scan = process::scan()?;
     if scan.hidden > 0 {
         print(&format!(
             "note  processes: {} cannot be looked into; if privileges are sufficient, \
@@ -128,6 +126,7 @@ fn samplers(mut kernel: Kernel) -> Result<String> {
 
 fn jdk(process: &Process) -> Result<String> {
     let vm = inspect(process)?;
-    let gaps: String = format::gaps(&vm).iter().map(|gap| format!("\nnote    {gap}")).collect();
+    let gaps: String =
+        format::shortfalls(&vm).iter().map(|gap| format!("\nnote    {gap}")).collect();
     Ok(format!("{}; by {}{gaps}", format::title(&vm), probe_kinds(&vm)))
 }

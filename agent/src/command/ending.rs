@@ -1,7 +1,7 @@
 //! Ctrl-C and SIGTERM: the first asks the work to stop, as a fault does, and a second gives up on it.
 
-use crate::fault;
 use anyhow::{Result, bail};
+use model::fault;
 use std::{
     sync::{
         Arc,

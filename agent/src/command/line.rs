@@ -11,16 +11,14 @@ use super::{
     values::{OrOff, parse_share, parse_size, parse_tick},
     watch::{self, Outputs, Profiling},
 };
-use crate::{
-    hotspot::{Sampling, Usdt},
-    observer::{Budget, Options},
-    output::printer::Style,
-};
+use crate::observer::{Budget, Options};
 use anyhow::Result;
 use clap::{
     ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
     parser::ValueSource,
 };
+use export::printer::Style;
+use hotspot::{Sampling, Usdt};
 use std::{path::PathBuf, time::Duration};
 
 /// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.

@@ -1,17 +1,14 @@
 //! `agent list`: the host's JVMs. It only reads; no probe is attached.
 
-use crate::{
-    discover::{self, Process},
-    event::Vm,
-    hotspot::{Jvm, Opened, Plan, Usdt},
-    output::{
-        format::{bytes, table},
-        printer::{Style, print, print_json},
-    },
-    probe::Linux,
-    text::Name,
-};
 use anyhow::{Result, bail};
+use export::{
+    format::{bytes, table},
+    printer::{Style, print, print_json},
+};
+use hotspot::{Jvm, Opened, Plan, Usdt};
+use model::{Vm, text::Name};
+use probe::Linux;
+use process::Process;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -25,7 +22,7 @@ struct Row {
 }
 
 pub fn run(style: Style) -> Result<()> {
-    let scan = discover::scan()?;
+    let scan = process::scan()?;
     let rows = scan.jvms.iter().map(|process| {
         let (vm, error) = match inspect(process) {
             Ok(vm) => (Some(vm), None),

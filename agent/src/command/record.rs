@@ -1,14 +1,12 @@
 //! `--record FILE`.
 
 use super::values;
-use crate::{
-    event::{Bus, Kind, Moment},
-    output::recording::{Limits, Recorder, Writer, Writing},
-};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use model::{Bus, Kind, Moment};
 use rustix::fs::{Access, access};
 use std::path::PathBuf;
+use store::recording::{Limits, Recorder, Writer, Writing};
 
 const DEFAULT_LIMITS: Limits = Limits { file_bytes: 64 << 20, files: 8 };
 const LEAST_FILE_BYTES: u64 = 16 << 10;

@@ -1,14 +1,12 @@
 //! `agent replay`: serves a recording as if it were a JVM's history.
 
 use super::{access::Access, ending, serve::Listeners};
-use crate::{
-    analysis::{History, Observatory},
-    event::{Event, Handler},
-    output::{metrics::Metrics, recording},
-};
 use anyhow::Result;
+use export::metrics::Metrics;
+use model::{Event, Handler};
 use prometheus::Registry;
 use std::{path::PathBuf, time::Duration};
+use store::{History, Observatory, recording};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,15 +1,13 @@
 //! `agent report`.
 
-use crate::{
-    analysis::Observatory,
-    output::{page, recording},
-};
 use anyhow::{Context, Result, ensure};
+use export::page;
 use std::{
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
 };
+use store::{Observatory, recording};
 
 #[derive(clap::Args)]
 pub struct Arguments {

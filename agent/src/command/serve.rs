@@ -1,21 +1,19 @@
 //! The listeners that a live JVM and a replay share.
 
 use super::{access::Access, values::parse_address};
-use crate::{
-    access::Users,
-    analysis::Observatory,
-    output::{
-        gcspy,
-        http::{self, guard::Guard},
-    },
-};
 use anyhow::{Result, anyhow};
+use export::{
+    access::Users,
+    gcspy,
+    http::{self, guard::Guard},
+};
 use prometheus::Registry;
 use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, SocketAddr},
     thread,
 };
+use store::Observatory;
 use tokio::net::TcpListener;
 
 const DEFAULT_PORT: u16 = 9847;

@@ -1,23 +1,20 @@
 //! `agent top`: wires one observer to the full-screen view.
 
-use crate::{
-    analysis::{History, Observatory},
-    discover::Process,
-    event::{Bus, Ending, Kind},
-    fault,
-    hotspot::Usdt,
-    observer::{self, Options},
-    output::{
-        printer::{self, Style},
-        top,
-    },
-};
+use crate::observer::{self, Options};
 use anyhow::{Context, Result, ensure};
+use export::{
+    printer::{self, Style},
+    top,
+};
+use hotspot::Usdt;
+use model::{Bus, Ending, Kind, fault};
+use process::Process;
 use std::{
     io::{self, IsTerminal},
     sync::atomic::Ordering::Relaxed,
     time::Duration,
 };
+use store::{History, Observatory};
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::spawn_blocking,

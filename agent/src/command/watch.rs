@@ -6,25 +6,21 @@ use super::{
     record::{Record, Recording},
     serve::Listeners,
 };
-use crate::{
-    access,
-    analysis::{History, Observatory},
-    discover::Process,
-    event::{Bus, Kind},
-    fault,
-    hotspot::Sampling,
-    observer::{self, Budget, Options},
-    output::{
-        metrics::{self, Metrics},
-        printer::{self, Printer, Style},
-        profiles,
-    },
-};
+use crate::observer::{self, Budget, Options};
 use anyhow::{Context, Result};
+use export::{
+    metrics::{self, Metrics},
+    printer::{self, Printer, Style},
+    profiles,
+};
+use hotspot::Sampling;
+use model::{Bus, Kind, fault};
+use process::Process;
 use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
+use store::{History, Observatory};
 
 /// For an open page to fetch the last figures of a JVM that has exited, which tell why it did.
 const LAST_LOOK: Duration = Duration::from_secs(2);
@@ -55,7 +51,7 @@ pub fn run(
         let Profiling { sampling, folder } = profiling;
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
         let (observatory, registry) = (Observatory::default(), metrics::own_registry()?);
-        observatory.set_owner(pid, access::owner(&process));
+        observatory.set_owner(pid, process.owner());
         listeners.start(&access, &observatory, &registry).await?;
 
         let mut bus = Bus::with_demand(observatory.demand().clone());

@@ -1,20 +1,19 @@
 //! One JVM of the fleet, from when it is found until it ends. Whatever goes wrong stays here.
 
 use super::{Audience, Fleet, place::Place, rules::Verdict, turns::Turn};
-use crate::{
-    access,
-    analysis::{Entry, State},
-    discover::Process,
-    event::Bus,
+use crate::observer::Observer;
+use anyhow::{Result, ensure};
+use export::format;
+use hotspot::{Jvm, Opened};
+use model::{
+    Bus,
     fault::{self, Compartment},
-    hotspot::{Jvm, Opened},
-    observer::Observer,
-    output::format,
-    probe::Attachment,
     text::{Name, printable},
 };
-use anyhow::{Result, ensure};
+use probe::Attachment;
+use process::Process;
 use std::time::{Duration, Instant};
+use store::{Entry, State};
 
 /// The kernel's tables have room for the probes of this many.
 const MAX_ATTACHED: usize = 512;
@@ -47,7 +46,7 @@ struct Standing<'a, A> {
 
 impl<'a, A: Audience> Member<'a, A> {
     pub fn enrol(fleet: &'a Fleet<'a, A>, process: Process) -> Self {
-        fleet.observatory.set_owner(process.pid(), access::owner(&process));
+        fleet.observatory.set_owner(process.pid(), process.owner());
         let entry = Entry { pid: process.pid(), ..Entry::default() };
         let mut standing = Standing {
             fleet,
@@ -120,7 +119,7 @@ impl<'a, A: Audience> Member<'a, A> {
             return Ok(());
         };
         // A launcher such as jsvc gives up root only once the JVM runs.
-        fleet.observatory.set_owner(pid, access::owner(&self.process));
+        fleet.observatory.set_owner(pid, self.process.owner());
         self.standing.entry.main = jvm.main();
         self.standing.name = self.standing.entry.main.clone().or(Some(self.process.name()));
         self.standing.is_name_a_guess = false;

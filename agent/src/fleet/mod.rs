@@ -8,18 +8,15 @@ mod turns;
 
 pub use rules::{Rule, Rules};
 
-use crate::{
-    analysis::{Observatory, State},
-    discover::{Newcomers, Pods},
-    event::Bus,
-    hotspot::Sampling,
-    observer::{Budget, Choices, Options},
-    probe::Kernel,
-    text::Name,
-};
+use crate::observer::{Budget, Choices, Options};
 use anyhow::Result;
+use hotspot::Sampling;
+use kubernetes::Pods;
 use member::Member;
+use model::{Bus, text::Name};
 use parking_lot::Mutex;
+use probe::Kernel;
+use process::Newcomers;
 use remains::Remains;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{
@@ -28,6 +25,7 @@ use std::{
     thread::{self, Scope, ScopedJoinHandle},
     time::{Duration, Instant},
 };
+use store::{Observatory, State};
 use turns::Turns;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);

@@ -1,10 +1,8 @@
 //! Where a JVM runs: its cgroups, container and pod.
 
-use crate::{
-    discover::{Cgroups, Pod, Pods, Process},
-    event::Labels,
-    text::Name,
-};
+use kubernetes::{Pod, Pods};
+use model::{Labels, text::Name};
+use process::{Cgroups, Process};
 
 /// As the container runtimes shorten an id.
 const SHORT_ID: usize = 12;
@@ -29,7 +27,10 @@ impl Place {
             self.cgroups = cgroups;
         }
         self.expects_pod = pods.is_some() && self.cgroups.pod_uid.is_some();
-        if let Some(mut pod) = pods.and_then(|pods| pods.find(&self.cgroups)) {
+        let Cgroups { pod_uid, container_id, .. } = &self.cgroups;
+        if let Some(mut pod) =
+            pods.and_then(|pods| pods.find(pod_uid.as_deref()?, container_id.as_deref()))
+        {
             pod.container = pod.container.or(self.pod.take().and_then(|known| known.container));
             self.pod = Some(pod);
         }

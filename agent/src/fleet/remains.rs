@@ -1,7 +1,7 @@
 //! Takes the probes of JVMs that have ended off, in the background and between attaches.
 
-use crate::probe::{Attachment, Links};
 use parking_lot::Mutex;
+use probe::{Attachment, Links};
 use std::{
     collections::VecDeque,
     sync::atomic::{AtomicBool, Ordering::Relaxed},

@@ -122,7 +122,8 @@ impl Rules {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::discover::{Cgroups, Pod};
+    use kubernetes::Pod;
+    use process::Cgroups;
 
     fn in_pod() -> Place {
         let paths = vec!["/kubepods/pod1/0123456789abcdef".into()];

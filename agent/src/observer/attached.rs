@@ -4,13 +4,11 @@ use super::{
     duty::{Duty, ErrorProbes, Probed},
     mapping::Mapping,
 };
-use crate::{
-    event::{Bus, Ending, Event, Kind, Loss, Vm, What},
-    hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler},
-    probe::{Attachment, Clock},
-};
 use anyhow::Result;
+use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
+use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
+use probe::{Attachment, Clock};
 use std::{
     sync::Arc,
     time::{Duration, Instant},

@@ -5,14 +5,12 @@ use super::{
     duty::{Duty, ErrorProbes, Probed},
     mapping::Mapping,
 };
-use crate::{
-    discover::Process,
-    event::{Bus, Figure, Kind, Vm},
-    hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread},
-    probe::{Clock, Kernel, Program},
-};
 use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
+use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
+use model::{Bus, Figure, Kind, Vm};
+use probe::{Clock, Kernel, Program};
+use process::Process;
 
 const SAMPLED: [(Kind, Figure); 3] = [
     (Kind::AllocationSamples, Figure::Sites),

@@ -1,13 +1,11 @@
 //! Gathers frames of the heap, for as long as someone wants them.
 
-use crate::{
-    event::{Demand, HeapFrame, Moment, What},
-    hotspot::Mapper,
-    probe::{Attachment, Scanner},
-};
 use agent_ebpf::tiles::edge;
 use anyhow::Result;
+use hotspot::Mapper;
 use jiff::Timestamp;
+use model::{Demand, HeapFrame, Moment, What};
+use probe::{Attachment, Scanner};
 use std::{
     fs::File,
     time::{Duration, Instant},

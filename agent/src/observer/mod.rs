@@ -5,16 +5,14 @@ mod attaching;
 mod duty;
 mod mapping;
 
-use crate::{
-    discover::Process,
-    event::Bus,
-    hotspot::{Jvm, Opened, Sampling, Usdt},
-    probe::Kernel,
-};
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::Observer;
 pub(crate) use attaching::Choices;
 pub use duty::Budget;
+use hotspot::{Jvm, Opened, Sampling, Usdt};
+use model::Bus;
+use probe::Kernel;
+use process::Process;
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,

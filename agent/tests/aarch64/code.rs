@@ -1,14 +1,13 @@
 //! What is read off aarch64 code, on instructions that the assembler encodes.
 
-use crate::{subject::GCC, support::output_of};
-use agent::{
-    hotspot::instructions::{Effect, effects},
-    probe::{Arch::Aarch64, Function},
-};
+use super::subject::GCC;
+use crate::support::output_of;
 use agent_ebpf::{
     aarch64::{in_body, in_prologue, is_call},
     code::Built::{FramePointer, ReturnAddress, Room, Whole},
 };
+use hotspot::instructions::{Effect, effects};
+use probe::{Arch::Aarch64, Function};
 use std::{fs, process::Command};
 
 /// With `nop`s after them.

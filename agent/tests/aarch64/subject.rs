@@ -1,11 +1,9 @@
 //! Builds subject.c for aarch64, and stops it under qemu where a probe would fire.
 
 use crate::support::{Owned, output_of, setting};
-use agent::{
-    hotspot::memory::Memory,
-    probe::{Image, Symbols},
-};
 use agent_ebpf::{Operand, Peek};
+use hotspot::memory::Memory;
+use probe::{Image, Symbols};
 use std::{
     cell::RefCell,
     fs::{self, File},

@@ -1,11 +1,7 @@
 //! Real Chromium, on the agent's page and on one of another origin. All names lead to loopback.
 
-use crate::{
-    TOKEN,
-    browser::Page,
-    file_with,
-    support::{Agent, Java, Jdk, number, servers::serve, wait_for},
-};
+use super::{TOKEN, browser::Page, file_with};
+use crate::support::{Agent, Java, Jdk, number, servers::serve, wait_for};
 use axum::{Router, response::Html};
 use headless_chrome::protocol::cdp::types::Event;
 use parking_lot::Mutex;

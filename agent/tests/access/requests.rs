@@ -1,9 +1,7 @@
 //! What is refused whoever asks, and how answers are packed.
 
-use crate::{
-    get, replay,
-    support::{Agent, output_of, setting},
-};
+use super::{get, replay};
+use crate::support::{Agent, output_of, setting};
 use flate2::read::GzDecoder;
 use rustix::process::Signal;
 use std::{

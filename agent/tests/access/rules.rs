@@ -1,12 +1,12 @@
 //! The guard by itself, for listeners and proxies that the other tests do not have.
 
-use crate::TOKEN;
-use agent::{
-    access::{Peer, Users},
-    analysis::Observatory,
-    output::http::guard::{Guard, Token},
-};
+use super::TOKEN;
 use axum::http::HeaderMap;
+use export::{
+    access::{Peer, Users},
+    http::guard::{Guard, Token},
+};
+use store::Observatory;
 
 const BROWSER: &str = "user-agent: Mozilla/5.0\naccept-language: en";
 const HEAP: &str = "/api/v1/jvms/1/heap";

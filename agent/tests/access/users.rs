@@ -1,9 +1,7 @@
 //! Other users of the host, each with a real uid.
 
-use crate::{
-    GUARDED, TOKEN, gcspy, get, replay,
-    support::{AGENT, Agent, Java, Jdk, Owned, isolated, list, number, output_of, wait_for},
-};
+use super::{GUARDED, TOKEN, gcspy, get, replay};
+use crate::support::{AGENT, Agent, Java, Jdk, Owned, isolated, list, number, output_of, wait_for};
 use rustix::{
     process::{Signal, Uid},
     thread::{move_into_link_name_space, set_thread_res_uid},
@@ -187,7 +185,7 @@ fn a_local_client_is_known_by_whichever_address_it_comes() {
         ] {
             let mut command = Command::new(AGENT);
             let agent =
-                Agent::run(command.args(["replay", crate::RECORDING, "--listen", listen]), 0);
+                Agent::run(command.args(["replay", super::RECORDING, "--listen", listen]), 0);
             let port = agent.url().rsplit(':').next().unwrap().to_owned();
             for host in hosts {
                 let url = format!("http://{host}:{port}/api/v1/jvms");
@@ -219,7 +217,7 @@ fn a_strangers_crowd_pushes_out_only_the_strangers_own_connections() {
     let address = agent.url()["http://".len()..].to_owned();
     let connect = || TcpStream::connect(&address).unwrap();
     let mut oldest = connect();
-    let crowd = as_user(STRANGER, || [(); crate::MAX_CONNECTIONS + 50].map(|()| connect()));
+    let crowd = as_user(STRANGER, || [(); super::MAX_CONNECTIONS + 50].map(|()| connect()));
     assert_eq!(status(STRANGER, &(agent.url() + "/healthz")), 200);
     // The patience that would also end it has not run out, or the older one would be gone too.
     assert_eq!((&crowd[0]).read(&mut [0]).unwrap(), 0);

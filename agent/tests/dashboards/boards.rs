@@ -1,10 +1,10 @@
 //! The dashboards' queries, with their variables filled in as Grafana does.
 
-use crate::{
+use super::{
     ROOT,
     prometheus::{Prometheus, now},
-    support::list,
 };
+use crate::support::list;
 use regex::Regex;
 use serde_json::Value;
 use std::{collections::BTreeSet, fs, sync::LazyLock};

@@ -1,10 +1,10 @@
 //! What can be told from the shipped files alone. The lint holds the dashboards to their schema.
 
-use crate::{
+use super::{
     ROOT,
     boards::{BOARDS, picked, text, variable},
-    support::{fails_with, list, output_of, setting},
 };
+use crate::support::{fails_with, list, output_of, setting};
 use regex::Regex;
 use serde_json::Value;
 use std::{fs, path::Path, process::Command};

@@ -1,9 +1,7 @@
 //! A real Prometheus, with the shipped configuration and rules.
 
-use crate::{
-    ROOT,
-    support::{Owned, list, output_of, setting, wait_for},
-};
+use super::ROOT;
+use crate::support::{Owned, list, output_of, setting, wait_for};
 use regex::Regex;
 use rustix::process::Signal;
 use serde_json::Value;

@@ -1,10 +1,10 @@
 //! Other programs have series of our names. No rule, panel or variable may select them.
 
-use crate::{
+use super::{
     ROOT,
     boards::{self, text},
-    support::list,
 };
+use crate::support::list;
 use regex::Regex;
 use serde_json::Value;
 use std::{fs, sync::LazyLock};

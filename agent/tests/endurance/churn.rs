@@ -1,10 +1,10 @@
 //! Classes and threads with names that never repeat.
 
-use crate::{
+use super::{
     footprint::{Footprint, Series},
     rig::{Target, size},
-    support::{Jdk, list, number},
 };
+use crate::support::{Jdk, list, number};
 
 const MAX_SITES: usize = 14_000;
 const STEPS: u64 = 12;

@@ -1,9 +1,11 @@
 //! JVMs start and end in waves under `--all`.
 
-use crate::{
+use super::{
     footprint::{Footprint, Series, is_clear_of_jvms},
     rig::{Target, is_full, random_below, size},
-    support::{Agent, Java, Jdk, cells::RELEASES, isolated, list, metrics::metric, wait_for},
+};
+use crate::support::{
+    Agent, Java, Jdk, cells::RELEASES, isolated, list, metrics::metric, wait_for,
 };
 use std::{thread, time::Duration};
 use tempfile::TempDir;

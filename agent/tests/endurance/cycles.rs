@@ -1,12 +1,10 @@
 //! Agents come and go, by any kind of end, on JVMs that are at work.
 
-use crate::{
-    rig::{Target, await_objects, random_below, ready, size},
-    support::{
-        Java, Jdk,
-        bpf::{self, Kind, Object},
-        patched_bytes, wait_for,
-    },
+use super::rig::{Target, await_objects, random_below, ready, size};
+use crate::support::{
+    Java, Jdk,
+    bpf::{self, Kind, Object},
+    patched_bytes, wait_for,
 };
 use rustix::process::Signal;
 use std::{

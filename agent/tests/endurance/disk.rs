@@ -1,9 +1,7 @@
 //! A full disk under each thing that the agent writes.
 
-use crate::{
-    rig::{Target, await_pauses, quiet_jvm, replayed, seen_pauses},
-    support::{Agent, Jdk, isolated, number, output_of, wait_for},
-};
+use super::rig::{Target, await_pauses, quiet_jvm, replayed, seen_pauses};
+use crate::support::{Agent, Jdk, isolated, number, output_of, wait_for};
 use rustix::process::Signal;
 use std::{
     fs,

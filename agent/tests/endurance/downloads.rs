@@ -1,11 +1,8 @@
 //! The largest answers, asked for by more clients than there are places.
 
-use crate::{
-    rig::Target,
-    stalls::stalled,
-    support::{Agent, Jdk, isolated, list, number, wait_for},
-};
-use agent::output::http::guard::MAX_CONNECTIONS;
+use super::{rig::Target, stalls::stalled};
+use crate::support::{Agent, Jdk, isolated, list, number, wait_for};
+use export::http::guard::MAX_CONNECTIONS;
 use flate2::read::GzDecoder;
 use procfs::process::Process;
 use std::{

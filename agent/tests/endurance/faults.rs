@@ -1,11 +1,11 @@
 //! A panic in each kind of thread and task of the real binary, brought about by `faults.c`.
 
-use crate::{
+use super::{
     footprint::is_clear_of_jvms,
     gcspy,
     rig::{Target, await_pauses, has_ended, quiet_jvm, ready, replayed, seen_pauses},
-    support::{AGENT, Agent, Jdk, isolated, list, output_of, patched_bytes, wait_for},
 };
+use crate::support::{AGENT, Agent, Jdk, isolated, list, output_of, patched_bytes, wait_for};
 use rustix::process::Signal;
 use std::{
     fs,

@@ -1,12 +1,10 @@
 //! JVMs and agents that are killed, or stopped and continued, at the worst moments.
 
-use crate::{
-    rig::{
-        Target, assert_no_pause_is_lost, await_objects, await_pauses, freeze, has_ended,
-        logged_pauses, quiet_jvm, random_below, ready, replayed, seen_pauses, size,
-    },
-    support::{Java, bpf, log, number, wait_for},
+use super::rig::{
+    Target, assert_no_pause_is_lost, await_objects, await_pauses, freeze, has_ended, logged_pauses,
+    quiet_jvm, random_below, ready, replayed, seen_pauses, size,
 };
+use crate::support::{Java, bpf, log, number, wait_for};
 use rustix::process::Signal;
 use std::{thread, time::Duration};
 use tempfile::TempDir;

@@ -1,11 +1,11 @@
 //! A long run with everything on.
 
-use crate::{
+use super::{
     footprint::{Footprint, Series},
     gcspy::Client,
     rig::{Target, assert_no_pause_is_lost, replayed, seen_pauses, size},
-    support::{Agent, Jdk, number},
 };
+use crate::support::{Agent, Jdk, number};
 use std::{
     fs::{self, DirEntry},
     io::{BufRead, BufReader, Write},

@@ -1,12 +1,13 @@
 //! Readers that stop reading, and never leave.
 
-use crate::{
+use super::{
     footprint::{Footprint, is_clear_of_jvms},
     gcspy,
     rig::{Target, assert_no_pause_is_lost, await_pauses, logged_pauses, quiet_jvm, seen_pauses},
-    support::{Agent, Report, isolated, number, output_of, wait_for},
 };
-use agent::{event::QUEUE_CAPACITY, output::http::guard::MAX_CONNECTIONS};
+use crate::support::{Agent, Report, isolated, number, output_of, wait_for};
+use export::http::guard::MAX_CONNECTIONS;
+use model::QUEUE_CAPACITY;
 use rustix::process::Signal;
 use socket2::{Domain, Socket, Type};
 use std::{

@@ -1,12 +1,10 @@
 //! Safepoints by the thousand. The truth is the JVM's own log.
 
-use crate::{
-    rig::{
-        Target, assert_no_pause_is_lost, await_pauses, freeze, is_full, logged_pauses, quiet_jvm,
-        replayed, seen_pauses, size,
-    },
-    support::{isolated, metrics::metric, number, wait_for},
+use super::rig::{
+    Target, assert_no_pause_is_lost, await_pauses, freeze, is_full, logged_pauses, quiet_jvm,
+    replayed, seen_pauses, size,
 };
+use crate::support::{isolated, metrics::metric, number, wait_for};
 use rustix::process::Signal;
 use tempfile::TempDir;
 

@@ -1,9 +1,7 @@
 //! Findings of a collector that cannot keep up.
 
-use crate::{
-    run::{Run, says, site},
-    support::cells::{RELEASES, cells, check_each},
-};
+use super::run::{Run, says, site};
+use crate::support::cells::{RELEASES, cells, check_each};
 
 #[test]
 fn every_failed_evacuation_in_the_log_is_counted() {

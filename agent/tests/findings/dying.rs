@@ -1,12 +1,10 @@
 //! Findings of a JVM that has run out of memory, or is about to.
 
-use crate::{
-    run::{Run, line_in, says},
-    support::{
-        Agent, Java, Jdk,
-        cells::{Cell, cells, check_each},
-        list, number,
-    },
+use super::run::{Run, line_in, says};
+use crate::support::{
+    Agent, Java, Jdk,
+    cells::{Cell, cells, check_each},
+    list, number,
 };
 use serde_json::Value;
 use std::{thread, time::Duration};

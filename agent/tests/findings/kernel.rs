@@ -1,12 +1,10 @@
 //! Findings that only the kernel can see, against the kernel's own totals.
 
-use crate::{
-    run::{Run, says},
-    support::{
-        Cgroup, Java,
-        cells::{cells, check_each},
-        wait_for,
-    },
+use super::run::{Run, says};
+use crate::support::{
+    Cgroup, Java,
+    cells::{cells, check_each},
+    wait_for,
 };
 use procfs::process::{MMapPath, Process};
 use rustix::fs::{Advice, fadvise};

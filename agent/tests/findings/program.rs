@@ -1,11 +1,9 @@
 //! Findings of what the application does.
 
-use crate::{
-    run::{Run, says, site},
-    support::{
-        cells::{cells, check_each},
-        list, number,
-    },
+use super::run::{Run, says, site};
+use crate::support::{
+    cells::{cells, check_each},
+    list, number,
 };
 use std::{thread, time::Duration};
 

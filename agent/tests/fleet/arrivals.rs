@@ -1,8 +1,8 @@
 //! JVMs come and go.
 
-use crate::{
-    SMALL, attached, collects, entry, in_state, observe_all, of_jvm, start_attached,
-    support::{Agent, Java, Jdk, isolated, list, log, metrics::promtool_accepts, number, wait_for},
+use super::{SMALL, attached, collects, entry, in_state, observe_all, of_jvm, start_attached};
+use crate::support::{
+    Agent, Java, Jdk, isolated, list, log, metrics::promtool_accepts, number, wait_for,
 };
 use aya::maps::MapInfo;
 use rustix::process::Signal;

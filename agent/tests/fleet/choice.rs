@@ -1,10 +1,7 @@
 //! `--include` and `--exclude`. Rules about pods are tested beside a real API server.
 
-use crate::{
-    SMALL, attached, collects, entry, observe_all, of_jvm, start_attached,
-    support::{AGENT, Cgroup, Jdk, fails_with, isolated, patched_bytes, wait_for},
-    unobserved,
-};
+use super::{SMALL, attached, collects, entry, observe_all, of_jvm, start_attached, unobserved};
+use crate::support::{AGENT, Cgroup, Jdk, fails_with, isolated, patched_bytes, wait_for};
 use std::process::Command;
 
 #[test]

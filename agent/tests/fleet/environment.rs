@@ -1,10 +1,7 @@
 //! Flags from the environment.
 
-use crate::{
-    SMALL, attached, ready,
-    support::{AGENT, Agent, Jdk, fails_with, isolated, output_of},
-    unobserved,
-};
+use super::{SMALL, attached, ready, unobserved};
+use crate::support::{AGENT, Agent, Jdk, fails_with, isolated, output_of};
 use std::process::Command;
 
 fn with_variables(variables: &[(&str, &str)]) -> Command {

@@ -1,10 +1,7 @@
 //! JVMs that cannot be probed, beside one that can.
 
-use crate::{
-    SMALL, attached, collects, in_state, observe_all, of_jvm, start_attached,
-    support::{Jdk, Owned, isolated, metrics::metric, output_of, wait_for},
-    unobserved,
-};
+use super::{SMALL, attached, collects, in_state, observe_all, of_jvm, start_attached, unobserved};
+use crate::support::{Jdk, Owned, isolated, metrics::metric, output_of, wait_for};
 use rustix::process::Signal;
 use std::{fs, path::Path, process::Command};
 use tempfile::TempDir;

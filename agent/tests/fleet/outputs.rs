@@ -1,11 +1,9 @@
 //! What many JVMs' outputs hold, and what they must not.
 
-use crate::{
-    SMALL, attached, collects, observe_all, of_jvm, start_attached,
-    support::{
-        AGENT, Agent, Java, Jdk, isolated, metrics::promtool_accepts, output_of, wait_for,
-        workload_classes,
-    },
+use super::{SMALL, attached, collects, observe_all, of_jvm, start_attached};
+use crate::support::{
+    AGENT, Agent, Java, Jdk, isolated, metrics::promtool_accepts, output_of, wait_for,
+    workload_classes,
 };
 use std::{fs, process::Command};
 use tempfile::TempDir;

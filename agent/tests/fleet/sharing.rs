@@ -1,11 +1,9 @@
 //! The rings that all JVMs share, through the library.
 
 use crate::support::{Java, Jdk};
-use agent::{
-    event::Kind,
-    hotspot::{Plan, Usdt},
-    probe::{Attachment, Kernel, Program},
-};
+use hotspot::{Plan, Usdt};
+use model::Kind;
+use probe::{Attachment, Kernel, Program};
 
 struct Reader {
     java: Java,

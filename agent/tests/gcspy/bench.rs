@@ -1,12 +1,10 @@
 //! The real server over frames that a test makes, for what no JVM does on request.
 
-use agent::{
-    analysis::Observatory,
-    event::{Event, Handler, HeapFrame, Moment, Space, TileKind, Tiles, Vm, What},
-    output::gcspy,
-};
+use export::gcspy;
 use jiff::Timestamp;
+use model::{Event, Handler, HeapFrame, Moment, Space, TileKind, Tiles, Vm, What};
 use std::net::SocketAddr;
+use store::Observatory;
 use tokio::{net::TcpListener, runtime::Builder, sync::oneshot};
 
 pub struct Bench {

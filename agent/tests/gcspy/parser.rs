@@ -1,7 +1,7 @@
 //! The parser of a client's commands, on any bytes and in any pieces.
 
-use crate::client::{PLAY_ONE, commands, filters};
-use agent::output::gcspy::requests::{self, Request};
+use super::client::{PLAY_ONE, commands, filters};
+use export::gcspy::requests::{self, Request};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 fn parse(bytes: &[u8], piece: usize) -> anyhow::Result<Vec<Request>> {

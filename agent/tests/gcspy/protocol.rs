@@ -1,14 +1,12 @@
 //! Each command and stream, on frames that are known exactly.
 
-use crate::{
+use super::{
     bench::{Bench, tiles},
     client::*,
 };
-use agent::{
-    analysis::Observatory,
-    event::{Ending, Figure, MAX_TILES, Moment, TileKind, Tiles, Vm, What},
-};
+use model::{Ending, Figure, MAX_TILES, Moment, TileKind, Tiles, Vm, What};
 use std::time::{Duration, Instant};
+use store::Observatory;
 
 /// A live bench, and a client that is paused before this timer frame.
 fn paused_at(first: Tiles) -> (Bench, Client) {

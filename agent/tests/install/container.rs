@@ -1,10 +1,8 @@
 //! Containers under runc, in a pid namespace that holds nothing else.
 #![allow(dead_code)] // Each test binary uses a part.
 
-use crate::{
-    main_job::{java_flags, jdk},
-    support::{Java, output_of, workload_classes},
-};
+use super::main_job::{java_flags, jdk};
+use crate::support::{Java, output_of, workload_classes};
 use serde_json::{Value, json};
 use std::{
     fs,

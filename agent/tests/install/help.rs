@@ -1,9 +1,7 @@
 //! The package's completions in real shells, and its manual in `man`.
 
-use crate::{
-    Installed, SETTINGS,
-    support::{AGENT, fails_with, output_of},
-};
+use super::{Installed, SETTINGS};
+use crate::support::{AGENT, fails_with, output_of};
 use agent::command::line::definition;
 use regex::Regex;
 use std::{fs, process::Command};

@@ -1,11 +1,11 @@
 //! The package's unit, under a real systemd that is the first process of a container.
 
-use crate::{
+use super::{
     Installed, SETTINGS, UNIT,
     container::{Container, java_arguments, start_java},
     main_job,
-    support::{Agent, Owned, isolated, output_of, wait_for},
 };
+use crate::support::{Agent, Owned, isolated, output_of, wait_for};
 use rustix::thread::CapabilitySet;
 use serde_json::json;
 use std::{

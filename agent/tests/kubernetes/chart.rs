@@ -1,10 +1,10 @@
 //! What the API server makes of the chart and of the plain manifest.
 
-use crate::{
+use super::{
     cluster::{Cluster, NAME, apply, get, helm, install_chart, manifest, patiently, succeeds},
     sandbox::{self, command, file, said_by},
-    support::{fails_with, list, output_of},
 };
+use crate::support::{fails_with, list, output_of};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 

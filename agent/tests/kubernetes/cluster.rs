@@ -1,9 +1,7 @@
 //! A real kube-apiserver and etcd, with RBAC on. Only for use in the sandbox.
 
-use crate::{
-    sandbox::{ADDRESS, SCRATCH, command, file, said_by},
-    support::{Owned, output_of, wait_for},
-};
+use super::sandbox::{ADDRESS, SCRATCH, command, file, said_by};
+use crate::support::{Owned, output_of, wait_for};
 use serde_json::{Value, json};
 use std::{
     fs::{self, File},

@@ -1,11 +1,7 @@
 //! The DaemonSet's capabilities, under runc and the rule for `perf_event_open` in CRI-O's profile.
 
-use crate::{
-    cluster::manifest,
-    container::Container,
-    main_job,
-    support::{AGENT, Agent, isolated},
-};
+use super::{cluster::manifest, container::Container, main_job};
+use crate::support::{AGENT, Agent, isolated};
 use serde_json::{Value, json};
 use std::path::Path;
 use tempfile::TempDir;

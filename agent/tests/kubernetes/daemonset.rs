@@ -1,12 +1,12 @@
 //! The image under a real kubelet, observing JVMs in other pods.
 
-use crate::{
+use super::{
     cluster::{Cluster, NAME, NODE, Server, apply, get, helm, manifest, patiently, succeeds},
     node::{self, JAVA_IMAGE, STATIC_PODS},
     sandbox::{self, file, said_by},
     series::{COLLECTIONS, Scraper},
-    support::{list, metrics::promtool_accepts, output_of},
 };
+use crate::support::{list, metrics::promtool_accepts, output_of};
 use serde_json::{Value, json};
 use std::{fs, net::TcpStream};
 

@@ -1,10 +1,10 @@
 //! The rest of a one-node cluster: controllers, scheduler, kubelet, containerd and a pod network.
 
-use crate::{
+use super::{
     cluster::{ADMIN, AUTHORITY, NODE, Server, patiently, succeeds},
     sandbox::{ADDRESS, SCRATCH, command, file, said_by},
-    support::{Jdk, output_of, setting, workload_classes},
 };
+use crate::support::{Jdk, output_of, setting, workload_classes};
 use serde_json::json;
 use std::{collections::BTreeSet, env, fs};
 

@@ -1,6 +1,7 @@
 //! Reads what an agent says of a node's JVMs.
 
-use crate::{cluster::patiently, support::metrics::metric};
+use super::cluster::patiently;
+use crate::support::metrics::metric;
 use std::collections::BTreeSet;
 
 pub const COLLECTIONS: &str = "jvm_gc_duration_seconds_count";

@@ -1,11 +1,11 @@
 //! The agent on real JVMs, with a real API server and the chart's account. The test is the kubelet.
 
-use crate::{
+use super::{
     cluster::{Cluster, NAME, NODE, apply, helm, install_chart, kubeconfig, patiently},
     sandbox::{self, command, hand_down_controllers, hierarchies, said_by},
     series::{COLLECTIONS, Scraper},
-    support::{AGENT, Agent, Java, Jdk, fails_with, output_of, wait_for},
 };
+use crate::support::{AGENT, Agent, Java, Jdk, fails_with, output_of, wait_for};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
 

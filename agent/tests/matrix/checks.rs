@@ -1,7 +1,9 @@
 //! The comparisons that each cell makes.
 
 use crate::support::{
-    Agent, Java, Jdk, Report, list, log, log::Safepoint, number, output_of, wait_for,
+    Agent, Java, Jdk, Report, list,
+    log::{self, Safepoint},
+    number, output_of, wait_for,
 };
 use regex::Regex;
 use serde_json::Value;

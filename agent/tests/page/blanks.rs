@@ -1,14 +1,12 @@
 //! Loading, failed, unavailable and empty are four different things.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Fault, Stage, allocation, attached, call, running},
 };
-use agent::{
-    analysis::Observatory,
-    event::{Ending, Vm, What},
-};
 use axum::http::StatusCode;
+use model::{Ending, Vm, What};
+use store::Observatory;
 
 /// Has the page note what it writes on the timeline.
 const SPY: &str = "(() => {

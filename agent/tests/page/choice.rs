@@ -1,15 +1,13 @@
 //! Which JVM the page shows.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Stage, attached},
-    support::{AGENT, Agent, Jdk, isolated, wait_for},
 };
-use agent::{
-    analysis::Observatory,
-    event::{Ending, Vm, What},
-};
+use crate::support::{AGENT, Agent, Jdk, isolated, wait_for};
+use model::{Ending, Vm, What};
 use std::process::Command;
+use store::Observatory;
 
 const PICKED: &str = "$('#jvm').selectedOptions[0]?.text";
 

@@ -1,18 +1,15 @@
 //! What the inspector and the timeline's tooltip say of a pause or cycle.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Stage, attached, frame_using},
-    support::{Agent, Jdk, list, number, wait_for},
 };
-use agent::{
-    analysis::Observatory,
-    event::{
-        CollectionKind, Cycle, CycleKind, HeapFrame, Moment, Pause, PoolChange, Role, Usage, Vm,
-        What,
-    },
+use crate::support::{Agent, Jdk, list, number, wait_for};
+use model::{
+    CollectionKind, Cycle, CycleKind, HeapFrame, Moment, Pause, PoolChange, Role, Usage, Vm, What,
 };
 use std::sync::Arc;
+use store::Observatory;
 
 fn change(before_mib: u64, after_mib: u64) -> Arc<[PoolChange]> {
     let usage = |mib: u64| Usage { used_bytes: mib << 20, committed_bytes: 900 << 20 };

@@ -1,14 +1,12 @@
 //! Findings on the page, and what is said when there are none.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Fault, Stage, allocation, attached, moment},
 };
-use agent::{
-    analysis::Observatory,
-    event::{AllocationSample, CollectionKind, Lifetimes, Object, Pause, Vm, What},
-};
 use axum::http::StatusCode;
+use model::{AllocationSample, CollectionKind, Lifetimes, Object, Pause, Vm, What};
+use store::Observatory;
 
 const SECOND: u64 = 1_000_000;
 const VERDICT: &str = "#figures > :last-child";

@@ -1,15 +1,13 @@
 //! What a recording lacks, in a replay and in a report.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Stage, attached, frame, moment},
 };
-use agent::{
-    analysis::Observatory,
-    event::{Gap, Loss, Pause, Vm, What},
-    output::page::report,
-};
+use export::page::report;
+use model::{Gap, Loss, Pause, Vm, What};
 use std::fs;
+use store::Observatory;
 
 const SECOND: u64 = 1_000_000;
 

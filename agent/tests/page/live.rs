@@ -1,11 +1,7 @@
 //! The page of a running JVM.
 
-use crate::{
-    CLASS_NAME, REGIONS, THREAD_NAME,
-    browser::Page,
-    busy_jvm,
-    support::{Agent, Java, Jdk, list, number, wait_for},
-};
+use super::{CLASS_NAME, REGIONS, THREAD_NAME, browser::Page, busy_jvm};
+use crate::support::{Agent, Java, Jdk, list, number, wait_for};
 use headless_chrome::types::Bounds;
 use std::collections::HashSet;
 

@@ -1,12 +1,7 @@
 //! The page of a recording: replayed, and as a report.
 
-use crate::{
-    CLASS_NAME, THREAD_NAME,
-    browser::Page,
-    busy_jvm,
-    live::MAP,
-    support::{AGENT, Agent, fails_with, list, number, output_of, wait_for},
-};
+use super::{CLASS_NAME, THREAD_NAME, browser::Page, busy_jvm, live::MAP};
+use crate::support::{AGENT, Agent, fails_with, list, number, output_of, wait_for};
 use std::{
     fs::{self, Permissions},
     os::unix::{fs::PermissionsExt, process::CommandExt},

@@ -1,9 +1,7 @@
 //! The routes behind the page, on a real JVM.
 
-use crate::{
-    REGIONS, busy_jvm,
-    support::{Agent, Jdk, list, number, wait_for},
-};
+use super::{REGIONS, busy_jvm};
+use crate::support::{Agent, Jdk, list, number, wait_for};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 

@@ -1,13 +1,5 @@
 //! The agent's routes over events that are the test's own.
 
-use agent::{
-    analysis::Observatory,
-    event::{
-        AllocationSample, CpuSample, Event, Figure, Frame, Handler, HeapFrame, Method, Moment,
-        Space, Stack, ThreadRole, TileKind, Tiles, Vm, What,
-    },
-    output::http,
-};
 use axum::{
     Json,
     extract::Request,
@@ -15,10 +7,16 @@ use axum::{
     middleware::{self, Next},
     response::IntoResponse,
 };
+use export::http;
 use jiff::Timestamp;
+use model::{
+    AllocationSample, CpuSample, Event, Figure, Frame, Handler, HeapFrame, Method, Moment, Space,
+    Stack, ThreadRole, TileKind, Tiles, Vm, What,
+};
 use parking_lot::Mutex;
 use serde_json::json;
 use std::{sync::Arc, thread, time::Duration};
+use store::Observatory;
 use tokio::{net::TcpListener, sync::oneshot};
 
 /// Serves until it is dropped.

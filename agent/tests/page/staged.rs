@@ -1,21 +1,19 @@
 //! States that no JVM can be made to reach on cue. Here the events are the test's own.
 
-use crate::{
+use super::{
     browser::Page,
     live::MAP,
     routes::{events, get},
     stage::{Stage, frame, frame_using},
-    support::{list, number, wait_for},
 };
-use agent::{
-    analysis::Observatory,
-    event::{Figure, Loss, MAX_TILES, Moment, Vm, What},
-    output::page::report,
-};
+use crate::support::{list, number, wait_for};
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use export::page::report;
 use flate2::read::GzDecoder;
+use model::{Figure, Loss, MAX_TILES, Moment, Vm, What};
 use serde_json::Value;
 use std::{io::BufReader, sync::Arc};
+use store::Observatory;
 
 #[test]
 fn the_page_says_what_is_missing_lost_or_raced_for_the_jvm_that_is_picked() {

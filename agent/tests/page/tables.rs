@@ -1,15 +1,13 @@
 //! Tables that leave nothing out in silence.
 
-use crate::{
+use super::{
     browser::Page,
     stage::{Stage, allocation, attached, call, running},
-    support::{Agent, Jdk, list, wait_for},
 };
-use agent::{
-    analysis::Observatory,
-    event::{Mark, Vm, What},
-};
+use crate::support::{Agent, Jdk, list, wait_for};
+use model::{Mark, Vm, What};
 use serde_json::{Value, json};
+use store::Observatory;
 
 fn column(page: &Page, at: usize) -> Value {
     page.value(&format!(

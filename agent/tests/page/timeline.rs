@@ -1,11 +1,9 @@
 //! The timeline's thinning.
 
-use agent::{
-    analysis::timeline::Timeline,
-    event::{CollectionKind, Event, Pause, Pool, Role, Usage, What},
-};
 use jiff::Timestamp;
+use model::{CollectionKind, Event, Pause, Pool, Role, Usage, What};
 use proptest::{prelude::*, test_runner::RngSeed};
+use store::timeline::Timeline;
 
 const CAPACITY: usize = 80;
 const KINDS: [Option<CollectionKind>; 5] = {

@@ -1,10 +1,10 @@
 //! Files that are cut short or damaged give their events up to there, none that is wrong, and say so.
 
-use crate::{ROOMY, events::run, json, play, seeded};
-use agent::output::recording::Writer;
+use super::{ROOMY, events::run, json, play, seeded};
 use proptest::{prelude::*, sample::Index};
 use serde_json::Value;
 use std::{fs, sync::LazyLock};
+use store::recording::Writer;
 use tempfile::{NamedTempFile, TempDir};
 
 struct Whole {

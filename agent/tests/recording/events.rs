@@ -1,7 +1,7 @@
 //! Made-up events, for what no JVM does on demand.
 
-use agent::event::*;
 use jiff::{SignedDuration, Timestamp};
+use model::*;
 use serde_json::json;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;

@@ -1,10 +1,11 @@
 //! Files with good checksums and bad contents, made from the format's description.
 
-use crate::{events, play, replay, seeded, support::*, write_at_once};
-use agent::{analysis::Observatory, output::recording::play_records};
+use super::{events, play, replay, seeded, write_at_once};
+use crate::support::*;
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::{Value, json};
 use std::{fs, io::Read, process::Command, sync::LazyLock};
+use store::{Observatory, recording::play_records};
 use tempfile::{NamedTempFile, TempDir};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -90,7 +91,7 @@ fn fields_that_a_later_release_adds_are_passed_over() {
         }
     });
     let (read, notes) = play(file(&stream(&records)).path()).unwrap();
-    assert_eq!((crate::json(&read), &*notes), (crate::json(&events::run(12)), ""));
+    assert_eq!((super::json(&read), &*notes), (super::json(&events::run(12)), ""));
 }
 
 #[test]

@@ -1,16 +1,11 @@
 //! What a recording lacks is counted, shown, and left out of every rate.
 
-use crate::{events::*, replay, sample::sample, seeded, support::*};
-use agent::{
-    analysis::{Observatory, Summary},
-    event::Gap,
-    output::{
-        recording::{self, Limits, Writer},
-        summary::render,
-    },
-};
+use super::{events::*, replay, sample::sample, seeded};
+use crate::support::*;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use export::summary::render;
 use flate2::read::GzDecoder;
+use model::Gap;
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::json;
 use std::{
@@ -18,6 +13,10 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
+};
+use store::{
+    Observatory, Summary,
+    recording::{self, Limits, Writer},
 };
 use tempfile::TempDir;
 

@@ -1,6 +1,7 @@
 //! Real JVMs, recorded and replayed.
 
-use crate::{json, play, replay, replay_with, support::*};
+use super::{json, play, replay, replay_with};
+use crate::support::*;
 use rustix::process::Signal;
 use serde_json::Value;
 use std::{
@@ -92,7 +93,7 @@ fn the_user_who_ran_sudo_replays_what_the_live_run_saw() {
         let middle = bytes.len() / 2;
         bytes[middle..][..8].iter_mut().for_each(|byte| *byte ^= 0xff);
         fs::write(oldest, bytes).unwrap();
-        let damaged = crate::replay(&file, java.pid()).jvm();
+        let damaged = super::replay(&file, java.pid()).jvm();
         let read_or_lost = number(&damaged["pauses"]["count"]) + number(&damaged["lost"]["pauses"]);
         assert_eq!((read_or_lost, list(&damaged["gaps"]).len()), (number(&pauses["total"]), 1));
     }

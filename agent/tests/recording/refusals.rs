@@ -1,8 +1,9 @@
 //! What is not a recording is refused, and no file but the run's own is touched.
 
-use crate::{ROOMY, events::run, play, support::*, write};
-use agent::output::recording::{Limits, VERSION, Writer};
+use super::{ROOMY, events::run, play, write};
+use crate::support::*;
 use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
+use store::recording::{Limits, VERSION, Writer};
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -1,12 +1,10 @@
 //! What is written is read back the same.
 
-use crate::{ROOMY, events::*, json, play, seeded, write, write_at_once};
-use agent::{
-    event::{Death, Event, Kind, Lifetimes, MAX_SPACES, MAX_TILES, Tiles, What},
-    output::recording::Limits,
-};
+use super::{ROOMY, events::*, json, play, seeded, write, write_at_once};
+use model::{Death, Event, Kind, Lifetimes, MAX_SPACES, MAX_TILES, Tiles, What};
 use proptest::{collection::vec, option, prelude::*};
 use std::{fs, path::PathBuf, sync::Arc};
+use store::recording::Limits;
 use tempfile::TempDir;
 
 fn through_a_file(events: &[Event]) -> Vec<Event> {

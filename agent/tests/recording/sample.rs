@@ -1,7 +1,8 @@
 //! A real recording in each version of the format. Once released, none is ever made again.
 
-use crate::{forged::unpack, json, play, support::*};
-use agent::{event::*, output::recording::VERSION};
+use super::{forged::unpack, json, play};
+use crate::support::*;
+use model::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::{
@@ -9,6 +10,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
 };
+use store::recording::VERSION;
 use tempfile::TempDir;
 
 pub fn sample(version: u32, extension: &str) -> PathBuf {
@@ -97,7 +99,7 @@ fn every_version_opens_whole() {
         for (field, figure) in expected["fields"].as_object().unwrap() {
             assert_eq!(found.get(field), Some(figure), "{field} in version {version}");
         }
-        assert_eq!(chosen(&crate::replay(&file, events[0].pid).jvm()), expected["summary"]);
+        assert_eq!(chosen(&super::replay(&file, events[0].pid).jvm()), expected["summary"]);
     }
 }
 

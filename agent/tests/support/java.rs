@@ -1,8 +1,6 @@
 use super::{Owned, log, output_of, setting};
-use ::agent::{
-    discover::Process,
-    hotspot::{Jvm, Opened},
-};
+use hotspot::{Jvm, Opened};
+use process::Process;
 use std::{
     env,
     ffi::OsString,

@@ -1,5 +1,4 @@
 //! Real JVMs and the real agent, for the tests. Each ends when its handle is dropped.
-#![allow(dead_code, unused_imports)] // Each test binary uses a part.
 
 mod agent;
 pub mod bpf;
@@ -13,7 +12,7 @@ mod patches;
 pub mod servers;
 pub mod sites;
 
-pub use agent::{AGENT, Agent, NO_BUDGET, Report, Response, fails_with};
+pub use agent::{AGENT, Agent, NO_BUDGET, Report, fails_with};
 pub use cgroup::Cgroup;
 pub use isolation::isolated;
 pub use java::{Java, Jdk, workload_classes};

@@ -1,15 +1,13 @@
 //! The frames that the probes take.
 
-use super::{
-    support::{
-        Agent, Jdk,
-        cells::{RELEASES, cells, check_each},
-        log, number, output_of,
-    },
-    *,
+use super::*;
+use crate::support::{
+    Agent, Jdk,
+    cells::{RELEASES, cells, check_each},
+    log, number, output_of,
 };
 use TileKind::*;
-use agent::hotspot::Mapper;
+use hotspot::Mapper;
 use regex::Regex;
 use std::process::Command;
 

@@ -1,9 +1,7 @@
 //! The frames that the timer takes.
 
-use super::{
-    support::cells::{RELEASES, cells, check_each},
-    *,
-};
+use super::*;
+use crate::support::cells::{RELEASES, cells, check_each};
 use std::collections::HashMap;
 
 pub const CONCURRENT: [&str; 3] = [

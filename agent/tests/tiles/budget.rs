@@ -1,17 +1,13 @@
 //! What the frames cost a JVM that collects without a rest.
 
-use super::{
-    support::{
-        cells::{RELEASES, cells, check_each},
-        metrics::metric,
-    },
-    *,
-};
-use agent::{
-    event::{CollectionKind, What},
-    hotspot::Mapper,
+use super::*;
+use crate::support::{
+    cells::{RELEASES, cells, check_each},
+    metrics::metric,
 };
 use agent_ebpf::tiles::Source;
+use hotspot::Mapper;
+use model::{CollectionKind, What};
 use rustix::process::Signal;
 use std::{fs::File, os::unix::fs::FileExt, time::Duration};
 
@@ -68,7 +64,7 @@ fn a_storm_has_some_of_its_frames_and_a_full_collection_in_it_has_both() {
     });
     let last = pairs(&frames).pop().unwrap();
     assert!(last.iter().all(|frame| full.as_ref().unwrap().contains(&frame.time)), "{full:?}");
-    let said = agent::output::summary::render(&history.summary());
+    let said = export::summary::render(&history.summary());
     assert!(
         said.contains(&format!("{} skipped", summary["gathering"]["skipped_frames"])),
         "{said}"

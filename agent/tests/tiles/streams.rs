@@ -1,11 +1,9 @@
 //! Live bytes and sampled allocation, tile by tile.
 
-use super::{
-    support::{
-        NO_BUDGET,
-        cells::{RELEASES, cells, check_each},
-    },
-    *,
+use super::*;
+use crate::support::{
+    NO_BUDGET,
+    cells::{RELEASES, cells, check_each},
 };
 use regex::Regex;
 

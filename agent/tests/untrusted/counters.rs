@@ -1,11 +1,11 @@
 //! The performance counters, and their file. The agent reads the JVM's mapping, and never the file.
 
-use crate::{
+use super::{
     insides::Insides,
     libraries::write_sparse,
-    support::{Agent, Java, Jdk, isolated, output_of},
     trial::{Outcome::Refused, SMALL, UNHARMED, judge, on_pid},
 };
+use crate::support::{Agent, Java, Jdk, isolated, output_of};
 use rustix::fs::inotify;
 use std::{fs, io::Read, os::unix::fs::symlink, path::PathBuf, process::Command};
 

@@ -1,13 +1,13 @@
 //! Stripped JVMs, with something else where their debug symbols belong.
 
-use crate::{
+use super::{
     fake_elf::{SYMBOL_BYTES, Section, library},
     libraries::write_sparse,
     stand_in::StandIn,
-    support::{Jdk, fails_with, isolated, output_of},
     trial::{Outcome::Refused, SMALL, judge, on_pid},
 };
-use agent::discover::Process;
+use crate::support::{Jdk, fails_with, isolated, output_of};
+use process::Process;
 use rustix::fs::inotify;
 use std::{fs, io::Read, os::unix::fs::symlink, path::Path, process::Command};
 use tempfile::TempDir;

@@ -1,11 +1,9 @@
 //! Damages the memory of a JVM that the caller started, as the JVM's owner could. fuzz/ uses it too.
 #![allow(dead_code)] // Each user takes a part.
 
-use agent::{
-    discover::{Process, Runtime},
-    hotspot::{memory::Memory, structs::Structs},
-    probe::{Image, Symbols},
-};
+use hotspot::{memory::Memory, structs::Structs};
+use probe::{Image, Symbols};
+use process::{Process, Runtime};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use std::{fs::File, os::unix::fs::FileExt};
 

@@ -1,11 +1,11 @@
 //! Processes that are no JVMs, and have something mapped as libjvm.so.
 
-use crate::{
+use super::{
     fake_elf::{SYMBOL_BYTES, Section, library},
     stand_in::StandIn,
-    support::{Jdk, fails_with, isolated},
     trial::{Outcome::Refused, judge, on_pid},
 };
+use crate::support::{Jdk, fails_with, isolated};
 use std::{fs, path::Path};
 use tempfile::TempDir;
 

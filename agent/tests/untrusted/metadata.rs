@@ -1,6 +1,7 @@
 //! A seeded property test of the readers of classes, methods and compiled code. fuzz/ goes deeper.
 
-use crate::{insides::Insides, naming::Naming, support::Jdk};
+use super::{insides::Insides, naming::Naming};
+use crate::support::Jdk;
 use proptest::{
     collection,
     prelude::*,

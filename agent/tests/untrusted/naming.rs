@@ -1,16 +1,14 @@
 //! Has the agent name a real JVM's frames, while what it reads for that is damaged. fuzz/ uses it too.
 
-use crate::insides::Insides;
-use agent::{
-    event::{Kind, Stack, What},
-    hotspot::{Jvm, Opened, Plan, Profiler, Sampling, Usdt, memory::Memory},
-    probe::{Image, SampleRecord},
-};
+use super::insides::Insides;
 use agent_ebpf::{
     sample::{Sample, record_kind},
     walk::{RawFrame, StackLayout},
 };
 use bytemuck::Zeroable;
+use hotspot::{Jvm, Opened, Plan, Profiler, Sampling, Usdt, memory::Memory};
+use model::{Kind, Stack, What};
+use probe::{Image, SampleRecord};
 use std::sync::Arc;
 
 pub struct Naming {

@@ -1,15 +1,15 @@
 //! Real JVMs, whose lists and tables are made cyclic or endless.
 
-use crate::{
+use super::{
     insides::Insides,
-    support::{Jdk, isolated},
     trial::{
         Outcome::{self, Lacks, Refused, RefusedAtAttach, Torn},
         SMALL, judge,
     },
 };
+use crate::support::{Jdk, isolated};
 
-use agent::hotspot::memory::Memory;
+use hotspot::memory::Memory;
 
 type Case = (u32, &'static [fn(&Insides)], Outcome);
 

@@ -1,6 +1,6 @@
 //! How much of a JVM's time the allocation probes may take, and what is left of that.
 
-use crate::hotspot::Sampling;
+use hotspot::Sampling;
 use std::time::Duration;
 
 const USUAL_SHARE: f64 = 0.0025;

@@ -7,13 +7,11 @@ use super::{
     meter::{Income, SWITCH_NS, cost_ns},
     resume,
 };
-use crate::{
-    event::Trouble,
-    hotspot::ErrorPlan,
-    probe::{Attachment, monotonic_ns},
-};
 use agent_ebpf::Counters;
 use anyhow::Result;
+use hotspot::ErrorPlan;
+use model::Trouble;
+use probe::{Attachment, monotonic_ns};
 use std::mem;
 
 #[derive(Default)]

@@ -1,8 +1,9 @@
 //! What probes have cost a JVM, and what its running has earned for them.
 
 use super::Purse;
-use crate::{discover::Process, probe::monotonic_ns};
 use agent_ebpf::Counters;
+use probe::monotonic_ns;
+use process::Process;
 use std::time::Duration;
 
 /// What a hit costs beside its program's run, which is measured. See docs/overhead.md.

@@ -9,11 +9,6 @@ mod haste;
 mod meter;
 mod total;
 
-use crate::{
-    discover::Process,
-    hotspot::{Correction, ThreadTotals},
-    probe::{Attachment, Image, Kernel, monotonic_ns},
-};
 use agent_ebpf::{Counters, metadata::mix};
 use anyhow::Result;
 pub use budget::Budget;
@@ -21,7 +16,10 @@ use budget::Purse;
 pub use errors::ErrorProbes;
 use gaps::{Gaps, Span, Weights};
 use haste::Haste;
+use hotspot::{Correction, ThreadTotals};
 use meter::{Income, SWITCH_NS, cost_ns};
+use probe::{Attachment, Image, Kernel, monotonic_ns};
+use process::Process;
 use std::{fs::File, sync::Once, time::Duration};
 use total::Total;
 

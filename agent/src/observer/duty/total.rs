@@ -1,8 +1,8 @@
 //! Keeps the count of allocated bytes whole while the probes are off, from the threads' own totals.
 
 use super::Probed;
-use crate::hotspot::ThreadTotals;
 use anyhow::Result;
+use hotspot::ThreadTotals;
 use std::{
     collections::HashSet,
     time::{Duration, Instant},

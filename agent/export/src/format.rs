@@ -1,0 +1,103 @@
+//! Figures and tables for people.
+
+use bytesize::ByteSize;
+use comfy_table::{CellAlignment, Table, presets};
+use model::{Figure, Labels, Loss, Reasons, Vm};
+
+pub fn bytes(bytes: u64) -> String {
+    ByteSize(bytes).display().iec_short().to_string()
+}
+
+/// Always milliseconds, so that a column can be compared at a glance.
+pub fn millis(ns: u64) -> String {
+    format!("{:.3} ms", ns as f64 / 1e6)
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// The first `text_columns` are aligned left, and the rest right.
+pub fn table(header: &[&str], text_columns: usize, rows: Vec<Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if index >= text_columns {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn figure(figure: Figure) -> &'static str {
+    match figure {
+        Figure::TimeToSafepoint => "time to safepoint",
+        Figure::Cause => "GC causes",
+        Figure::Cycles => "concurrent cycles",
+        Figure::HeapPools => "heap pools",
+        Figure::NonHeapPools => "non-heap pools",
+        Figure::Allocation => "allocation",
+        Figure::Promotion => "promotion",
+        Figure::GcCpu => "GC CPU time",
+        Figure::Sites => "allocation sites",
+        Figure::Lifetimes => "lifetimes",
+        Figure::Ages => "age table",
+        Figure::Methods => "hot methods",
+        Figure::HeapTiles => "heap map",
+        Figure::CodeTiles => "code cache map",
+        Figure::MetaspaceTiles => "metaspace map",
+        Figure::EvacuationFailures => "evacuation failures",
+        Figure::AllocationStalls => "allocation stalls",
+        Figure::Throttling => "CPU throttling",
+        Figure::PageFaults => "page faults",
+        Figure::OutOfMemoryErrors => "OutOfMemoryErrors",
+    }
+}
+
+pub fn title(vm: &Vm) -> String {
+    let heap = vm.max_heap_bytes.map_or("unknown".into(), bytes);
+    let main = vm.main.as_deref().unwrap_or("(embedded)");
+    format!("{main}: JDK {}, {}, heap up to {heap}", vm.jdk, vm.collector)
+}
+
+/// `namespace/pod/container`, as far as it is known.
+pub fn place(Labels { namespace, pod, container, .. }: &Labels) -> Option<String> {
+    let known = [namespace, pod, container].into_iter().flatten().map(|name| name.to_string());
+    known.reduce(|path, name| format!("{path}/{name}"))
+}
+
+/// A line for each figure that is missing or estimated.
+pub fn shortfalls(vm: &Vm) -> Vec<String> {
+    let lines = |word: &str, reasons: &Reasons| -> Vec<_> {
+        reasons.iter().map(|(&what, why)| format!("{} {word}: {why}", figure(what))).collect()
+    };
+    [lines("unavailable", &vm.unavailable), lines("estimated", &vm.estimated)].concat()
+}
+
+/// `None` if nothing was lost.
+pub fn loss(loss: &Loss) -> Option<String> {
+    let kernel = [
+        (loss.pauses, "pauses"),
+        (loss.records, "probe hits"),
+        (loss.allocations, "allocation hits"),
+        (loss.samples, "samples"),
+        (loss.objects, "followed objects"),
+        (loss.frames, "heap frames"),
+        (
+            loss.gaps,
+            if loss.gaps == 1 { "stretch of the recording" } else { "stretches of the recording" },
+        ),
+    ];
+    let kernel = kernel.into_iter().map(|(count, what)| (count, what.to_owned()));
+    let queues = loss
+        .handlers
+        .iter()
+        .map(|(name, &count)| (count, format!("events for the slow {name} handler")));
+    let parts: Vec<_> = kernel
+        .chain(queues)
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

@@ -1,0 +1,137 @@
+//! The summary's top sites, leak suspects and hot methods.
+
+use super::format::{bytes, percent, table};
+use store::{MethodReport, MethodRow, SiteReport, SiteRow, Suspect, share};
+
+/// Enough to get out of the JDK's own code, as a rule.
+const CALLERS: usize = 5;
+const LARGE_SITES: usize = 5;
+/// A longer signature has its parameters on lines of their own, so that the figures stay in view.
+const SIGNATURE_WIDTH: usize = 80;
+
+pub fn sites(report: &SiteReport) -> Vec<String> {
+    if report.samples == 0 {
+        return vec!["No allocation was sampled.".into()];
+    }
+    let rows = report.sites.iter().map(|row| {
+        let lifetime = row.lifetime.as_ref();
+        let figures = [
+            Some(bytes(row.volume.bytes)),
+            Some(percent(row.share)),
+            lifetime
+                .and_then(|it| it.age_at_death)
+                .map(|age| format!("{:.0} ms", age.p50_ns as f64 / 1e6)),
+            lifetime.and_then(|it| it.promoted_share).map(percent),
+            lifetime.map(|it| bytes(it.live_bytes)),
+        ];
+        cells(row, figures.map(|figure| figure.unwrap_or("-".into())))
+    });
+    let header = ["TOP ALLOCATION SITES", "CLASS", "BYTES", "SHARE", "DEAD BY", "PROMOTED", "LIVE"];
+    let note = format!(
+        "Estimates from {} samples; {} of their bytes have no known site.{}",
+        report.samples,
+        percent(share(report.unknown_bytes, report.sampled_bytes)),
+        cut(" ", report.sites.len(), report.row_counts.sites)
+    );
+    let top = Some(format!("{}\n{note}", table(&header, 2, rows.collect())));
+    let suspects = report
+        .suspects
+        .as_ref()
+        .map(|listed| suspects(listed) + &cut("\n", listed.len(), report.row_counts.suspects));
+    [top, large(report), suspects].into_iter().flatten().collect()
+}
+
+/// Nothing if all rows are shown.
+fn cut(separator: &str, shown: usize, all: usize) -> String {
+    if shown < all {
+        format!("{separator}These are the top {shown} of {all}.")
+    } else {
+        String::new()
+    }
+}
+
+fn cells(row: &SiteRow, figures: impl IntoIterator<Item = String>) -> Vec<String> {
+    let caller = row.caller.as_ref().map_or(String::new(), |caller| format!("\n  from {caller}"));
+    [format!("{}{caller}", row.site.frame), row.site.class.to_string()]
+        .into_iter()
+        .chain(figures)
+        .collect()
+}
+
+fn large(report: &SiteReport) -> Option<String> {
+    let sites = &report.large_sites[..report.large_sites.len().min(LARGE_SITES)];
+    let rows = sites.iter().map(|row| {
+        let volume = &row.volume;
+        let humongous = Some(volume.humongous_bytes).filter(|&it| it > 0).map_or("-".into(), bytes);
+        cells(row, [bytes(volume.large_bytes), humongous, bytes(volume.max_size_bytes)])
+    });
+    let header = ["LARGE OBJECTS", "CLASS", "BYTES", "HUMONGOUS", "LARGEST"];
+    let note = cut("\n", sites.len(), report.row_counts.large_sites);
+    (!sites.is_empty()).then(|| table(&header, 2, rows.collect()) + &note)
+}
+
+fn suspects(suspects: &[Suspect]) -> String {
+    if suspects.is_empty() {
+        return "No leak suspects among the objects allocated since the attach.".into();
+    }
+    let mut lines = vec!["LEAK SUSPECTS".to_owned()];
+    for (rank, suspect) in (1..).zip(suspects) {
+        lines.push(format!(
+            "{rank}. {}: about {} of {} live, growing by {}/s for {:.0} s",
+            suspect.site.frame,
+            bytes(suspect.live_bytes),
+            suspect.site.class,
+            bytes(suspect.growth_bytes_per_second),
+            suspect.growing_for_ns as f64 / 1e9,
+        ));
+        lines.extend(
+            suspect.stack.iter().skip(1).take(CALLERS).map(|frame| format!("     from {frame}")),
+        );
+        if !suspect.is_confirmed {
+            lines.push(
+                "   Not confirmed: until the old generation is marked, they may be garbage.".into(),
+            );
+        }
+    }
+    lines.join("\n")
+}
+
+pub fn methods(report: &MethodReport) -> String {
+    if report.samples == 0 {
+        return "No thread was running when the timer looked.".into();
+    }
+    let rows = report
+        .ranking
+        .iter()
+        .map(|row| vec![method_name(row), percent(row.self_share), percent(row.total_share)]);
+    let threads = report
+        .threads_ns
+        .iter()
+        .map(|(role, &ns)| format!("{} {:.2} s", role.name(), ns as f64 / 1e9));
+    format!(
+        "{}\nEstimates from {} samples. CPU time by kind of thread: {}.{}",
+        table(&["HOT METHODS", "SELF", "TOTAL"], 1, rows.collect()),
+        report.samples,
+        Vec::from_iter(threads).join(", "),
+        cut(" ", report.ranking.len(), report.row_count)
+    )
+}
+
+fn method_name(row: &MethodRow) -> String {
+    let name = format!("{}{}", row.signature, if row.is_native { " (native)" } else { "" });
+    match name.strip_prefix(&row.method) {
+        Some(parameters) if name.chars().count() > SIGNATURE_WIDTH => {
+            let mut lines = vec![row.method.clone()];
+            for (at, part) in parameters.split_inclusive(", ").enumerate() {
+                match lines.last_mut() {
+                    Some(line) if at > 0 && line.len() + part.len() <= SIGNATURE_WIDTH => {
+                        *line += part
+                    }
+                    _ => lines.push(format!("  {part}")),
+                }
+            }
+            lines.join("\n")
+        }
+        _ => name,
+    }
+}

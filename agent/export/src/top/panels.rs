@@ -1,0 +1,114 @@
+//! The text around the map.
+
+use crate::{
+    findings,
+    format::{self, bytes, millis, percent},
+};
+use model::Figure;
+use ratatui::{
+    style::Stylize,
+    text::{Line, Span},
+};
+use store::{Summary, findings::Finding};
+
+pub type Lines = Vec<Line<'static>>;
+
+pub fn header(summary: &Summary) -> Lines {
+    let stopped_ns = summary.pauses.map_or(0, |pauses| pauses.total_ns);
+    let stopped = 100.0 * stopped_ns as f64 / summary.observed_ns.max(1) as f64;
+    let about = if summary.vm.estimated.contains_key(&Figure::Allocation) { "about " } else { "" };
+    let allocation = match summary.allocated_bytes.and_then(|total| total.per_second) {
+        Some(rate) => format!("allocating {about}{}/s", bytes(rate as u64)),
+        None if summary.vm.unavailable.contains_key(&Figure::Allocation) => {
+            "allocation rate unavailable".into()
+        }
+        None => "allocation rate not yet known".into(),
+    };
+    let seconds = summary.observed_ns / 1_000_000_000;
+    vec![
+        format!("JVM {}, {}", summary.pid, format::title(&summary.vm)).bold().into(),
+        format!("Observed for {seconds} s, stopped for {stopped:.2}% of it, {allocation}").into(),
+    ]
+}
+
+pub fn pauses(summary: &Summary) -> Lines {
+    let Some(all) = summary.pauses else { return vec!["No pause yet.".into()] };
+    let times =
+        [("p50", all.p50_ns), ("p90", all.p90_ns), ("p99", all.p99_ns), ("max", all.max_ns)];
+    let times = times.map(|(name, ns)| format!("{name} {:.2}", ns as f64 / 1e6)).join("  ");
+    let groups = summary.operations.iter().map(|group| {
+        let what = group
+            .cause
+            .as_ref()
+            .map_or(group.name.to_string(), |cause| format!("{cause} ({})", group.name));
+        format!("{:>5}× {:>12}  {what}", group.count, millis(group.total_ns)).into()
+    });
+    [format!("{:>5}× {times} ms", all.count).into()].into_iter().chain(groups).collect()
+}
+
+pub fn sites(summary: &Summary) -> Lines {
+    let Some(report) = &summary.allocation else {
+        return vec![unavailable(summary, Figure::Sites).unwrap_or("Not sampled.".into()).into()];
+    };
+    let rows = report.sites.iter().map(|row| {
+        let (volume, site) = (bytes(row.volume.bytes), &row.site);
+        let caller = row.caller.as_ref().map_or(String::new(), |it| format!(" from {it}"));
+        let share = percent(row.share);
+        format!("{share:>6} {volume:>7}  {} ({}){caller}", site.frame, site.class).into()
+    });
+    if report.sites.is_empty() { vec!["No sample yet.".into()] } else { rows.collect() }
+}
+
+pub fn unavailable(summary: &Summary, figure: Figure) -> Option<String> {
+    Some(format!("Unavailable: {}", summary.vm.unavailable.get(&figure)?))
+}
+
+pub fn findings(summary: &Summary) -> Lines {
+    let found = &summary.findings.findings;
+    match found.is_empty() {
+        true => findings::checked(&summary.findings).into_iter().map(Line::from).collect(),
+        false => found.iter().map(headline).collect(),
+    }
+}
+
+fn headline(finding: &Finding) -> Line<'static> {
+    let text = findings::headline(finding);
+    let (severity, title) = text.split_at(text.len() - finding.title.len());
+    vec![Span::from(severity.to_owned()).bold(), title.to_owned().into()].into()
+}
+
+/// What the view cannot show, in a line.
+pub fn shortfalls(summary: &Summary) -> Line<'static> {
+    let missing = Vec::from_iter(summary.vm.unavailable.keys().map(|&it| format::figure(it)));
+    let missing = if missing.is_empty() { "nothing".into() } else { missing.join(", ") };
+    format!("{} Unavailable: {missing}.", losses(summary)).into()
+}
+
+fn losses(summary: &Summary) -> String {
+    let lost = format!("Lost: {}.", format::loss(&summary.lost).unwrap_or("nothing".into()));
+    match summary.gathering.skipped_frames {
+        0 => lost,
+        count => format!("{lost} Skipped: {count} heap frames."),
+    }
+}
+
+/// The findings in full, and the reason for all that is missing.
+pub fn details(summary: &Summary) -> Lines {
+    let mut lines = Lines::new();
+    for finding in &summary.findings.findings {
+        lines.push(headline(finding));
+        lines.extend(finding.site.iter().map(|site| format!("At {site}").into()));
+        lines.extend(finding.evidence.iter().map(|fact| fact.clone().into()));
+        lines.push(findings::when(finding).into());
+        lines.extend(finding.advice.iter().map(|advice| format!("Try: {advice}").into()));
+        lines.push(Line::default());
+    }
+    lines.extend(findings::checked(&summary.findings).map(Line::from));
+    lines.push(losses(summary).into());
+    let unchecked = summary.findings.unchecked.iter();
+    lines.extend(
+        unchecked.map(|it| format!("{} not checked: {}", it.kind.name(), it.reason).into()),
+    );
+    lines.extend(format::shortfalls(&summary.vm).into_iter().map(Line::from));
+    lines
+}

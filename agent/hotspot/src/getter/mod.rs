@@ -1,0 +1,75 @@
+//! Works out what one of the VM's small functions would return, without running it.
+//!
+//! Some things are in no table: the names of GC causes, the type of a VM operation, where
+//! metaspace keeps its counters. Each has a getter, though. Following the getter's few
+//! instructions here gives the right answer for any build, with no per-version constants. An
+//! instruction that is not understood, or that would write to the VM, gives no answer at all.
+
+mod aarch64;
+mod x86_64;
+
+use super::{formula::Formula, memory::Memory};
+use probe::Arch;
+use std::collections::HashMap;
+
+const MAX_STEPS: usize = 128;
+/// The stack exists only here, at addresses that no process can map.
+const STACK_TOP: u64 = 1 << 63;
+const CALLER: u64 = u64::MAX;
+
+type Stack = HashMap<u64, Value>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Value {
+    pub now: u64,
+    /// How to get it again later, provided that the pointers and branches on the way stay the same.
+    pub formula: Formula,
+}
+
+impl Value {
+    fn fixed(now: u64) -> Self {
+        Self { now, formula: Formula::constant(now) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { now: self.now.wrapping_add(other.now), formula: self.formula + other.formula }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self { now: self.now.wrapping_sub(other.now), formula: self.formula - other.formula }
+    }
+
+    fn shifted_left(self, bits: u64) -> Self {
+        Self { now: self.now << (bits & 63), formula: self.formula * (1 << (bits & 63)) }
+    }
+
+    fn narrowed(self, bytes: usize) -> Self {
+        if (1..8).contains(&bytes) {
+            Self::fixed(self.now & ((1 << (8 * bytes)) - 1))
+        } else {
+            self
+        }
+    }
+}
+
+/// The result of the function at `address`, given its first argument (`this`, if any).
+pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+    call_on(Arch::NATIVE, memory, address, argument)
+}
+
+/// As [`call`], for any processor's code.
+pub fn call_on(arch: Arch, memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+    match arch {
+        Arch::X86_64 => x86_64::call(memory, address, argument),
+        Arch::Aarch64 => aarch64::call(memory, address, argument),
+    }
+}
+
+/// A number from the stack, or else from the VM.
+fn load(memory: &impl Memory, stack: &Stack, address: u64, bytes: usize) -> Option<Value> {
+    if let Some(saved) = stack.get(&address) {
+        return Some(saved.clone().narrowed(bytes));
+    }
+    let now = memory.number(address, bytes).ok()?;
+    Some(Value { now, formula: Formula::word(address) }.narrowed(bytes))
+}

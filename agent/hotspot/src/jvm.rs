@@ -1,0 +1,191 @@
+//! Opens a running HotSpot VM for reading.
+
+use super::{
+    collector::Collector, flags::Flags, formula::Formula, getter, memory::Memory,
+    perfdata::PerfData, structs::Structs,
+};
+use anyhow::{Context, Result, bail, ensure};
+use model::text::Name;
+use probe::{Arch, Image, Symbols};
+use process::{Mapping, Process, Runtime};
+use std::{fs::File, path::PathBuf, time::Duration};
+
+/// How long a new process, such as a start script, is given to turn into `java`.
+const LAUNCH_GRACE: Duration = Duration::from_secs(2);
+
+pub struct Jvm {
+    pub memory: File,
+    pub image: Image,
+    pub(super) symbols: Symbols,
+    pub(super) structs: Structs,
+    pub(super) flags: Flags,
+    pub(super) perfdata: PerfData,
+    pub(super) collector: Collector,
+    /// The feature release, such as 17.
+    pub(super) jdk: u64,
+    pub(super) version: Name,
+}
+
+pub enum Opened {
+    Running(Box<Jvm>),
+    /// Worth another try in a moment.
+    Starting,
+}
+
+impl Jvm {
+    pub fn open(process: &Process) -> Result<Opened> {
+        let pid = process.pid();
+        let is_new = process.age().is_some_and(|age| age < LAUNCH_GRACE);
+        match process.runtime()? {
+            // The loader may still be mapping and relocating a new process's libjvm.
+            Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm) {
+                Err(_) if is_new => Ok(Opened::Starting),
+                opened => opened,
+            },
+            Runtime::OpenJ9 => bail!(
+                "process {pid} runs OpenJ9, and only HotSpot is supported; \
+                 run the service on a HotSpot JDK, such as OpenJDK or Temurin"
+            ),
+            Runtime::Launcher => Ok(Opened::Starting),
+            Runtime::Other if is_new => Ok(Opened::Starting),
+            Runtime::Other => bail!(
+                "process {pid} ({}) is not a JVM: it has no libjvm.so loaded; \
+                 `agent list` shows the running JVMs",
+                process.name()
+            ),
+        }
+    }
+
+    fn open_hotspot(process: &Process, libjvm: &Mapping) -> Result<Opened> {
+        let foreign =
+            || format!("the libjvm.so of process {} is not a usable HotSpot", process.pid());
+        let memory = process.open_entry("mem")?;
+        let (image, mut symbols) =
+            Image::read(libjvm.open(process)?, libjvm.base).with_context(foreign)?;
+        ensure!(
+            image.arch() == Arch::NATIVE,
+            "process {} is an {} JVM under emulation, which probes cannot see into; \
+             run a JDK for {}",
+            process.pid(),
+            image.arch(),
+            Arch::NATIVE
+        );
+        let structs = Structs::read(&memory, |name| symbols.find(name)).with_context(foreign)?;
+
+        // The second Java thread starts after the heap, its pools and the counters are made.
+        if memory.number(structs.field("Threads::_number_of_threads")?, 4)? < 2 {
+            return Ok(Opened::Starting);
+        }
+        if !symbols.has_internal {
+            add_debug_symbols(&mut symbols, process, libjvm);
+        }
+        let flags = Flags::read(&memory, &structs)?;
+        let (jdk, version) = read_version(&memory, &structs)?;
+        Ok(Opened::Running(Box::new(Self {
+            perfdata: PerfData::read(&memory, &structs)?,
+            collector: Collector::chosen(&flags, jdk),
+            memory,
+            image,
+            symbols,
+            structs,
+            flags,
+            jdk,
+            version,
+        })))
+    }
+
+    /// The main class, or the jar's file name.
+    pub fn main(&self) -> Option<Name> {
+        let command =
+            self.memory.string(self.static_word("Arguments::_java_command").ok()?).ok()?;
+        // With -jar the command starts with the class path, which may hold spaces.
+        let class_path = self.perfdata.address("java.property.java.class.path");
+        let jar = class_path.and_then(|address| self.memory.string(address).ok()).filter(|path| {
+            command
+                .strip_prefix(&**path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        });
+        let first = jar.as_deref().or(command.split(' ').next())?;
+        let main = if jar.is_some() || first.ends_with(".jar") {
+            first.rsplit('/').next()?
+        } else {
+            first
+        };
+        // A launcher of its own can put anything first, such as an option with a secret.
+        let is_name = !main.is_empty() && !main.starts_with('-') && !main.contains(['=', ':']);
+        is_name.then(|| main.into())
+    }
+
+    pub(super) fn static_word(&self, names: &str) -> Result<u64> {
+        self.memory.word(self.structs.field(names)?)
+    }
+
+    /// The address of a field of `object`.
+    pub(super) fn member(&self, object: u64, names: &str) -> Result<u64> {
+        Ok(object.wrapping_add(self.structs.field(names)?))
+    }
+
+    /// The object that a pointer field of `object` names now.
+    pub(super) fn follow(&self, object: u64, names: &str) -> Result<u64> {
+        self.memory.word(self.member(object, names)?)
+    }
+
+    /// A field of `object`, to be read later.
+    pub(super) fn word(&self, object: u64, names: &str) -> Result<Formula> {
+        self.member(object, names).map(Formula::word)
+    }
+
+    /// The address of the first of these mangled names, or starts of names, that libjvm has.
+    pub(super) fn symbol(&self, names: &str) -> Result<u64> {
+        names.split('|').find_map(|name| self.symbols.find(name)).with_context(|| {
+            if self.symbols.has_internal {
+                format!("this libjvm has no symbol {names}")
+            } else {
+                "libjvm is stripped; install the JDK's debug symbols (such as openjdk-17-dbg)"
+                    .into()
+            }
+        })
+    }
+
+    /// What a getter returns for `argument`, to be read later.
+    pub(super) fn getter(&self, names: &str, argument: u64) -> Result<Formula> {
+        let value = getter::call(&self.memory, self.symbol(names)?, argument);
+        Ok(value.with_context(|| format!("cannot follow this build's code for {names}"))?.formula)
+    }
+
+    /// The pointers in the `GrowableArray` that the word at `pointer` names.
+    pub(super) fn short_list(&self, pointer: u64) -> Result<Vec<u64>> {
+        let list = self.memory.word(pointer)?;
+        let length = self.member(list, "GrowableArrayBase::_len|GenericGrowableArray::_len")?;
+        let length = self.memory.number(length, 4)?;
+        ensure!(length <= 32, "a short list in the JVM claims {length} entries");
+        let data = self.follow(list, "GrowableArray<int>::_data")?;
+        (0..length).map(|index| self.memory.field(data, 8 * index)).collect()
+    }
+}
+
+fn read_version(memory: &File, structs: &Structs) -> Result<(u64, Name)> {
+    let field = |name| structs.field(&format!("Abstract_VM_Version::{name}"));
+    let major = memory.number(field("_vm_major_version")?, 4)?;
+    if field("_vm_security_version").is_ok() {
+        let release = memory.string(memory.word(field("_s_vm_release")?)?)?;
+        return Ok((major, release.split(['+', '-']).next().unwrap_or_default().into()));
+    }
+    // Until JDK 9 HotSpot had its own numbers: 25.472 is JDK 8u472.
+    ensure!(major == 25, "this JVM is older than JDK 8, which is the oldest supported");
+    Ok((8, format!("8u{}", memory.number(field("_vm_minor_version")?, 4)?).into()))
+}
+
+/// Looks where JDK builds and distributions put a stripped library's symbols: first as the JVM
+/// sees the files, then on the agent's side, so that a container's image need not change.
+fn add_debug_symbols(symbols: &mut Symbols, process: &Process, libjvm: &Mapping) {
+    let id: String = symbols.build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect();
+    let Some((folder, rest)) = id.split_at_checked(2) else { return };
+    let by_id = PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug"));
+    let files = [
+        process.open_in_root(&libjvm.path.with_file_name("libjvm.debuginfo")).ok(),
+        process.open_in_root(&by_id).ok(),
+        File::open(&by_id).ok(),
+    ];
+    files.iter().flatten().find(|file| symbols.add_debug_file(file).is_ok());
+}

@@ -1,0 +1,123 @@
+//! Chooses where to probe one JVM, and names whatever that leaves unseen.
+
+mod allocation;
+mod collections;
+mod errors;
+mod generations;
+mod lifetimes;
+mod planner;
+mod pools;
+mod promotion;
+mod safepoints;
+mod samples;
+mod tiles;
+mod trouble;
+
+use super::{Assembler, Decoder, Jvm, Mapper, Profiler, Sampling};
+use anyhow::{Context, Result, anyhow};
+pub use errors::ErrorPlan;
+use model::{Figure, Kind, Vm};
+use planner::Planner;
+use probe::{Probe, Program};
+use std::collections::HashSet;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Usdt {
+    WherePresent,
+    Never,
+}
+
+pub struct Plan {
+    pub vm: Vm,
+    /// To be attached in this order. The probe at something's begin comes after those inside it
+    /// and at its end, so that whatever is seen to begin is seen whole.
+    pub probes: Vec<Probe>,
+    pub errors: Option<ErrorPlan>,
+    pub decoder: Decoder,
+    pub assembler: Assembler,
+}
+
+impl Plan {
+    /// Only the kinds of event that someone `wants` get probes.
+    pub fn new(jvm: &Jvm, wants: impl Fn(Kind) -> bool, usdt: Usdt) -> Result<Self> {
+        Ok(Self::profiled(jvm, wants, usdt, Sampling::default(), |_| Ok(()))?.0)
+    }
+
+    /// With what names the samples. `load` is asked for each program that a kernel may refuse.
+    pub fn profiled(
+        jvm: &Jvm,
+        wants: impl Fn(Kind) -> bool,
+        usdt: Usdt,
+        sampling: Sampling,
+        mut load: impl FnMut(Program) -> Result<()>,
+    ) -> Result<(Self, Option<Profiler>)> {
+        let vm = Vm {
+            main: jvm.main(),
+            jdk: jvm.version.clone(),
+            collector: jvm.collector.name().into(),
+            max_heap_bytes: jvm.flags.bytes("MaxHeapSize"),
+            ..Vm::default()
+        };
+        let mut planner =
+            Planner { jvm, usdt, vm, probes: Vec::new(), decoder: Decoder::default() };
+        pools::plan(&mut planner);
+        let mut profiler = samples::plan(&mut planner, &wants, sampling, &mut load);
+        let errors = wants(Kind::Trouble).then(|| {
+            planner.optional(Figure::OutOfMemoryErrors, |planner| {
+                let profiler = profiler.as_mut().map_err(|why| anyhow!("{why}"))?;
+                let errors = ErrorPlan::new(planner, profiler)?;
+                load(Program::OutOfMemory).map(|()| errors)
+            })
+        });
+        let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
+        if wants(Kind::Allocation) && !is_counted {
+            planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
+        }
+        if wants(Kind::Ages) {
+            planner.optional(Figure::Ages, lifetimes::ages);
+        }
+        if wants(Kind::Trouble) {
+            trouble::plan(&mut planner);
+        }
+        if wants(Kind::Promotion) {
+            promotion::plan(&mut planner);
+        }
+        if wants(Kind::Cycle) {
+            generations::plan(&mut planner);
+        }
+        let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion) || wants(Kind::Trouble);
+        if wants_pauses || wants(Kind::Cycle) {
+            collections::plan(&mut planner, wants_pauses, wants(Kind::Cycle));
+        }
+        if wants_pauses {
+            safepoints::plan(&mut planner).context("no USDT probes and no symbols to attach to")?;
+        }
+
+        Ok((Self::of(planner, errors.flatten(), Assembler::new(jvm.collector)), profiler.ok()))
+    }
+
+    /// Adds the probes for frames of the heap. They do next to nothing until they are told to scan.
+    pub fn mapped(
+        self,
+        jvm: &Jvm,
+        usdt: Usdt,
+        load: impl FnOnce(Program) -> Result<()>,
+    ) -> (Self, Option<Mapper>) {
+        let Self { vm, probes, errors, decoder, assembler } = self;
+        let mut planner = Planner { jvm, usdt, vm, probes, decoder };
+        let mapper = tiles::plan(&mut planner, load);
+        (Self::of(planner, errors, assembler), mapper)
+    }
+
+    fn of(
+        Planner { mut vm, probes, decoder, .. }: Planner,
+        errors: Option<ErrorPlan>,
+        assembler: Assembler,
+    ) -> Self {
+        let mut named = HashSet::new();
+        let names = probes.iter().rev().chain(errors.iter().flat_map(|it| &it.probes));
+        let names = names.map(|probe| &probe.name);
+        vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
+        Self { vm, probes, errors, decoder, assembler }
+    }
+}

@@ -1,0 +1,121 @@
+//! Makes the kernel's samples of `OutOfMemoryError`s into ones with a kind and a line.
+
+use super::{Remote, classes::Classes, shapes::Headers};
+use crate::{Jvm, java_threads::ThreadList, memory::Memory};
+use agent_ebpf::errors::{ErrorLayout, Threads};
+use anyhow::{Context, Result};
+use model::{Frame, OutOfMemory, Shortage, Stack, text::Name};
+use std::{mem, sync::Arc};
+
+/// In a second. Further ones are told apart only by their kind.
+const MAX_STACKS: usize = 16;
+const MAX_FRAMES: usize = 32;
+
+/// The start of the VM's table of the classes that it knows, in which this error comes early.
+const KNOWN_CLASSES: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|\
+    SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]";
+const MAX_KNOWN_CLASSES: u64 = 64;
+
+/// Below `Object`, `Throwable`, `Error` and `VirtualMachineError`.
+const DEPTH: u64 = 4;
+
+/// In the order in which they were first met, each with its stack's id.
+#[derive(Default)]
+pub struct Errors(Vec<(u64, OutOfMemory)>);
+
+/// Where an error comes from.
+pub enum Origin {
+    /// With its message.
+    Vm(Option<Name>),
+    /// With its class.
+    Constructor(Option<Name>),
+}
+
+pub fn layout(jvm: &Jvm, classes: &mut Classes) -> Result<ErrorLayout> {
+    let field = |names| jvm.structs.field(names);
+    let table = field(KNOWN_CLASSES)?;
+    let mut known = (0..MAX_KNOWN_CLASSES).filter_map(|at| jvm.memory.field(table, 8 * at).ok());
+    let class = known.find(|&class| {
+        let name = classes.current_class(Remote(&jvm.memory), class);
+        name.as_deref() == Some("java.lang.OutOfMemoryError")
+    });
+    Ok(ErrorLayout {
+        header: Headers::new(jvm)?.class_bits(),
+        class: class.context("the JVM's class for them cannot be found")?,
+        ancestor: field("Klass::_primary_supers[0]")?.wrapping_add(8 * DEPTH),
+        threads: match ThreadList::new(jvm)? {
+            ThreadList::Array { list, length, threads } => {
+                Threads { root: list, length, entries: threads, next: 0 }
+            }
+            ThreadList::Linked { first, next } => {
+                Threads { root: first, next, ..Threads::default() }
+            }
+        },
+        stack_base: field("Thread::_stack_base|JavaThread::_stack_base")?,
+        stack_size: field("Thread::_stack_size|JavaThread::_stack_size")?,
+    })
+}
+
+impl Errors {
+    pub fn add(&mut self, origin: Origin, stack: &Stack, thread: Name) {
+        let (kind, frames) = match &origin {
+            Origin::Vm(message) => (by_message(message.as_deref()), &stack.frames[..]),
+            Origin::Constructor(class) => {
+                let class = class.as_deref().unwrap_or_default();
+                let making = stack.frames.iter().take_while(|frame| is_making(frame, class));
+                let frames = &stack.frames[making.count()..];
+                let Some(kind) = by_maker(class, frames) else { return };
+                (kind, frames)
+            }
+        };
+        let find = |id| self.0.iter().position(|it| (it.0, it.1.kind) == (id, kind));
+        let has_room = self.0.len() < MAX_STACKS || find(stack.id).is_some();
+        let (id, frames) = if has_room { (stack.id, frames) } else { (0, &[][..]) };
+        if let Some(known) = find(id) {
+            return self.0[known].1.count += 1;
+        }
+        let name = |frame: &Arc<Frame>| Name::from(frame.to_string());
+        let site = Stack::new(frames.into()).own_frame().map(name);
+        let stack = frames.iter().take(MAX_FRAMES).map(name).collect();
+        self.0.push((id, OutOfMemory { kind, count: 1, site, thread, stack }));
+    }
+
+    /// Those since the last call.
+    pub fn take(&mut self) -> impl Iterator<Item = OutOfMemory> + use<> {
+        mem::take(&mut self.0).into_iter().map(|(_, errors)| errors)
+    }
+}
+
+fn by_message(message: Option<&str>) -> Shortage {
+    match message.unwrap_or_default() {
+        "Java heap space" => Shortage::HeapSpace,
+        "GC overhead limit exceeded" => Shortage::GcOverhead,
+        "Metaspace" => Shortage::Metaspace,
+        "Compressed class space" => Shortage::ClassSpace,
+        "Requested array size exceeds VM limit" => Shortage::ArraySize,
+        _ => Shortage::Other,
+    }
+}
+
+/// The error's own message is the contents of an object, and so is not read.
+/// `None` for one that a class makes in advance, to have it ready.
+fn by_maker(class: &str, frames: &[Arc<Frame>]) -> Option<Shortage> {
+    let Some(maker) = frames.first().map(|frame| &frame.method) else {
+        return Some(Shortage::Other);
+    };
+    Some(match (maker.class.rsplit('.').next().unwrap_or_default(), &*maker.name) {
+        (_, "<clinit>") => return None,
+        _ if class.contains("DirectMemory") => Shortage::DirectBuffer,
+        ("Bits", "reserveMemory") => Shortage::DirectBuffer,
+        ("Thread", "start0") => Shortage::NativeThread,
+        ("Unsafe", "allocateMemory" | "reallocateMemory") => Shortage::NativeMemory,
+        (_, "hugeLength" | "hugeCapacity") => Shortage::ArraySize,
+        _ => Shortage::Other,
+    })
+}
+
+fn is_making(frame: &Frame, class: &str) -> bool {
+    let method = &frame.method;
+    let is_error = &*method.class == class || method.class.ends_with("Error");
+    &*method.class == "java.lang.Throwable" || is_error && &*method.name == "<init>"
+}

@@ -1,0 +1,104 @@
+//! Names the sampled threads, and tells what each is for.
+
+use super::{
+    Remote,
+    shapes::Headers,
+    thread_names::{ThreadNames, kernel_name},
+};
+use crate::{Jvm, java_threads::ThreadList, names, vm_threads::VmThreads};
+use agent_ebpf::{Peek, sample::SampleHeader, walk::StackLayout};
+use anyhow::Result;
+use model::{
+    ThreadRole,
+    text::{Name, printable},
+};
+use process::Process;
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+};
+
+const COMPILER_NAMES: &[&str] = &["C1 Compiler", "C2 Compiler", "JVMCI", "Sweeper thread"];
+
+pub struct Threads {
+    layout: StackLayout,
+    list: ThreadList,
+    heap_names: Option<ThreadNames>,
+    vm_threads: Option<VmThreads>,
+    compiler_class: Option<u64>,
+    /// These two are by thread id and the kernel's name, since the last refresh.
+    names: HashMap<(u32, [u8; 16]), Name>,
+    roles: HashMap<(u32, [u8; 16]), ThreadRole>,
+    /// For a VM that gives the kernel no names: the agent's id of each thread, by the VM's.
+    outer_ids: HashMap<u32, u32>,
+    may_list_tasks: bool,
+    listed: HashSet<u64>,
+}
+
+impl Threads {
+    pub fn new(jvm: &Jvm, layout: StackLayout, headers: Headers) -> Result<Self> {
+        Ok(Self {
+            layout,
+            list: ThreadList::new(jvm)?,
+            heap_names: ThreadNames::new(jvm, headers).ok(),
+            vm_threads: VmThreads::new(jvm).ok(),
+            compiler_class: names::vtable_pointer(jvm, "CompilerThread").ok(),
+            names: HashMap::new(),
+            roles: HashMap::new(),
+            outer_ids: HashMap::new(),
+            may_list_tasks: true,
+            listed: HashSet::new(),
+        })
+    }
+
+    /// Forgets names, which can change. Returns the id and address of each Java thread that is new.
+    pub fn refresh(&mut self, memory: Remote) -> Vec<(u32, u64)> {
+        self.names.clear();
+        self.roles.clear();
+        self.may_list_tasks = true;
+        let Ok(threads) = self.list.read(memory.0) else { return Vec::new() };
+        let before = mem::replace(&mut self.listed, threads.into_iter().collect());
+        let new = self.listed.difference(&before);
+        new.filter_map(|&thread| Some((self.layout.thread_id(&memory, thread)?, thread))).collect()
+    }
+
+    pub fn name(&mut self, memory: Remote, sample: &SampleHeader) -> Name {
+        let name = self.names.entry((sample.thread_id, sample.thread_name)).or_insert_with(|| {
+            let name = self.heap_names.as_ref().and_then(|names| names.name(memory, sample.thread));
+            // The thread may have ended, and another taken its place.
+            let is_same = self.layout.thread_id(&memory, sample.thread) == Some(sample.thread_id);
+            name.filter(|_| is_same)
+                .unwrap_or_else(|| kernel_name(&sample.thread_name, sample.thread_id))
+        });
+        name.clone()
+    }
+
+    pub fn role(&mut self, memory: Remote, process: &Process, sample: &SampleHeader) -> ThreadRole {
+        let name = printable(&sample.thread_name);
+        let Some(vm_threads) = &self.vm_threads else {
+            return if sample.thread == 0 { ThreadRole::Other } else { ThreadRole::Application };
+        };
+        if COMPILER_NAMES.iter().any(|start| name.starts_with(start)) {
+            return ThreadRole::Compiler;
+        }
+        if sample.thread != 0 {
+            let is_compiler = !vm_threads.have_names()
+                && self
+                    .compiler_class
+                    .is_some_and(|class| memory.peek(sample.thread) == Some(class));
+            return if is_compiler { ThreadRole::Compiler } else { ThreadRole::Application };
+        }
+        if !vm_threads.have_names()
+            && !self.outer_ids.contains_key(&sample.thread_id)
+            && mem::take(&mut self.may_list_tasks)
+        {
+            self.outer_ids =
+                process.thread_ids().filter_map(|id| Some((process.inner_id(id)?, id))).collect();
+        }
+        let outer_id = self.outer_ids.get(&sample.thread_id).copied();
+        let role = self.roles.entry((sample.thread_id, sample.thread_name));
+        *role.or_insert_with(|| {
+            vm_threads.role(&name, outer_id, memory.0).unwrap_or(ThreadRole::Other)
+        })
+    }
+}

@@ -1,0 +1,220 @@
+//! Turns a probe's raw values into what the hit means.
+
+use super::{
+    collector::pool_role,
+    formula::read_word,
+    heap::PoolLayout,
+    memory::Memory,
+    names::Table,
+    promotion::Count,
+    snapshot::{Snapshot, SnapshotLayout, real_cause},
+};
+use agent_ebpf::Operand;
+use model::{CycleKind, Pool, Usage, text::Name};
+use probe::{Hit, Image};
+
+/// The most names of pools and operations that one JVM may bring, which bounds metric series too.
+const MAX_NAMES: usize = 256;
+
+/// Stands where a hit's layout has room for a value that this JVM does not keep.
+pub const ABSENT: Operand = Operand::constant(u64::MAX);
+
+/// A place in the VM where a probe sits. The comments list the values fetched there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Point {
+    /// The total time to safepoint so far; the operation's vtable.
+    SafepointBegin,
+    /// Nothing.
+    Synchronized,
+    /// The total time to safepoint so far; the origin of the VM's clock, and by that clock the
+    /// begin, the synchronisation and the end.
+    SafepointEnd,
+    /// The operation's name, or its vtable; a snapshot.
+    OperationBegin,
+    /// A snapshot.
+    OperationEnd,
+    /// Nothing.
+    GcBegin,
+    GcEnd,
+    /// The manager; a snapshot.
+    ManagerBegin,
+    /// The manager and the cause; a snapshot.
+    ManagerEnd,
+    /// Once G1 has booked the regions that threads were filling: the heap in use; a snapshot.
+    RegionsRetired,
+    /// The manager's name, the pool's name, used and committed bytes; a snapshot, if no manager's probe takes one.
+    PoolBefore,
+    PoolAfter,
+    /// Of a cycle that no manager books. A snapshot, unless the cycle only marks.
+    CycleBegin,
+    CycleEnd,
+    /// Before one of Shenandoah's cycles: the vtable of its generation, of the young and of the old.
+    GenerationChosen,
+    /// Nothing. The cycle in progress gives up, and collects the whole heap.
+    CycleTurnedFull,
+    /// Any of G1's workers may hit it.
+    Moved(Count),
+    /// The words of each age, from 1.
+    Ages,
+    /// Nothing. Each worker that failed may hit it.
+    EvacuationFailed,
+    /// The sort of wait, and the sort that is an allocation stall; its begin and end in nanoseconds.
+    WaitEnded,
+}
+
+#[derive(Debug)]
+pub enum Signal {
+    SafepointBegin { sync_total_ns: Option<u64>, operation: Option<Name> },
+    Synchronized,
+    SafepointEnd(OwnTimes),
+    OperationBegin { name: Option<Name>, heap: Snapshot },
+    OperationEnd { heap: Snapshot },
+    GcBegin,
+    GcEnd,
+    ManagerBegin { manager: Name, heap: Snapshot },
+    ManagerEnd { manager: Name, heap: Snapshot },
+    RegionsRetired { heap: Snapshot },
+    PoolBefore { manager: Name, pool: Pool, heap: Snapshot },
+    PoolAfter { pool: Pool, heap: Snapshot },
+    CycleBegin { heap: Snapshot },
+    CycleEnd { heap: Snapshot },
+    NextCycle(CycleKind),
+    CycleTurnedFull,
+    Moved(Count, u64),
+    Ages { bytes: Vec<u64> },
+    EvacuationFailed,
+    AllocationStall { duration_ns: u64 },
+}
+
+/// What the VM itself noted of a safepoint, as far as this JDK and build let it be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OwnTimes {
+    pub sync_total_ns: Option<u64>,
+    pub begin_ns: Option<u64>,
+    pub synchronized_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    /// By probe number; `None` for a probe that only counts.
+    pub(super) points: Vec<Option<Point>>,
+    pub(super) snapshot: SnapshotLayout,
+    pub(super) sampled_pools: Vec<PoolLayout>,
+    pub(super) ticks_per_second: u64,
+    pub(super) managers: Table,
+    pub(super) causes: Table,
+    /// Operations by vtable, and string constants by address as they turn up.
+    pub(super) names: Table,
+    /// No later hit of a safepoint will name its operation.
+    pub(super) is_named_at_begin: bool,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, hit: &Hit, image: &Image) -> Option<Signal> {
+        let value = |index: usize| hit.values.get(index)?.filter(|&it| it != ABSENT.constant);
+        let rest = |from: usize| hit.values.get(from..).unwrap_or_default();
+        Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
+            Point::SafepointBegin => Signal::SafepointBegin {
+                sync_total_ns: self.nanoseconds(value(0)),
+                operation: value(1).and_then(|vtable| {
+                    let unknown = || self.is_named_at_begin.then(|| "unknown".into());
+                    self.names.get(&vtable).cloned().or_else(unknown)
+                }),
+            },
+            Point::Synchronized => Signal::Synchronized,
+            Point::SafepointEnd => {
+                let time = |index| value(1)?.checked_add(value(index)?);
+                Signal::SafepointEnd(OwnTimes {
+                    sync_total_ns: self.nanoseconds(value(0)),
+                    begin_ns: time(2),
+                    synchronized_ns: time(3),
+                    end_ns: time(4),
+                })
+            }
+            Point::OperationBegin => Signal::OperationBegin {
+                name: self.name(value(0), image),
+                heap: self.snapshot.decode(rest(1)),
+            },
+            Point::OperationEnd => Signal::OperationEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::GcBegin => Signal::GcBegin,
+            Point::GcEnd => Signal::GcEnd,
+            Point::ManagerBegin => Signal::ManagerBegin {
+                manager: self.managers.get(&value(0)?)?.clone(),
+                heap: self.snapshot.decode(rest(1)),
+            },
+            Point::ManagerEnd => {
+                let mut heap = self.snapshot.decode(rest(2));
+                if let Some(cause) = value(1).and_then(|cause| self.causes.get(&cause)) {
+                    heap.cause = real_cause(cause.clone());
+                }
+                let manager = self.managers.get(&value(0)?)?.clone();
+                Signal::ManagerEnd { manager, heap }
+            }
+            Point::RegionsRetired => {
+                let mut heap = self.snapshot.decode(rest(1));
+                heap.fit_eden_to(value(0)?);
+                Signal::RegionsRetired { heap }
+            }
+            Point::PoolBefore => Signal::PoolBefore {
+                manager: self.name(value(0), image)?,
+                pool: self.pool(hit, image)?,
+                heap: self.snapshot.decode(rest(4)),
+            },
+            Point::PoolAfter => Signal::PoolAfter {
+                pool: self.pool(hit, image)?,
+                heap: self.snapshot.decode(rest(4)),
+            },
+            Point::CycleBegin => Signal::CycleBegin { heap: self.snapshot.decode(rest(0)) },
+            Point::CycleEnd => Signal::CycleEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::GenerationChosen => Signal::NextCycle(match Some(value(0)?) {
+                class if class == value(1) => CycleKind::Minor,
+                // The young cycles that follow evacuate the old regions that it picks.
+                class if class == value(2) => CycleKind::Mark,
+                _ => CycleKind::Major,
+            }),
+            Point::CycleTurnedFull => Signal::CycleTurnedFull,
+            Point::Moved(count) => Signal::Moved(count, count.bytes(hit.values)?),
+            Point::Ages => Signal::Ages {
+                bytes: hit
+                    .values
+                    .iter()
+                    .map(|&words| words?.checked_mul(8))
+                    .collect::<Option<_>>()?,
+            },
+            Point::EvacuationFailed => Signal::EvacuationFailed,
+            Point::WaitEnded if value(0)? != value(1)? => return None,
+            Point::WaitEnded => {
+                Signal::AllocationStall { duration_ns: value(3)?.checked_sub(value(2)?)? }
+            }
+        })
+    }
+
+    /// The pools as they are now.
+    pub fn sample_pools(&self, memory: &impl Memory) -> Vec<Pool> {
+        self.sampled_pools
+            .iter()
+            .filter_map(|pool| pool.evaluate(|word| read_word(memory, word)))
+            .collect()
+    }
+
+    fn pool(&mut self, hit: &Hit, image: &Image) -> Option<Pool> {
+        let &[_, name, used, committed, ..] = hit.values else { return None };
+        let name = self.name(name, image)?;
+        let usage = Usage { used_bytes: used?, committed_bytes: committed? };
+        Some(Pool { role: pool_role(&name), name, usage, limit_bytes: None })
+    }
+
+    fn name(&mut self, address: Option<u64>, image: &Image) -> Option<Name> {
+        let address = address?;
+        if !self.names.contains_key(&address) && self.names.len() < MAX_NAMES {
+            self.names.insert(address, image.string(address)?);
+        }
+        self.names.get(&address).cloned()
+    }
+
+    fn nanoseconds(&self, ticks: Option<u64>) -> Option<u64> {
+        let ns = (u128::from(ticks?) * 1_000_000_000).checked_div(self.ticks_per_second.into())?;
+        ns.try_into().ok()
+    }
+}

@@ -1,0 +1,84 @@
+//! vmStructs: the VM's own table of field offsets, static addresses and type sizes.
+
+use super::memory::Memory;
+use anyhow::{Context, Result, bail};
+use model::text::Name;
+use std::collections::HashMap;
+
+/// A real table has about a thousand entries.
+const MAX_ENTRIES: u64 = 8192;
+
+pub struct Structs {
+    /// By `Type::field`: an offset, or the address of a static.
+    fields: HashMap<String, u64>,
+    sizes: HashMap<Name, u64>,
+}
+
+impl Structs {
+    /// `symbol` gives the address of one of libjvm's exported symbols.
+    pub fn read(memory: &impl Memory, symbol: impl Fn(&str) -> Option<u64>) -> Result<Self> {
+        let exported = |name: &str| {
+            let address = symbol(&format!("gHotSpotVM{name}"));
+            memory.word(address.with_context(|| format!("libjvm lacks gHotSpotVM{name}"))?)
+        };
+        // An entry with no type name ends a table.
+        let entries = |kind: &str| {
+            let first = exported(&format!("{kind}s"))?;
+            let stride = exported(&format!("{kind}EntryArrayStride"))?;
+            let type_name = exported(&format!("{kind}EntryTypeNameOffset"))?;
+            let mut entries = Vec::new();
+            for entry in
+                (0..MAX_ENTRIES).map(|index| first.wrapping_add(stride.wrapping_mul(index)))
+            {
+                match memory.field(entry, type_name)? {
+                    0 => return Ok(entries),
+                    name => entries.push((memory.string(name)?, entry)),
+                }
+            }
+            bail!("the vmStructs table does not end within {MAX_ENTRIES} entries")
+        };
+
+        let field_name = exported("StructEntryFieldNameOffset")?;
+        let is_static = exported("StructEntryIsStaticOffset")?;
+        let offset = exported("StructEntryOffsetOffset")?;
+        let address = exported("StructEntryAddressOffset")?;
+        let mut fields = HashMap::new();
+        for (owner, entry) in entries("Struct")? {
+            let field = memory.string(memory.field(entry, field_name)?)?;
+            let is_static = memory.number(entry.wrapping_add(is_static), 4)? != 0;
+            let value = memory.field(entry, if is_static { address } else { offset })?;
+            fields.insert(format!("{owner}::{field}"), value);
+        }
+
+        let size = exported("TypeEntrySizeOffset")?;
+        let sizes = entries("Type")?.into_iter();
+        let sizes = sizes.map(|(name, entry)| Ok((name, memory.field(entry, size)?)));
+        Ok(Self { fields, sizes: sizes.collect::<Result<_>>()? })
+    }
+
+    /// A field's offset, or a static's address. Fields are renamed and moved between JDKs, so
+    /// `names` may list several, as in `Space::_end|ContiguousSpace::_end`; the first found wins.
+    pub fn field(&self, names: &str) -> Result<u64> {
+        let found = names.split('|').find_map(|name| self.fields.get(name).copied());
+        found.with_context(|| format!("this JVM's vmStructs lacks {names}"))
+    }
+
+    pub fn size_of(&self, names: &str) -> Result<u64> {
+        let found = names.split('|').find_map(|name| self.sizes.get(name).copied());
+        found.with_context(|| format!("this JVM's vmStructs lacks {names}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_never_ends_is_refused() {
+        // Every offset and stride reads as 0, so the one entry at 16 repeats for ever.
+        let memory = [0, 16, 24, u64::from(b'x')].map(u64::to_le_bytes).concat();
+        let symbol = |name: &str| Some(if name == "gHotSpotVMStructs" { 8 } else { 0 });
+        let error = Structs::read(&&memory[..], symbol).err().unwrap();
+        assert!(error.to_string().contains("does not end"), "{error}");
+    }
+}

@@ -1,0 +1,182 @@
+//! Puts the rules to a JVM as its events come, and keeps all that they have ever found.
+
+use super::{
+    Checked, Diagnosis, Finding,
+    FindingKind::{self, *},
+    Findings, Rule, Subject, Unchecked, exhaustion, explicit, full_heap, growth, humongous, kernel,
+    metaspace,
+    news::News,
+    occupancy::Occupancy,
+    out_of_memory, promotion, safepoints, thrashing,
+};
+use crate::Suspect;
+use jiff::{SignedDuration, Timestamp};
+use model::{Event, Trouble, Vm, What};
+use std::cmp::Reverse;
+
+/// By the events' own times, so that a replay comes to the same findings.
+const REVIEW_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+
+/// What a full heap brings about.
+const SYMPTOMS: [FindingKind; 6] = [
+    OutOfMemory,
+    GcThrashing,
+    HumongousAllocation,
+    PrematurePromotion,
+    EvacuationFailure,
+    AllocationStall,
+];
+
+/// What the events have shown so far.
+pub struct Evidence {
+    /// Among findings that are equally grave, causes come before their symptoms.
+    cases: Vec<Case>,
+    heap: Occupancy,
+    reviewed: Timestamp,
+    news: News,
+}
+
+struct Case {
+    kind: FindingKind,
+    rule: Box<dyn Rule>,
+    last_sign: Option<Timestamp>,
+    verdict: Verdict,
+}
+
+enum Verdict {
+    /// It cannot happen under this collector.
+    Impossible,
+    Absent,
+    Unchecked(String),
+    Found(Finding),
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        let cases = vec![
+            Case::new::<full_heap::FullHeap>(HeapFull),
+            Case::new::<growth::Growth>(GrowingLiveSet),
+            Case::new::<metaspace::Metaspace>(MetaspacePressure),
+            Case::new::<out_of_memory::Errors>(OutOfMemory),
+            Case::new::<kernel::Throttling>(CpuThrottling),
+            Case::new::<kernel::PageFaults>(PageFaults),
+            Case::new::<explicit::Explicit>(ExplicitGc),
+            Case::new::<humongous::Humongous>(HumongousAllocation),
+            Case::new::<promotion::Promotion>(PrematurePromotion),
+            Case::new::<thrashing::Thrashing>(GcThrashing),
+            Case::new::<exhaustion::FailedEvacuations>(EvacuationFailure),
+            Case::new::<exhaustion::Stalls>(AllocationStall),
+            Case::new::<safepoints::SlowSafepoints>(LongTimeToSafepoint),
+        ];
+        Self { cases, heap: Occupancy::default(), reviewed: Timestamp::MIN, news: News::default() }
+    }
+}
+
+impl Evidence {
+    /// The other figures are as of this event.
+    pub fn add(&mut self, event: &Event, vm: &Vm, observed_ns: u64, suspects: &[Suspect]) {
+        self.heap.add(event, vm);
+        for case in &mut self.cases {
+            if case.rule.add(event) {
+                case.last_sign = case.last_sign.max(Some(event.time));
+            }
+        }
+        let is_due = match event.what {
+            // No suspect is ever listed ahead of its finding, and the JVM may be about to end.
+            What::Lifetimes(_) | What::Trouble(Trouble::OutOfMemory(_)) => true,
+            What::Attached(_) | What::Detached { .. } => true,
+            // These bear the time of their begin.
+            What::Pause(_) | What::Cycle(_) | What::Heap(_) => {
+                event.time.duration_since(self.reviewed) >= REVIEW_INTERVAL
+            }
+            _ => event.time.duration_since(self.reviewed).abs() >= REVIEW_INTERVAL,
+        };
+        if is_due {
+            self.reviewed = event.time;
+            let jvm = Subject::new(vm, event.time, observed_ns, suspects, &self.heap);
+            self.cases.iter_mut().for_each(|case| case.review(&jvm));
+            self.trace_to_causes();
+            for case in &self.cases {
+                if let Verdict::Found(finding) = &case.verdict {
+                    self.news.note(finding);
+                }
+            }
+        }
+    }
+
+    /// Each finding as it was when it began, became graver or ended, since the last call.
+    pub fn take_news(&mut self) -> Vec<Finding> {
+        self.news.take()
+    }
+
+    pub fn findings(&self) -> Findings {
+        let mut all = Findings::default();
+        for &Case { kind, ref verdict, .. } in &self.cases {
+            match verdict {
+                Verdict::Impossible => {}
+                Verdict::Absent => all.checked.push(Checked { kind, name: kind.name() }),
+                Verdict::Unchecked(reason) => {
+                    all.unchecked.push(Unchecked { kind, reason: reason.clone() })
+                }
+                Verdict::Found(finding) => all.findings.push(finding.clone()),
+            }
+        }
+        all.findings.sort_by_key(|finding| Reverse((finding.is_active, finding.severity)));
+        all
+    }
+
+    /// A cause is as grave as the worst that it brings about, and so ranks above that.
+    fn trace_to_causes(&mut self) {
+        let worst = SYMPTOMS.into_iter().filter_map(|kind| Some(self.active(kind)?.severity)).max();
+        let leak = self.active(GrowingLiveSet).and_then(|it| it.site.clone());
+        let Some(full) = self.active(HeapFull) else { return };
+        full.severity = worst.map_or(full.severity, |worst| worst.max(full.severity));
+        full.evidence.extend(leak.iter().map(|site| format!("What kept growing is from {site}.")));
+        full.site = leak;
+        let severity = full.severity;
+        if let Some(growth) = self.active(GrowingLiveSet) {
+            growth.severity = growth.severity.max(severity);
+        }
+    }
+
+    fn active(&mut self, kind: FindingKind) -> Option<&mut Finding> {
+        match &mut self.cases.iter_mut().find(|case| case.kind == kind)?.verdict {
+            Verdict::Found(finding) if finding.is_active => Some(finding),
+            _ => None,
+        }
+    }
+}
+
+impl Case {
+    fn new<R: Rule + Default + 'static>(kind: FindingKind) -> Self {
+        Self { kind, rule: Box::<R>::default(), last_sign: None, verdict: Verdict::Impossible }
+    }
+
+    fn review(&mut self, jvm: &Subject) {
+        let recent = self.last_sign.filter(|&sign| jvm.is_recent(sign));
+        let diagnosis = recent.and_then(|sign| Some((sign, self.rule.diagnose(jvm)?)));
+        self.verdict = match (diagnosis, &mut self.verdict) {
+            (Some((last_seen, Diagnosis { severity, title, evidence, advice, site })), before) => {
+                let first_seen = match before {
+                    Verdict::Found(before) => before.first_seen,
+                    _ => last_seen,
+                };
+                let (kind, is_active) = (self.kind, true);
+                Verdict::Found(Finding {
+                    kind,
+                    severity,
+                    title,
+                    evidence,
+                    advice,
+                    site,
+                    first_seen,
+                    last_seen,
+                    is_active,
+                })
+            }
+            (None, Verdict::Found(finding)) => return finding.is_active = false,
+            (None, _) if !jvm.can_have(self.kind) => Verdict::Impossible,
+            (None, _) => self.rule.unchecked(jvm).map_or(Verdict::Absent, Verdict::Unchecked),
+        };
+    }
+}

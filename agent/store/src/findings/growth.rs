@@ -1,0 +1,191 @@
+//! Live data that keeps growing.
+
+use super::{
+    Diagnosis, Rule, Severity,
+    subject::Subject,
+    words::{SECOND, between, percent, say, say_if, sentences, size, time},
+};
+use crate::Suspect;
+use jiff::Timestamp;
+use model::{CollectionKind, CycleKind, Event, Figure, Method, PoolChange, Role, Usage, What};
+
+const LEAST_NS: u64 = 10 * SECOND;
+const LEAST_POINTS: usize = 12;
+const MAX_POINTS: usize = 128;
+
+/// The heap in use after collections that reach its old objects.
+#[derive(Default)]
+pub struct Growth {
+    /// Each is the lowest of `2^halvings` collections, except that the last may have had fewer.
+    floors: Vec<Floor>,
+    halvings: u32,
+    collections: u64,
+    /// The latest, and its time.
+    found: Option<(Diagnosis, Timestamp)>,
+}
+
+#[derive(Clone, Copy)]
+struct Floor {
+    time: Timestamp,
+    bytes: u64,
+}
+
+impl Growth {
+    fn add_floor(&mut self, time: Timestamp, pools: &[PoolChange]) {
+        let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
+        let floor = Floor { time, bytes: heap.map(|pool| pool.after).sum::<Usage>().used_bytes };
+        if floor.bytes == 0 {
+            return;
+        }
+        if self.collections.trailing_zeros() >= self.halvings {
+            if self.floors.len() == MAX_POINTS {
+                self.floors = self.floors.chunks(2).filter_map(lowest).collect();
+                self.halvings += 1;
+            }
+            self.floors.push(floor);
+        } else if let Some(last) = self.floors.last_mut().filter(|last| floor.bytes < last.bytes) {
+            *last = floor;
+        }
+        self.collections += 1;
+    }
+
+    /// Growth may have begun at any time, so ever shorter ends of the series are tried.
+    fn rise(&self, limit: u64) -> Option<(Floor, Floor)> {
+        let lengths = (0..4).map(|halvings| self.floors.len() >> halvings);
+        lengths.filter(|&length| length >= LEAST_POINTS).find_map(|length| {
+            // Garbage that a collection leaves only ever adds, so the lowest reading is the truest.
+            let quarters = self.floors.rchunks(length / 4).take(4).rev().filter_map(lowest);
+            let lows = Vec::from_iter(quarters);
+            let (first, last) = (*lows.first()?, *lows.last()?);
+            let risen = last.bytes.saturating_sub(first.bytes);
+            let is_steady =
+                lows.windows(2).all(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) > risen / 6);
+            (is_steady && risen >= limit / 10 && between(first.time, last.time) >= LEAST_NS)
+                .then_some((first, last))
+        })
+    }
+
+    fn judge(&self, jvm: &Subject) -> Option<Diagnosis> {
+        let limit = jvm.max_heap_bytes();
+        let rise = self.rise(limit);
+        let large = jvm.suspects.iter().find(|it| is_large(it, limit));
+        let suspect = large.or(jvm.suspects.first());
+        let is_small = rise.is_none() && large.is_none();
+        let is_certain = rise.is_some() || suspect?.is_confirmed && !is_small;
+        let live_bytes =
+            rise.map_or(0, |(_, last)| last.bytes).max(suspect.map_or(0, |it| it.live_bytes));
+        Some(Diagnosis {
+            severity: match is_certain && live_bytes >= limit - limit / 4 {
+                true => Severity::Critical,
+                false => Severity::Warning,
+            },
+            title: match is_certain {
+                true => "The live data keeps growing, as it does in a leak.".into(),
+                false if is_small => "One line's live data seems to keep growing, though it is small so far.".into(),
+                false => "The live data seems to keep growing, as it does in a leak.".into(),
+            },
+            evidence: sentences([
+                rise.map(|(first, last)| {
+                    format!(
+                        "What collections leave in the heap rose steadily from {} to {} in {}, \
+                         and is {} of its limit.",
+                        size(first.bytes),
+                        size(last.bytes),
+                        time(between(first.time, last.time)),
+                        percent(last.bytes, limit)
+                    )
+                }),
+                suspect.map(|suspect| {
+                    format!(
+                        "An estimated {} of {} from {} is live, and has grown by {} a second for {}.",
+                        size(suspect.live_bytes),
+                        suspect.site.class,
+                        site(suspect),
+                        size(suspect.growth_bytes_per_second),
+                        time(suspect.growing_for_ns)
+                    )
+                }),
+                suspect.map(|suspect| match suspect.is_confirmed {
+                    true => "A marking of the whole heap found these objects reachable.".into(),
+                    false => "No marking of the whole heap has reached these objects yet, so they \
+                              may be promoted garbage."
+                        .into(),
+                }),
+            ]),
+            advice: sentences([
+                say("Find what holds on to the objects: often a map, a list of listeners or a cache \
+                     with no bound. `jcmd PID GC.heap_dump FILE` shows it, but stops the JVM meanwhile."),
+                say("If this is a cache that is still filling, check that its bound fits in -Xmx."),
+            ]),
+            site: suspect.map(site),
+        })
+    }
+}
+
+impl Rule for Growth {
+    fn add(&mut self, event: &Event) -> bool {
+        match &event.what {
+            What::Pause(pause)
+                if matches!(pause.kind, Some(CollectionKind::Full | CollectionKind::Mixed)) =>
+            {
+                self.add_floor(event.time, &pause.pools)
+            }
+            What::Cycle(cycle) if cycle.kind == CycleKind::Major => {
+                self.add_floor(event.time, &cycle.pools)
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
+        let latest = self.judge(jvm);
+        // A leak that has filled the heap can grow no further, but is as much a leak as before.
+        let earlier = self.found.take().filter(|&(_, time)| jvm.is_recent(time));
+        let is_full = jvm.heap.is_full(jvm.vm);
+        let diagnosis = match (latest, &earlier) {
+            (Some(latest), Some((it, _)))
+                if is_full && latest.site.is_none() && it.site.is_some() =>
+            {
+                it.clone()
+            }
+            (Some(latest), _) => latest,
+            (None, Some((it, _))) if is_full => it.clone(),
+            (None, _) => {
+                self.found = earlier;
+                return None;
+            }
+        };
+        self.found = Some((diagnosis.clone(), jvm.now));
+        Some(diagnosis)
+    }
+
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        let cycles = jvm.lacks(&[Figure::Cycles]).filter(|_| jvm.is_concurrent());
+        let has_lifetimes = jvm.vm.estimated.contains_key(&Figure::Sites)
+            && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
+        let full =
+            "the heap is full, and what filled it came before the attach or too fast to follow";
+        let lacks = jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes);
+        lacks.or(say_if(jvm.heap.is_full(jvm.vm), full))
+    }
+}
+
+fn lowest(floors: &[Floor]) -> Option<Floor> {
+    floors.iter().copied().min_by_key(|floor| floor.bytes)
+}
+
+fn is_large(suspect: &Suspect, limit: u64) -> bool {
+    let grown = suspect.growth_bytes_per_second.saturating_mul(suspect.growing_for_ns / SECOND);
+    suspect.growing_for_ns >= LEAST_NS
+        && grown >= if suspect.is_confirmed { limit / 20 } else { limit / 10 }
+}
+
+/// A suspect's stack is text, in which a frame starts with its class.
+fn site(suspect: &Suspect) -> String {
+    let is_own = |frame: &&String| {
+        let method = Method::new(frame.as_str().into(), "".into(), "".into(), None, false);
+        !method.is_in_jdk() && !frame.starts_with('[')
+    };
+    suspect.stack.iter().find(is_own).cloned().unwrap_or_else(|| suspect.site.frame.to_string())
+}

@@ -1,0 +1,34 @@
+//! The agent as a whole. One binary, as each takes seconds to link.
+
+mod aarch64;
+mod access;
+mod allocation;
+mod budget;
+mod dashboards;
+mod discovery;
+mod endurance;
+mod estimates;
+mod findings;
+mod fleet;
+mod gcspy;
+mod image;
+mod install;
+mod javac;
+mod kubernetes;
+mod lifecycle;
+mod lifetimes;
+mod matrix;
+mod methods;
+mod outputs;
+mod page;
+mod parsers;
+mod probes;
+mod profiles;
+mod recording;
+mod refusals;
+mod sites;
+mod support;
+mod targets;
+mod tiles;
+mod top;
+mod untrusted;

@@ -1,0 +1,12 @@
+//! The agent is root, and the JVM's owner is not trusted. docs/untrusted.md has the limits.
+
+mod counters;
+mod debug_files;
+pub mod fake_elf;
+mod insides;
+mod libraries;
+mod metadata;
+mod naming;
+mod stand_in;
+mod structures;
+mod trial;
