@@ -47,8 +47,9 @@ pub fn test(jdk: u32, cargo_arguments: &[String]) -> Result<()> {
     cross::cargo("test", AARCH64)?
         .arg(format!("--config=target.{AARCH64}.runner = {runner}"))
         // Emulated and unoptimised, the agent would fall behind the JVM.
-        .arg("--config=profile.dev.package.agent.opt-level = 1")
-        .arg("--no-fail-fast")
+        .arg("--config=profile.dev.opt-level = 1")
+        .arg(r#"--config=profile.dev.package."*".opt-level = 0"#)
+        .args(["--package=agent", "--test=all"])
         .args(cargo_arguments)
         .run()
 }

@@ -1,6 +1,6 @@
 //! `cargo xtask endure`: the trials of docs/reliability.md, at full size.
 
-use crate::{build, cargo_test, run::Run};
+use crate::{build, test::Tests};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use std::path::PathBuf;
@@ -38,10 +38,7 @@ pub fn run(Options { trial, agent, scale }: Options) -> Result<()> {
     let agent = agent.canonicalize().with_context(|| format!("cannot find {agent:?}"))?;
     let module =
         trial.and_then(|it| it.to_possible_value()).map(|it| format!("{}::", it.get_name()));
-    cargo_test()?
-        .env("TEST_AGENT", agent)
-        .env("TEST_SCALE", scale.to_string())
-        .args(["--test", "endurance", "--", "--nocapture", "--test-threads=1"])
-        .args(module)
-        .run()
+    Tests::named(&format!("endurance::{}", module.unwrap_or_default())).run(|nextest| {
+        nextest.env("TEST_AGENT", agent).env("TEST_SCALE", scale.to_string()).arg("--no-capture")
+    })
 }

@@ -1,11 +1,18 @@
 //! The JDKs that the demo and the tests run.
 
-use crate::{conda::Package, debian};
+use crate::{
+    conda::Package,
+    debian,
+    run::{Run, workspace},
+    scratch_dir,
+};
 use anyhow::Result;
 use std::{
     collections::BTreeSet,
     env, fs,
+    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
+    process::Command,
 };
 
 const fn openjdk(name: &'static str, sha256: &'static str) -> Package {
@@ -44,6 +51,25 @@ pub fn for_tests() -> Result<Vec<PathBuf>> {
     }
     let fetched = [JDK_8, JDK_11, JDK_21, JDK_25];
     fetched.iter().map(fetch).chain(installed().into_iter().map(Ok)).collect()
+}
+
+/// The folder of agent/tests/java's classes. The oldest JDK builds them, so that all can run them.
+pub fn test_classes() -> Result<PathBuf> {
+    let (mut sources, mut hasher) = (BTreeSet::new(), DefaultHasher::new());
+    for source in workspace().join("agent/tests/java").read_dir()? {
+        sources.insert(source?.path());
+    }
+    for source in &sources {
+        fs::read(source)?.hash(&mut hasher);
+    }
+    let classes = scratch_dir("test-classes")?.join(format!("{:x}", hasher.finish()));
+    if !classes.exists() {
+        let partial = scratch_dir(&format!("test-classes/partial-{}", std::process::id()))?;
+        let mut javac = Command::new(fetch(&JDK_8)?.join("bin/javac"));
+        javac.args(["-encoding", "UTF-8", "-d"]).arg(&partial).args(sources).run()?;
+        fs::rename(partial, &classes)?;
+    }
+    Ok(classes)
 }
 
 fn fetch(package: &Package) -> Result<PathBuf> {

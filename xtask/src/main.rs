@@ -20,6 +20,7 @@ mod package;
 mod packages;
 mod pprof;
 mod run;
+mod test;
 mod toolchain;
 
 use anyhow::Result;
@@ -46,12 +47,10 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         agent_arguments: Vec<String>,
     },
-    /// Run all tests, on real JVMs through real probes
-    Test {
-        /// Passed on to `cargo test`, such as `--test targets`
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        cargo_arguments: Vec<String>,
-    },
+    /// Run the tests, on real JVMs through real probes
+    Test(test::Options),
+    /// Run what `test` leaves out: packages, clusters, emulated kernels and aarch64
+    TestExtended,
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
     /// Measure what the agent costs, beside JFR and bpftrace, and print the tables
@@ -63,7 +62,7 @@ enum Task {
         /// 11, 17, 21 or 25
         #[arg(long, default_value = "17")]
         jdk: u32,
-        /// Passed on to `cargo test`, such as `--test matrix`; with none, the unit tests run
+        /// Passed on to `cargo test`, such as `matrix::`; with none, the unit tests run
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         cargo_arguments: Vec<String>,
     },
@@ -97,15 +96,9 @@ fn main() -> Result<()> {
         Task::Build { release, target: None } => build(release).map(drop),
         Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
         Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
-        Task::Test { cargo_arguments } => {
-            if cargo_arguments.is_empty() {
-                cargo("test").arg("--package=bench").run()?;
-            }
-            let mut test = cargo_test()?;
-            package::trial::prepare(&mut test, &cargo_arguments)?;
-            test.args(cargo_arguments).run()
-        }
-        Task::Matrix => cargo_test()?.args(["--test", "matrix", "--", "--nocapture"]).run(),
+        Task::Test(options) => test::run(options),
+        Task::TestExtended => test::run_extended(),
+        Task::Matrix => test::Tests::named("matrix::").run(|nextest| nextest.arg("--no-capture")),
         Task::Bench(options) => bench::run(options),
         Task::Endure(options) => endure::run(options),
         Task::Emulate { cargo_arguments, .. } if cargo_arguments.is_empty() => cross::test_units(),
@@ -134,26 +127,6 @@ fn scratch_dir(name: &str) -> Result<PathBuf> {
 fn build(release: bool) -> Result<PathBuf> {
     cargo("build").arg("--package=agent").args(release.then_some("--release")).run()?;
     Ok(target_dir().join(if release { "release" } else { "debug" }).join("agent"))
-}
-
-fn cargo_test() -> Result<Command> {
-    let mut test = cargo("test");
-    test.arg("--no-fail-fast").env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
-    test.env("TEST_PROMTOOL", debian::promtool()?).env("TEST_PPROF", pprof::reader()?);
-    test.env("TEST_ARM64", arm64::for_tests()?);
-    test.env("TEST_KUBERNETES", kubernetes::programs()?);
-    test.env("TEST_CHROMIUM", debian::program("chromium")?)
-        .env("TEST_COMPOSE", compose::program()?);
-    if !run::is_root() {
-        // Build as the user; only the test binaries, which load probes, run as root.
-        let settings = Vec::from_iter(test.get_envs().map(|(name, _)| name.to_string_lossy()));
-        let settings = settings.into_iter().filter(|name| name.starts_with("TEST_"));
-        let later = "TEST_CELLS,TEST_ROUNDS,TEST_PACKAGES,TEST_AGENT,TEST_SCALE";
-        let settings = settings.fold(later.to_owned(), |all, it| all + "," + &it);
-        let runner = format!("['sudo', '--preserve-env={settings}']");
-        test.arg(format!("--config=target.'cfg(unix)'.runner = {runner}"));
-    }
-    Ok(test)
 }
 
 fn lint() -> Result<()> {

@@ -36,8 +36,15 @@ pub fn workspace() -> &'static Path {
 }
 
 pub fn cargo(subcommand: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.arg(subcommand).current_dir(workspace());
+    let mut cargo = as_cargo(env!("CARGO"));
+    cargo.arg(subcommand);
+    cargo
+}
+
+/// Cargo, or a program that starts it.
+pub fn as_cargo(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = Command::new(program);
+    cargo.current_dir(workspace());
     // These describe xtask's own package. Passed on, they would rebuild dependencies that watch them.
     for (name, _) in std::env::vars_os() {
         if name

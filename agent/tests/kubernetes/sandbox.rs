@@ -1,7 +1,6 @@
 //! Runs a test in namespaces and cgroups of its own, with no route out. All in them ends with it.
 
 use crate::support::{output_of, setting};
-use parking_lot::Mutex;
 use procfs::process::{MountInfo, Process};
 use std::{
     env, fs,
@@ -27,16 +26,12 @@ const SYSCTLS: [(&str, &str); 6] = [
     ("kernel/keys/root_maxbytes", "25000000"),
 ];
 
-/// Each cluster is a fair load for a small machine.
-static TURN: Mutex<()> = Mutex::new(());
-
 /// Starts the calling test again inside, and runs `body` there.
 pub fn run(body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         furnish();
         return body();
     }
-    let _turn = TURN.lock();
     let cgroups = Cgroups::new();
     let enter = cgroups.0.iter().map(|it| format!("echo $$ > '{}/cgroup.procs'\n", it.display()));
     // The last shell stays as process 1, to collect orphans.

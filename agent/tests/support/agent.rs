@@ -1,4 +1,4 @@
-use super::{Owned, wait_for};
+use super::{Owned, isolation::assert_root, wait_for};
 use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::Value;
@@ -28,6 +28,7 @@ pub struct Report(pub Vec<Value>);
 impl Agent {
     /// Does not wait for the probes.
     pub fn spawn(pid: u32, arguments: &[&str]) -> Self {
+        assert_root();
         let mut command = Command::new(AGENT);
         Self::run(command.args(["--pid", &pid.to_string(), "--listen", "0"]).args(arguments), pid)
     }

@@ -27,15 +27,17 @@ pub const RELEASES: &[u32] = &[8, 11, 17, 21, 25];
 /// `check` returns what it measured, which `--nocapture` shows. `TEST_CELLS` picks cells by name.
 pub fn check_each(cells: impl IntoIterator<Item = Cell>, check: impl Fn(&Cell) -> String) {
     let filter = env::var("TEST_CELLS").unwrap_or_default();
-    let mut failed = Vec::new();
+    let (mut checked, mut failed) = (0, Vec::new());
     for cell in cells {
         let name = format!("{} {}", cell.jdk.version, cell.flags.join(" "));
         if name.contains(&filter) {
+            checked += 1;
             match panic::catch_unwind(panic::AssertUnwindSafe(|| check(&cell))) {
                 Ok(measured) => println!("{name}: {measured}"),
                 Err(_) => failed.push(name),
             }
         }
     }
+    assert!(checked > 0, "CANNOT RUN: no cell is left; TEST_CELLS is {filter:?}");
     assert!(failed.is_empty(), "failed: {failed:#?}");
 }

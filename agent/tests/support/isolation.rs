@@ -7,6 +7,7 @@ pub fn isolated(body: impl FnOnce()) {
     if env::var_os("IS_ISOLATED").is_some() {
         return body();
     }
+    assert_root();
     let mut again = Command::new("unshare");
     again.args(["--pid", "--fork", "--kill-child", "--mount-proc"]).env("IS_ISOLATED", "1");
     // Pids here repeat those outside, so the JVMs' files, which are named by pid, are kept apart.
@@ -18,4 +19,9 @@ pub fn isolated(body: impl FnOnce()) {
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && said.contains("1 passed"), "{said}");
     print!("{said}");
+}
+
+pub fn assert_root() {
+    let is_root = rustix::process::geteuid().is_root();
+    assert!(is_root, "CANNOT RUN: this needs root; use `cargo xtask test`");
 }

@@ -2,9 +2,7 @@ use super::{Owned, log, output_of, setting};
 use hotspot::{Jvm, Opened};
 use process::Process;
 use std::{
-    env,
-    ffi::OsString,
-    fs,
+    env, fs,
     io::{BufRead, BufReader, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -21,28 +19,9 @@ pub struct Jdk {
 }
 
 static JDKS: LazyLock<Vec<Jdk>> = LazyLock::new(|| {
-    assert!(
-        rustix::process::geteuid().is_root(),
-        "CANNOT RUN: probes need root; use `cargo xtask test`"
-    );
     let mut jdks: Vec<_> = env::split_paths(&setting("TEST_JDKS")).map(Jdk::at).collect();
     jdks.sort_by_key(|jdk| jdk.feature);
     jdks
-});
-
-/// The name and bytes of each class in tests/java. The oldest JDK builds them, so that all can run them.
-static CLASSES: LazyLock<Vec<(OsString, Vec<u8>)>> = LazyLock::new(|| {
-    let (folder, entries) = (TempDir::new().unwrap(), |folder: &Path| {
-        fs::read_dir(folder).unwrap().map(Result::unwrap)
-    });
-    // `cargo xtask emulate` brings them built.
-    let built = env::var_os("TEST_CLASSES").map(PathBuf::from).unwrap_or_else(|| {
-        let mut javac = Jdk::release(8).tool("javac");
-        javac.args(["-encoding", "UTF-8", "-d"]).arg(folder.path());
-        output_of(javac.args(entries(Path::new(SOURCES)).map(|source| source.path())));
-        folder.path().into()
-    });
-    entries(&built).map(|class| (class.file_name(), fs::read(class.path()).unwrap())).collect()
 });
 
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
@@ -51,16 +30,22 @@ pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
 pub fn workload_classes() -> TempDir {
     let classes = TempDir::new().unwrap();
     fs::set_permissions(classes.path(), fs::Permissions::from_mode(0o755)).unwrap();
-    for (name, bytes) in &*CLASSES {
-        fs::write(classes.path().join(name), bytes).unwrap();
+    for class in fs::read_dir(setting("TEST_CLASSES")).unwrap().map(Result::unwrap) {
+        fs::write(classes.path().join(class.file_name()), fs::read(class.path()).unwrap()).unwrap();
     }
     classes
 }
 
 impl Jdk {
     fn at(home: PathBuf) -> Self {
-        let printed = Command::new(home.join("bin/java")).arg("-version").output().unwrap().stderr;
-        let version = str::from_utf8(&printed).unwrap().split(['"', '-']).nth(1).unwrap();
+        // Each test asks anew, and a JVM is slow to start. conda-forge's JDK 8 has no such file.
+        let release = fs::read_to_string(home.join("release")).unwrap_or_default();
+        let said = release.split_once("JAVA_VERSION=").map(|(_, rest)| rest.to_owned());
+        let said = said.unwrap_or_else(|| {
+            let printed = Command::new(home.join("bin/java")).arg("-version").output().unwrap();
+            String::from_utf8(printed.stderr).unwrap()
+        });
+        let version = said.split(['"', '-']).nth(1).unwrap();
         let version = version.replace("1.8.0_", "8u");
         let feature = version.split(['.', 'u', '-']).next().unwrap().parse().unwrap();
         Self { home, version, feature }

@@ -22,7 +22,7 @@ const JDK: u32 = 17;
 /// Only a guard against hanging.
 const PATIENCE: Duration = Duration::from_secs(20 * 60);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Options {
     /// With none, all are run
     trial: Option<Trial>,

@@ -27,30 +27,23 @@ const PACKAGE_TOOLS: &[(&str, &str)] = &[
 ];
 const IMAGE_TOOLS: &[(&str, &str)] = &[("runc", "runc"), ("skopeo", "skopeo"), ("umoci", "umoci")];
 
-/// Sets TEST_PACKAGES to a folder of all that can be installed, unless `--test` picks other tests.
-pub fn prepare(test: &mut Command, cargo_arguments: &[String]) -> Result<()> {
-    let words = Vec::from_iter(cargo_arguments.iter().flat_map(|word| word.split('=')));
-    let is_narrowed = words.contains(&"--test") || words.contains(&"--lib");
-    let will_run = |name| !is_narrowed || words.contains(&name);
-    if !will_run("install") && !will_run("image") && !will_run("kubernetes") {
-        return Ok(());
-    }
+/// Returns a folder of all that can be installed.
+pub fn prepare(image: bool, packages: bool) -> Result<PathBuf> {
     // The tests must find no other version's files.
     fs::remove_dir_all(scratch_dir("package-debug")?)?;
     let binary = Binary::build(&Options { debug: true, target: None })?;
-    if will_run("image") || will_run("kubernetes") {
+    if image {
         install_tools(IMAGE_TOOLS)?;
         let first = binary.image()?;
         fs::rename(first, binary.folder.join("earlier-build"))?;
         binary.image()?;
     }
-    if will_run("install") {
+    if packages {
         install_tools(PACKAGE_TOOLS)?;
         binary.package()?;
         install_from_git(&binary.folder.join("cargo-root"))?;
     }
-    test.env("TEST_PACKAGES", binary.folder);
-    Ok(())
+    Ok(binary.folder)
 }
 
 fn install_tools(tools: &[(&str, &str)]) -> Result<()> {
@@ -98,6 +91,6 @@ fn built_dependencies() -> Result<PathBuf> {
     copy(&["debug/.fingerprint", "debug/build"])?;
     copy(&["--link", "debug/deps"])?;
     let mut clean = cargo("clean");
-    clean.args(["--package=agent", "--package=agent-ebpf", "--target-dir"]).arg(&folder).run()?;
+    clean.args(["--workspace", "--target-dir"]).arg(&folder).run()?;
     Ok(folder)
 }

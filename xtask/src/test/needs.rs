@@ -1,0 +1,37 @@
+//! What each module of agent/tests needs, and the variable that tells it where that is.
+
+use crate::{arm64, compose, debian, jdks, kubernetes, package::trial, pprof};
+use anyhow::Result;
+use std::{env, process::Command};
+
+pub fn provide(tests: &[String], run: &mut Command) -> Result<()> {
+    let modules =
+        Vec::from_iter(tests.iter().filter_map(|it| it.strip_prefix("::")?.split(':').next()));
+    let any_of = |names: &[&str]| modules.iter().any(|it| names.contains(it));
+    let any_but = |names: &[&str]| modules.iter().any(|it| !names.contains(it));
+    if !modules.is_empty() {
+        run.env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
+        run.env("TEST_CLASSES", jdks::test_classes()?);
+    }
+    if any_but(&["parsers", "snapshots"]) {
+        run.env("TEST_PROMTOOL", debian::promtool()?);
+        run.env("TEST_PPROF", pprof::reader()?);
+    }
+    if any_of(&["page"]) {
+        run.env("TEST_CHROMIUM", debian::program("chromium")?);
+    }
+    if any_of(&["dashboards"]) {
+        run.env("TEST_COMPOSE", compose::program()?);
+    }
+    if any_of(&["aarch64"]) {
+        run.env("TEST_ARM64", arm64::for_tests()?);
+    }
+    if any_of(&["kubernetes"]) {
+        run.env("TEST_KUBERNETES", kubernetes::programs()?);
+    }
+    let (image, packages) = (any_of(&["image", "kubernetes"]), any_of(&["install"]));
+    if image || packages {
+        run.env("TEST_PACKAGES", trial::prepare(image, packages)?);
+    }
+    Ok(())
+}
