@@ -2,13 +2,13 @@
 
 use agent_ebpf::weigh::{Draw, SAMPLES_PER_SECOND, Throttle, claim};
 use jiff::Timestamp;
-use model::{AllocationSample, Death, Frame, Lifetimes, Method, Object, Stack};
+use model::{AllocationSample, Death, Event, Frame, Lifetimes, Method, Object, Stack, What};
 use proptest::{
     prelude::*,
     test_runner::{RngAlgorithm, RngSeed, TestRng},
 };
 use std::{sync::Arc, time::Duration};
-use store::{CallStacks, StackTotal, Survival};
+use store::{CallStacks, Retention, StackTotal, Writer};
 
 fn rng(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])
@@ -59,7 +59,8 @@ struct Site {
 /// For each tenth of a second of two minutes: whether there is a suspect, and if it is confirmed.
 fn verdicts(site: &Site) -> Vec<Option<bool>> {
     let time = |tenths| Timestamp::UNIX_EPOCH + Duration::from_millis(100 * tenths);
-    let (mut survival, mut live, stack) = (Survival::default(), Vec::new(), stack(1, 0));
+    let mut writer = Writer::new(1, Arc::default(), time(0), Retention::LIVE);
+    let (mut live, stack) = (Vec::new(), stack(1, 0));
     let mut verdict = |now: u64| {
         let sample = AllocationSample {
             time: time(now),
@@ -97,8 +98,9 @@ fn verdicts(site: &Site) -> Vec<Option<bool>> {
             object.marked_at_age_ns = if marks { Some(age_ns) } else { object.marked_at_age_ns };
             true
         });
-        survival.add(time(now), &Lifetimes { live: live.clone(), ..news });
-        survival.suspects.first().map(|suspect| suspect.is_confirmed)
+        let what = What::Lifetimes(Lifetimes { live: live.clone(), ..news });
+        writer.add(&Event { pid: 1, time: time(now), what });
+        writer.history().survival().suspects.first().map(|suspect| suspect.is_confirmed)
     };
     (1..1200).map(&mut verdict).collect()
 }

@@ -11,6 +11,7 @@ mod estimates;
 mod findings;
 mod fleet;
 mod gcspy;
+mod history;
 mod image;
 mod install;
 mod javac;

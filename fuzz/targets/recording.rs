@@ -5,5 +5,5 @@ use store::{Observatory, recording::play_records};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut observatory = Observatory::default();
     let _ = play_records(bytes, &mut observatory);
-    observatory.jvms().values().for_each(|history| drop(history.summary()));
+    observatory.histories().for_each(|history| drop(history.summary()));
 });

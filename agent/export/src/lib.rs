@@ -1,6 +1,9 @@
 //! The ways out: terminal, JSON lines, Prometheus, HTTP and profiles.
+//!
+//! Invariant: it shows what the store has concluded, and no client can hold a JVM's events up.
 
 pub mod access;
+pub mod diff;
 mod findings;
 pub mod format;
 pub mod gcspy;

@@ -11,7 +11,7 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
-use store::{History, Observatory, Summary, findings::Finding};
+use store::{Observatory, Summary, findings::Finding};
 
 const NEWS_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
 
@@ -78,8 +78,7 @@ impl Handler for Printer {
 
 /// The analysis has its own thread, so the last of these come only once the bus has closed.
 pub fn print_news(style: Style, observatory: &Observatory, pid: u32) -> io::Result<()> {
-    let news = observatory.jvms().get_mut(&pid).map(History::take_news).unwrap_or_default();
-    news.iter().try_for_each(|finding| match style {
+    observatory.take_news(pid).iter().try_for_each(|finding| match style {
         Style::Text => print(&findings::news(finding)),
         Style::Json => print_json(&Line::Finding { pid, time: finding.last_seen, finding }),
     })

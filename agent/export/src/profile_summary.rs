@@ -85,7 +85,13 @@ fn suspects(suspects: &[Suspect]) -> String {
             suspect.growing_for_ns as f64 / 1e9,
         ));
         lines.extend(
-            suspect.stack.iter().skip(1).take(CALLERS).map(|frame| format!("     from {frame}")),
+            suspect
+                .stack
+                .frames
+                .iter()
+                .skip(1)
+                .take(CALLERS)
+                .map(|frame| format!("     from {frame}")),
         );
         if !suspect.is_confirmed {
             lines.push(

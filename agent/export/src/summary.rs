@@ -11,7 +11,7 @@ use store::{Gathering, Group, Summary, Total};
 pub fn render(summary: &Summary) -> String {
     let seconds = summary.observed_ns as f64 / 1e9;
     let title = format!("\nSummary of JVM {}, {}", summary.pid, format::title(&summary.vm));
-    let stopped = match summary.pauses {
+    let stopped = match summary.statistics.pauses {
         Some(pauses) => format!(
             "Observed for {seconds:.1} s; stopped for {:.2}% of that.",
             pauses.total_ns as f64 / 1e7 / seconds
@@ -22,8 +22,8 @@ pub fn render(summary: &Summary) -> String {
     let sections = [
         Some(format!("{title}\n{stopped}{}", String::from_iter(gaps))),
         percentiles(summary),
-        groups("PAUSES BY OPERATION", &summary.operations),
-        groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.cycles),
+        groups("PAUSES BY OPERATION", &summary.statistics.operations),
+        groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.statistics.cycles),
         pools(summary),
         Some(profile(summary)),
         Some(totals(summary, seconds)),
@@ -34,10 +34,10 @@ pub fn render(summary: &Summary) -> String {
 
 fn percentiles(summary: &Summary) -> Option<String> {
     let rows = [
-        ("all pauses", Some(summary.pauses?)),
-        ("GC pauses", summary.gc_pauses),
-        ("other safepoints", summary.other_pauses),
-        ("time to safepoint", summary.time_to_safepoint),
+        ("all pauses", Some(summary.statistics.pauses?)),
+        ("GC pauses", summary.statistics.gc_pauses),
+        ("other safepoints", summary.statistics.other_pauses),
+        ("time to safepoint", summary.statistics.time_to_safepoint),
     ];
     let rows = rows.into_iter().filter_map(|(name, row)| {
         let row = row?;
@@ -53,9 +53,9 @@ fn groups(title: &str, groups: &[Group]) -> Option<String> {
         vec![
             group.name.to_string(),
             cause.into(),
-            group.count.to_string(),
-            millis(group.total_ns),
-            millis(group.max_ns),
+            group.tally.count.to_string(),
+            millis(group.tally.total_ns),
+            millis(group.tally.max_ns),
         ]
     });
     (!groups.is_empty())

@@ -19,7 +19,7 @@ pub const QUEUE_CAPACITY: usize = 8192;
 /// So many are handed over at once, at the most.
 const BATCH: usize = 256;
 
-pub trait Handler: Send + 'static {
+pub trait Handler {
     fn handle(&mut self, event: &Event);
 }
 
@@ -27,7 +27,11 @@ pub trait Handler: Send + 'static {
 pub struct Bus {
     queues: Vec<Queue>,
     demand: Demand,
+    /// In place of queues.
+    inline: Option<Vec<Inline>>,
 }
+
+type Inline = (&'static [Kind], Box<dyn Handler + Send>);
 
 struct Queue {
     name: &'static str,
@@ -43,7 +47,12 @@ struct Queue {
 
 impl Bus {
     pub fn with_demand(demand: Demand) -> Self {
-        Self { queues: Vec::new(), demand }
+        Self { demand, ..Self::default() }
+    }
+
+    /// For a source that can wait, as a file can: the handlers run in its thread, and lose nothing.
+    pub fn inline() -> Self {
+        Self { inline: Some(Vec::new()), ..Self::default() }
     }
 
     /// Frames of the heap need a watcher here, as well as a handler.
@@ -55,8 +64,12 @@ impl Bus {
         &mut self,
         name: &'static str,
         kinds: &'static [Kind],
-        mut handler: impl Handler,
+        mut handler: impl Handler + Send + 'static,
     ) -> io::Result<()> {
+        if let Some(handlers) = &mut self.inline {
+            handlers.push((kinds, Box::new(handler)));
+            return Ok(());
+        }
         let (sender, receiver) = mpsc::channel::<Vec<Arc<Event>>>();
         let waiting = Arc::new(AtomicUsize::new(0));
         let handled = waiting.clone();
@@ -85,16 +98,12 @@ impl Bus {
         self.queues.iter().any(|queue| queue.kinds.contains(&kind))
     }
 
-    /// Never waits.
-    pub fn publish(&mut self, event: Event) {
-        self.post(event);
-        self.flush();
-    }
-
-    /// As [`publish`](Self::publish), but the event may wait for the next [`flush`](Self::flush).
-    /// Waking a handler costs far more than most events do.
+    /// Never waits for a queue. The event may lie until the next [`flush`](Self::flush), as waking
+    /// a handler costs far more than most events do.
     pub fn post(&mut self, event: Event) {
         let kind = event.what.kind();
+        let inline = self.inline.iter_mut().flatten().filter(|(kinds, _)| kinds.contains(&kind));
+        inline.for_each(|(_, handler)| handler.handle(&event));
         let event = Arc::new(event);
         for queue in self.queues.iter_mut().filter(|queue| queue.kinds.contains(&kind)) {
             queue.offer(kind, &event);
@@ -124,6 +133,12 @@ impl Bus {
             // A handler's panic has been noted as a fault already.
             let _ = thread.join();
         }
+    }
+}
+
+impl Handler for Bus {
+    fn handle(&mut self, event: &Event) {
+        self.post(event.clone());
     }
 }
 
@@ -198,10 +213,11 @@ mod tests {
         let (gate, stalled) = register(&mut bus, "stalled", Kind::ALL);
         let (_, quick) = register(&mut bus, "quick", &[Kind::Allocation]);
         for _ in 0..QUEUE_CAPACITY + 100 {
-            bus.publish(event(What::Allocation { allocated_bytes: 1, allocated_objects: None }));
+            bus.post(event(What::Allocation { allocated_bytes: 1, allocated_objects: None }));
+            bus.flush();
             assert_eq!(quick.recv(), Ok(Kind::Allocation));
         }
-        bus.publish(event(What::Detached { reason: Ending::Stopped }));
+        bus.post(event(What::Detached { reason: Ending::Stopped }));
         assert_eq!(bus.dropped(), [("stalled", 100), ("quick", 0)].into());
         drop(gate);
         bus.close();

@@ -1,5 +1,7 @@
 //! What happens in a VM, in terms that fit any VM. The serialised form is the public JSON.
 //!
+//! Invariant: nothing here knows how an event was observed, or how it is shown.
+//!
 //! Recordings store that form too: a new field needs a default, and a new variant a new
 //! `recording::VERSION`.
 
@@ -12,6 +14,7 @@ mod heap;
 mod labels;
 mod pauses;
 mod samples;
+mod source;
 mod stack;
 pub mod text;
 mod trouble;
@@ -25,6 +28,7 @@ pub use pauses::{
     Collection, CollectionKind, Cycle, CycleKind, Pause, Pool, PoolChange, Role, Usage,
 };
 pub use samples::{AllocationSample, CpuSample, Death, Lifetimes, Object, ThreadRole, UNKNOWN};
+pub use source::Source;
 pub use stack::{Frame, Mark, Method, Stack};
 pub use trouble::{OutOfMemory, Shortage, Tally, Trouble};
 
@@ -134,6 +138,9 @@ impl Kind {
         Self::Lifetimes,
         Self::Heap,
     ];
+
+    /// All but the tiles.
+    pub const FIGURES: &[Self] = Self::ALL.split_at(Self::ALL.len() - 1).0;
 
     /// All but the samples and the tiles, which are too many to be read one by one.
     pub const READABLE: &[Self] = Self::ALL.split_at(Self::ALL.len() - 4).0;

@@ -1,29 +1,15 @@
 //! `agent --all`: wires every JVM on the node to the outputs.
 
-use super::{
-    access::Access,
-    ending,
-    record::{Record, Recording},
-    watch::{Outputs, Profiling, conclude},
-};
+use super::{access::Access, ending, outputs::Outputs, record::Recording, serve::Listeners};
 use crate::{
     fleet::{self, Audience, Rule, Rules, Settings},
-    observer::{Budget, Options},
+    observer::Options,
 };
 use anyhow::{Result, bail};
-use export::{
-    metrics::{self, FleetMetrics, InTouch},
-    printer::{Printer, Style},
-    profiles,
-};
+use export::metrics::{self, FleetMetrics, InTouch};
 use kubernetes::Pods;
-use model::{Bus, Kind, text::printable};
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
-use store::Observatory;
+use model::{Bus, text::printable};
+use std::{sync::Arc, time::Duration};
 
 const DEFAULT_EXPIRY: Duration = Duration::from_secs(60);
 
@@ -49,53 +35,39 @@ pub struct Selection {
 }
 
 struct Wiring {
-    observatory: Observatory,
+    outputs: Outputs,
     metrics: FleetMetrics,
-    record: Record,
-    folder: Option<PathBuf>,
-    /// Text from many JVMs at once could not be read, so only JSON is printed.
-    style: Option<Style>,
-    stop: Arc<AtomicBool>,
 }
 
 pub fn run(
     selection: Selection,
     outputs: Outputs,
+    listeners: Listeners,
     access: Access,
     options: Options,
-    profiling: Profiling,
-    budget: Budget,
 ) -> Result<()> {
     let Selection { include, exclude, kubernetes, node, expire_after } = selection;
-    let (Outputs { listeners, record, style }, Profiling { sampling, folder }) =
-        (outputs, profiling);
     if let Some(rule) = include.iter().chain(&exclude).find(|rule| rule.needs_pods() && !kubernetes)
     {
         bail!("the rule {rule} asks about pods, which only the API server knows; add --kubernetes");
     }
-    folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
-    record.check_folder()?;
+    outputs.check_folder()?;
+    outputs.record.check_folder()?;
     let host = rustix::system::uname();
     let node =
         printable(node.as_ref().map_or(host.nodename().to_bytes(), |node| node.trim().as_bytes()));
 
     ending::run(async |ending| {
         let pods = if kubernetes { Some(Pods::watch(&node).await?) } else { None };
-        let (observatory, registry) = (Observatory::for_fleet(), metrics::own_registry()?);
+        let (observatory, registry) = (outputs.observatory.clone(), metrics::own_registry()?);
         let in_touch = pods.clone().map(|pods| Arc::new(move || pods.is_current()) as InTouch);
         let metrics = FleetMetrics::new(&registry, &observatory, &node, in_touch)?;
         listeners.start(&access, &observatory, &registry).await?;
-        let style = Some(style).filter(|&style| style == Style::Json);
-        let wiring =
-            Wiring { observatory, metrics, record, folder, style, stop: ending.stop.clone() };
+        let wiring = Wiring { outputs, metrics };
         let (rules, expire_after) =
             (Rules { include, exclude }, expire_after.unwrap_or(DEFAULT_EXPIRY));
-        let settings = Settings { rules, node, pods, expire_after, options, sampling };
-        ending
-            .after(move |stop| {
-                fleet::observe(&settings, budget, &wiring.observatory, &wiring, stop)
-            })
-            .await
+        let settings = Settings { rules, node, pods, expire_after, options };
+        ending.after(move |stop| fleet::observe(&settings, &observatory, &wiring, stop)).await
     })
 }
 
@@ -103,24 +75,16 @@ impl Audience for Wiring {
     type Rest = Recording;
 
     fn open(&self, pid: u32) -> Result<(Bus, Recording)> {
-        let mut bus = Bus::with_demand(self.observatory.demand().of(pid));
-        bus.register("analysis", Kind::ALL, self.observatory.clone())?;
-        bus.register("metrics", Kind::ALL, self.metrics.add(pid)?)?;
-        if let Some(style) = self.style {
-            let printer = Printer::new(style, &self.observatory, self.stop.clone());
-            bus.register("output", Kind::READABLE, printer)?;
-        }
-        let recording = self.record.for_one_of_many(pid).start(&mut bus)?;
-        Ok((bus, recording))
+        self.outputs.open(pid, self.metrics.add(pid)?)
     }
 
     fn close(&self, pid: u32, recording: Recording) -> Result<()> {
-        conclude(&self.observatory, pid, recording, self.folder.as_deref(), self.style)
+        self.outputs.close(pid, recording)
     }
 
     fn expire(&self, pid: u32) {
         self.metrics.remove(pid);
-        self.observatory.jvms().remove(&pid);
+        self.outputs.observatory.forget(pid);
     }
 
     fn attached(&self, delay: Option<Duration>) {

@@ -1,12 +1,11 @@
 //! Ctrl-C and SIGTERM: the first asks the work to stop, as a fault does, and a second gives up on it.
 
 use anyhow::{Result, bail};
+use futures_util::future::select_all;
 use model::fault;
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    io,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -18,18 +17,16 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Ending {
-    pub stop: Arc<AtomicBool>,
-    interrupt: Signal,
-    terminate: Signal,
+    signals: Vec<Signal>,
 }
 
-/// Runs a command on a runtime of its own, with the signals caught from the start.
-pub fn run(command: impl AsyncFnOnce(Ending) -> Result<()>) -> Result<()> {
+/// Runs a command on the one runtime, with the signals caught from the start.
+pub fn run(command: impl AsyncFnOnce(&mut Ending) -> Result<()>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
-        let (interrupt, terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        command(Ending { stop: fault::stop_flag(), interrupt, terminate }).await
+        let mut ending = Ending { signals: Vec::new() };
+        ending.catch([SignalKind::interrupt(), SignalKind::terminate()])?;
+        command(&mut ending).await
     });
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();
@@ -45,19 +42,22 @@ pub fn rest(time: Duration, stop: &AtomicBool) {
 }
 
 impl Ending {
+    pub fn catch(&mut self, kinds: impl IntoIterator<Item = SignalKind>) -> io::Result<()> {
+        kinds.into_iter().try_for_each(|kind| signal(kind).map(|it| self.signals.push(it)))
+    }
+
     /// The work has a thread of its own, so that no HTTP client can keep it from the rings.
-    pub async fn after(
-        mut self,
-        work: impl FnOnce(&AtomicBool) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
-        let stop = self.stop.clone();
+    pub async fn after<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&AtomicBool) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let stop = fault::stop_flag();
         let mut working = tokio::task::spawn_blocking(move || work(&stop));
         let mut first_signal = None;
         loop {
             tokio::select! {
                 outcome = &mut working => return outcome?,
-                _ = self.interrupt.recv() => {}
-                _ = self.terminate.recv() => {}
+                _ = select_all(self.signals.iter_mut().map(|it| Box::pin(it.recv()))) => {}
             }
             if first_signal.get_or_insert_with(Instant::now).elapsed() > SIGNAL_ECHO {
                 // The message cannot be written either, if standard error is what has stalled.
@@ -67,7 +67,7 @@ impl Ending {
                 });
                 bail!("stopped by a second signal, before the summary was written");
             }
-            self.stop.store(true, Relaxed);
+            fault::stop_flag().store(true, Relaxed);
         }
     }
 }

@@ -3,15 +3,16 @@
 use super::{
     access::Access,
     all::{self, Selection},
-    doctor, environment, list, manual,
+    diff, doctor, environment, list, manual,
+    outputs::Outputs,
     record::Record,
     replay, report,
     serve::Listeners,
     top,
     values::{OrOff, parse_share, parse_size, parse_tick},
-    watch::{self, Outputs, Profiling},
+    watch,
 };
-use crate::observer::{Budget, Options};
+use crate::observer::{Budget, Choices, Options};
 use anyhow::Result;
 use clap::{
     ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
@@ -20,6 +21,7 @@ use clap::{
 use export::printer::Style;
 use hotspot::{Sampling, Usdt};
 use std::{path::PathBuf, time::Duration};
+use store::Observatory;
 
 /// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.
 #[derive(Parser)]
@@ -85,6 +87,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Write a recording's findings, heap map and profiles to one HTML page
     Report(report::Arguments),
+    /// Say what changed between two recordings, or two windows of one
+    Diff(diff::Arguments),
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages to a folder, such as /usr/local/share/man/man1
@@ -105,6 +109,7 @@ pub fn run() -> Result<()> {
         Some(Command::Top(arguments)) => top::run(arguments),
         Some(Command::Replay(arguments)) => replay::run(arguments),
         Some(Command::Report(arguments)) => report::run(arguments),
+        Some(Command::Diff(arguments)) => diff::run(arguments),
         Some(Command::Completions { shell }) => manual::print_completions(shell),
         Some(Command::Manual { folder }) => manual::write_pages(&folder),
         None => {
@@ -138,7 +143,6 @@ fn chosen_pid(arguments: &Arguments, matches: &ArgMatches) -> Result<Option<u32>
 
 fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
-    let options = Options { duration: arguments.duration, usdt };
     let usual = Sampling::default();
     let sampling = Sampling {
         allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
@@ -147,12 +151,21 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     };
     let budget =
         arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget::of(it.0));
-    let profiling = Profiling { sampling, folder: arguments.profile_dir };
-    let Arguments { listeners, access, record, selection, json, .. } = arguments;
-    let outputs = Outputs { listeners, record, style: style(json) };
+    let options =
+        Options { duration: arguments.duration, choices: Choices { usdt, sampling, budget } };
+    let Arguments { listeners, access, record, selection, json, profile_dir: folder, .. } =
+        arguments;
+    let outputs = |observatory, style| Outputs { observatory, record, folder, style };
     match pid {
-        Some(pid) => watch::run(pid, outputs, access, options, profiling, budget),
-        None => all::run(selection, outputs, access, options, profiling, budget),
+        Some(pid) => {
+            let outputs = outputs(Observatory::default(), Some(style(json)));
+            watch::run(pid, outputs, listeners, access, options)
+        }
+        None => {
+            // Text from many JVMs at once could not be read, so only JSON is printed.
+            let outputs = outputs(Observatory::for_fleet(), json.then_some(Style::Json));
+            all::run(selection, outputs, listeners, access, options)
+        }
     }
 }
 

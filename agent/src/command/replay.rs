@@ -1,17 +1,24 @@
 //! `agent replay`: serves a recording as if it were a JVM's history.
 
-use super::{access::Access, ending, serve::Listeners};
+use super::{
+    access::Access,
+    ending,
+    reading::{self, Span},
+    serve::Listeners,
+};
 use anyhow::Result;
 use export::metrics::Metrics;
-use model::{Event, Handler};
+use model::{Bus, Kind};
 use prometheus::Registry;
 use std::{path::PathBuf, time::Duration};
-use store::{History, Observatory, recording};
+use store::{History, Observatory, recording::Recording};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What --record wrote. The files that were rotated out of it are read too
     file: PathBuf,
+    #[command(flatten)]
+    span: Span,
     #[command(flatten)]
     listeners: Listeners,
     #[command(flatten)]
@@ -21,47 +28,43 @@ pub struct Arguments {
     duration: Option<Duration>,
 }
 
-/// Not a bus, which would drop events when the file is read faster than they are handled.
-struct Outputs(Observatory, Metrics);
-
-impl Handler for Outputs {
-    fn handle(&mut self, event: &Event) {
-        self.0.handle(event);
-        self.1.handle(event);
-    }
-}
-
-pub fn run(arguments: Arguments) -> Result<()> {
+pub fn run(Arguments { file, span, listeners, access, duration }: Arguments) -> Result<()> {
     let (observatory, registry) = (Observatory::for_replay(), Registry::new());
-    let mut outputs = Outputs(observatory.clone(), Metrics::new(&registry, &observatory)?);
-    log::info!("reading {:?}", arguments.file);
-    for note in recording::play(&arguments.file, &mut outputs)? {
-        log::warn!("{note}");
-    }
-    observatory.jvms().iter().for_each(|(&pid, history)| describe(pid, history));
-
+    let mut bus = Bus::inline();
+    bus.register("metrics", Kind::ALL, Metrics::new(&registry, &observatory)?)?;
+    log::info!("reading {file:?}");
+    let (recording, filled) = (Recording { file, window: span.window() }, observatory.clone());
     ending::run(async |ending| {
-        arguments.listeners.start(&arguments.access, &observatory, &registry).await?;
+        let reading = ending.after(move |stop| {
+            let (history, notes) = reading::read(recording, &filled, Kind::ALL, bus, stop)?;
+            notes.iter().for_each(|note| log::warn!("{note}"));
+            describe(&history);
+            crate::footprint::trim();
+            Ok(())
+        });
+        reading.await?;
+        listeners.start(&access, &observatory, &registry).await?;
         let serving = ending.after(move |stop| {
-            ending::rest(arguments.duration.unwrap_or(Duration::MAX), stop);
+            ending::rest(duration.unwrap_or(Duration::MAX), stop);
             Ok(())
         });
         serving.await
     })
 }
 
-fn describe(pid: u32, history: &History) {
-    let ((since, ns), frames) = (history.observed(), history.frames());
+fn describe(history: &History) {
+    let (pid, whole, frames) = (history.pid(), history.whole(), history.frames());
+    let (since, ns) = (whole.coverage().since, history.observed_ns());
     log::info!(
         "pid {pid}, from {since:.0} for {}: {} pauses, {} frames of the heap",
         humantime::format_duration(Duration::from_secs(ns / 1_000_000_000)),
-        history.pause_count(),
+        whole.statistics().pauses.map_or(0, |it| it.count),
         frames.gathering().frames,
     );
-    if let Some(first) = frames.first().filter(|first| first.id > 1) {
+    if let Some(first) = frames.first_recent().filter(|first| first.id > 1) {
         log::warn!(
-            "the first {} frames do not fit in memory, so the heap map begins at {:.0}; all other \
-             figures are whole. To see earlier frames, replay one rotated file by itself",
+            "the first {} frames do not fit in memory, so before {:.0} only the longest collections \
+             have any; all other figures are whole. To see earlier frames, give --since and --until",
             first.id - 1,
             first.time,
         );

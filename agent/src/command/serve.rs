@@ -11,7 +11,6 @@ use prometheus::Registry;
 use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, SocketAddr},
-    thread,
 };
 use store::Observatory;
 use tokio::net::TcpListener;
@@ -70,21 +69,10 @@ impl Listeners {
                      give --gcspy a port on loopback, and reach it through a tunnel"
                 );
             }
-            serve_gcspy(listener, observatory.clone())?;
+            tokio::spawn(gcspy::serve(listener, observatory.clone()));
         }
         Ok(())
     }
-}
-
-/// On a thread of its own, as it encodes whole heaps for each client.
-fn serve_gcspy(listener: TcpListener, observatory: Observatory) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let listener = listener.into_std().and_then(|listener| {
-        let _inside = runtime.enter();
-        TcpListener::from_std(listener)
-    })?;
-    let serve = move || runtime.block_on(gcspy::serve(listener, observatory));
-    thread::Builder::new().name("gcspy".into()).spawn(serve).map(drop)
 }
 
 fn is_on_network(address: SocketAddr) -> bool {

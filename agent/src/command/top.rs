@@ -1,24 +1,23 @@
 //! `agent top`: wires one observer to the full-screen view.
 
-use crate::observer::{self, Options};
+use super::ending;
+use crate::observer::{Budget, Choices, Live, Options};
 use anyhow::{Context, Result, ensure};
 use export::{
     printer::{self, Style},
     top,
 };
-use hotspot::Usdt;
-use model::{Bus, Ending, Kind, fault};
+use hotspot::{Sampling, Usdt};
+use model::{Bus, Ending, Kind, Source, fault};
 use process::Process;
 use std::{
     io::{self, IsTerminal},
-    sync::atomic::Ordering::Relaxed,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
     time::Duration,
 };
-use store::{History, Observatory};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    task::spawn_blocking,
-};
+use store::Observatory;
+use tokio::signal::unix::SignalKind;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,36 +36,32 @@ pub fn run(arguments: Arguments) -> Result<()> {
          over SSH use `ssh -t`, and for a pipe or file use `agent --pid {}`",
         arguments.pid
     );
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(watch(arguments))
+    ending::run(async |ending| {
+        // The terminal has to be given back after these too.
+        ending.catch([SignalKind::hangup(), SignalKind::quit()])?;
+        ending.after(|stop| watch(arguments, stop)).await
+    })
 }
 
-async fn watch(Arguments { pid, duration }: Arguments) -> Result<()> {
-    let stop = fault::stop_flag();
-    for kind in [SignalKind::interrupt, SignalKind::terminate, SignalKind::hangup, SignalKind::quit]
-    {
-        let (mut signal, stop) = (signal(kind())?, stop.clone());
-        tokio::spawn(async move { signal.recv().await.inspect(|()| stop.store(true, Relaxed)) });
-    }
-    let process = Process::open(pid)?;
+fn watch(Arguments { pid, duration }: Arguments, stop: &AtomicBool) -> Result<()> {
+    let sampling = Sampling::default();
+    let choices =
+        Choices { usdt: Usdt::WherePresent, sampling, budget: Budget::usual_for(sampling) };
+    let jvm = Live { process: Process::open(pid)?, options: Options { duration, choices } };
     let observatory = Observatory::default();
     let mut bus = Bus::with_demand(observatory.demand().clone());
     bus.register("analysis", Kind::ALL, observatory.clone())?;
 
-    // Each on a thread of its own, so that a stalled terminal holds up neither ring nor signals.
-    let stop_asked = stop.clone();
-    let observing = spawn_blocking(move || {
-        let options = Options { duration, usdt: Usdt::WherePresent };
-        let outcome = observer::observe(&process, &options, &mut bus, &stop_asked);
-        bus.close();
-        outcome
-    });
-    let (shown, observer) = (observatory.clone(), observing.abort_handle());
-    let showing = spawn_blocking(move || top::show(&shown, pid, || observer.is_finished())).await;
-    stop.store(true, Relaxed);
-    let observed = observing.await?;
-    showing??;
+    // On a thread of its own, so that a stalled terminal holds up no ring.
+    let observed = thread::scope(|scope| {
+        let observing = thread::Builder::new().spawn_scoped(scope, || jvm.drain_into(bus, stop))?;
+        let shown = fault::caught(|| top::show(&observatory, pid, || observing.is_finished()));
+        stop.store(true, Relaxed);
+        let observed = observing.join().unwrap_or_else(|_| fault::check());
+        shown.map(|()| observed)
+    })?;
 
-    let summary = observatory.jvms().get(&pid).map(History::summary);
+    let summary = observatory.history(pid).map(|history| history.summary());
     if let Some(summary) = summary {
         printer::print_summary(Style::Text, &summary).context("cannot write to standard output")?;
         if summary.ended == Some(Ending::JvmExited) {

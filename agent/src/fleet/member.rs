@@ -156,8 +156,13 @@ impl<'a, A: Audience> Member<'a, A> {
         compartment: &Compartment,
     ) -> Result<Vec<Attachment>> {
         let Self { fleet, process, standing } = self;
-        let (mut observer, mut vm) =
-            Observer::attach(process, jvm, fleet.kernel.share()?, fleet.choices, bus)?;
+        let (mut observer, mut vm) = Observer::attach(
+            process,
+            jvm,
+            fleet.kernel.share()?,
+            fleet.settings.options.choices,
+            bus,
+        )?;
         drop(turn);
         let delay = process.age_of_threads().filter(|&age| age < fleet.started.elapsed());
         fleet.audience.attached(delay.filter(|_| standing.is_prompt));
@@ -187,9 +192,6 @@ impl<A> Standing<'_, A> {
         self.place.refresh(process, settings.pods.as_ref());
         self.entry.labels = self.place.labels(&settings.node);
         observatory.roster().jvms.insert(self.entry.pid, self.entry.clone());
-        if let Some(history) = observatory.jvms().get_mut(&self.entry.pid) {
-            history.relabel(&self.entry.labels);
-        }
         settings.rules.judge(self.name.as_deref(), &self.place)
     }
 

@@ -8,9 +8,8 @@ mod turns;
 
 pub use rules::{Rule, Rules};
 
-use crate::observer::{Budget, Choices, Options};
+use crate::observer::Options;
 use anyhow::Result;
-use hotspot::Sampling;
 use kubernetes::Pods;
 use member::Member;
 use model::{Bus, text::Name};
@@ -40,7 +39,6 @@ pub struct Settings {
     pub pods: Option<Pods>,
     pub expire_after: Duration,
     pub options: Options,
-    pub sampling: Sampling,
 }
 
 /// Whoever shows and stores what is observed.
@@ -60,7 +58,6 @@ pub trait Audience: Sync {
 
 struct Fleet<'a, A> {
     settings: &'a Settings,
-    choices: Choices,
     observatory: &'a Observatory,
     audience: &'a A,
     stop: &'a AtomicBool,
@@ -75,7 +72,6 @@ struct Fleet<'a, A> {
 /// Until the duration is over or `stop` is set. `observatory` has to be one for a fleet.
 pub fn observe(
     settings: &Settings,
-    budget: Budget,
     observatory: &Observatory,
     audience: &impl Audience,
     stop: &AtomicBool,
@@ -86,10 +82,8 @@ pub fn observe(
     let loaded = Kernel::load()?;
     let (kernel, started) = (loaded.share()?, Instant::now());
     let (turns, remains) = (Turns::default(), Remains::default());
-    let choices = Choices { usdt: settings.options.usdt, sampling: settings.sampling, budget };
     let fleet = Fleet {
         settings,
-        choices,
         observatory,
         audience,
         stop,

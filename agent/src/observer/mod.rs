@@ -7,10 +7,10 @@ mod mapping;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::Observer;
-pub(crate) use attaching::Choices;
+pub use attaching::Choices;
 pub use duty::Budget;
-use hotspot::{Jvm, Opened, Sampling, Usdt};
-use model::Bus;
+use hotspot::{Jvm, Opened};
+use model::{Bus, Source};
 use probe::Kernel;
 use process::Process;
 use std::{
@@ -22,48 +22,29 @@ use std::{
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_RETRY: Duration = Duration::from_millis(50);
 
+#[derive(Clone, Copy)]
 pub struct Options {
     pub duration: Option<Duration>,
-    pub usdt: Usdt,
+    pub choices: Choices,
 }
 
-/// Publishes the JVM's events until it exits, the duration is over, or `stop` is set.
-pub fn observe(
-    process: &Process,
-    options: &Options,
-    bus: &mut Bus,
-    stop: &AtomicBool,
-) -> Result<()> {
-    observe_sampling(process, options, Sampling::default(), bus, stop)
+/// A JVM's events, until it exits or the duration is over.
+pub struct Live {
+    pub process: Process,
+    pub options: Options,
 }
 
-/// As [`observe`], at chosen intervals.
-pub fn observe_sampling(
-    process: &Process,
-    options: &Options,
-    sampling: Sampling,
-    bus: &mut Bus,
-    stop: &AtomicBool,
-) -> Result<()> {
-    observe_within(process, options, sampling, Budget::usual_for(sampling), bus, stop)
-}
+impl Source for Live {
+    type Notes = ();
 
-/// As [`observe_sampling`], with a chosen budget.
-pub fn observe_within(
-    process: &Process,
-    options: &Options,
-    sampling: Sampling,
-    budget: Budget,
-    bus: &mut Bus,
-    stop: &AtomicBool,
-) -> Result<()> {
-    let Some(jvm) = wait_until_started(process, stop)? else { return Ok(()) };
-    let choices = Choices { usdt: options.usdt, sampling, budget };
-    let (mut observer, vm) = Observer::attach(process, jvm, Kernel::load()?, choices, bus)?;
-    let started = Instant::now();
-    observer.follow(vm, || {
-        stop.load(Relaxed) || options.duration.is_some_and(|duration| started.elapsed() >= duration)
-    })
+    fn publish(self, bus: &mut Bus, stop: &AtomicBool) -> Result<()> {
+        let Self { process, options: Options { duration, choices } } = self;
+        let Some(jvm) = wait_until_started(&process, stop)? else { return Ok(()) };
+        let (mut observer, vm) = Observer::attach(&process, jvm, Kernel::load()?, choices, bus)?;
+        let started = Instant::now();
+        observer
+            .follow(vm, || stop.load(Relaxed) || duration.is_some_and(|it| started.elapsed() >= it))
+    }
 }
 
 fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm>> {

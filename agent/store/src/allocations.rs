@@ -1,17 +1,20 @@
 //! Sampled allocation, by site, class, thread and size.
 
-use super::{CallStacks, Site, StackTotal, bounded::make_room, ranking::largest, site::Sum};
-use model::{AllocationSample, Mark, text::Name};
+use super::{
+    CallStacks, Site,
+    bounded::make_room,
+    ranking::largest,
+    row::{Row, SizeClass},
+    site::Sum,
+};
+use model::{Mark, text::Name};
 use serde::{Serialize, Serializer};
 use std::collections::{BTreeMap, HashMap};
-
-/// From this size on, an object is called large.
-pub const LARGE_BYTES: u64 = 128 << 10;
 
 /// Past this many names, the lightest are counted together as `[other]`.
 const MAX_THREADS: usize = 1024;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Allocations {
     pub total: Volume,
     /// Those whose site could not be named.
@@ -53,19 +56,6 @@ fn rounded<S: Serializer>(count: &f64, serializer: S) -> Result<S::Ok, S::Error>
     serializer.serialize_u64(count.round() as u64)
 }
 
-impl Volume {
-    pub fn of(sample: &AllocationSample, bytes: u64) -> Self {
-        Self {
-            bytes,
-            objects: bytes as f64 / sample.size_bytes.max(1) as f64,
-            samples: (!sample.is_remainder).into(),
-            max_size_bytes: sample.size_bytes,
-            large_bytes: if sample.size_bytes >= LARGE_BYTES { bytes } else { 0 },
-            humongous_bytes: if sample.is_humongous { bytes } else { 0 },
-        }
-    }
-}
-
 impl Sum for Volume {
     fn weight(&self) -> u64 {
         self.bytes
@@ -81,33 +71,24 @@ impl Sum for Volume {
     }
 }
 
-impl StackTotal {
-    pub(super) fn of(sample: &AllocationSample, bytes: u64) -> Self {
-        let count = Volume::of(sample, bytes).objects;
-        Self {
-            stack: sample.stack.clone(),
-            class: Some(sample.class.clone()),
-            weight: bytes,
-            count,
-        }
-    }
-}
-
 impl Allocations {
-    pub fn add(&mut self, sample: &AllocationSample) {
-        let volume = Volume::of(sample, sample.weight_bytes);
+    pub fn add_site(&mut self, row: &Row, log2: u8, size: SizeClass) {
+        let volume = row.volume(size);
         self.total.add(&volume);
-        if Mark::Unknown.is(sample.stack.top()) {
+        if Mark::Unknown.is(row.stack.top()) {
             self.unknown_bytes = self.unknown_bytes.saturating_add(volume.bytes);
         }
-        Site::of(sample).entry(&mut self.sites).add(&volume);
-        for light in make_room(&mut self.threads, MAX_THREADS, &sample.thread, Volume::weight) {
+        row.site().entry(&mut self.sites).add(&volume);
+        let up_to_bytes = 1u64.checked_shl(log2.into()).unwrap_or(u64::MAX);
+        self.sizes.entry(up_to_bytes).or_default().add(&volume);
+        self.stacks.add(row.stack_total());
+    }
+
+    pub fn add_thread(&mut self, row: &Row, size: SizeClass) {
+        for light in make_room(&mut self.threads, MAX_THREADS, &row.name, Volume::weight) {
             self.threads.entry(Site::other().class).or_default().add(&light);
         }
-        self.threads.entry(sample.thread.clone()).or_default().add(&volume);
-        let size = sample.size_bytes.checked_next_power_of_two().unwrap_or(u64::MAX);
-        self.sizes.entry(size).or_default().add(&volume);
-        self.stacks.add(StackTotal::of(sample, volume.bytes));
+        self.threads.entry(row.name.clone()).or_default().add(&row.volume(size));
     }
 
     pub fn classes(&self) -> HashMap<Name, Volume> {

@@ -23,9 +23,9 @@ pub(super) fn make_room<K: Hash + Eq, V>(
 
 #[cfg(test)]
 mod tests {
-    use crate::{MethodOrder, Profile};
+    use crate::{MethodOrder, Profile, row::Row};
     use jiff::Timestamp;
-    use model::{AllocationSample, CpuSample, Event, Frame, Method, Stack, ThreadRole, What};
+    use model::{AllocationSample, CpuSample, Frame, Method, Stack, ThreadRole};
     use std::sync::Arc;
 
     fn add(profile: &mut Profile, name: &str) {
@@ -44,10 +44,10 @@ mod tests {
             is_remainder: false,
             address: None,
         };
-        let allocation = What::AllocationSamples { samples: vec![sample.into()] };
-        for what in [allocation, What::CpuSamples { samples: vec![tick] }] {
-            profile.add(&Event { pid: 1, time, what });
-        }
+        Row::allocated(&sample)
+            .iter()
+            .chain([&Row::running(&tick)])
+            .for_each(|row| profile.add(row));
     }
 
     #[test]

@@ -4,15 +4,11 @@
 //! garbage until the old generation is collected. So the test is of ages. A site is suspect if it
 //! keeps adding objects that outlive nearly all of its own that have died.
 
-use super::{
-    Site,
-    ranking::largest,
-    survival::{MANY_COLLECTIONS, Outcomes},
-};
+use super::{Site, row::MANY_COLLECTIONS, survival::Outcomes};
 use jiff::Timestamp;
-use model::{Mark, Object};
-use serde::Serialize;
-use std::{cmp::Reverse, collections::HashMap};
+use model::{Mark, Object, Stack};
+use serde::{Serialize, Serializer};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 const LEAST_SAMPLES: usize = 12;
 const LEAST_GROWTH_NS: u64 = 5_000_000_000;
@@ -31,7 +27,12 @@ pub struct Suspect {
     /// A marking of the whole heap has reached them. Until one does, they may be promoted garbage.
     pub is_confirmed: bool,
     /// The stack that allocated most of them, the innermost frame first.
-    pub stack: Vec<String>,
+    #[serde(serialize_with = "as_text")]
+    pub stack: Arc<Stack>,
+}
+
+fn as_text<S: Serializer>(stack: &Stack, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(stack.frames.iter().map(|frame| frame.to_string()))
 }
 
 pub(super) fn judge(
@@ -73,17 +74,16 @@ pub(super) fn judge(
         growing_for_ns,
         samples: overdue.len(),
         is_confirmed,
-        stack: commonest_stack(&overdue),
+        stack: commonest_stack(&overdue)?,
     })
 }
 
-pub(super) fn likeliest(mut suspects: Vec<Suspect>, limit: usize) -> Vec<Suspect> {
+/// The likeliest first.
+pub(super) fn rank(suspects: &mut [Suspect]) {
     suspects.sort_by_key(|it| Reverse((it.is_confirmed, it.growth_bytes_per_second)));
-    suspects.truncate(limit);
-    suspects
 }
 
-pub(super) fn bytes<'a>(objects: impl IntoIterator<Item = &'a Object>) -> u64 {
+fn bytes<'a>(objects: impl IntoIterator<Item = &'a Object>) -> u64 {
     objects.into_iter().fold(0, |sum, object| sum.saturating_add(object.weight_bytes))
 }
 
@@ -101,12 +101,12 @@ fn are_overflow(overdue: &[&Object], dead: &Outcomes) -> bool {
     })
 }
 
-fn commonest_stack(objects: &[&Object]) -> Vec<String> {
+fn commonest_stack(objects: &[&Object]) -> Option<Arc<Stack>> {
     let mut stacks = HashMap::new();
     for object in objects {
         let stack = &object.sample.stack;
         stacks.entry(stack.id).or_insert((stack, 0)).1 += 1;
     }
-    let commonest = largest(stacks.into_values(), 1, |&(_, count)| count);
-    commonest.iter().flat_map(|(stack, _)| &stack.frames).map(|frame| frame.to_string()).collect()
+    let commonest = stacks.into_values().max_by_key(|&(stack, count)| (count, stack.id));
+    commonest.map(|(stack, _)| stack.clone())
 }

@@ -1,6 +1,6 @@
 //! The history of each JVM by pid, shared between the bus and the outputs that answer questions.
 
-use super::{History, Retention, Roster, TileFrame};
+use crate::{History, KeptFrame, Retention, Roster, Writer, findings::Finding};
 use jiff::Timestamp;
 use model::{Demand, Ending, Event, Handler, Kind, Moment, What};
 use parking_lot::{Mutex, MutexGuard};
@@ -19,7 +19,8 @@ const NEWS_CAPACITY: usize = 1024;
 
 #[derive(Clone)]
 pub struct Observatory {
-    jvms: Arc<Mutex<BTreeMap<u32, History>>>,
+    /// Each lock is held for one event, or for the moment that a copy takes.
+    jvms: Arc<Mutex<BTreeMap<u32, Arc<Mutex<Writer>>>>>,
     news: broadcast::Sender<News>,
     was_exit_heard: Arc<AtomicBool>,
     demand: Demand,
@@ -82,7 +83,7 @@ impl Observatory {
     pub fn is_ready(&self) -> bool {
         match self.is_fleet {
             true => self.roster().is_ready,
-            false => self.is_replay || self.jvms().values().any(History::is_attached),
+            false => self.is_replay || self.histories().any(|it| it.is_attached()),
         }
     }
 
@@ -110,9 +111,35 @@ impl Observatory {
         self.is_replay
     }
 
-    /// Hold it briefly: events wait meanwhile.
-    pub fn jvms(&self) -> MutexGuard<'_, BTreeMap<u32, History>> {
-        self.jvms.lock()
+    pub fn history(&self, pid: u32) -> Option<History> {
+        let mut history = self.writer(pid)?.lock().history();
+        // A VM's pod can become known after the attach.
+        if let Some(entry) =
+            self.roster().jvms.get(&pid).filter(|it| it.labels != history.vm.labels)
+        {
+            Arc::make_mut(&mut history.vm).labels = entry.labels.clone();
+        }
+        Some(history)
+    }
+
+    /// In the order of their pids, each as it is when its turn comes.
+    pub fn histories(&self) -> impl Iterator<Item = History> {
+        let pids = Vec::from_iter(self.jvms.lock().keys().copied());
+        pids.into_iter().filter_map(|pid| self.history(pid))
+    }
+
+    pub fn forget(&self, pid: u32) {
+        // It is freed outside the lock.
+        let _forgotten = self.jvms.lock().remove(&pid);
+    }
+
+    /// Each change of a finding is given once, so this is for one reader only.
+    pub fn take_news(&self, pid: u32) -> Vec<Finding> {
+        self.writer(pid).map(|writer| writer.lock().take_news()).unwrap_or_default()
+    }
+
+    fn writer(&self, pid: u32) -> Option<Arc<Mutex<Writer>>> {
+        self.jvms.lock().get(&pid).cloned()
     }
 
     /// Whoever shows frames says so here, or none are gathered.
@@ -132,17 +159,23 @@ impl Observatory {
 
 impl Handler for Observatory {
     fn handle(&mut self, event: &Event) {
-        let (mut jvms, pid) = (self.jvms(), event.pid);
+        let pid = event.pid;
         if let What::Attached(vm) = &event.what {
             let retention = if self.is_replay { Retention::REPLAY } else { Retention::LIVE };
-            jvms.insert(pid, History::retaining(pid, vm.clone(), event.time, retention));
+            let mut writer = Writer::new(pid, vm.clone(), event.time, retention);
+            // Before any reader can see it.
+            writer.add(event);
+            let _earlier = self.jvms.lock().insert(pid, Arc::new(writer.into()));
         }
-        let Some(history) = jvms.get_mut(&pid) else { return };
-        history.add(event);
+        let Some(writer) = self.writer(pid) else { return };
+        let mut writer = writer.lock();
+        if !matches!(event.what, What::Attached(_)) {
+            Writer::add_shared(&mut writer, event);
+        }
         let news = match event.what.kind() {
             _ if self.news.receiver_count() == 0 => None,
-            Kind::Heap => history.frames().latest().map(|frame| {
-                let &TileFrame { id, time, moment, raced, .. } = &**frame;
+            Kind::Heap => writer.latest_frame().map(|frame| {
+                let &KeptFrame { id, time, moment, raced, .. } = frame;
                 News::Frame(NewFrame { pid, time, id, moment, raced })
             }),
             kind => Kind::READABLE.contains(&kind).then(|| News::Event(Arc::new(event.clone()))),

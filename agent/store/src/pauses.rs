@@ -1,33 +1,48 @@
 //! Pause statistics in bounded memory.
 
 use hdrhistogram::Histogram;
-use model::{Event, Pause, text::Name};
+use model::{Cycle, Pause, Tally, text::Name};
 use serde::Serialize;
-use std::collections::{BTreeMap, VecDeque};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 /// How many of the latest pauses are kept whole.
 pub const RECENT_PAUSES: usize = 1000;
 
 const DAY_NS: u64 = 86_400_000_000_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pauses {
     pub all: Durations,
     pub gc: Durations,
     pub other: Durations,
     pub time_to_safepoint: Durations,
-    pub groups: BTreeMap<(Name, Option<Name>), Group>,
-    pub recent: VecDeque<Event>,
+    pub operations: Groups,
+    pub cycles: Groups,
 }
+
+/// The public JSON of some pauses and cycles.
+#[derive(Serialize)]
+pub struct PauseStatistics {
+    pub pauses: Option<Percentiles>,
+    pub gc_pauses: Option<Percentiles>,
+    pub other_pauses: Option<Percentiles>,
+    pub time_to_safepoint: Option<Percentiles>,
+    /// Pauses by VM operation and cause, the costliest first.
+    pub operations: Vec<Group>,
+    /// Concurrent cycles by collector and cause.
+    pub cycles: Vec<Group>,
+}
+
+#[derive(Clone, Default)]
+pub struct Groups(BTreeMap<(Name, Option<Name>), Tally>);
 
 /// The pauses or cycles that have one name and cause.
 #[derive(Clone, Debug, Serialize)]
 pub struct Group {
     pub name: Name,
     pub cause: Option<Name>,
-    pub count: u64,
-    pub total_ns: u64,
-    pub max_ns: u64,
+    #[serde(flatten)]
+    pub tally: Tally,
 }
 
 /// The percentiles are within 1%; the rest is exact.
@@ -43,69 +58,91 @@ pub struct Percentiles {
 }
 
 impl Pauses {
-    pub fn add(&mut self, event: &Event, pause: &Pause) {
+    pub fn add(&mut self, pause: &Pause) {
         self.all.add(pause.duration_ns);
         if pause.kind.is_some() { &mut self.gc } else { &mut self.other }.add(pause.duration_ns);
         if let Some(ns) = pause.time_to_safepoint_ns {
             self.time_to_safepoint.add(ns);
         }
-        add_to_group(&mut self.groups, &pause.operation, &pause.cause, pause.duration_ns);
-        if self.recent.len() == RECENT_PAUSES {
-            self.recent.pop_front();
+        self.operations.add(Group::of_pause(pause));
+    }
+
+    pub fn add_cycle(&mut self, cycle: &Cycle) {
+        self.cycles.add(Group::of_cycle(cycle));
+    }
+
+    pub fn statistics(&self) -> PauseStatistics {
+        PauseStatistics {
+            pauses: self.all.percentiles(),
+            gc_pauses: self.gc.percentiles(),
+            other_pauses: self.other.percentiles(),
+            time_to_safepoint: self.time_to_safepoint.percentiles(),
+            operations: self.operations.costliest_first(),
+            cycles: self.cycles.costliest_first(),
         }
-        self.recent.push_back(event.clone());
     }
 }
 
-pub fn add_to_group(
-    groups: &mut BTreeMap<(Name, Option<Name>), Group>,
-    name: &Name,
-    cause: &Option<Name>,
-    ns: u64,
-) {
-    let empty =
-        || Group { name: name.clone(), cause: cause.clone(), count: 0, total_ns: 0, max_ns: 0 };
-    let group = groups.entry((name.clone(), cause.clone())).or_insert_with(empty);
-    group.count += 1;
-    group.total_ns = group.total_ns.saturating_add(ns);
-    group.max_ns = group.max_ns.max(ns);
+impl Group {
+    pub(crate) fn of_pause(Pause { operation, cause, duration_ns, .. }: &Pause) -> Self {
+        Self { name: operation.clone(), cause: cause.clone(), tally: Tally::one(*duration_ns) }
+    }
+
+    pub(crate) fn of_cycle(Cycle { collector, cause, duration_ns, .. }: &Cycle) -> Self {
+        Self { name: collector.clone(), cause: cause.clone(), tally: Tally::one(*duration_ns) }
+    }
 }
 
+impl Groups {
+    pub fn add(&mut self, Group { name, cause, tally }: Group) {
+        self.0.entry((name, cause)).or_default().add(tally);
+    }
+
+    fn costliest_first(&self) -> Vec<Group> {
+        let groups = self.0.clone().into_iter();
+        let mut groups =
+            Vec::from_iter(groups.map(|((name, cause), tally)| Group { name, cause, tally }));
+        groups.sort_by_key(|group| Reverse(group.tally.total_ns));
+        groups
+    }
+}
+
+#[derive(Clone)]
 pub struct Durations {
     histogram: Histogram<u64>,
-    total_ns: u64,
-    max_ns: u64,
+    tally: Tally,
 }
 
 impl Default for Durations {
     fn default() -> Self {
         let histogram = Histogram::new_with_max(DAY_NS, 2).expect("the bounds are valid");
-        Self { histogram, total_ns: 0, max_ns: 0 }
+        Self { histogram, tally: Tally::default() }
     }
 }
 
 impl Durations {
     fn add(&mut self, ns: u64) {
-        self.histogram.saturating_record(ns);
-        self.total_ns = self.total_ns.saturating_add(ns);
-        self.max_ns = self.max_ns.max(ns);
+        self.add_many([(ns, 1)], Tally::one(ns));
     }
 
-    pub fn count(&self) -> u64 {
-        self.histogram.len()
+    /// `values` are each with its count, and may be rounded. `tally` is exact.
+    pub fn add_many(&mut self, values: impl IntoIterator<Item = (u64, u64)>, tally: Tally) {
+        values.into_iter().for_each(|(ns, count)| self.histogram.saturating_record_n(ns, count));
+        self.tally.add(tally);
     }
 
     /// `None` if there were none.
     pub fn percentiles(&self) -> Option<Percentiles> {
-        let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.max_ns);
+        let Tally { count, total_ns, max_ns } = self.tally;
+        let at = |quantile| self.histogram.value_at_quantile(quantile).min(max_ns);
         (!self.histogram.is_empty()).then(|| Percentiles {
-            count: self.count(),
-            total_ns: self.total_ns,
+            count,
+            total_ns,
             p50_ns: at(0.5),
             p90_ns: at(0.9),
             p99_ns: at(0.99),
             p999_ns: at(0.999),
-            max_ns: self.max_ns,
+            max_ns,
         })
     }
 }

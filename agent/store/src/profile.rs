@@ -1,19 +1,21 @@
-//! All that one JVM's samples add up to, and the reports made of it.
+//! What some rows add up to, and the reports made of it.
 
 use super::{
     CallStacks, HotMethods, Lifetime, NamedVolume, Site, SizeVolume, Survival, Suspect, Volume,
     allocations::{Allocations, ranked},
     ranking::{largest, share},
+    row::{Detail, Row},
 };
-use model::{Event, Figure, What};
+use model::Figure;
 use serde::Serialize;
+use std::sync::Arc;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Profile {
     allocations: Allocations,
-    survival: Survival,
+    pub survival: Survival,
     pub methods: HotMethods,
-    bytes_by_age: Option<Vec<u64>>,
+    pub bytes_by_age: Option<Arc<[u64]>>,
 }
 
 /// What stacks can be weighted by.
@@ -40,7 +42,7 @@ pub struct SiteReport {
     pub live_bytes: Option<u64>,
     pub live_sites: Option<Vec<SiteRow>>,
     pub suspects: Option<Vec<Suspect>>,
-    pub bytes_by_age: Option<Vec<u64>>,
+    pub bytes_by_age: Option<Arc<[u64]>>,
     pub row_counts: RowCounts,
 }
 
@@ -88,15 +90,14 @@ impl Measure {
 }
 
 impl Profile {
-    pub fn add(&mut self, event: &Event) {
-        match &event.what {
-            What::AllocationSamples { samples } => {
-                samples.iter().for_each(|it| self.allocations.add(it))
-            }
-            What::CpuSamples { samples } => samples.iter().for_each(|it| self.methods.add(it)),
-            What::Lifetimes(news) => self.survival.add(event.time, news),
-            What::Ages { bytes_by_age } => self.bytes_by_age = Some(bytes_by_age.clone()),
-            _ => {}
+    pub fn add(&mut self, row: &Row) {
+        match row.detail {
+            Detail::Allocated { log2, size } => self.allocations.add_site(row, log2, size),
+            Detail::Thread(size) => self.allocations.add_thread(row, size),
+            Detail::Running(role) => self.methods.add(row, role),
+            Detail::Promoted | Detail::Died { .. } => self.survival.add_fate(row),
+            // These are states, which do not add up.
+            Detail::Live | Detail::Suspect { .. } => {}
         }
     }
 
@@ -108,34 +109,32 @@ impl Profile {
         }
     }
 
-    /// The likeliest first.
-    pub fn suspects(&self) -> &[Suspect] {
-        &self.survival.suspects
-    }
-
     /// Each ranking has at most `limit` rows.
     pub fn sites(&self, limit: usize) -> SiteReport {
         let (allocations, survival) = (&self.allocations, &self.survival);
-        let callers = allocations.stacks.own_callers();
-        let rows = |size: &dyn Fn(&Site, &Volume) -> u64| {
-            let sized =
-                allocations.sites.iter().map(|(site, volume)| (site, volume, size(site, volume)));
-            let sized = Vec::from_iter(sized.filter(|row| row.2 > 0));
+        // What is live at the end of a window can have been allocated before it.
+        let mut callers = survival.live_stacks().own_callers();
+        callers.extend(allocations.stacks.own_callers());
+        let rows = |sized: &mut dyn Iterator<Item = (&Site, u64)>| {
+            let sized = Vec::from_iter(sized.filter(|&(_, bytes)| bytes > 0));
             let count = sized.len();
-            let top =
-                largest(sized, limit, |row| row.2).into_iter().map(|(site, &volume, _)| SiteRow {
+            let top = largest(sized, limit, |&(_, bytes)| bytes).into_iter().map(|(site, _)| {
+                let volume = allocations.sites.get(site).copied().unwrap_or_default();
+                SiteRow {
                     site: site.clone(),
                     volume,
                     share: share(volume.bytes, allocations.total.bytes),
                     caller: callers.get(site).map(|frame| frame.to_string()),
                     lifetime: survival.lifetime(site),
-                });
+                }
+            });
             (Vec::from_iter(top), count)
         };
-        let (sites, site_count) = rows(&|_, volume| volume.bytes);
-        let (large_sites, large_count) = rows(&|_, volume| volume.large_bytes);
+        let all = || allocations.sites.iter();
+        let (sites, site_count) = rows(&mut all().map(|(site, it)| (site, it.bytes)));
+        let (large_sites, large_count) = rows(&mut all().map(|(site, it)| (site, it.large_bytes)));
         let (live_sites, live_count) =
-            rows(&|site, _| survival.live_bytes.get(site).copied().unwrap_or(0));
+            rows(&mut survival.live_bytes.iter().map(|(site, &bytes)| (site, bytes)));
         let (classes, live_bytes) = (allocations.classes(), survival.total_live_bytes());
         SiteReport {
             samples: allocations.total.samples,

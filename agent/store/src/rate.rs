@@ -9,7 +9,7 @@ const WINDOW: SignedDuration = SignedDuration::from_secs(10);
 const MAX_SAMPLES: usize = 64;
 
 /// The samples of the last [`WINDOW`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rate {
     samples: VecDeque<(Timestamp, u64)>,
     is_interrupted: bool,

@@ -1,25 +1,23 @@
 //! What becomes of each site's objects: age at death, promotion, and bytes still live.
 
-use super::{
-    CallStacks, Site, StackTotal,
+use crate::{
+    CallStacks, Site,
     leaks::{self, Suspect},
     ranking::share,
+    row::{Detail, Row},
     site::Sum,
 };
 use jiff::Timestamp;
-use model::{Lifetimes, Object};
+use model::Object;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 
 const MAX_SUSPECTS: usize = 10;
 
-/// Counts of survived collections stop here, past the oldest age in the young generation.
-pub(super) const MANY_COLLECTIONS: u32 = 16;
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survival {
     outcomes: HashMap<Site, Outcomes>,
-    live: Vec<Object>,
+    live: Vec<Row>,
     /// Empty until a collection has been seen.
     pub live_bytes: HashMap<Site, u64>,
     /// The likeliest first.
@@ -30,7 +28,7 @@ pub struct Survival {
 }
 
 /// In bytes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Outcomes {
     promoted: u64,
     died_young: u64,
@@ -79,40 +77,59 @@ pub struct AgeAtDeath {
 }
 
 impl Survival {
-    pub fn add(&mut self, now: Timestamp, news: &Lifetimes) {
-        for object in &news.promotions {
-            grow(&mut Site::of(&object.sample).entry(&mut self.outcomes).promoted, object);
-        }
-        for death in &news.deaths {
-            let object = &death.object;
-            let site = Site::of(&object.sample).entry(&mut self.outcomes);
-            grow(if object.is_old { &mut site.died_old } else { &mut site.died_young }, object);
-            grow(site.died_by_age.entry(rounded_up(death.age_ns)).or_default(), object);
-            grow(
-                site.died_by_collections.entry(object.survived.min(MANY_COLLECTIONS)).or_default(),
-                object,
-            );
-        }
+    pub(crate) fn add_fate(&mut self, row: &Row) {
+        let grow = |bytes: &mut u64| *bytes = bytes.saturating_add(row.sum.weight);
+        let site = row.site().entry(&mut self.outcomes);
+        let Detail::Died { is_old, age_ns, collections } = row.detail else {
+            return grow(&mut site.promoted);
+        };
+        grow(if is_old { &mut site.died_old } else { &mut site.died_young });
+        grow(site.died_by_age.entry(age_ns).or_default());
+        grow(site.died_by_collections.entry(collections).or_default());
+    }
 
+    /// The rows of what is live and of the likeliest suspects, and how many suspects there are.
+    pub(crate) fn judge(&self, now: Timestamp, live: &[Object]) -> (Vec<Row>, usize) {
         let mut by_site = HashMap::<_, Vec<_>>::new();
-        for object in &news.live {
+        for object in live {
             by_site.entry(Site::of(&object.sample)).or_default().push(object);
         }
         let no_outcomes = Outcomes::default();
-        let suspects = by_site.iter().filter_map(|(site, live)| {
+        let mut suspects = Vec::from_iter(by_site.iter().filter_map(|(site, live)| {
             leaks::judge(now, site, live, self.outcomes.get(site).unwrap_or(&no_outcomes))
-        });
-        let suspects = Vec::from_iter(suspects);
-        self.suspect_count = suspects.len();
-        self.suspects = leaks::likeliest(suspects, MAX_SUSPECTS);
-        self.live_bytes =
-            by_site.into_iter().map(|(site, live)| (site, leaks::bytes(live))).collect();
-        self.live.clone_from(&news.live);
-        self.has_seen_collection = true;
+        }));
+        leaks::rank(&mut suspects);
+        let likeliest = suspects.iter().take(MAX_SUSPECTS).map(Row::suspect);
+        (live.iter().map(Row::live).chain(likeliest).collect(), suspects.len())
+    }
+
+    /// Takes what [`judge`](Self::judge) gave, now or at some time in the past.
+    pub(crate) fn set_state(&mut self, rows: &[Row], suspect_count: usize) {
+        (self.live, self.live_bytes, self.suspects) = Default::default();
+        for row in rows {
+            if let Detail::Suspect { growth, growing_for_ns, is_confirmed } = row.detail {
+                self.suspects.push(Suspect {
+                    site: row.site(),
+                    live_bytes: row.sum.weight,
+                    growth_bytes_per_second: growth,
+                    growing_for_ns,
+                    samples: row.sum.samples as usize,
+                    is_confirmed,
+                    stack: row.stack.clone(),
+                });
+            } else {
+                let bytes = self.live_bytes.entry(row.site()).or_default();
+                *bytes = bytes.saturating_add(row.sum.weight);
+                self.live.push(row.clone());
+            }
+        }
+        leaks::rank(&mut self.suspects);
+        (self.suspect_count, self.has_seen_collection) = (suspect_count, true);
     }
 
     pub fn total_live_bytes(&self) -> Option<u64> {
-        self.has_seen_collection.then(|| leaks::bytes(&self.live))
+        let sum = || self.live_bytes.values().fold(0u64, |sum, &bytes| sum.saturating_add(bytes));
+        self.has_seen_collection.then(sum)
     }
 
     /// `None` until a collection has met one of the site's sampled objects.
@@ -142,21 +159,9 @@ impl Survival {
 
     pub fn live_stacks(&self) -> CallStacks {
         let mut stacks = CallStacks::default();
-        for object in &self.live {
-            stacks.add(StackTotal::of(&object.sample, object.weight_bytes));
-        }
+        self.live.iter().for_each(|row| stacks.add(row.stack_total()));
         stacks
     }
-}
-
-fn grow(bytes: &mut u64, object: &Object) {
-    *bytes = bytes.saturating_add(object.weight_bytes);
-}
-
-/// To three significant bits, and to a millisecond or more.
-fn rounded_up(ns: u64) -> u64 {
-    let ns = ns.clamp(1_000_000, u64::MAX / 2);
-    ns.next_multiple_of(1 << (ns.ilog2() - 2))
 }
 
 fn percentile<K: Copy>(histogram: &BTreeMap<K, u64>, total: u64, part: f64) -> Option<K> {

@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 /// The most points that one stretch of time is thinned to: a pause of each kind.
 const POINTS_PER_STRETCH: usize = 5;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Timeline {
     #[serde(skip)]
     capacity: usize,

@@ -25,26 +25,32 @@ fn a_parameter_that_a_route_lacks_is_named_beside_those_that_it_has() {
         ("/metrics", ""),
         ("/api/v1", ""),
         ("/api/v1/jvms", ""),
-        ("pauses", "limit=1"),
-        ("sites", "limit=1"),
-        ("methods", "limit=1&order=total"),
+        ("pauses", "since=1h&until=0s&limit=1"),
+        ("sites", "since=1h&until=0s&limit=1"),
+        ("methods", "since=1h&until=0s&limit=1&order=total"),
         ("findings", ""),
         ("heap", "frame=1"),
-        ("frames", "after=0&before=9&moments=timer&limit=1&pick=last"),
+        ("frames", "after=0&before=9&since=1h&until=0s&moments=timer&limit=1&pick=last"),
         ("timeline", "since=2020-01-01T00:00:00Z&until=2040-01-01T00:00:00Z&limit=9"),
         ("events", ""),
-        ("profiles/cpu.folded", "max_bytes=100"),
-        ("profiles/cpu.pprof", ""),
+        ("diff", "base_since=1h&base_until=1s&since=1s&until=0s&format=text"),
+        ("profiles/cpu.folded", "since=1h&until=0s&max_bytes=100"),
+        ("profiles/cpu.pprof", "seconds=1"),
     ];
     for (route, all) in routes {
         let path = if route.starts_with('/') { route.into() } else { format!("{jvm}/{route}") };
         assert_eq!(get(&format!("{}{path}?{all}", agent.url()), &[]).status(), 200, "{route}");
         let names = Vec::from_iter(all.split('&').filter_map(|it| Some(it.split_once('=')?.0)));
-        let names = if all.is_empty() { "none".into() } else { names.join(", ") };
-        let refusal = agent.get_json(&format!("{path}?{all}&seconds=30"));
+        let names = match route {
+            _ if all.is_empty() => "none".into(),
+            // They cannot all be given at once.
+            _ if route.starts_with("profiles") => "since, until, seconds, max_bytes".into(),
+            _ => names.join(", "),
+        };
+        let refusal = agent.get_json(&format!("{path}?{all}&debug=1"));
         assert_eq!(
             refusal["error"],
-            format!("there is no parameter `seconds`; this route has {names}")
+            format!("there is no parameter `debug`; this route has {names}")
         );
         assert_eq!(agent.get(&format!("{path}?limt")).status, 400, "{route}");
     }
@@ -53,9 +59,16 @@ fn a_parameter_that_a_route_lacks_is_named_beside_those_that_it_has() {
         let route = line.split(' ').next().unwrap().trim_start_matches("/api/v1/jvms/{pid}/");
         assert!(routes.iter().any(|(tried, _)| tried.starts_with(route)), "{route}");
     }
-    for (route, word) in
-        [("sites?limit=1&limit=2", "twice"), ("profiles/cpu.folded?max_bytes=1k", "whole")]
-    {
+    for (route, word) in [
+        ("sites?since=soon", "an age such as 5m"),
+        ("sites?since=1s&until=2s", "greater one first"),
+        ("profiles/cpu.pprof?seconds=1&since=1s", "without since"),
+        ("profiles/cpu.pprof?seconds=0", "from 1"),
+        ("profiles/cpu.pprof?max_bytes=9", "folded"),
+        ("diff", "two windows"),
+        ("sites?limit=1&limit=2", "twice"),
+        ("profiles/cpu.folded?max_bytes=1k", "whole"),
+    ] {
         let answer = agent.get(&format!("{jvm}/{route}"));
         assert!(answer.status == 400 && answer.body.contains(word), "{}", answer.body);
     }

@@ -7,6 +7,7 @@ use super::{
 use model::{Ending, Figure, MAX_TILES, Moment, TileKind, Tiles, Vm, What};
 use std::time::{Duration, Instant};
 use store::Observatory;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A live bench, and a client that is paused before this timer frame.
 fn paused_at(first: Tiles) -> (Bench, Client) {
@@ -71,8 +72,13 @@ fn a_pause_holds_one_cursor_and_frames_that_it_missed_are_counted() {
     client.send_and_pause(&[]);
     assert_eq!(client.spaces[0].figure("missed by this client: "), 0);
 
-    (0..40).for_each(|_| bench.frame(50, Moment::Timer, tiles(MAX_TILES)));
-    let oldest = bench.observatory.jvms()[&7].frames().first().unwrap().id;
+    // Frames are kept compressed, and shared if they are alike.
+    let mut noise = (0u32..).map(|it| xxh3_64(&it.to_le_bytes()) as u32 % 1024);
+    for _ in 0..60 {
+        let used_bytes = noise.by_ref().take(MAX_TILES).collect();
+        bench.frame(50, Moment::Timer, Tiles { used_bytes, ..tiles(MAX_TILES) });
+    }
+    let oldest = bench.observatory.history(7).unwrap().frames().first().unwrap().id;
     client.send(&[PLAY_ONE]);
     assert!(oldest > 4);
     assert_eq!(client.event(), (TIMER, oldest));

@@ -61,7 +61,7 @@ fn only_the_user_changes_the_jvm_that_is_shown() {
     shows(&page, "Heir · 20", "Heir");
     assert_eq!(page.text("#notices"), "");
 
-    stage.observatory.jvms().remove(&20);
+    stage.observatory.forget(20);
     page.shows("#notices", "does not have JVM 20");
     page.shows("#status", "JVM gone");
     shows(&page, "(gone) Heir · 20", "Heir");

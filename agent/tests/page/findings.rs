@@ -47,7 +47,7 @@ fn a_critical_finding_is_seen_at_once_and_stays_when_it_is_over() {
 
     collect(&mut stage, 20..200, CollectionKind::Young, 1);
     page.shows("#findings .critical", "No longer holds");
-    let found = stage.observatory.jvms()[&1].findings().findings.remove(0);
+    let found = stage.observatory.history(1).unwrap().findings().findings[0].clone();
     let [first, last] = [found.first_seen, found.last_seen].map(|time| {
         page.value(&format!("new Date({}).toTimeString().slice(0, 8)", time.as_millisecond()))
     });

@@ -212,7 +212,7 @@ fn absurd_figures_and_times_break_no_output() {
 fn analyse(stream: &[u8]) -> anyhow::Result<()> {
     let mut observatory = Observatory::for_replay();
     let outcome = play_records(stream, &mut observatory);
-    for history in observatory.jvms().values() {
+    for history in observatory.histories() {
         serde_json::to_string(&history.summary()).unwrap();
     }
     outcome

@@ -1,7 +1,7 @@
 //! What a recording lacks is counted, shown, and left out of every rate.
 
 use super::{events::*, replay, sample::sample, seeded};
-use crate::support::*;
+use crate::support::{recordings::history_of, *};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use export::summary::render;
 use flate2::read::GzDecoder;
@@ -15,8 +15,8 @@ use std::{
     sync::LazyLock,
 };
 use store::{
-    Observatory, Summary,
-    recording::{self, Limits, Writer},
+    Summary, Window,
+    recording::{Limits, Writer},
 };
 use tempfile::TempDir;
 
@@ -54,15 +54,13 @@ fn spoil(bytes: &mut [u8], place: usize) {
 }
 
 fn summary(file: &Path) -> Summary {
-    let mut observatory = Observatory::for_replay();
-    recording::play(file, &mut observatory).unwrap();
-    observatory.jvms().values().next().unwrap().summary()
+    history_of(file, Window::WHOLE).summary()
 }
 
 /// Each second has one pause, and adds 1,000 to each total. Returns the gaps.
 fn check(harm: impl FnOnce(&mut [Vec<u8>])) -> Vec<Gap> {
     let summary = summary(&harmed(harm).1);
-    let (seen, gaps) = (summary.pauses.unwrap().count, &summary.gaps);
+    let (seen, gaps) = (summary.statistics.pauses.unwrap().count, &summary.gaps);
     assert_eq!(summary.observed_ns, seen * 1_000_000_000, "{gaps:?}");
     let totals = [summary.allocated_bytes, summary.promoted_bytes, summary.gc_threads_cpu_ns];
     for total in totals.map(Option::unwrap) {

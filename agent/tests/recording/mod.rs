@@ -9,12 +9,14 @@ mod refusals;
 mod round_trip;
 mod sample;
 
-use crate::support::{AGENT, Agent, wait_for};
+use crate::support::{AGENT, Agent, recordings::play_into, wait_for};
 use model::{Event, Handler};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
+use std::sync::mpsc;
 use std::{path::Path, process::Command};
-use store::recording::{self, Limits, Writer};
+use store::Window;
+use store::recording::{Limits, Writer};
 
 const ROOMY: Limits = Limits { file_bytes: u64::MAX, files: 2 };
 
@@ -22,20 +24,19 @@ fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() }
 }
 
-#[derive(Default)]
-struct Collected(Vec<Event>);
+struct Collected(mpsc::Sender<Event>);
 
 impl Handler for Collected {
     fn handle(&mut self, event: &Event) {
-        self.0.push(event.clone());
+        self.0.send(event.clone()).unwrap();
     }
 }
 
 /// The events, and the notes as one text.
 fn play(file: &Path) -> anyhow::Result<(Vec<Event>, String)> {
-    let mut events = Collected::default();
-    let notes = recording::play(file, &mut events)?;
-    Ok((events.0, notes.join("\n")))
+    let (sender, events) = mpsc::channel();
+    let notes = play_into(file, Window::WHOLE, Collected(sender))?;
+    Ok((events.into_iter().collect(), notes.join("\n")))
 }
 
 /// A block for each event.

@@ -9,6 +9,7 @@ mod java;
 pub mod log;
 pub mod metrics;
 mod patches;
+pub mod recordings;
 pub mod servers;
 pub mod sites;
 

@@ -50,13 +50,12 @@ fn a_storm_has_some_of_its_frames_and_a_full_collection_in_it_has_both() {
         let metrics = watcher.agent.get("/metrics").body;
         metric(&metrics, "agent_heap_frames_skipped_total", &[]).filter(|&count| count > 0.0)
     });
-    let (summary, observatory) = watcher.finish_and_replay();
-    let history = &observatory.jvms()[&java.pid()];
-    let frames = Vec::from_iter(history.frames().after(0).cloned());
+    let (summary, history) = watcher.finish_and_replay();
+    let frames = super::frames_of(&history);
     check_account(&summary, &frames, collections(&java) - before);
     assert_eq!(summary["lost"]["frames"], 0);
 
-    let full = history.recent_pauses().iter().find_map(|event| match &event.what {
+    let full = history.whole().pauses().into_iter().find_map(|event| match &event.what {
         What::Pause(pause) if pause.kind == Some(CollectionKind::Full) => {
             Some(event.time..event.time + Duration::from_nanos(pause.duration_ns))
         }

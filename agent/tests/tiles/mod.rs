@@ -5,18 +5,21 @@ mod at_rest;
 mod budget;
 mod streams;
 
-use crate::support::{Agent, Java, Jdk, cells::Cell, number, wait_for};
+use crate::support::{Agent, Java, Jdk, cells::Cell, number, recordings::history_of, wait_for};
 use model::{Moment, TileKind, Tiles};
 use serde_json::Value;
 use std::sync::Arc;
-use store::{Observatory, TileFrame, recording};
+use store::{History, TileFrame, Window};
 use tempfile::TempDir;
 
 /// An agent that records, and so watches every moment.
 struct Watcher {
     agent: Agent,
     folder: TempDir,
-    pid: u32,
+}
+
+fn frames_of(history: &History) -> Vec<Arc<TileFrame>> {
+    history.frames().after(0).map(|kept| kept.unpack().into()).collect()
 }
 
 impl Watcher {
@@ -24,8 +27,7 @@ impl Watcher {
         let folder = TempDir::new().unwrap();
         let file = folder.path().join("run");
         let arguments = [&["--json", "--record", file.to_str().unwrap()], arguments].concat();
-        let watcher =
-            Self { agent: Agent::spawn(java.pid(), &arguments).ready(), folder, pid: java.pid() };
+        let watcher = Self { agent: Agent::spawn(java.pid(), &arguments).ready(), folder };
         watcher.wait_for_frames(1);
         watcher
     }
@@ -44,18 +46,16 @@ impl Watcher {
 
     /// With the summary.
     fn finish_with_loss(self) -> (Value, Vec<Arc<TileFrame>>) {
-        let pid = self.pid;
-        let (summary, observatory) = self.finish_and_replay();
-        (summary, observatory.jvms()[&pid].frames().after(0).cloned().collect())
+        let (summary, history) = self.finish_and_replay();
+        (summary, frames_of(&history))
     }
 
-    fn finish_and_replay(self) -> (Value, Observatory) {
+    fn finish_and_replay(self) -> (Value, History) {
         let summary = self.agent.interrupt().summary().clone();
-        let mut observatory = Observatory::for_replay();
-        recording::play(&self.folder.path().join("run"), &mut observatory).unwrap();
-        let replayed = observatory.jvms()[&self.pid].frames().gathering();
+        let history = history_of(&self.folder.path().join("run"), Window::WHOLE);
+        let replayed = history.frames().gathering();
         assert_eq!(serde_json::json!(replayed), summary["gathering"]);
-        (summary, observatory)
+        (summary, history)
     }
 
     /// An entry for each collection: its frames, unless they were skipped.

@@ -4,7 +4,7 @@ use super::requests::Filters;
 use jiff::Timestamp;
 use model::Moment;
 use std::time::Duration;
-use store::TileFrame;
+use store::KeptFrame;
 use tokio::time::Instant;
 
 /// A replay shortens longer gaps to this.
@@ -71,14 +71,14 @@ impl Playback {
     }
 
     /// Until when the next frame must wait, if at all. A step waits for nothing.
-    pub fn due(&self, frame: &TileFrame) -> Option<Instant> {
+    pub fn due(&self, frame: &KeptFrame) -> Option<Instant> {
         let paced = (self.reached.filter(|_| self.is_paced))
             .map(|(time, reached)| reached + between(time, frame.time).min(LONGEST_GAP));
         paced.max(Some(self.rest_until)).filter(|&due| self.steps.is_none() && due > Instant::now())
     }
 
     /// Moves the cursor to this frame. `None` if the filters hide it.
-    pub fn advance(&mut self, frame: &TileFrame) -> Option<Timers> {
+    pub fn advance(&mut self, frame: &KeptFrame) -> Option<Timers> {
         self.missed += frame.id - self.cursor - 1;
         self.cursor = frame.id;
         self.reached = Some((frame.time, Instant::now()));

@@ -11,9 +11,14 @@ use super::{
 use crate::{access::Viewer, format};
 use anyhow::{Context, Result};
 use model::{Figure, MAX_SPACES, Moment, Tiles};
-use std::sync::Arc;
-use store::{History, Observatory, TileFrame};
-use tokio::{net::TcpStream, task::yield_now, time::sleep_until};
+use std::{mem, sync::Arc};
+use store::{History, KeptFrame, Observatory};
+use tokio::{
+    net::TcpStream,
+    sync::Semaphore,
+    task::{spawn_blocking, yield_now},
+    time::sleep_until,
+};
 
 struct Session {
     connection: Connection,
@@ -33,7 +38,7 @@ pub async fn run(socket: TcpStream, observatory: Observatory, viewer: Viewer) ->
     let mut connection = Connection::new(socket)?;
     let starts_paused = requests::greeting(&connection.receive().await?)?;
     // The frames that a live history holds already can be hours old.
-    let cursor = |pid| Some(observatory.jvms().get(&pid)?.frames().gathering().frames);
+    let cursor = |pid| Some(observatory.history(pid)?.frames().gathering().frames);
     let (pid, cursor) = match choose(&observatory, viewer) {
         Some(pid) => (pid, cursor(pid).filter(|_| !observatory.is_replay()).unwrap_or(0)),
         None => {
@@ -108,7 +113,7 @@ impl Session {
                     _watch = demand.watch(&self.playback.enabled_moments());
                 }
                 frame = self.jvm.next_frame(&self.playback) => match frame {
-                    Some(frame) => self.play(&frame).await?,
+                    Some(frame) => self.play(frame).await?,
                     None => return Ok(()),
                 },
             }
@@ -131,6 +136,7 @@ impl Session {
             first = first => first.context("its JVM is no longer observed")?,
             error = self.connection.failure() => return Err(error),
         };
+        let frame = frame.map(|frame| frame.unpack());
         let spaces = frame.iter().flat_map(|frame| &frame.spaces).take(MAX_SPACES);
         let mut spaces = Vec::from_iter(spaces.map(|space| space.tiles.clone()));
         if spaces.is_empty() {
@@ -144,13 +150,26 @@ impl Session {
         Ok(())
     }
 
-    async fn play(&mut self, frame: &TileFrame) -> Result<()> {
-        let Some(timers) = self.playback.advance(frame) else { return Ok(()) };
-        let lost = self.jvm.look(|history| history.lost().clone());
-        let common = info::frame(frame, self.playback.missed, &lost.unwrap_or_default());
-        for (layout, space) in self.layouts.iter_mut().zip(&frame.spaces) {
-            let info = format!("{common}{}\n", info::space(space));
-            self.connection.send(&layout.update(space, &info)).await?;
+    async fn play(&mut self, frame: Arc<KeptFrame>) -> Result<()> {
+        let Some(timers) = self.playback.advance(&frame) else { return Ok(()) };
+        let lost = self.jvm.look(|history| history.lost().clone()).unwrap_or_default();
+        let (mut layouts, missed, kept) =
+            (mem::take(&mut self.layouts), self.playback.missed, frame.clone());
+        let encode = move || {
+            let frame = kept.unpack();
+            let common = info::frame(&frame, missed, &lost);
+            let updates = layouts.iter_mut().zip(&frame.spaces).map(|(layout, space)| {
+                layout.update(space, &format!("{common}{}\n", info::space(space)))
+            });
+            (Vec::from_iter(updates), layouts)
+        };
+        // A whole heap takes too long for the thread that serves all connections.
+        static ENCODING: Semaphore = Semaphore::const_new(1);
+        let (turn, updates) = (ENCODING.acquire().await?, spawn_blocking(encode).await?);
+        drop(turn);
+        self.layouts = updates.1;
+        for update in updates.0 {
+            self.connection.send(&update).await?;
         }
         let mut out = Messages::default();
         let counts = self.playback.counts.map(saturated);
@@ -179,8 +198,8 @@ impl Session {
 impl Jvm {
     /// `None` once it has expired, even if its pid has gone to another user's.
     fn look<T>(&self, ask: impl FnOnce(&History) -> T) -> Option<T> {
-        let jvms = self.observatory.jvms();
-        jvms.get(&self.pid).filter(|_| self.viewer.may_see(&self.observatory, self.pid)).map(ask)
+        let history = self.observatory.history(self.pid);
+        history.as_ref().filter(|_| self.viewer.may_see(&self.observatory, self.pid)).map(ask)
     }
 
     /// `None` once it has expired.
@@ -189,7 +208,7 @@ impl Jvm {
     }
 
     /// The frame after the cursor, once it is due. `None` if there will be no more.
-    async fn next_frame(&self, playback: &Playback) -> Option<Arc<TileFrame>> {
+    async fn next_frame(&self, playback: &Playback) -> Option<Arc<KeptFrame>> {
         if playback.is_held() {
             // No frame comes of this, but the session ends with its JVM, and so does its watch.
             return self.wait(|_| None).await;
@@ -208,9 +227,8 @@ impl Jvm {
 
 /// The protocol has no way to name a JVM. Of those that are attached to, the lowest pid is served.
 fn choose(observatory: &Observatory, viewer: Viewer) -> Option<u32> {
-    let jvms = observatory.jvms();
-    let visible = jvms.iter().filter(|&(&pid, _)| viewer.may_see(observatory, pid));
-    visible.min_by_key(|(_, history)| !history.is_attached()).map(|(&pid, _)| pid)
+    let visible = observatory.histories().filter(|it| viewer.may_see(observatory, it.pid()));
+    visible.min_by_key(|history| !history.is_attached()).map(|history| history.pid())
 }
 
 /// Asks each time that there is news, until there is an answer.

@@ -80,7 +80,8 @@ impl Backlog {
     /// Waits for room. Clients that are too slow have to give theirs up, the slowest first.
     fn add(&self, id: u64, block: Box<[u8]>) -> io::Result<()> {
         let mut answers = self.answers.lock();
-        while answers.by_id.contains_key(&id)
+        // One block always fits, so that a client that keeps up waits for no other.
+        while answers.by_id.get(&id).is_some_and(|own| !own.blocks.is_empty())
             && answers.bytes + block.len() > self.capacity
             && let Some((due, slowest)) = answers.slowest()
         {

@@ -45,7 +45,7 @@ pub fn route() -> MethodRouter<Service> {
 
 impl Client {
     fn admit(subject: Subject, seats: Arc<Semaphore>) -> Result<Self, Refusal> {
-        subject.look_up(|_| ())?;
+        subject.history()?;
         let seat = seats.try_acquire_owned().map_err(|_| {
             let message = format!("{MAX_CLIENTS} clients are listening already; close one");
             Refusal(StatusCode::SERVICE_UNAVAILABLE, message)

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::Figure;
 use serde::{Deserialize, Serialize};
 use std::{sync::Arc, time::Duration};
-use store::{Gathering, History, News, TileFrame};
+use store::{Gathering, History, KeptFrame, News, TileFrame};
 use tokio::{sync::broadcast::error::RecvError, time::timeout};
 
 /// One request has frames gathered for this long, so that a client that polls never waits.
@@ -26,7 +26,7 @@ pub struct Choice {
 #[derive(Serialize)]
 pub struct Heap {
     #[serde(flatten)]
-    frame: Qualified<Arc<TileFrame>>,
+    frame: Qualified<TileFrame>,
     gathering: Gathering,
 }
 
@@ -36,9 +36,9 @@ impl Parameters for Choice {
 }
 
 impl Heap {
-    fn new(history: &History, frame: Option<&Arc<TileFrame>>) -> Self {
+    fn new(history: &History, frame: Option<&Arc<KeptFrame>>) -> Self {
         let figures = [&Figure::MAPS[..], &[Figure::Sites]].concat();
-        let frame = Qualified::new(frame.cloned(), history, &figures);
+        let frame = Qualified::new(frame.map(|it| it.unpack()), history, &figures);
         Self { frame, gathering: history.frames().gathering() }
     }
 }
@@ -52,12 +52,16 @@ pub async fn answer(
     if frame.is_none() {
         freshen(&subject).await?;
     }
-    service.reports.answer(coding, move || choose(&subject, frame).map(Content::json)).await
+    service
+        .reports
+        .answer(Some(subject.pid), coding, move || choose(&subject, frame).map(Content::json))
+        .await
 }
 
 fn choose(subject: &Subject, frame: Option<u64>) -> Result<Heap, Refusal> {
-    let Some(id) = frame else { return subject.look_up(|it| Heap::new(it, it.frames().latest())) };
-    let (heap, pid) = (subject.look_up(|it| Heap::new(it, it.frames().get(id)))?, subject.pid);
+    let history = subject.history()?;
+    let Some(id) = frame else { return Ok(Heap::new(&history, history.frames().latest())) };
+    let (heap, pid) = (Heap::new(&history, history.frames().get(id)), subject.pid);
     if heap.frame.report.is_none() {
         let message = format!("frame {id} is not kept; /api/v1/jvms/{pid}/frames says which are");
         return Err(Refusal::not_found(message));
@@ -69,7 +73,7 @@ fn choose(subject: &Subject, frame: Option<u64>) -> Result<Heap, Refusal> {
 async fn freshen(subject: &Subject) -> Result<(), Refusal> {
     let (observatory, pid) = (&subject.observatory, subject.pid);
     let mut news = observatory.subscribe();
-    let (can_come, is_new) = subject.look_up(|history| {
+    let (can_come, is_new) = subject.history().map(|history| {
         let age = history.frames().latest().map(|it| Timestamp::now().duration_since(it.time));
         (history.vm().has_map() && history.is_attached(), age.is_some_and(|age| age.abs() < STALE))
     })?;

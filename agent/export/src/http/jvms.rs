@@ -8,7 +8,7 @@ use super::{
 use crate::access::Viewer;
 use axum::{extract::State, response::Response};
 use serde::{Serialize, Serializer};
-use store::{Entry, History, Observatory};
+use store::{Entry, Observatory};
 
 #[derive(Serialize)]
 struct List {
@@ -18,7 +18,7 @@ struct List {
     unobserved: Option<Vec<Entry>>,
 }
 
-/// Made one at a time as they are encoded: the events of all JVMs wait meanwhile.
+/// Made one at a time as they are encoded.
 struct Summaries(Observatory, Viewer);
 
 pub async fn answer(
@@ -35,17 +35,13 @@ pub async fn answer(
         let is_replay = observatory.is_replay();
         Ok(Content::json(List { jvms: Summaries(observatory, viewer), is_replay, unobserved }))
     };
-    reports.answer(coding, prepare).await
+    reports.answer(None, coding, prepare).await
 }
 
 impl Serialize for Summaries {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(observatory, viewer) = self;
-        let pids = Vec::from_iter(observatory.jvms().keys().copied());
-        let summary = |pid| {
-            let jvms = observatory.jvms();
-            jvms.get(&pid).filter(|_| viewer.may_see(observatory, pid)).map(History::summary)
-        };
-        serializer.collect_seq(pids.into_iter().filter_map(summary))
+        let visible = observatory.histories().filter(|it| viewer.may_see(observatory, it.pid()));
+        serializer.collect_seq(visible.map(|history| history.summary()))
     }
 }

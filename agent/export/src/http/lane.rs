@@ -1,4 +1,4 @@
-//! Makes answers one at a time, away from the thread that serves connections, and streams them.
+//! Makes answers, one at a time for each JVM, away from the thread that serves connections, and streams them.
 
 use super::{
     backlog::{BLOCK_BYTES, Backlog, Writer},
@@ -6,23 +6,31 @@ use super::{
 };
 use axum::{
     extract::FromRequestParts,
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 use std::{
+    collections::HashMap,
     convert::Infallible,
     io::{self, BufWriter, Write},
-    sync::Arc,
+    sync::{Arc, Weak},
     thread,
 };
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::{Mutex, Semaphore, oneshot};
+
+/// Each answer that is being made holds a copy of its figures.
+const AT_ONCE: usize = 4;
+
+type Turn = Mutex<()>;
 
 /// A request that waits for its turn holds nothing.
 #[derive(Clone)]
 pub struct Lane {
-    turn: Arc<Mutex<()>>,
+    /// By pid; `None` is for questions about all. So no JVM's answers wait for another's.
+    turns: Arc<parking_lot::Mutex<HashMap<Option<u32>, Weak<Turn>>>>,
+    places: Arc<Semaphore>,
     backlog: Arc<Backlog>,
 }
 
@@ -31,6 +39,7 @@ type Encode = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
 /// An answer that is yet to be encoded.
 pub struct Content {
     kind: &'static str,
+    pub headers: HeaderMap,
     encode: Encode,
 }
 
@@ -45,7 +54,7 @@ impl Content {
         kind: &'static str,
         encode: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'static,
     ) -> Self {
-        Self { kind, encode: Box::new(encode) }
+        Self { kind, headers: HeaderMap::new(), encode: Box::new(encode) }
     }
 
     pub fn json(value: impl Serialize + 'static) -> Self {
@@ -69,15 +78,29 @@ impl Content {
 impl Lane {
     /// What its clients have not read yet may take `backlog_bytes`.
     pub fn new(backlog_bytes: usize) -> Self {
-        Self { turn: Arc::default(), backlog: Backlog::new(backlog_bytes) }
+        Self {
+            turns: Arc::default(),
+            places: Semaphore::new(AT_ONCE).into(),
+            backlog: Backlog::new(backlog_bytes),
+        }
+    }
+
+    fn turn(&self, pid: Option<u32>) -> Arc<Turn> {
+        let mut turns = self.turns.lock();
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = turns.get(&pid).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(pid, Arc::downgrade(&turn));
+        turn
     }
 
     pub async fn answer(
         &self,
+        pid: Option<u32>,
         coding: Coding,
         prepare: impl FnOnce() -> Result<Content, Refusal> + Send + 'static,
     ) -> Result<Response, Refusal> {
-        let (turn, backlog) = (self.turn.clone().lock_owned().await, self.backlog.clone());
+        let turn = (self.turn(pid).lock_owned().await, self.places.clone().acquire_owned().await);
+        let backlog = self.backlog.clone();
         let (begun, response) = oneshot::channel();
         let work = move || {
             let _turn = turn;
@@ -88,7 +111,10 @@ impl Lane {
             let (out, body) = backlog.open();
             let headers = [(header::CONTENT_TYPE, content.kind), (header::VARY, "accept-encoding")];
             let zipped = (coding == Coding::Gzip).then_some([(header::CONTENT_ENCODING, "gzip")]);
-            if begun.send(Ok((headers, zipped, body).into_response())).is_ok() {
+            if begun
+                .send(Ok((headers, zipped, content.headers.clone(), body).into_response()))
+                .is_ok()
+            {
                 // The client has left, or sees its answer cut off.
                 let _ = content.write(coding, out);
             }

@@ -1,6 +1,7 @@
 //! The page, and the metrics, health and JSON routes.
 
 mod backlog;
+mod diff;
 mod events;
 pub(super) mod frames;
 pub mod guard;
@@ -25,7 +26,7 @@ const INDEX: &str = "\
 /                             the page
 /metrics                      Prometheus metrics
 /api/v1/jvms                  each observed JVM, with its summary
-/api/v1/jvms/{pid}/pauses     its latest pauses
+/api/v1/jvms/{pid}/pauses     its pauses, and their statistics
 /api/v1/jvms/{pid}/sites      its allocation sites, their lifetimes, and leak suspects
 /api/v1/jvms/{pid}/methods    its hot methods
 /api/v1/jvms/{pid}/findings   what is wrong with it, in plain words
@@ -34,7 +35,10 @@ const INDEX: &str = "\
 /api/v1/jvms/{pid}/timeline   its pauses, cycles and heap use over time
 /api/v1/jvms/{pid}/events     a stream of server-sent events
 /api/v1/jvms/{pid}/profiles/  and allocation, live or cpu; and .pprof or .folded
+/api/v1/jvms/{pid}/diff       what changed from base_since..base_until to since..until
 /healthz, /readyz             free of faults; probes attached
+
+pauses, sites, methods, timeline and profiles take since and until: a time, or an age such as 5m.
 ";
 
 /// Each kind of answer has its own lane, so that downloads hold up neither the page nor a scrape.
@@ -63,6 +67,7 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
         .route("/api/v1/jvms/{pid}/heap", get(heap::answer))
         .route("/api/v1/jvms/{pid}/frames", about_jvm(frames::frames))
         .route("/api/v1/jvms/{pid}/timeline", about_jvm(reports::timeline))
+        .route("/api/v1/jvms/{pid}/diff", get(diff::answer))
         .route("/api/v1/jvms/{pid}/events", events::route())
         .route("/api/v1/jvms/{pid}/profiles/{file}", get(profile::answer))
         .fallback(async || Refusal::not_found("no such route; /api/v1 lists them"))
@@ -95,5 +100,5 @@ async fn scrape(
             TextEncoder.encode(&families, &mut out).map_err(io::Error::other)
         }))
     };
-    metrics.answer(coding, prepare).await
+    metrics.answer(None, coding, prepare).await
 }

@@ -1,16 +1,19 @@
 //! Frames in little room: lists of tiles as runs, and each site named once.
 
 use jiff::Timestamp;
-use model::{Moment, TileKind};
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use model::{Moment, TileKind, text::Name};
+use serde::{
+    Serialize, Serializer,
+    ser::{SerializeSeq, SerializeStruct},
+};
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
-use store::{Site, TileAllocation, TileFrame, TileSpace};
+use store::{KeptFrame, Site, TileAllocation, TileFrame, TileSpace};
 
-/// Is packed as it is encoded, a frame at a time, when events no longer wait.
-pub struct Packed(pub Vec<Arc<TileFrame>>);
+/// Is packed as it is encoded, a frame at a time.
+pub struct Packed(pub Vec<Arc<KeptFrame>>);
 
 /// Names its sites in the second as it is encoded.
-struct Frames<'a>(&'a [Arc<TileFrame>], RefCell<Sites<'a>>);
+struct Frames<'a>(&'a [Arc<KeptFrame>], RefCell<Sites>);
 
 #[derive(Serialize)]
 struct Frame<'a> {
@@ -43,15 +46,15 @@ type Allocation = (u32, u64, Vec<(usize, u64)>);
 struct Runs<'a, T>(&'a [T]);
 
 #[derive(Default)]
-struct Sites<'a> {
-    numbers: HashMap<&'a Site, usize>,
-    names: Vec<SiteName<'a>>,
+struct Sites {
+    numbers: HashMap<Site, usize>,
+    names: Vec<SiteName>,
 }
 
 #[derive(Serialize)]
-struct SiteName<'a> {
+struct SiteName {
     site: String,
-    class: &'a str,
+    class: Name,
 }
 
 impl Serialize for Packed {
@@ -66,17 +69,18 @@ impl Serialize for Packed {
 
 impl Serialize for Frames<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut sites = self.1.borrow_mut();
-        serializer.collect_seq(self.0.iter().map(|frame| {
-            let &TileFrame { id, time, moment, raced, probe_ns, agent_ns, .. } = &**frame;
+        let (mut sites, mut list) = (self.1.borrow_mut(), serializer.serialize_seq(None)?);
+        for frame in self.0.iter().map(|kept| kept.unpack()) {
+            let TileFrame { id, time, moment, raced, probe_ns, agent_ns, .. } = frame;
             let spaces = frame.spaces.iter().map(|space| Space::new(space, &mut sites)).collect();
-            Frame { id, time, moment, raced, probe_ns, agent_ns, spaces }
-        }))
+            list.serialize_element(&Frame { id, time, moment, raced, probe_ns, agent_ns, spaces })?;
+        }
+        list.end()
     }
 }
 
 impl<'a> Space<'a> {
-    fn new(TileSpace { tiles, allocation, .. }: &'a TileSpace, sites: &mut Sites<'a>) -> Self {
+    fn new(TileSpace { tiles, allocation, .. }: &'a TileSpace, sites: &mut Sites) -> Self {
         Self {
             name: &tiles.name,
             is_heap: tiles.is_heap,
@@ -91,15 +95,15 @@ impl<'a> Space<'a> {
     }
 }
 
-impl<'a> Sites<'a> {
-    fn pack(&mut self, tile: &'a TileAllocation) -> Allocation {
+impl Sites {
+    fn pack(&mut self, tile: &TileAllocation) -> Allocation {
         let sites = tile.sites.iter().map(|it| (self.number(&it.site), it.bytes));
         (tile.tile, tile.bytes, sites.collect())
     }
 
-    fn number(&mut self, site: &'a Site) -> usize {
-        *self.numbers.entry(site).or_insert_with(|| {
-            self.names.push(SiteName { site: site.frame.to_string(), class: &site.class });
+    fn number(&mut self, site: &Site) -> usize {
+        *self.numbers.entry(site.clone()).or_insert_with(|| {
+            self.names.push(SiteName { site: site.frame.to_string(), class: site.class.clone() });
             self.names.len() - 1
         })
     }

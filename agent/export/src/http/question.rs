@@ -16,11 +16,12 @@ use model::{Figure, Reasons};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 use std::convert::Infallible;
-use store::{History, Observatory};
+use store::{Coverage, History, Instant, Observatory, Uncovered};
 
 /// Of a parameter that does not exist.
 const MAX_SHOWN_CHARACTERS: usize = 64;
 
+#[derive(Debug)]
 pub struct Refusal(pub StatusCode, pub String);
 
 pub trait Parameters: DeserializeOwned + Send + 'static {
@@ -47,6 +48,8 @@ pub struct Subject {
 pub struct Qualified<T> {
     #[serde(flatten)]
     pub report: Option<T>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    window: Option<Coverage>,
     pub unavailable: Reasons,
     estimated: Reasons,
 }
@@ -58,6 +61,21 @@ impl Refusal {
 
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self(StatusCode::BAD_REQUEST, message.into())
+    }
+}
+
+impl From<Uncovered> for Refusal {
+    fn from(why: Uncovered) -> Self {
+        match why {
+            Uncovered::Backwards => Self::bad_request(why.to_string()),
+            _ => Self::not_found(why.to_string()),
+        }
+    }
+}
+
+impl From<Refusal> for anyhow::Error {
+    fn from(Refusal(_, message): Refusal) -> Self {
+        Self::msg(message)
     }
 }
 
@@ -76,7 +94,7 @@ impl Parameters for NoParameters {
 pub fn parameters<P: Parameters>(uri: &Uri) -> Result<P, Refusal> {
     let unreadable = |_| Refusal::bad_request(P::RULE);
     let Query(given) = Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(unreadable)?;
-    for (nth, (name, _)) in given.iter().enumerate() {
+    for (nth, (name, value)) in given.iter().enumerate() {
         if !P::NAMES.contains(&&**name) {
             let known = if P::NAMES.is_empty() { "none".into() } else { P::NAMES.join(", ") };
             let name = String::from_iter(name.chars().take(MAX_SHOWN_CHARACTERS));
@@ -85,6 +103,11 @@ pub fn parameters<P: Parameters>(uri: &Uri) -> Result<P, Refusal> {
         }
         if given[..nth].iter().any(|(earlier, _)| earlier == name) {
             return Err(Refusal::bad_request(format!("`{name}` is given twice; give it once")));
+        }
+        if let (true, Err(advice)) =
+            (name.ends_with("since") || name.ends_with("until"), value.parse::<Instant>())
+        {
+            return Err(Refusal::bad_request(format!("for `{name}`, {advice}; write + as %2B")));
         }
     }
     Query::try_from_uri(uri).map(|Query(parameters)| parameters).map_err(unreadable)
@@ -137,42 +160,46 @@ impl Subject {
         })
     }
 
-    /// Events wait while `copy` runs, so it should leave all encoding for later.
-    pub fn look_up<T>(&self, copy: impl FnOnce(&History) -> T) -> Result<T, Refusal> {
-        let jvms = self.observatory.jvms();
+    pub fn history(&self) -> Result<History, Refusal> {
+        let history = self.observatory.history(self.pid);
+        // Only now: a new JVM's owner is set before its history comes.
         self.check_viewer()?;
-        let found = jvms.get(&self.pid).map(copy);
-        found.ok_or_else(|| Refusal::not_found("no such JVM; /api/v1/jvms lists them"))
+        history.ok_or_else(|| Refusal::not_found("no such JVM; /api/v1/jvms lists them"))
     }
 }
 
 impl<T> Qualified<T> {
     pub fn new(report: Option<T>, history: &History, figures: &[Figure]) -> Self {
-        let only = |gaps: &Reasons| {
-            let mut gaps = gaps.clone();
-            gaps.retain(|figure, _| figures.contains(figure));
-            gaps
+        let only = |reasons: &Reasons| {
+            let mut reasons = reasons.clone();
+            reasons.retain(|figure, _| figures.contains(figure));
+            reasons
         };
         Self {
             report,
+            window: None,
             unavailable: only(&history.vm().unavailable),
             estimated: only(&history.vm().estimated),
         }
+    }
+
+    pub fn covering(self, window: Coverage) -> Self {
+        Self { window: self.report.as_ref().map(|_| window), ..self }
     }
 }
 
 /// A route that answers with JSON about one JVM.
 pub fn about_jvm<P: Parameters, T: Serialize + 'static>(
-    answer: fn(&History, P) -> T,
+    answer: fn(&History, P) -> Result<T, Refusal>,
 ) -> MethodRouter<Service> {
     get(
         async move |State(service): State<Service>,
                     subject: Subject,
                     asked: Asked<P>,
                     coding: Coding| {
-            let prepare =
-                move || subject.look_up(|history| answer(history, asked.0)).map(Content::json);
-            service.reports.answer(coding, prepare).await
+            let pid = subject.pid;
+            let prepare = move || answer(&subject.history()?, asked.0).map(Content::json);
+            service.reports.answer(Some(pid), coding, prepare).await
         },
     )
 }

@@ -40,3 +40,8 @@ fn with_pid<'a>(labels: &[&'a str]) -> Vec<&'a str> {
 fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: C) -> Result<C> {
     registry.register(Box::new(metric.clone())).map(|()| metric)
 }
+
+/// As it is spelled in JSON.
+pub fn label(variant: impl serde::Serialize) -> String {
+    serde_json::to_value(variant).unwrap_or_default().as_str().unwrap_or_default().into()
+}

@@ -1,23 +1,25 @@
 //! Prometheus metrics. A figure that is unavailable has no series.
 
 mod admission;
+mod analysis;
 mod families;
-mod findings;
 mod fleet;
 mod fullness;
 mod own;
 mod samples;
+mod troubles;
 
 pub use fleet::{FleetMetrics, InTouch};
 pub use own::own_registry;
 
+use analysis::AnalysisMetrics;
 use families::{counter, gauge, histogram};
-use findings::FindingMetrics;
 use fullness::FullnessMetrics;
 use model::{CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What};
 use prometheus::{CounterVec, HistogramVec, IntGaugeVec, Registry, Result};
 use samples::SampleMetrics;
 use store::Observatory;
+use troubles::TroubleMetrics;
 
 pub struct Metrics {
     info: IntGaugeVec,
@@ -44,7 +46,8 @@ pub struct Metrics {
     gap_time: CounterVec,
     fullness: FullnessMetrics,
     samples: SampleMetrics,
-    findings: FindingMetrics,
+    troubles: TroubleMetrics,
+    analysis: AnalysisMetrics,
 }
 
 impl Metrics {
@@ -57,7 +60,8 @@ impl Metrics {
         Ok(Self {
             fullness: FullnessMetrics::new(registry)?,
             samples: SampleMetrics::new(registry)?,
-            findings: FindingMetrics::new(registry, observatory)?,
+            troubles: TroubleMetrics::new(registry)?,
+            analysis: AnalysisMetrics::new(registry, observatory)?,
             info: gauge(
                 "agent_jvm_info",
                 &["main", "jdk", "collector"],
@@ -155,7 +159,7 @@ impl Metrics {
         let main = vm.main.as_deref().unwrap_or_default();
         self.info.with_label_values(&[pid, main, &vm.jdk, &vm.collector]).set(1);
         for figure in vm.unavailable.keys() {
-            self.unavailable.with_label_values(&[pid, &findings::label(figure)]).set(1);
+            self.unavailable.with_label_values(&[pid, &families::label(figure)]).set(1);
         }
     }
 
@@ -212,10 +216,13 @@ impl Metrics {
 impl Handler for Metrics {
     fn handle(&mut self, event: &Event) {
         let pid = &*event.pid.to_string();
-        self.findings.handle(pid, event);
+        self.troubles.handle(pid, event);
         self.fullness.handle(pid, event);
         match &event.what {
-            What::Attached(vm) => self.attached(pid, vm),
+            What::Attached(vm) => {
+                self.analysis.include(event.pid);
+                self.attached(pid, vm)
+            }
             What::Pause(pause) => self.pause(pid, pause),
             What::Cycle(cycle) => {
                 let labels = [pid, &cycle.collector, cycle.cause.as_deref().unwrap_or_default()];

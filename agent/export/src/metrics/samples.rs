@@ -8,9 +8,7 @@ use super::{
 use model::{AllocationSample, CpuSample, Event, Lifetimes, Mark, ThreadRole, What};
 use prometheus::{CounterVec, IntGaugeVec, Registry, Result};
 use std::collections::HashMap;
-use store::{Site, Survival, Volume, largest};
-
-const MAX_LIVE_SERIES: usize = 50;
+use store::Site;
 
 /// The values of `site` and `class`. Sites on one line share them.
 type Labels = [String; 2];
@@ -20,8 +18,6 @@ pub struct SampleMetrics {
     objects: CounterVec,
     promoted: CounterVec,
     humongous: CounterVec,
-    live: IntGaugeVec,
-    growth: IntGaugeVec,
     ages: IntGaugeVec,
     method_cpu: CounterVec,
     thread_cpu: CounterVec,
@@ -32,10 +28,6 @@ pub struct SampleMetrics {
 struct Jvm {
     sites: Admission<Labels>,
     methods: Admission<String>,
-    survival: Survival,
-    /// The gauges' series, which come and go.
-    live: Vec<Vec<String>>,
-    growth: Vec<Vec<String>>,
 }
 
 impl SampleMetrics {
@@ -49,18 +41,6 @@ impl SampleMetrics {
             objects: by_site("objects", "Estimate of the objects allocated.")?,
             promoted: by_site("promoted_bytes", "Estimate of the bytes promoted.")?,
             humongous: by_site("humongous_bytes", "Estimate of the bytes in humongous objects.")?,
-            live: gauge(
-                registry,
-                "jvm_allocation_site_live_bytes",
-                site,
-                "Estimate of the bytes that have survived a collection, and are not yet found dead.",
-            )?,
-            growth: gauge(
-                registry,
-                "jvm_leak_suspect_growth_bytes_per_second",
-                &["site", "class", "confirmed"],
-                "Estimate of how fast a suspect's live bytes grow.",
-            )?,
             ages: gauge(registry, "jvm_gc_survivor_bytes", &["age"], "The JVM's own age table.")?,
             method_cpu: counter(
                 registry,
@@ -87,10 +67,7 @@ impl SampleMetrics {
             What::CpuSamples { samples } => {
                 samples.iter().for_each(|it| self.cpu(pid, &mut jvm, it))
             }
-            What::Lifetimes(news) => {
-                jvm.survival.add(event.time, news);
-                self.lifetimes(pid, &mut jvm, news);
-            }
+            What::Lifetimes(news) => self.promotions(pid, &jvm, news),
             What::Ages { bytes_by_age } => {
                 for (age, &bytes) in (1..).zip(bytes_by_age) {
                     set(&self.ages, &[pid, &age.to_string()], bytes);
@@ -105,14 +82,14 @@ impl SampleMetrics {
         let own = labels(&Site::of(sample));
         let [site, class] =
             if jvm.sites.admit(&own, sample.weight_bytes) { own } else { labels(&Site::other()) };
-        let volume = Volume::of(sample, sample.weight_bytes);
+        let bytes = sample.weight_bytes as f64;
         let add = |counter: &CounterVec, amount| {
             counter.with_label_values(&[pid, &site, &class]).inc_by(amount)
         };
-        add(&self.bytes, volume.bytes as f64);
-        add(&self.objects, volume.objects);
+        add(&self.bytes, bytes);
+        add(&self.objects, bytes / sample.size_bytes.max(1) as f64);
         if sample.is_humongous {
-            add(&self.humongous, volume.bytes as f64);
+            add(&self.humongous, bytes);
         }
     }
 
@@ -130,7 +107,7 @@ impl SampleMetrics {
         }
     }
 
-    fn lifetimes(&self, pid: &str, jvm: &mut Jvm, news: &Lifetimes) {
+    fn promotions(&self, pid: &str, jvm: &Jvm, news: &Lifetimes) {
         for object in &news.promotions {
             let own = Some(labels(&Site::of(&object.sample))).filter(|own| jvm.sites.has(own));
             let [site, class] = own.unwrap_or_else(|| labels(&Site::other()));
@@ -138,43 +115,9 @@ impl SampleMetrics {
                 .with_label_values(&[pid, &site, &class])
                 .inc_by(object.weight_bytes as f64);
         }
-        let live = largest(&jvm.survival.live_bytes, usize::MAX, |&(_, &bytes)| bytes);
-        let live = live.into_iter().enumerate().map(|(rank, (site, &bytes))| {
-            (
-                labels(&if rank < MAX_LIVE_SERIES { site.clone() } else { Site::other() }).into(),
-                bytes,
-            )
-        });
-        replace(&self.live, pid, &mut jvm.live, live);
-        let growth = jvm.survival.suspects.iter().map(|suspect| {
-            let confirmed = [suspect.is_confirmed.to_string()];
-            ([&labels(&suspect.site)[..], &confirmed].concat(), suspect.growth_bytes_per_second)
-        });
-        replace(&self.growth, pid, &mut jvm.growth, growth);
     }
 }
 
-fn labels(site: &Site) -> Labels {
+pub fn labels(site: &Site) -> Labels {
     [site.frame.to_string(), site.class.to_string()]
-}
-
-/// Leaves the gauge with these series, and without those of `shown` that are not among them.
-fn replace(
-    gauge: &IntGaugeVec,
-    pid: &str,
-    shown: &mut Vec<Vec<String>>,
-    values: impl Iterator<Item = (Vec<String>, u64)>,
-) {
-    let mut sums = HashMap::<_, u64>::new();
-    for (labels, value) in values {
-        let sum = sums.entry([vec![pid.to_owned()], labels].concat()).or_default();
-        *sum = sum.saturating_add(value);
-    }
-    for labels in shown.iter().filter(|&labels| !sums.contains_key(labels)) {
-        let _ = gauge.remove_label_values(labels);
-    }
-    for (labels, &value) in &sums {
-        set(gauge, &Vec::from_iter(labels.iter().map(String::as_str)), value);
-    }
-    *shown = sums.into_keys().collect();
 }

@@ -27,16 +27,16 @@ const PROFILE_BYTES: usize = 4 << 20;
 
 /// `warnings` are shown at the top.
 pub fn render(observatory: &Observatory, mut warnings: Vec<String>) -> Result<String> {
-    let jvms = observatory.jvms();
+    let jvms = Vec::from_iter(observatory.histories());
     let shown = jvms.len().min(MAX_JVMS);
     if shown < jvms.len() {
         warnings.push(format!("only {shown} of {} JVMs fit; `agent replay` shows all", jvms.len()));
     }
     let (mut answers, mut summaries) = (BTreeMap::new(), Vec::new());
-    for (pid, history) in jvms.iter().take(shown) {
+    for history in jvms.iter().take(shown) {
         summaries.push(history.summary());
         for (route, text) in answers_about(history, shown)? {
-            answers.insert(format!("jvms/{pid}/{route}"), text);
+            answers.insert(format!("jvms/{}/{route}", history.pid()), text);
         }
     }
     let list = json!({ "jvms": summaries, "is_replay": true, "warnings": warnings });
@@ -51,7 +51,7 @@ pub fn render(observatory: &Observatory, mut warnings: Vec<String>) -> Result<St
 fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>> {
     let mut count = MAX_FRAMES;
     let frames = loop {
-        let chosen = frames(history, Selection::spread(count));
+        let chosen = frames(history, Selection::overview(count))?;
         let text = to_string(&chosen)?;
         if text.len() <= FRAME_BYTES / jvms || chosen.count() <= 1 {
             break text;
@@ -60,12 +60,13 @@ fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>
     };
     let mut answers = vec![
         ("frames".into(), frames),
-        ("sites".into(), to_string(&reports::sites(history, Default::default()))?),
-        ("methods".into(), to_string(&reports::methods(history, Default::default()))?),
-        ("timeline".into(), to_string(&reports::timeline(history, Default::default()))?),
+        ("pauses".into(), to_string(&reports::pauses(history, Default::default())?)?),
+        ("sites".into(), to_string(&reports::sites(history, Default::default())?)?),
+        ("methods".into(), to_string(&reports::methods(history, Default::default())?)?),
+        ("timeline".into(), to_string(&reports::timeline(history, Default::default())?)?),
     ];
     for measure in Measure::ALL {
-        let Ok(export) = Export::new(history, measure) else { continue };
+        let Ok(export) = Export::new(&history.whole(), measure) else { continue };
         let mut folded = Vec::new();
         export.write(Format::Folded { max_bytes: Some(PROFILE_BYTES / jvms) }, &mut folded)?;
         answers.push((format!("profiles/{}.folded", measure.name()), String::from_utf8(folded)?));

@@ -8,7 +8,7 @@ use std::{
     io::{self, BufWriter, Write},
     path::Path,
 };
-use store::{Measure, Observatory};
+use store::{History, Measure};
 
 /// Before the observation, so that none is made in vain.
 pub fn check_folder(folder: &Path) -> Result<()> {
@@ -17,25 +17,22 @@ pub fn check_folder(folder: &Path) -> Result<()> {
     )
 }
 
-/// If the JVM was attached to. No other JVM's events wait for the disk.
-pub fn save_observed(folder: &Path, pid: u32, observatory: &Observatory) -> Result<()> {
-    let copies = observatory.jvms().get(&pid).map(|history| {
-        (history.observed().0, Measure::ALL.map(|measure| Export::new(history, measure).ok()))
-    });
-    let Some((since, exports)) = copies else { return Ok(()) };
-    let start = format!("{pid}-{}", since.strftime("%Y%m%dT%H%M%S%.3fZ"));
-    for export in exports.iter().flatten() {
+pub fn save(folder: &Path, history: &History) -> Result<()> {
+    let whole = history.whole();
+    let start =
+        format!("{}-{}", history.pid(), whole.coverage().since.strftime("%Y%m%dT%H%M%S%.3fZ"));
+    for export in Measure::ALL.into_iter().filter_map(|it| Export::new(&whole, it).ok()) {
         for format in Format::ALL {
             let name = format!("{start}-{}.{}", export.measure.name(), format.extension());
             let path = folder.join(name);
-            save(export, format, &path).with_context(|| format!("cannot write {path:?}"))?;
+            write(&export, format, &path).with_context(|| format!("cannot write {path:?}"))?;
         }
     }
     log::info!("profiles are in {:?}", folder.join(start + "-*"));
     Ok(())
 }
 
-fn save(export: &Export, format: Format, path: &Path) -> io::Result<()> {
+fn write(export: &Export, format: Format, path: &Path) -> io::Result<()> {
     let mut file = BufWriter::new(File::create_new(path)?);
     let written = export.write(format, &mut file).and_then(|()| file.flush());
     // A part of a profile would pass for the whole.

@@ -4,11 +4,10 @@ mod files;
 mod folded;
 mod pprof;
 
-pub use files::{check_folder, save_observed};
+pub use files::{check_folder, save};
 
-use jiff::Timestamp;
 use std::io::{self, Write};
-use store::{CallStacks, History, Measure};
+use store::{CallStacks, Coverage, Measure, Period};
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -23,8 +22,7 @@ pub enum Format {
 pub struct Export {
     measure: Measure,
     stacks: CallStacks,
-    since: Timestamp,
-    observed_ns: u64,
+    pub window: Coverage,
 }
 
 impl Format {
@@ -40,12 +38,11 @@ impl Format {
 
 impl Export {
     /// Else the reason why it is unavailable.
-    pub fn new(history: &History, measure: Measure) -> Result<Self, &str> {
-        if let Some(why) = history.vm().unavailable.get(&measure.figure()) {
+    pub fn new<'a>(period: &Period<'a>, measure: Measure) -> Result<Self, &'a str> {
+        if let Some(why) = period.history.vm().unavailable.get(&measure.figure()) {
             return Err(why);
         }
-        let (since, observed_ns) = history.observed();
-        Ok(Self { measure, stacks: history.profile().stacks(measure), since, observed_ns })
+        Ok(Self { measure, stacks: period.stacks(measure), window: period.coverage() })
     }
 
     /// Holds little more than one stack's worth of the output at a time.

@@ -107,8 +107,8 @@ pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
     let sample_type = types
         .map(|(name, unit)| ValueType { name: builder.string(name), unit: builder.string(unit) });
     builder.profile.sample_type = sample_type.into();
-    builder.profile.time_nanos = export.since.as_nanosecond() as i64;
-    builder.profile.duration_nanos = export.observed_ns;
+    builder.profile.time_nanos = export.window.since.as_nanosecond() as i64;
+    builder.profile.duration_nanos = export.window.observed_ns;
     builder.flush(&mut out)?;
     for total in export.stacks.totals() {
         builder.sample(&total);

@@ -28,7 +28,7 @@ pub fn show(observatory: &Observatory, pid: u32, is_over: impl Fn() -> bool) -> 
     // The frames around a collection would lengthen it, and be gone before anyone saw them.
     let watch = || observatory.demand().watch(&[Moment::Timer]);
     let mut watching = Some(watch());
-    let look = || observatory.jvms().get(&pid).map(Snapshot::of);
+    let look = || observatory.history(pid).as_ref().map(Snapshot::of);
     let mut snapshot = loop {
         match look() {
             _ if is_over() => return Ok(()),

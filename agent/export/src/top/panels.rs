@@ -14,7 +14,7 @@ use store::{Summary, findings::Finding};
 pub type Lines = Vec<Line<'static>>;
 
 pub fn header(summary: &Summary) -> Lines {
-    let stopped_ns = summary.pauses.map_or(0, |pauses| pauses.total_ns);
+    let stopped_ns = summary.statistics.pauses.map_or(0, |pauses| pauses.total_ns);
     let stopped = 100.0 * stopped_ns as f64 / summary.observed_ns.max(1) as f64;
     let about = if summary.vm.estimated.contains_key(&Figure::Allocation) { "about " } else { "" };
     let allocation = match summary.allocated_bytes.and_then(|total| total.per_second) {
@@ -32,16 +32,16 @@ pub fn header(summary: &Summary) -> Lines {
 }
 
 pub fn pauses(summary: &Summary) -> Lines {
-    let Some(all) = summary.pauses else { return vec!["No pause yet.".into()] };
+    let Some(all) = summary.statistics.pauses else { return vec!["No pause yet.".into()] };
     let times =
         [("p50", all.p50_ns), ("p90", all.p90_ns), ("p99", all.p99_ns), ("max", all.max_ns)];
     let times = times.map(|(name, ns)| format!("{name} {:.2}", ns as f64 / 1e6)).join("  ");
-    let groups = summary.operations.iter().map(|group| {
+    let groups = summary.statistics.operations.iter().map(|group| {
         let what = group
             .cause
             .as_ref()
             .map_or(group.name.to_string(), |cause| format!("{cause} ({})", group.name));
-        format!("{:>5}× {:>12}  {what}", group.count, millis(group.total_ns)).into()
+        format!("{:>5}× {:>12}  {what}", group.tally.count, millis(group.tally.total_ns)).into()
     });
     [format!("{:>5}× {times} ms", all.count).into()].into_iter().chain(groups).collect()
 }

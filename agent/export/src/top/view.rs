@@ -14,7 +14,6 @@ use ratatui::{
     text::Line,
     widgets::{Block, Borders, Paragraph, Wrap},
 };
-use std::sync::Arc;
 use store::{History, Summary, TileFrame, TileSpace};
 
 const SMALLEST: Size = Size::new(40, 16);
@@ -24,7 +23,7 @@ const MAX_FINDINGS: usize = 3;
 
 pub struct Snapshot {
     summary: Summary,
-    frame: Option<Arc<TileFrame>>,
+    frame: Option<TileFrame>,
 }
 
 #[derive(Default)]
@@ -39,7 +38,7 @@ pub struct View {
 
 impl Snapshot {
     pub fn of(history: &History) -> Self {
-        Self { summary: history.summary(), frame: history.frames().latest().cloned() }
+        Self { summary: history.summary(), frame: history.frames().latest().map(|it| it.unpack()) }
     }
 
     /// The whole heap if it has several spaces, and then each space alone.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::Suspect;
 use jiff::Timestamp;
-use model::{CollectionKind, CycleKind, Event, Figure, Method, PoolChange, Role, Usage, What};
+use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, Role, Usage, What};
 
 const LEAST_NS: u64 = 10 * SECOND;
 const LEAST_POINTS: usize = 12;
@@ -181,11 +181,7 @@ fn is_large(suspect: &Suspect, limit: u64) -> bool {
         && grown >= if suspect.is_confirmed { limit / 20 } else { limit / 10 }
 }
 
-/// A suspect's stack is text, in which a frame starts with its class.
 fn site(suspect: &Suspect) -> String {
-    let is_own = |frame: &&String| {
-        let method = Method::new(frame.as_str().into(), "".into(), "".into(), None, false);
-        !method.is_in_jdk() && !frame.starts_with('[')
-    };
-    suspect.stack.iter().find(is_own).cloned().unwrap_or_else(|| suspect.site.frame.to_string())
+    let own = suspect.stack.own_frame().filter(|frame| !frame.method.is_in_jdk());
+    own.unwrap_or(&suspect.site.frame).to_string()
 }

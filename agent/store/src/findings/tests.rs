@@ -5,7 +5,7 @@ use super::{
     Severity::{Critical, Warning},
     words::{MILLISECOND, SECOND},
 };
-use crate::History;
+use crate::{Retention, Writer};
 use jiff::Timestamp;
 use model::{
     Collection, CollectionKind, Cycle, CycleKind, Event, Figure, Pause, PoolChange, Role, Tally,
@@ -22,9 +22,9 @@ fn vm(collector: &str) -> Vm {
     Vm { jdk, collector, max_heap_bytes, earlier_out_of_memory_errors, ..Vm::default() }
 }
 
-fn history(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> History {
+fn history(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> Writer {
     let vm = Arc::new(vm);
-    let mut history = History::new(1, vm.clone(), Timestamp::UNIX_EPOCH);
+    let mut history = Writer::new(1, vm.clone(), Timestamp::UNIX_EPOCH, Retention::LIVE);
     for (index, what) in (0..).zip([What::Attached(vm)].into_iter().chain(events)) {
         history.add(&Event { pid: 1, time: Timestamp::constant(index * seconds_apart, 0), what });
     }

@@ -2,8 +2,8 @@
 
 mod signature;
 
-use super::{CallStacks, StackTotal, bounded::make_room, ranking::share};
-use model::{CpuSample, Mark, Method, ThreadRole, text::Name};
+use super::{CallStacks, bounded::make_room, ranking::share, row::Row};
+use model::{Mark, Method, ThreadRole, text::Name};
 use serde::Serialize;
 use signature::signatures;
 use std::{
@@ -15,25 +15,27 @@ use std::{
 /// Past this many methods, the lightest are counted together as `[other]`.
 const MAX_METHODS: usize = 28_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HotMethods {
     pub stacks: CallStacks,
     times: HashMap<u64, Time>,
     threads_ns: BTreeMap<ThreadRole, u64>,
     samples: u64,
+    rows: u64,
 }
 
+#[derive(Clone)]
 struct Time {
     method: Arc<Method>,
     self_ns: u64,
     total_ns: u64,
-    /// A recursive method counts once for each sample.
-    last_sample: u64,
+    /// A recursive method counts once for each row.
+    last_row: u64,
 }
 
 impl Time {
     fn entry<'a>(times: &'a mut HashMap<u64, Self>, method: &Arc<Method>) -> &'a mut Self {
-        let new = || Self { method: method.clone(), self_ns: 0, total_ns: 0, last_sample: 0 };
+        let new = || Self { method: method.clone(), self_ns: 0, total_ns: 0, last_row: 0 };
         times.entry(method.id).or_insert_with(new)
     }
 }
@@ -77,21 +79,16 @@ pub struct MethodRow {
 }
 
 impl HotMethods {
-    pub fn add(&mut self, sample: &CpuSample) {
-        let ns = sample.weight_ns;
-        self.samples += 1;
-        let role_ns = self.threads_ns.entry(sample.role).or_default();
+    pub(crate) fn add(&mut self, row: &Row, role: ThreadRole) {
+        let ns = row.sum.weight;
+        (self.samples, self.rows) = (self.samples + row.sum.samples, self.rows + 1);
+        let role_ns = self.threads_ns.entry(role).or_default();
         *role_ns = role_ns.saturating_add(ns);
-        self.stacks.add(StackTotal {
-            stack: sample.stack.clone(),
-            class: None,
-            weight: ns,
-            count: 1.0,
-        });
-        if sample.role != ThreadRole::Application {
+        self.stacks.add(row.stack_total());
+        if role != ThreadRole::Application {
             return;
         }
-        for (depth, frame) in sample.stack.frames.iter().enumerate() {
+        for (depth, frame) in row.stack.frames.iter().enumerate() {
             for light in make_room(&mut self.times, MAX_METHODS, &frame.method.id, |it| it.total_ns)
             {
                 // Total times overlap, so only self time can be added up.
@@ -100,7 +97,7 @@ impl HotMethods {
                 other.total_ns = other.total_ns.saturating_add(light.self_ns);
             }
             let time = Time::entry(&mut self.times, &frame.method);
-            if std::mem::replace(&mut time.last_sample, self.samples) != self.samples {
+            if std::mem::replace(&mut time.last_row, self.rows) != self.rows {
                 time.total_ns = time.total_ns.saturating_add(ns);
                 time.self_ns = time.self_ns.saturating_add(if depth == 0 { ns } else { 0 });
             }

@@ -1,6 +1,5 @@
 //! Checksummed blocks. Those of one section hold one zstd frame, which needs nothing before it.
 
-use super::header::Header;
 use bytes::{Buf, BufMut};
 use std::{
     io::{self, BufRead, Read, Write},
@@ -91,9 +90,8 @@ pub struct Blocks<R> {
 }
 
 impl<R: Read> Blocks<R> {
-    /// `file` has been read up to the end of its header.
-    pub fn new(file: R, run: u64) -> Self {
-        let position = Header::BYTES as u64;
+    /// `file` is at `position`.
+    pub fn new(file: R, run: u64, position: u64) -> Self {
         Self {
             file,
             run,

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod check;
+mod clip;
 mod columns;
 mod decode;
 mod encode;
@@ -11,6 +12,7 @@ mod parts;
 mod player;
 mod recorder;
 mod records;
+mod seeking;
 mod set;
 mod totals;
 mod writer;
@@ -18,5 +20,5 @@ mod writer;
 pub use header::VERSION;
 pub use player::play_records;
 pub use recorder::{Recorder, Writing};
-pub use set::play;
+pub use set::Recording;
 pub use writer::{Limits, Writer};

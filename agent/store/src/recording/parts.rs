@@ -16,8 +16,9 @@ use std::{
 pub struct Part {
     pub name: String,
     pub header: Header,
-    /// Just past the header.
     pub file: File,
+    /// Where the first section to be read begins.
+    pub start: u64,
 }
 
 pub struct Parts {
@@ -102,15 +103,15 @@ fn open(path: &Path, run: Option<u64>, part: u32, notes: &mut Vec<String>) -> Re
         notes.push(format!("{} has a damaged header, and is read without it", name(path)));
         anyhow::Ok(Header { run, part })
     })?;
-    file.seek(SeekFrom::Start(Header::BYTES as u64))?;
-    Ok(Part { name: name(path), header, file })
+    Ok(Part { name: name(path), header, file, start: Header::BYTES as u64 })
 }
 
 fn has_section(file: &mut File, run: u64) -> bool {
     /// So that a large file of another kind is refused at once.
     const MAX_BYTES: u64 = 16 << 20;
     file.seek(SeekFrom::Start(Header::BYTES as u64)).is_ok() && {
-        let mut blocks = Blocks::new(BufReader::new(file.take(MAX_BYTES)), run);
+        let mut blocks =
+            Blocks::new(BufReader::new(file.take(MAX_BYTES)), run, Header::BYTES as u64);
         blocks.has_more() || blocks.find_section()
     }
 }

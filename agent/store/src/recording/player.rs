@@ -7,15 +7,27 @@ use super::{
     totals::{Resumption, Totals},
 };
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use model::{Event, Gap, Handler, What};
-use std::{io::Read, mem};
+use std::{
+    io::Read,
+    mem,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 /// Only a forged recording has as many.
 const MAX_GAPS: usize = 10_000;
 
+/// How long after their time events can be stored: samples and frames; and a pause or cycle,
+/// which bears the time of its begin.
+const LATEST_SAMPLE: SignedDuration = SignedDuration::from_secs(2);
+const LATEST_PAUSE: SignedDuration = SignedDuration::from_mins(5);
+
 pub struct Player<'a, H> {
     handler: &'a mut H,
+    /// Nothing later is wanted.
+    until: Timestamp,
+    stop: &'a AtomicBool,
     checker: Checker,
     /// How far the run has been played, as its writer counted. `None` before the attach.
     played: Option<Resumption>,
@@ -37,19 +49,24 @@ pub enum Next {
     Section,
     File,
     Nothing,
+    /// The rest is not wanted.
+    Unwanted,
 }
 
 /// Plays a file's sections as they are once unpacked. A fuzzer would not get past the checksums.
 pub fn play_records(mut records: &[u8], handler: &mut impl Handler) -> Result<()> {
-    let mut player = Player::new(handler);
+    let stop = AtomicBool::default();
+    let mut player = Player::new(handler, Timestamp::MAX, &stop);
     while player.play(&mut records)? == Next::Section {}
     Ok(())
 }
 
 impl<'a, H: Handler> Player<'a, H> {
-    pub fn new(handler: &'a mut H) -> Self {
+    pub fn new(handler: &'a mut H, until: Timestamp, stop: &'a AtomicBool) -> Self {
         Self {
             handler,
+            until,
+            stop,
             checker: Checker::default(),
             played: None,
             unplayed: Totals::default(),
@@ -70,11 +87,18 @@ impl<'a, H: Handler> Player<'a, H> {
     pub fn play(&mut self, stream: &mut impl Read) -> Result<Next> {
         let mut decoder = Decoder::default();
         loop {
-            match Record::read(stream)? {
+            let past = self.latest().map(|latest| latest.duration_since(self.until));
+            if past > Some(LATEST_PAUSE) || self.stop.load(Relaxed) {
+                return Ok(Next::Unwanted);
+            }
+            let skips_bulk = past > Some(LATEST_SAMPLE);
+            let Some(record) = Record::read(stream, skips_bulk)? else { continue };
+            match record {
                 Record::Plain(Plain::SectionEnd) => return Ok(Next::Section),
                 Record::Plain(Plain::End { is_continued: true }) => return Ok(Next::File),
                 Record::Plain(Plain::End { is_continued: false }) => return Ok(Next::Nothing),
                 Record::Plain(Plain::Resumption(resumption)) => self.resume(*resumption)?,
+                Record::Plain(Plain::Event(Event { what: What::Heap(_), .. })) if skips_bulk => {}
                 Record::Plain(Plain::Event(mut event)) => {
                     if let What::Heap(frame) = &mut event.what {
                         decoder.fill(frame)?;

@@ -148,7 +148,8 @@ fn write(class: u8, record: &impl Serialize, max_bytes: usize, out: &mut Vec<u8>
 }
 
 impl Record {
-    pub fn read(stream: &mut impl Read) -> Result<Self> {
+    /// `None` for a bulk record, if those are to be passed over.
+    pub fn read(stream: &mut impl Read, skips_bulk: bool) -> Result<Option<Self>> {
         let mut head = [0; 5];
         stream.read_exact(&mut head)?;
         let length = (&head[1..]).get_u32_le() as usize;
@@ -156,18 +157,24 @@ impl Record {
             PLAIN => {
                 let mut value = read(stream, length, MAX_PLAIN_BYTES)?;
                 make_printable(&mut value);
-                Ok(Self::Plain(serde_json::from_value(value)?))
+                Ok(Some(Self::Plain(serde_json::from_value(value)?)))
             }
-            BULK => Ok(Self::Bulk(read(stream, length, MAX_BULK_BYTES)?)),
+            BULK if skips_bulk => Ok(body(stream, length, MAX_BULK_BYTES).map(|_| None)?),
+            BULK => Ok(Some(Self::Bulk(read(stream, length, MAX_BULK_BYTES)?))),
             class => bail!("a record is of the unknown class {class}"),
         }
     }
 }
 
-fn read<T: DeserializeOwned>(stream: &mut impl Read, length: usize, max: usize) -> Result<T> {
+fn body(stream: &mut impl Read, length: usize, max: usize) -> Result<Vec<u8>> {
     ensure!(length <= max, "a record claims {length} bytes, and the limit is {max}");
     let mut body = vec![0; length];
     stream.read_exact(&mut body)?;
+    Ok(body)
+}
+
+fn read<T: DeserializeOwned>(stream: &mut impl Read, length: usize, max: usize) -> Result<T> {
+    let body = body(stream, length, max)?;
     let mut input = rmp_serde::Deserializer::from_read_ref(&body);
     input.set_max_depth(MAX_NESTING);
     Ok(T::deserialize(&mut input)?)

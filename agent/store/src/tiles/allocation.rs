@@ -17,7 +17,7 @@ const MAX_COLLECTIONS: usize = 1024;
 /// How long after its moment a frame can arrive.
 const LATE: SignedDuration = SignedDuration::from_secs(1);
 /// A cycle's end and the frame after it are stamped this close together, in either order.
-const OWN_END: SignedDuration = SignedDuration::from_micros(500);
+pub const OWN_END: SignedDuration = SignedDuration::from_micros(500);
 
 #[derive(Debug, Serialize)]
 pub struct TileAllocation {
@@ -109,12 +109,6 @@ impl Allocated {
             TileAllocation { tile: tile as u32, bytes, sites }
         });
         Some(listed.collect())
-    }
-}
-
-impl TileAllocation {
-    pub(super) fn size(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.sites[..])
     }
 }
 

@@ -1,14 +1,21 @@
-//! The latest frames of the heap, with what was allocated in each tile.
+//! Frames of the heap, with what was allocated in each tile.
 
 mod allocation;
+mod frames;
+mod kept;
 
 pub use allocation::{SiteBytes, TileAllocation};
+pub use frames::Frames;
+pub use kept::KeptFrame;
 
-use allocation::Allocated;
+use allocation::{Allocated, OWN_END};
 use jiff::Timestamp;
-use model::{Event, HeapFrame, Moment, Tiles, What};
+use model::{CycleKind, Event, HeapFrame, Moment, Tiles, What};
 use serde::Serialize;
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, ops::RangeInclusive, sync::Arc, time::Duration};
+
+/// More than one drain brings. Its frames come after them.
+const MAX_COLLECTIONS: usize = 256;
 
 /// The public JSON of one frame.
 #[derive(Debug, Serialize)]
@@ -48,47 +55,58 @@ pub struct Gathering {
     pub agent_ns: u64,
 }
 
-pub struct Frames {
-    kept: VecDeque<(Arc<TileFrame>, usize)>,
-    kept_bytes: usize,
-    max_bytes: usize,
+/// Makes a history's frames of its events.
+pub(crate) struct Framer {
     allocated: Option<Allocated>,
-    gathering: Gathering,
-    lost_probe_ns: u64,
+    /// When the latest collections ran, and for how long.
+    collections: VecDeque<(RangeInclusive<Timestamp>, u64)>,
+    latest: Option<TileFrame>,
 }
 
-impl Frames {
-    pub(super) fn new(max_bytes: usize, has_samples: bool) -> Self {
-        Self {
-            kept: VecDeque::new(),
-            kept_bytes: 0,
-            max_bytes,
-            allocated: has_samples.then(Allocated::default),
-            gathering: Gathering::default(),
-            lost_probe_ns: 0,
-        }
+impl Framer {
+    pub fn new(has_samples: bool) -> Self {
+        let allocated = has_samples.then(Allocated::default);
+        Self { allocated, collections: VecDeque::new(), latest: None }
     }
 
-    pub(super) fn add(&mut self, event: &Event) {
-        match (&event.what, &mut self.allocated) {
-            (What::Heap(frame), _) => self.add_frame(event.time, frame),
-            (&What::Gathering { skipped_frames, lost_probe_ns }, _) => {
-                (self.gathering.skipped_frames, self.lost_probe_ns) =
-                    (skipped_frames, lost_probe_ns)
+    pub fn add(&mut self, event: &Event, frames: &mut Arc<Frames>) {
+        self.allocated.iter_mut().for_each(|allocated| allocated.add(event));
+        match &event.what {
+            What::Heap(frame) => self.add_frame(event.time, frame, Arc::make_mut(frames)),
+            &What::Gathering { skipped_frames, lost_probe_ns } => {
+                let frames = Arc::make_mut(frames);
+                frames.gathering.skipped_frames = skipped_frames;
+                frames.lost_probe_ns = lost_probe_ns;
             }
-            (_, Some(allocated)) => allocated.add(event),
-            (_, None) => {}
+            What::Pause(pause) if pause.kind.is_some() => {
+                self.add_collection(event.time, pause.duration_ns, frames)
+            }
+            What::Cycle(cycle) if cycle.kind != CycleKind::Mark => {
+                self.add_collection(event.time, cycle.duration_ns, frames)
+            }
+            _ => {}
         }
     }
 
-    fn add_frame(&mut self, time: Timestamp, frame: &HeapFrame) {
+    fn add_collection(&mut self, began: Timestamp, ns: u64, frames: &mut Arc<Frames>) {
+        let ended =
+            began.checked_add(Duration::from_nanos(ns)).and_then(|it| it.checked_add(OWN_END));
+        let (Ok(began), Ok(ended)) = (began.checked_sub(OWN_END), ended) else { return };
+        if frames.reaches(&(began..=ended)) {
+            Arc::make_mut(frames).attribute(&(began..=ended), ns);
+        }
+        self.collections.drain(..self.collections.len().saturating_sub(MAX_COLLECTIONS));
+        self.collections.push_back((began..=ended, ns));
+    }
+
+    fn add_frame(&mut self, time: Timestamp, frame: &HeapFrame, frames: &mut Frames) {
         let spaces = Vec::from_iter(frame.spaces.iter().map(|space| TileSpace {
             tiles: space.tiles.clone(),
             allocation:
                 self.allocated.as_ref().and_then(|it| it.in_space(space, time, frame.moment)),
         }));
         let raced = spaces.iter().any(|space| space.tiles.raced);
-        let cost = &mut self.gathering;
+        let cost = &mut frames.gathering;
         cost.frames += 1;
         cost.raced_frames += u64::from(raced);
         cost.probe_ns = cost.probe_ns.saturating_add(frame.probe_ns);
@@ -98,56 +116,10 @@ impl Frames {
         let frame =
             TileFrame { id, time, moment, raced, probe_ns, agent_ns, skipped_frames, spaces };
 
-        let bytes = frame.size_beside(self.latest().map(Arc::as_ref));
-        self.kept_bytes += bytes;
-        while self.kept_bytes > self.max_bytes
-            && let Some((_, bytes)) = self.kept.pop_front()
-        {
-            self.kept_bytes -= bytes;
-        }
-        self.kept.push_back((Arc::new(frame), bytes));
-    }
-
-    /// The oldest that is still kept.
-    pub fn first(&self) -> Option<&Arc<TileFrame>> {
-        self.kept.front().map(|(frame, _)| frame)
-    }
-
-    pub fn latest(&self) -> Option<&Arc<TileFrame>> {
-        self.kept.back().map(|(frame, _)| frame)
-    }
-
-    pub fn get(&self, id: u64) -> Option<&Arc<TileFrame>> {
-        self.after(id.checked_sub(1)?).next().filter(|frame| frame.id == id)
-    }
-
-    /// Those with a greater id, the oldest first.
-    pub fn after(
-        &self,
-        id: u64,
-    ) -> impl DoubleEndedIterator<Item = &Arc<TileFrame>> + ExactSizeIterator {
-        let older = self.kept.partition_point(|(frame, _)| frame.id <= id);
-        self.kept.range(older..).map(|(frame, _)| frame)
-    }
-
-    pub fn gathering(&self) -> Gathering {
-        let probe_ns = self.gathering.probe_ns.saturating_add(self.lost_probe_ns);
-        Gathering { probe_ns, ..self.gathering }
-    }
-}
-
-impl TileFrame {
-    /// About the memory that it takes, without the tiles that it shares with the frame before.
-    fn size_beside(&self, previous: Option<&Self>) -> usize {
-        let sizes = self.spaces.iter().enumerate().map(|(index, space)| {
-            let earlier = previous.and_then(|previous| previous.spaces.get(index));
-            let is_shared = earlier.is_some_and(|it| Arc::ptr_eq(&it.tiles, &space.tiles));
-            let tile = if space.tiles.live_bytes.is_some() { 13 } else { 5 };
-            let own =
-                if is_shared { 0 } else { size_of::<Tiles>() + space.tiles.kinds.len() * tile };
-            let allocation = space.allocation.iter().flatten().map(TileAllocation::size);
-            size_of::<TileSpace>() + own + allocation.sum::<usize>()
-        });
-        size_of::<Self>() + sizes.sum::<usize>()
+        let around = self.collections.iter().filter(|(during, _)| during.contains(&time));
+        let collection_ns = around.map(|&(_, ns)| ns).max().filter(|_| moment != Moment::Timer);
+        let before = self.latest.as_ref().zip(frames.latest().map(Arc::as_ref));
+        frames.add(KeptFrame::new(&frame, before), collection_ns.unwrap_or(0));
+        self.latest = Some(frame);
     }
 }

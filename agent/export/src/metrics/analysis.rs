@@ -1,0 +1,95 @@
+//! What the analysis has concluded. It is asked at each scrape, so these never differ from the
+//! other outputs.
+
+use super::{families::label, samples::labels};
+use parking_lot::Mutex;
+use prometheus::{
+    IntGaugeVec, Opts, Registry, Result,
+    core::{Collector, Desc},
+    proto::MetricFamily,
+};
+use std::{collections::BTreeSet, sync::Arc};
+use store::{History, Observatory, Site, largest};
+
+const MAX_LIVE_SERIES: usize = 50;
+
+#[derive(Clone)]
+pub struct AnalysisMetrics {
+    observatory: Observatory,
+    pids: Arc<Mutex<BTreeSet<u32>>>,
+    findings: IntGaugeVec,
+    live: IntGaugeVec,
+    growth: IntGaugeVec,
+}
+
+impl AnalysisMetrics {
+    pub fn new(registry: &Registry, observatory: &Observatory) -> Result<Self> {
+        let gauge = |name, labels: &[_], help| IntGaugeVec::new(Opts::new(name, help), labels);
+        let metrics = Self {
+            observatory: observatory.clone(),
+            pids: Arc::default(),
+            findings: gauge(
+                "agent_finding",
+                &["pid", "kind", "severity"],
+                "1 while a finding is active, and 0 afterwards.",
+            )?,
+            live: gauge(
+                "jvm_allocation_site_live_bytes",
+                &["pid", "site", "class"],
+                "Estimate of the bytes that have survived a collection, and are not yet found dead.",
+            )?,
+            growth: gauge(
+                "jvm_leak_suspect_growth_bytes_per_second",
+                &["pid", "site", "class", "confirmed"],
+                "Estimate of how fast a suspect's live bytes grow.",
+            )?,
+        };
+        registry.register(Box::new(metrics.clone())).map(|()| metrics)
+    }
+
+    pub fn include(&self, pid: u32) {
+        self.pids.lock().insert(pid);
+    }
+
+    fn gauges(&self) -> [&IntGaugeVec; 3] {
+        [&self.findings, &self.live, &self.growth]
+    }
+
+    fn read(&self, history: &History) {
+        // Sites on one line share a series.
+        let add = |gauge: &IntGaugeVec, labels: &[String], value: u64| {
+            let series = gauge.with_label_values(&[&[history.pid().to_string()], labels].concat());
+            series.set(series.get().saturating_add_unsigned(value));
+        };
+        for it in &history.findings().findings {
+            add(&self.findings, &[label(it.kind), label(it.severity)], it.is_active.into());
+        }
+        let (survival, other) = (history.survival(), Site::other());
+        let live = largest(&survival.live_bytes, usize::MAX, |&(_, &bytes)| bytes);
+        for (rank, (site, &bytes)) in live.into_iter().enumerate() {
+            add(&self.live, &labels(if rank < MAX_LIVE_SERIES { site } else { &other }), bytes);
+        }
+        for it in &survival.suspects {
+            let [site, class] = labels(&it.site);
+            add(
+                &self.growth,
+                &[site, class, it.is_confirmed.to_string()],
+                it.growth_bytes_per_second,
+            );
+        }
+    }
+}
+
+impl Collector for AnalysisMetrics {
+    fn desc(&self) -> Vec<&Desc> {
+        self.gauges().into_iter().flat_map(Collector::desc).collect()
+    }
+
+    fn collect(&self) -> Vec<MetricFamily> {
+        // Held to the end, as scrapes share the gauges.
+        let pids = self.pids.lock();
+        self.gauges().iter().for_each(|gauge| gauge.reset());
+        pids.iter().filter_map(|&pid| self.observatory.history(pid)).for_each(|it| self.read(&it));
+        self.gauges().into_iter().flat_map(Collector::collect).collect()
+    }
+}
