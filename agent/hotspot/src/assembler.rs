@@ -1,13 +1,13 @@
 //! Builds pauses and concurrent cycles out of the stream of probe hits.
 
 use super::{
-    collector::{Collector, cycle_kind},
+    collector::{cycle_kind, cycle_manager},
     signal::Signal,
     snapshot::Snapshot,
     stop::Stop,
 };
 use agent_ebpf::Header;
-use model::{Cycle, CycleKind, Tally, Trouble, What, text::Name};
+use model::{Collector, Cycle, CycleKind, Tally, Trouble, What, text::Name};
 use std::{collections::HashMap, mem};
 
 pub struct Assembler {
@@ -95,10 +95,10 @@ impl Assembler {
                 self.cycles.values_mut().for_each(|cycle| cycle.kind = CycleKind::Major)
             }
             Signal::CycleBegin { heap } => {
-                self.begin_cycle(self.collector.cycle_manager().into(), now, heap)
+                self.begin_cycle(cycle_manager(self.collector).into(), now, heap)
             }
             Signal::CycleEnd { heap } => {
-                return self.end_cycle(self.collector.cycle_manager().into(), now, heap);
+                return self.end_cycle(cycle_manager(self.collector).into(), now, heap);
             }
             Signal::ManagerBegin { manager, heap } if cycle_kind(&manager).is_some() => {
                 self.begin_cycle(manager, now, heap);

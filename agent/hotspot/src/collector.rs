@@ -1,81 +1,49 @@
 //! HotSpot's collectors, and what their own names for things mean.
 
 use super::flags::Flags;
-use model::{CollectionKind, CycleKind, Role};
+use model::{CollectionKind, Collector, CycleKind, Operation, Role};
 
 pub const YOUNG_MANAGERS: &[&str] = &["Copy", "ParNew", "PS Scavenge", "G1 Young Generation"];
 
 const G1_MARK: &str = "G1 Concurrent Mark";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Collector {
-    Serial,
-    Parallel,
-    G1,
-    Z { generational: bool },
-    Shenandoah,
-    Cms,
-    Epsilon,
+pub fn chosen(flags: &Flags, jdk: u64) -> Collector {
+    let by_flag = [
+        ("UseParallelGC", Collector::Parallel),
+        ("UseG1GC", Collector::G1),
+        ("UseZGC", Collector::Z { generational: jdk >= 24 || flags.is_on("ZGenerational") }),
+        ("UseShenandoahGC", Collector::Shenandoah),
+        ("UseConcMarkSweepGC", Collector::Cms),
+        ("UseEpsilonGC", Collector::Epsilon),
+    ];
+    // On a small machine JDK 8 takes Serial without setting any flag.
+    by_flag.into_iter().find(|(flag, _)| flags.is_on(flag)).map_or(Collector::Serial, |(_, gc)| gc)
 }
 
-impl Collector {
-    pub fn chosen(flags: &Flags, jdk: u64) -> Self {
-        let by_flag = [
-            ("UseParallelGC", Self::Parallel),
-            ("UseG1GC", Self::G1),
-            ("UseZGC", Self::Z { generational: jdk >= 24 || flags.is_on("ZGenerational") }),
-            ("UseShenandoahGC", Self::Shenandoah),
-            ("UseConcMarkSweepGC", Self::Cms),
-            ("UseEpsilonGC", Self::Epsilon),
-        ];
-        // On a small machine JDK 8 takes Serial without setting any flag.
-        by_flag.into_iter().find(|(flag, _)| flags.is_on(flag)).map_or(Self::Serial, |(_, gc)| gc)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Serial => "Serial",
-            Self::Parallel => "Parallel",
-            Self::G1 => "G1",
-            Self::Z { generational: false } => "ZGC",
-            Self::Z { generational: true } => "Generational ZGC",
-            Self::Shenandoah => "Shenandoah",
-            Self::Cms => "CMS",
-            Self::Epsilon => "Epsilon",
-        }
-    }
-
-    /// For a cycle that this JDK books on no MXBean: G1's marking, and ZGC's before JDK 17.
-    pub fn cycle_manager(self) -> &'static str {
-        if self == Self::G1 { G1_MARK } else { "ZGC Cycles" }
-    }
-
-    /// For a stop that this JDK books on no MXBean: the name that later JDKs give it.
-    pub fn phase_manager(self) -> &'static str {
-        match self {
-            Self::G1 => "G1 Concurrent GC",
-            Self::Z { .. } => "ZGC Pauses",
-            Self::Shenandoah => "Shenandoah Pauses",
-            Self::Cms => "ConcurrentMarkSweep",
-            other => other.name(),
-        }
-    }
+/// For a cycle that this JDK books on no MXBean: G1's marking, and ZGC's before JDK 17.
+pub fn cycle_manager(collector: Collector) -> &'static str {
+    if collector == Collector::G1 { G1_MARK } else { "ZGC Cycles" }
 }
 
-/// Whether a VM operation is one of a concurrent collector's stops.
-pub fn is_phase(operation: &str) -> bool {
-    let g1 = ["CGC_Operation", "G1Concurrent", "G1Pause"];
-    let z = ["ZOperation", "ZMark", "ZRelocate", "XMark", "XRelocate"];
-    g1.iter().chain(&z).chain(&["Shenandoah", "CMS_"]).any(|start| operation.starts_with(start))
+/// For a stop that this JDK books on no MXBean: the name that later JDKs give it.
+pub fn phase_manager(collector: Collector) -> &'static str {
+    match collector {
+        Collector::G1 => "G1 Concurrent GC",
+        Collector::Z { .. } => "ZGC Pauses",
+        Collector::Shenandoah => "Shenandoah Pauses",
+        Collector::Cms => "ConcurrentMarkSweep",
+        other => other.name(),
+    }
 }
 
 /// `manager` is the name of a `GarbageCollectorMXBean`.
 pub fn collection_kind(manager: &str, operation: &str, takes_old_regions: bool) -> CollectionKind {
+    let operation = Operation::named(operation);
     match manager {
         "G1 Young Generation" if takes_old_regions => CollectionKind::Mixed,
         _ if YOUNG_MANAGERS.contains(&manager) => CollectionKind::Young,
-        _ if matches!(operation, "ShenandoahFullGC" | "Shenandoah Full GC") => CollectionKind::Full,
-        _ if is_phase(operation) => CollectionKind::Phase,
+        _ if operation == Operation::FullFallback => CollectionKind::Full,
+        _ if operation.is_of_concurrent_collector() => CollectionKind::Phase,
         _ if manager.ends_with("Pauses") || manager == "G1 Concurrent GC" => CollectionKind::Phase,
         _ => CollectionKind::Full,
     }

@@ -1,11 +1,11 @@
 //! Opens a running HotSpot VM for reading.
 
 use super::{
-    collector::Collector, flags::Flags, formula::Formula, getter, memory::Memory,
-    perfdata::PerfData, structs::Structs,
+    collector, flags::Flags, formula::Formula, getter, memory::Memory, perfdata::PerfData,
+    structs::Structs,
 };
 use anyhow::{Context, Result, bail, ensure};
-use model::text::Name;
+use model::{Collector, text::Name};
 use probe::{Arch, Image, Symbols};
 use process::{Mapping, Process, Runtime};
 use std::{fs::File, path::PathBuf, time::Duration};
@@ -83,7 +83,7 @@ impl Jvm {
         let (jdk, version) = read_version(&memory, &structs)?;
         Ok(Opened::Running(Box::new(Self {
             perfdata: PerfData::read(&memory, &structs)?,
-            collector: Collector::chosen(&flags, jdk),
+            collector: collector::chosen(&flags, jdk),
             memory,
             image,
             symbols,

@@ -1,12 +1,12 @@
 //! One safepoint in progress, and the collections inside it.
 
 use super::{
-    collector::{Collector, collection_kind, is_phase},
+    collector::{collection_kind, phase_manager},
     promotion::Flow,
     signal::{OwnTimes, Signal},
     snapshot::Snapshot,
 };
-use model::{Collection, CollectionKind, Pause, Role, text::Name};
+use model::{Collection, CollectionKind, Collector, Operation, Pause, Role, text::Name};
 
 /// Real pauses hold at most a handful.
 const MAX_COLLECTIONS: usize = 16;
@@ -68,12 +68,8 @@ impl Stop {
                 self.running = name.unwrap_or_else(|| "unknown".into());
                 self.operation.get_or_insert(self.running.clone());
                 let (operation, cause) = (self.running.clone(), heap.cause.clone());
-                self.phase = is_phase(&operation).then(|| Work {
-                    operation,
-                    cause,
-                    begin_ns: now,
-                    before: heap,
-                    ..Work::default()
+                self.phase = Operation::named(&operation).is_of_concurrent_collector().then(|| {
+                    Work { operation, cause, begin_ns: now, before: heap, ..Work::default() }
                 });
             }
             Signal::GcBegin => self.phase.as_mut()?.begin_ns = now,
@@ -141,7 +137,7 @@ impl Stop {
         let mut promoted_bytes: u64 = 0;
         let collections = self.collections.into_iter().map(|work| {
             let promoted = work.promoted_bytes().unwrap_or(0);
-            let collector = work.manager.unwrap_or_else(|| collector.phase_manager().into());
+            let collector = work.manager.unwrap_or_else(|| phase_manager(collector).into());
             let kind = collection_kind(&collector, &work.operation, work.takes_old_regions);
             if matches!(kind, CollectionKind::Young | CollectionKind::Mixed) {
                 promoted_bytes = promoted_bytes.saturating_add(promoted);

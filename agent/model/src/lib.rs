@@ -6,6 +6,7 @@
 //! `recording::VERSION`.
 
 mod bus;
+mod collector;
 mod demand;
 pub mod fault;
 mod gap;
@@ -18,8 +19,11 @@ mod source;
 mod stack;
 pub mod text;
 mod trouble;
+mod vm;
+mod vocabulary;
 
 pub use bus::{Bus, Handler, QUEUE_CAPACITY};
+pub use collector::Collector;
 pub use demand::{Demand, Watch};
 pub use gap::Gap;
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
@@ -31,8 +35,9 @@ pub use samples::{AllocationSample, CpuSample, Death, Lifetimes, Object, ThreadR
 pub use source::Source;
 pub use stack::{Frame, Mark, Method, Stack};
 pub use trouble::{OutOfMemory, Shortage, Tally, Trouble};
+pub use vm::{Figure, Reasons, Vm};
+pub use vocabulary::{Cause, Metadata, Operation};
 
-use crate::text::Name;
 use handler_names::HandlerName;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -166,68 +171,6 @@ impl What {
             Self::Gathering { .. } => Kind::Gathering,
         }
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Vm {
-    /// The main class or jar, and never its arguments: those can hold secrets.
-    pub main: Option<Name>,
-    /// Tells it from other processes that have had its pid, and is the same at each attach.
-    #[serde(default)]
-    pub instance: Option<Name>,
-    pub jdk: Name,
-    pub collector: Name,
-    pub max_heap_bytes: Option<u64>,
-    pub probes: Vec<String>,
-    pub unavailable: Reasons,
-    /// The figures that are estimates, and why.
-    pub estimated: Reasons,
-    /// The VM's own count of the `OutOfMemoryError`s that it had thrown before the attach.
-    /// `None` if no such errors are looked for.
-    #[serde(default)]
-    pub earlier_out_of_memory_errors: Option<u64>,
-    /// Only a fleet's VMs have any.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    pub labels: Labels,
-}
-
-impl Vm {
-    /// Whether any space can be drawn as tiles.
-    pub fn has_map(&self) -> bool {
-        Figure::MAPS.iter().any(|map| !self.unavailable.contains_key(map))
-    }
-}
-
-impl Figure {
-    pub const MAPS: [Self; 3] = [Self::HeapTiles, Self::CodeTiles, Self::MetaspaceTiles];
-}
-
-/// The reason why each of some figures falls short.
-pub type Reasons = BTreeMap<Figure, String>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Figure {
-    TimeToSafepoint,
-    Cause,
-    Cycles,
-    HeapPools,
-    NonHeapPools,
-    Allocation,
-    Promotion,
-    GcCpu,
-    Sites,
-    Lifetimes,
-    Ages,
-    Methods,
-    HeapTiles,
-    CodeTiles,
-    MetaspaceTiles,
-    EvacuationFailures,
-    AllocationStalls,
-    Throttling,
-    PageFaults,
-    OutOfMemoryErrors,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -46,7 +46,8 @@ impl TroubleMetrics {
 
     /// `increase()` misses the event that begins a series.
     fn begin_at_zero(&self, pid: &str, vm: &Vm) {
-        if vm.collector.ends_with("ZGC") && !vm.unavailable.contains_key(&Figure::AllocationStalls)
+        if vm.collector_kind().can_stall()
+            && !vm.unavailable.contains_key(&Figure::AllocationStalls)
         {
             self.stalled.with_label_values(&[pid]);
         }

@@ -20,14 +20,10 @@ pub use parallel::spaces as parallel_spaces;
 pub use serial::spaces as serial_spaces;
 pub use z::heap as z_heap;
 
-use super::{
-    Jvm,
-    collector::{Collector, pool_role},
-    formula::Formula,
-};
+use super::{Jvm, collector::pool_role, formula::Formula};
 use agent_ebpf::Operand;
 use anyhow::{Result, bail};
-use model::{Pool, Role, Usage, text::Name};
+use model::{Collector, Pool, Role, Usage, text::Name};
 
 #[derive(Clone)]
 pub struct PoolLayout {

@@ -1,13 +1,14 @@
 //! Where each collector says what it did with an object, for the kernel to read during a pause.
 
 use super::{Jvm, g1_marks};
-use crate::{collector::Collector, memory::Memory, names::mangled};
+use crate::{memory::Memory, names::mangled};
 use agent_ebpf::{
     Operand,
     code::Span,
     heap::{HeapLayout, Summary, forwarding},
 };
 use anyhow::{Context, Result, bail, ensure};
+use model::Collector;
 
 pub struct Movement {
     pub layout: HeapLayout,

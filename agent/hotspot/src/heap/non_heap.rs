@@ -4,7 +4,7 @@ use super::{Formula, Jvm, PoolLayout, flag_limit, virtual_extent};
 use crate::{memory::Memory, names};
 use agent_ebpf::code::MAX_CODE_HEAPS;
 use anyhow::{Context, Result, ensure};
-use model::text::Name;
+use model::{Metadata, text::Name};
 
 pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
     // Before JDK 16 one getter serves both kinds: its argument is 0 for classes, 1 for the rest.
@@ -17,14 +17,14 @@ pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
         words.map(|words| words * 8).or_else(|_| jvm.getter(by_kind, kind as u64))
     };
     let mut pools = vec![PoolLayout::new(
-        "Metaspace",
+        Metadata::All.name(),
         metaspace_used(jvm)?,
         committed(0)? + committed(1)?,
         flag_limit(jvm, "MaxMetaspaceSize"),
     )];
     if jvm.flags.is_on("UseCompressedClassPointers") {
         pools.push(PoolLayout::new(
-            "Compressed Class Space",
+            Metadata::Classes.name(),
             jvm.getter("_ZN24CompressedKlassSpacePool13used_in_bytesEv", 0)?,
             committed(0)?,
             flag_limit(jvm, "CompressedClassSpaceSize"),

@@ -1,14 +1,10 @@
 //! The probes at collections and concurrent cycles.
 
 use super::Planner;
-use crate::{
-    collector::{Collector, cycle_kind},
-    heap, names,
-    signal::Point,
-};
+use crate::{collector::cycle_kind, heap, names, signal::Point};
 use agent_ebpf::Operand;
 use anyhow::{Result, anyhow};
-use model::Figure;
+use model::{Collector, Figure};
 use probe::registers::argument;
 
 const POOLS: [Figure; 2] = [Figure::HeapPools, Figure::NonHeapPools];

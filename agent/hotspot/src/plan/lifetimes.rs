@@ -1,16 +1,13 @@
 //! The probes at which the kernel looks up the sampled objects, and the one at the VM's age table.
 
 use super::planner::{Action::Count, Planner};
-use crate::{
-    collector::{Collector, YOUNG_MANAGERS},
-    heap, names,
-    signal::Point,
-};
+use crate::{collector::YOUNG_MANAGERS, heap, names, signal::Point};
 use agent_ebpf::{
     Operand,
     follow::{Follower, moment},
 };
 use anyhow::{Context, Result, ensure};
+use model::Collector;
 use probe::{Program, registers::argument};
 
 const FULL_MANAGERS: &[&str] = &["MarkSweepCompact", "PS MarkSweep", "G1 Old Generation"];

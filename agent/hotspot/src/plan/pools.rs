@@ -1,8 +1,8 @@
 //! Which pools are read, inside probes and when sampling.
 
 use super::Planner;
-use crate::{collector::Collector, formula::Formula, heap, snapshot::SnapshotLayout};
-use model::Figure;
+use crate::{formula::Formula, heap, snapshot::SnapshotLayout};
+use model::{Collector, Figure};
 
 pub fn plan(planner: &mut Planner) {
     let jvm = planner.jvm;

@@ -2,9 +2,7 @@
 
 use super::Planner;
 use crate::{
-    Jvm,
-    collector::Collector,
-    heap,
+    Jvm, heap,
     instructions::{Effect, effects},
     memory::Memory,
     names::method_symbols,
@@ -14,7 +12,7 @@ use crate::{
 };
 use agent_ebpf::Operand;
 use anyhow::{Context, Result};
-use model::Figure;
+use model::{Collector, Figure};
 use probe::{Arch, registers::argument};
 
 /// `G1EvacSummary` is in no table. These are `_wasted`, `_undo_wasted`, `_unused` and

@@ -3,14 +3,13 @@
 use super::Planner;
 use crate::{
     Jvm,
-    collector::Collector,
     memory::Memory,
     names,
     signal::{ABSENT, Point},
 };
 use agent_ebpf::Operand;
 use anyhow::{Result, bail, ensure};
-use model::Figure;
+use model::{Collector, Figure};
 use probe::registers::argument;
 
 pub fn plan(planner: &mut Planner) -> Result<()> {

@@ -1,9 +1,9 @@
 //! Which of sites, lifetimes and hot methods can be had.
 
 use super::{Planner, allocation, lifetimes};
-use crate::{Profiler, Sampling, collector::Collector};
+use crate::{Profiler, Sampling};
 use anyhow::{Context, Result, anyhow};
-use model::{Figure, Kind};
+use model::{Collector, Figure, Kind};
 use probe::{Linux, Program};
 
 const FROM_SAMPLES: &str = "from samples";

@@ -1,10 +1,10 @@
 //! The probes at failed evacuations and stalled allocations. A healthy JVM hardly ever hits them.
 
 use super::Planner;
-use crate::{collector::Collector, signal::Point};
+use crate::signal::Point;
 use agent_ebpf::Operand;
 use anyhow::Result;
-use model::Figure;
+use model::{Collector, Figure};
 use probe::registers::argument;
 
 pub fn plan(planner: &mut Planner) {
@@ -18,7 +18,7 @@ pub fn plan(planner: &mut Planner) {
             return;
         }
         // Shenandoah's pauses tell of its failures by their names.
-        Collector::Shenandoah | Collector::Epsilon => return,
+        Collector::Shenandoah | Collector::Epsilon | Collector::Unknown => return,
     };
     planner.optional(Figure::EvacuationFailures, |planner| {
         planner.at_method(method, Point::EvacuationFailed, vec![])

@@ -6,10 +6,10 @@ use super::{
     lockstep::{Lockstep, OBJECTS_READ},
     shapes::{Headers, Shape},
 };
-use crate::{Jvm, collector::Collector, heap};
+use crate::{Jvm, heap};
 use agent_ebpf::sample::SampleHeader;
 use jiff::Timestamp;
-use model::{AllocationSample, Stack, UNKNOWN, text::Name};
+use model::{AllocationSample, Collector, Stack, UNKNOWN, text::Name};
 use std::{collections::HashMap, mem, ops::RangeInclusive, sync::Arc};
 
 /// Each look at a TLAB is up to 200 reads.

@@ -4,10 +4,13 @@ use super::{
     Remote,
     shapes::{Compression, Headers},
 };
-use crate::{Jvm, collector::Collector, memory::Memory, names::mangled};
+use crate::{Jvm, memory::Memory, names::mangled};
 use agent_ebpf::Peek;
 use anyhow::{Result, ensure};
-use model::text::{Name, printable};
+use model::{
+    Collector,
+    text::{Name, printable},
+};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A longer name loses its middle, and gains a hash that keeps it apart from others.

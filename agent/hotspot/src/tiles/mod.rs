@@ -15,13 +15,13 @@ mod z;
 
 pub(super) use g1::live_fields as g1_live_fields;
 
-use super::{Jvm, collector::Collector, heap, memory::Memory};
+use super::{Jvm, heap, memory::Memory};
 use agent_ebpf::tiles::{
     Cursor, Fields, PartHeader, ROUNDS, Row, STEPS_PER_ROUND, Scan, Source, Table, edge,
 };
 use anyhow::{Context, Error, Result, bail};
 use bytemuck::Zeroable;
-use model::{Figure, HeapFrame, Moment, Placement, Space, TileKind, Tiles};
+use model::{Collector, Figure, HeapFrame, Moment, Placement, Space, TileKind, Tiles};
 use off_heap::OffHeap;
 use std::{fs::File, sync::Arc, time::Instant};
 
@@ -67,7 +67,7 @@ impl Mapper {
             heap,
             off_heap,
             managers: [u64::MAX; 4],
-            is_concurrent: matches!(jvm.collector, Collector::Z { .. } | Collector::Shenandoah),
+            is_concurrent: jvm.collector.is_concurrent(),
             heap_address,
             cause_address: jvm.member(heap_address, "CollectedHeap::_gc_cause").unwrap_or(0),
             lost_frames: 0,

@@ -1,6 +1,6 @@
 //! The collections that had one of some causes.
 
-use model::{CollectionKind, CycleKind, Event, Tally, What, text::Name};
+use model::{Cause, CollectionKind, CycleKind, Event, Tally, What};
 
 #[derive(Default)]
 pub struct Caused {
@@ -13,13 +13,12 @@ pub struct Caused {
 
 impl Caused {
     /// Returns whether the event is one of them.
-    pub fn add(&mut self, event: &Event, causes: &[&str]) -> bool {
-        let matches =
-            |cause: &Option<Name>| cause.as_deref().is_some_and(|it| causes.contains(&it));
+    pub fn add(&mut self, event: &Event, matches: fn(Cause) -> bool) -> bool {
         match &event.what {
             What::Pause(pause) => {
-                let kinds =
-                    || pause.collections.iter().filter(|it| matches(&it.cause)).map(|it| it.kind);
+                let kinds = || {
+                    pause.collections.iter().filter(|it| matches(it.cause_kind())).map(|it| it.kind)
+                };
                 if kinds().next().is_some() {
                     self.pauses.add(Tally::one(pause.duration_ns));
                     self.full_pauses += u64::from(kinds().any(|it| it == CollectionKind::Full));
@@ -27,7 +26,7 @@ impl Caused {
                 }
                 kinds().next().is_some()
             }
-            What::Cycle(cycle) if cycle.kind != CycleKind::Mark && matches(&cycle.cause) => {
+            What::Cycle(cycle) if cycle.kind != CycleKind::Mark && matches(cycle.cause_kind()) => {
                 self.cycles += 1;
                 true
             }

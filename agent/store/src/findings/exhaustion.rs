@@ -2,10 +2,12 @@
 
 use super::{
     Diagnosis, Rule,
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{count, percent, say, say_if, sentences, size, time, total},
 };
-use model::{CollectionKind, Event, Figure, Pause, Role, Tally, Trouble, Usage, What};
+use model::{
+    CollectionKind, Collector, Event, Figure, Operation, Pause, Role, Tally, Trouble, Usage, What,
+};
 
 #[derive(Default)]
 pub struct FailedEvacuations {
@@ -88,17 +90,17 @@ impl Rule for FailedEvacuations {
 pub struct Stalls {
     stalls: Tally,
     /// Pauses in which Shenandoah finished a cycle that allocation had outrun.
-    rescues: Tally,
-    full_rescues: u64,
+    fallbacks: Tally,
+    full_fallbacks: u64,
 }
 
 impl Rule for Stalls {
     fn add(&mut self, event: &Event) -> bool {
         match &event.what {
             What::Trouble(Trouble::AllocationStalls { stalls, .. }) => self.stalls.add(*stalls),
-            What::Pause(pause) if is_rescue(pause) => {
-                self.rescues.add(Tally::one(pause.duration_ns));
-                self.full_rescues += u64::from(pause.kind == Some(CollectionKind::Full));
+            What::Pause(pause) if is_fallback(pause) => {
+                self.fallbacks.add(Tally::one(pause.duration_ns));
+                self.full_fallbacks += u64::from(pause.kind == Some(CollectionKind::Full));
             }
             _ => return false,
         }
@@ -106,8 +108,8 @@ impl Rule for Stalls {
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
-        let is_shenandoah = jvm.collector == Collector::Shenandoah;
-        let lost = if is_shenandoah { self.rescues } else { self.stalls };
+        let degenerates = jvm.collector.can_degenerate();
+        let lost = if degenerates { self.fallbacks } else { self.stalls };
         // It is the rate only if a cycle has to make room for a good part of the heap.
         let per_cycle = jvm.heap.allocated_per_cycle.filter(|_| !jvm.heap_was_full());
         let is_outrun = per_cycle.is_some_and(|bytes| bytes >= jvm.max_heap_bytes() / 10);
@@ -123,15 +125,15 @@ impl Rule for Stalls {
                 false => "Threads have to wait for the collector to free memory.",
             }
             .into(),
-            evidence: match is_shenandoah {
+            evidence: match degenerates {
                 true => vec![
                     format!(
                         "Allocation failed, and Shenandoah stopped the application for {} and {}.",
                         count(
-                            lost.count.saturating_sub(self.full_rescues),
+                            lost.count.saturating_sub(self.full_fallbacks),
                             "degenerated collection"
                         ),
-                        count(self.full_rescues, "full collection")
+                        count(self.full_fallbacks, "full collection")
                     ),
                     format!("That took {}.", total(lost)),
                 ],
@@ -145,12 +147,12 @@ impl Rule for Stalls {
                     "Raise -Xmx: the heap needs room for all that is allocated while a cycle runs.",
                 ),
                 say_if(
-                    jvm.collector == Collector::Z && jvm.jdk >= 21,
+                    jvm.collector == Collector::Z { generational: false } && jvm.jdk >= 21,
                     "Set -XX:+ZGenerational, which keeps up with far more allocation.",
                 ),
                 say("Give the collector more CPU, and more threads with -XX:ConcGCThreads."),
                 say_if(
-                    !is_shenandoah && jvm.jdk >= 13,
+                    jvm.collector.can_stall() && jvm.jdk >= 13,
                     "Start cycles sooner, with -XX:SoftMaxHeapSize below -Xmx.",
                 ),
                 say_if(is_outrun, "Allocate less, starting with the top allocation sites."),
@@ -164,12 +166,10 @@ impl Rule for Stalls {
     }
 }
 
-fn is_rescue(pause: &Pause) -> bool {
-    let has_failed = pause
-        .cause
-        .as_deref()
-        .is_some_and(|cause| cause.contains("Allocation Failure") || cause == "Upgrade To Full GC");
-    pause.operation.starts_with("Shenandoah")
-        && (pause.operation.contains("Degenerated")
-            || pause.kind == Some(CollectionKind::Full) && has_failed)
+fn is_fallback(pause: &Pause) -> bool {
+    match pause.operation_kind() {
+        Operation::Degenerated => true,
+        Operation::FullFallback => pause.cause_kind().is_allocation_failure(),
+        Operation::Phase | Operation::Other => false,
+    }
 }

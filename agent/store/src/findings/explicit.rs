@@ -3,10 +3,10 @@
 use super::{
     Diagnosis, Rule,
     causes::Caused,
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{count, say, say_if, sentences, time, total},
 };
-use model::Event;
+use model::{Cause, Event};
 
 /// Of those that run beside the application. One full pause is enough.
 const LEAST_CONCURRENT: u64 = 3;
@@ -16,13 +16,12 @@ pub struct Explicit(Caused);
 
 impl Rule for Explicit {
     fn add(&mut self, event: &Event) -> bool {
-        self.0.add(event, &["System.gc()"])
+        self.0.add(event, |cause| cause == Cause::Explicit)
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let (calls, is_full) = (&self.0, self.0.full_pauses > 0);
-        let can_be_concurrent =
-            matches!(jvm.collector, Collector::G1 | Collector::Cms | Collector::Shenandoah);
+        let can_be_concurrent = jvm.collector.has_optional_explicit_cycles();
         (is_full || calls.count() >= LEAST_CONCURRENT).then(|| Diagnosis {
             severity: jvm.severity(calls.pauses),
             title: match is_full {

@@ -3,7 +3,6 @@
 use super::{
     Diagnosis, Rule, Severity, Subject,
     occupancy::{Level, Proof, reaches},
-    subject::Collector,
     words::{SECOND, percent, say, say_if, sentences, size},
 };
 use model::{Event, Figure};
@@ -80,12 +79,13 @@ impl Rule for FullHeap {
         let unproven = floor.map(|_| {
             "most of it is in use, and no collection has shown yet how much of that is live".into()
         });
-        jvm.lacks(&[Figure::HeapPools]).or(of_cycles.filter(|_| jvm.is_concurrent())).or(unproven)
+        jvm.lacks(&[Figure::HeapPools])
+            .or(of_cycles.filter(|_| jvm.collector.is_concurrent()))
+            .or(unproven)
     }
 }
 
 fn advice(jvm: &Subject, level: Level, limit: u64) -> Vec<String> {
-    let has_fixed_generations = matches!(jvm.collector, Collector::Serial | Collector::Parallel);
     sentences([
         say("Find what holds the memory. `jcmd PID GC.class_histogram` names the classes and \
              `jcmd PID GC.heap_dump FILE` their holders; both stop the JVM meanwhile."),
@@ -95,7 +95,7 @@ fn advice(jvm: &Subject, level: Level, limit: u64) -> Vec<String> {
             size(level.heap.saturating_mul(2))
         )),
         say_if(
-            has_fixed_generations && level.heap < limit / 2,
+            jvm.collector.has_fixed_generations() && level.heap < limit / 2,
             "Leave more of the heap to the old generation: lower -Xmn, or raise -XX:NewRatio.",
         ),
     ])

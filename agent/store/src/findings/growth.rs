@@ -161,7 +161,7 @@ impl Rule for Growth {
     }
 
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
-        let cycles = jvm.lacks(&[Figure::Cycles]).filter(|_| jvm.is_concurrent());
+        let cycles = jvm.lacks(&[Figure::Cycles]).filter(|_| jvm.collector.is_concurrent());
         let has_lifetimes = jvm.vm.estimated.contains_key(&Figure::Sites)
             && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
         let full =

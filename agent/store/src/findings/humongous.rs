@@ -4,10 +4,10 @@ use super::{
     Diagnosis, Rule,
     causes::Caused,
     culprits::{Culprit, Culprits},
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{count, percent, say, say_if, sentences, size, total},
 };
-use model::{Event, Figure, What};
+use model::{Cause, Collector, Event, Figure, What};
 
 const LEAST_COLLECTIONS: u64 = 3;
 
@@ -26,8 +26,7 @@ pub struct Humongous {
 impl Rule for Humongous {
     fn add(&mut self, event: &Event) -> bool {
         let What::AllocationSamples { samples } = &event.what else {
-            let causes = ["G1 Humongous Allocation", "Humongous Allocation Failure"];
-            return self.collections.add(event, &causes);
+            return self.collections.add(event, Cause::is_humongous);
         };
         for sample in samples {
             self.sampled_bytes = self.sampled_bytes.saturating_add(sample.weight_bytes);

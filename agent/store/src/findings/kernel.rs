@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis, Rule,
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{MILLISECOND, SECOND, count, percent, say, say_if, sentences, size, time, total},
 };
 use model::{Event, Figure, Tally, Trouble, What};
@@ -88,7 +88,7 @@ impl Rule for Throttling {
             advice: sentences([
                 say("Raise or remove the CPU limit (in Kubernetes, resources.limits.cpu). A CPU \
                      request reserves time without throttling."),
-                (jvm.collector != Collector::Serial).then(|| {
+                jvm.collector.is_parallel().then(|| {
                     format!(
                         "Check that -XX:ParallelGCThreads is at most {}: more threads use up each \
                          period's quota early, and then all of them wait.",

@@ -6,13 +6,10 @@ use super::{
     subject::Subject,
     words::{SECOND, count, percent, say, say_if, sentences, size, total},
 };
-use model::{Event, Figure, Pool, What};
+use model::{Cause, Event, Figure, Metadata, Pool, What};
 
 /// The threshold rises with each one, so even a large application starts with four or five.
 const LEAST_COLLECTIONS: u64 = 6;
-
-/// The JVM's last try before it throws `OutOfMemoryError`, and JDK 8's name for that.
-const LAST_RESORTS: &[&str] = &["Metadata GC Clear Soft References", "Last ditch collection"];
 
 #[derive(Default)]
 pub struct Metaspace {
@@ -39,11 +36,11 @@ impl Metaspace {
 impl Rule for Metaspace {
     fn add(&mut self, event: &Event) -> bool {
         let What::Pools { pools } = &event.what else {
-            return self.collections.add(event, &["Metadata GC Threshold"])
-                | self.last_resorts.add(event, LAST_RESORTS);
+            return self.collections.add(event, |cause| cause == Cause::MetadataThreshold)
+                | self.last_resorts.add(event, |cause| cause == Cause::MetadataLastResort);
         };
-        let named = |name| pools.iter().find(|pool| &*pool.name == name).cloned();
-        (self.all, self.classes) = (named("Metaspace"), named("Compressed Class Space"));
+        let pool = |metadata| pools.iter().find(|pool| pool.holds(metadata)).cloned();
+        (self.all, self.classes) = (pool(Metadata::All), pool(Metadata::Classes));
         self.first_bytes = self.first_bytes.or(self.all.as_ref().map(|it| it.usage.used_bytes));
         self.nearly_full().is_some()
     }

@@ -91,7 +91,12 @@ impl Occupancy {
                 self.lower(left);
             }
             // Shenandoah marks in stretches, with nothing freed between them.
-            What::Cycle(cycle) if cycle.kind == CycleKind::Mark && &*vm.collector != "G1" => return,
+            What::Cycle(cycle)
+                if cycle.kind == CycleKind::Mark
+                    && !vm.collector_kind().has_mixed_collections() =>
+            {
+                return;
+            }
             // Between two markings, mixed collections have freed all that the first found dead.
             What::Cycle(cycle) if cycle.kind == CycleKind::Mark => {
                 let has_marked = std::mem::replace(&mut self.has_marked, true);

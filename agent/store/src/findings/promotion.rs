@@ -3,10 +3,10 @@
 use super::{
     Diagnosis, Rule,
     culprits::{Culprit, Culprits},
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{count, percent, say, sentences, size, total},
 };
-use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, Role, Tally, What};
+use model::{CollectionKind, Collector, CycleKind, Event, Figure, PoolChange, Role, Tally, What};
 
 const LEAST_COLLECTIONS: u64 = 10;
 
@@ -153,7 +153,7 @@ fn more_room(collector: Collector) -> &'static str {
             "Enlarge the young generation (-Xmn), so that they die in it. To fix the survivor \
              spaces' size too, set -XX:-UseAdaptiveSizePolicy and a lower -XX:SurvivorRatio."
         }
-        Collector::GenerationalZ => {
+        Collector::Z { generational: true } => {
             "Raise -Xmx: ZGC sizes the young generation itself, and collects it less often in a \
              larger heap."
         }

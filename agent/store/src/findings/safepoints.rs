@@ -3,11 +3,11 @@
 use super::{
     Diagnosis, Rule,
     culprits::{Culprit, Culprits},
-    subject::{Collector, Subject},
+    subject::Subject,
     words::{MILLISECOND, SECOND, count, percent, say, sentences, time, total},
 };
 use jiff::Timestamp;
-use model::{CpuSample, Event, Figure, Frame, Tally, ThreadRole, What};
+use model::{Collector, CpuSample, Event, Figure, Frame, Tally, ThreadRole, What};
 use std::{collections::VecDeque, sync::Arc};
 
 /// A busy machine makes a thread wait for a CPU for tens of milliseconds.
@@ -114,7 +114,8 @@ fn counted_loops(jvm: &Subject) -> Option<String> {
         ..10 => "-XX:+UseCountedLoopSafepoints",
         _ => "-XX:+UseCountedLoopSafepoints -XX:LoopStripMiningIter=1000",
     };
-    let polls_by_default = jvm.jdk >= 10 && (jvm.collector == Collector::G1 || jvm.is_concurrent());
+    let polls_by_default =
+        jvm.jdk >= 10 && (jvm.collector == Collector::G1 || jvm.collector.is_concurrent());
     (!polls_by_default).then(|| {
         format!("Set {flags}: by default, this JVM cannot stop a compiled loop that counts an int.")
     })

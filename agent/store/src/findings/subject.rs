@@ -3,7 +3,7 @@
 use super::{FindingKind, Severity, occupancy::Occupancy, words::SECOND};
 use crate::Suspect;
 use jiff::{SignedDuration, Timestamp};
-use model::{Figure, Tally, Vm};
+use model::{Collector, Figure, Tally, Vm};
 
 /// A finding is over once there has been no sign of it for this long.
 const RECENT: SignedDuration = SignedDuration::from_mins(5);
@@ -19,18 +19,6 @@ pub struct Subject<'a> {
     pub suspects: &'a [Suspect],
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Collector {
-    Serial,
-    Parallel,
-    Cms,
-    G1,
-    Z,
-    GenerationalZ,
-    Shenandoah,
-    Other,
-}
-
 impl<'a> Subject<'a> {
     pub fn new(
         vm: &'a Vm,
@@ -39,37 +27,17 @@ impl<'a> Subject<'a> {
         suspects: &'a [Suspect],
         heap: &'a Occupancy,
     ) -> Self {
-        let collector = match &*vm.collector {
-            "Serial" => Collector::Serial,
-            "Parallel" => Collector::Parallel,
-            "CMS" => Collector::Cms,
-            "G1" => Collector::G1,
-            "ZGC" => Collector::Z,
-            "Generational ZGC" => Collector::GenerationalZ,
-            "Shenandoah" => Collector::Shenandoah,
-            _ => Collector::Other,
-        };
-        let release = vm.jdk.split(|c: char| !c.is_ascii_digit()).next();
-        Self {
-            vm,
-            collector,
-            jdk: release.and_then(|it| it.parse().ok()).unwrap_or(0),
-            now,
-            heap,
-            observed_ns,
-            suspects,
-        }
+        let (collector, jdk) = (vm.collector_kind(), vm.feature_release());
+        Self { vm, collector, jdk, now, heap, observed_ns, suspects }
     }
 
     pub fn can_have(&self, kind: FindingKind) -> bool {
-        use Collector::*;
+        let collector = self.collector;
         match kind {
-            FindingKind::EvacuationFailure => {
-                matches!(self.collector, Serial | Parallel | Cms | G1)
-            }
-            FindingKind::AllocationStall => self.is_concurrent(),
-            FindingKind::HumongousAllocation => matches!(self.collector, G1 | Shenandoah),
-            FindingKind::PrematurePromotion => !matches!(self.collector, Z | Shenandoah | Other),
+            FindingKind::EvacuationFailure => collector.can_fail_evacuation(),
+            FindingKind::AllocationStall => collector.can_stall() || collector.can_degenerate(),
+            FindingKind::HumongousAllocation => collector.has_humongous_objects(),
+            FindingKind::PrematurePromotion => collector.is_generational(),
             _ => true,
         }
     }
@@ -98,11 +66,6 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Whether whole collections run beside the application.
-    pub fn is_concurrent(&self) -> bool {
-        matches!(self.collector, Collector::Z | Collector::GenerationalZ | Collector::Shenandoah)
-    }
-
     /// Without a known limit, no share of the heap is ever reached.
     pub fn max_heap_bytes(&self) -> u64 {
         self.vm.max_heap_bytes.unwrap_or(u64::MAX)
@@ -126,7 +89,7 @@ impl<'a> Subject<'a> {
 
     /// `Some` if it cannot be told why collections happen.
     pub fn lacks_causes(&self) -> Option<String> {
-        let cycles = self.lacks(&[Figure::Cycles]).filter(|_| self.is_concurrent());
+        let cycles = self.lacks(&[Figure::Cycles]).filter(|_| self.collector.is_concurrent());
         self.lacks(&[Figure::Cause]).or(cycles)
     }
 }

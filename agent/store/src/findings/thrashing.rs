@@ -14,15 +14,6 @@ const LEAST_WINDOW_NS: u64 = 3 * SECOND;
 const LEAST_WAITS: u64 = 3;
 const MAX_SLICES: usize = 64;
 
-/// Whoever asks for these collections is the cause, and not the heap.
-const REQUESTED: &[&str] = &[
-    "System.gc()",
-    "Diagnostic Command",
-    "Heap Inspection Initiated GC",
-    "Heap Dump Initiated GC",
-    "JvmtiEnv ForceGarbageCollection",
-];
-
 #[derive(Default)]
 pub struct Thrashing {
     /// The waits that began within about a second of each time.
@@ -65,7 +56,8 @@ impl Waits {
         let heap = pause.pools.iter().filter(|pool| pool.role != Role::NonHeap);
         let change =
             heap.map(|it| i128::from(it.before.used_bytes) - i128::from(it.after.used_bytes));
-        (!pause.cause.as_deref().is_some_and(|cause| REQUESTED.contains(&cause))).then(|| Self {
+        // Whoever asks for a collection is its cause, and not the heap.
+        (!pause.cause_kind().is_requested()).then(|| Self {
             pauses: 1,
             full_pauses: (kind == CollectionKind::Full).into(),
             // Threads that are slow to stop are not the collector's doing.
@@ -184,7 +176,7 @@ impl Rule for Thrashing {
             advice: jvm.unless_full(sentences([
                 say("Raise -Xmx, so that each collection makes room for longer."),
                 say_if(
-                    !jvm.is_concurrent() && waits.full_pauses == 0,
+                    !jvm.collector.is_concurrent() && waits.full_pauses == 0,
                     "Enlarge the young generation: raise or remove -Xmn.",
                 ),
                 say("Allocate less, starting with the top allocation sites."),
