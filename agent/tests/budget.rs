@@ -7,22 +7,31 @@ use crate::support::{
     sites::{row, site, start, with_samples},
     wait_for,
 };
-use hotspot::{Plan, Usdt};
+use hotspot::{Plan, Sampling, Usdt};
 use model::Kind;
-use std::{fs, os::unix::fs::FileExt, process::Command, thread, time::Duration};
+use process::Memory;
+use std::{fs, process::Command, thread, time::Duration};
 
 const SMALL_TLABS: &str = "-Xmx256m -XX:TLABSize=16k -XX:-ResizeTLAB";
 
 /// Tells from the JVM's code whether there is a breakpoint where threads get a new TLAB.
 fn probe_is_on(java: &Java) -> impl Fn() -> bool + use<> {
     let jvm = java.open();
-    let probes = Plan::new(&jvm, |kind| kind == Kind::Allocation, Usdt::Never).unwrap().probes;
+    let probes = Plan::new(
+        &jvm,
+        |kind| kind == Kind::Allocation,
+        Usdt::Never,
+        Sampling::default(),
+        |_| Ok(()),
+    )
+    .unwrap()
+    .probes;
     let address = probes.iter().find(|it| it.name.contains("in_new_tlab")).unwrap().address;
     let offset = jvm.image.code_offset(address).unwrap() as usize;
     let built = fs::read(jvm.image.path()).unwrap()[offset..][..8].to_vec();
     move || {
         let mut code = [0; 8];
-        jvm.memory.read_exact_at(&mut code, address).unwrap();
+        jvm.memory.read(address, &mut code).unwrap();
         code != *built
     }
 }

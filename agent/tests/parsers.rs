@@ -4,13 +4,14 @@ use crate::untrusted::fake_elf;
 
 use fake_elf::{Section, library};
 use hotspot::{
-    getter,
+    Release, getter,
     perfdata::PerfData,
     streams::{Packing, Scope},
     structs::Structs,
 };
 use model::text::printable;
-use probe::{Image, registers, usdt};
+use probe::{Registers, usdt};
+use process::{Arch, Image};
 use proptest::{collection, prelude::*, test_runner::RngSeed};
 use std::io::Write;
 
@@ -67,13 +68,13 @@ proptest! {
     #[test]
     fn a_usdt_memory_argument_keeps_its_offset_and_width(offset: i32, power in 0..4u8, signed: bool, register in "r(ax|bp|sp|8|15)") {
         let text = format!("{}{}@{offset}(%{register})", if signed { "-" } else { "" }, 1 << power);
-        let expected = registers::named(&register).unwrap().load(i64::from(offset) as u64).narrow(1 << power);
-        prop_assert_eq!(usdt::parse_argument(&text), Some(expected));
+        let expected = Arch::NATIVE.register(&register).unwrap().load(i64::from(offset) as u64).narrow(1 << power);
+        prop_assert_eq!(usdt::parse_argument(Arch::NATIVE, &text), Some(expected));
     }
 
     #[test]
     fn any_usdt_argument_is_refused_or_stays_inside_the_saved_registers(text in "-?[0-9]{0,3}@[-$%(),a-z0-9]{0,8}") {
-        if let Some(operand) = usdt::parse_argument(&text) {
+        if let Some(operand) = usdt::parse_argument(Arch::NATIVE, &text) {
             prop_assert!(operand.unused_bits < 64 && (operand.register <= 152 || operand.register == u16::MAX));
         }
     }
@@ -150,7 +151,7 @@ proptest! {
     fn a_scope_is_read_as_it_was_packed(caller: u32, method: u32, bytecode_index: Option<u16>, is_new: bool) {
         let numbers = [caller, method, bytecode_index.map_or(0, |index| u32::from(index) + 1)];
         let bytes = numbers.map(|number| packed(number, is_new.into())).concat();
-        let packing = Packing::of_jdk(if is_new { 20 } else { 19 });
+        let packing = Packing::of(Release::new(if is_new { 20 } else { 19 }));
         prop_assert_eq!(packing.scope(&bytes), Some(Scope { caller, method, bytecode_index }));
         prop_assert_eq!(packing.scope(&bytes[..bytes.len() - 1]), None);
     }
@@ -166,9 +167,9 @@ proptest! {
             at = (at.0 + more_index, at.1 + more_line);
             entries.push(at);
         }
-        prop_assert_eq!(Packing::of_jdk(21).lines(&bytes), None);
+        prop_assert_eq!(Packing::of(Release::new(21)).lines(&bytes), None);
         bytes.push(0);
-        let lines = Packing::of_jdk(21).lines(&bytes).unwrap();
+        let lines = Packing::of(Release::new(21)).lines(&bytes).unwrap();
         prop_assert!(entries.iter().all(|&(index, line)| lines.line(index as u16) == Some(line as u16)));
     }
 

@@ -6,13 +6,20 @@ use crate::support::{
     list,
 };
 use agent_ebpf::{MAX_OPERANDS, Operand, runs};
-use hotspot::{Jvm, Plan, Usdt};
+use hotspot::{Jvm, Plan, Sampling, Usdt};
 use model::Kind;
-use probe::{Kernel, Probe, Program};
+use probe::{Kernel, Probe, Program, is_emulated};
 use std::{collections::BTreeSet, fs};
 
 fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
-    Plan::new(jvm, |kind| kinds.contains(&kind), Usdt::WherePresent).unwrap()
+    Plan::new(
+        jvm,
+        |kind| kinds.contains(&kind),
+        Usdt::WherePresent,
+        Sampling::default(),
+        |_| Ok(()),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -38,7 +45,7 @@ fn allocation_by_threads_past_the_limit_is_counted_as_lost() {
         (0..agent_ebpf::MAX_THREADS).map(|thread| (thread.into(), 0)).collect();
     let mut kernel = Kernel::load().unwrap();
     let probes = plan_for(&jvm, &[Kind::Allocation]).probes;
-    let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &full_table).unwrap();
+    let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &full_table, None).unwrap();
     java.ask("retain 5");
     let counters = kernel.counters(&attachment).unwrap();
     assert!(counters.lost_allocations >= 5 && counters.allocated_bytes == 0, "{counters:?}");
@@ -99,7 +106,7 @@ fn aftermath(java: &mut Java, jvm: &Jvm, probes: &[Probe]) -> (BTreeSet<String>,
     let recording = |it: &Probe| Probe { program: Program::Record, operands: vec![], ..it.clone() };
     let probes = Vec::from_iter(probes.iter().map(recording));
     let mut kernel = Kernel::load().unwrap();
-    let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &[]).unwrap();
+    let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &[], None).unwrap();
     java.ask("overflow");
     let mut hit = BTreeSet::new();
     kernel.drain(|it| _ = hit.insert(probes[it.header.cookie.probe as usize].name.clone()));
@@ -111,7 +118,7 @@ fn aftermath(java: &mut Java, jvm: &Jvm, probes: &[Probe]) -> (BTreeSet<String>,
 /// Every probe that the agent would use, with `--no-usdt` or without.
 fn all_probes(jvm: &Jvm) -> Vec<Probe> {
     let plans = [Usdt::WherePresent, Usdt::Never]
-        .map(|usdt| Plan::new(jvm, |_| true, usdt).unwrap().mapped(jvm, usdt, |_| Ok(())).0);
+        .map(|usdt| Plan::new(jvm, |_| true, usdt, Sampling::default(), |_| Ok(())).unwrap());
     for Plan { vm, .. } in &plans {
         let gaps = format!("{:?} {:?}", vm.unavailable, vm.estimated);
         assert!(!gaps.contains("no place for"), "{gaps}");
@@ -177,6 +184,6 @@ fn a_probe_that_is_stepped_would_leave_one() {
     let start = probes[0].address;
     assert_eq!(jvm.image.code(start..start + 2).unwrap()[0], 0x55);
     probes[0].address += 1;
-    assert!(!jvm.image.is_emulated(start + 1));
+    assert!(!is_emulated(&jvm.image, start + 1));
     assert_eq!(aftermath(&mut java, &jvm, &probes).1.len(), 1);
 }

@@ -1,6 +1,6 @@
 #![no_main]
 
-use probe::Image;
+use process::Image;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::{fs::File, io::Write};
 

@@ -1,12 +1,13 @@
 #![no_main]
 
 use hotspot::{getter, instructions};
-use probe::{Arch, Function};
+use probe::{Function, Registers};
+use process::Arch;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for arch in [Arch::X86_64, Arch::Aarch64] {
         let _ = getter::call_on(arch, &bytes, 0, 8);
         let _ = instructions::effects(arch, bytes, 0);
-        let _ = Function { arch, start: 0, code: bytes }.landing(0, &[arch.argument(0).load(8)]);
+        let _ = Function { arch, start: 0, code: bytes }.probe_site(0, &[arch.argument(0).load(8)]);
     }
 });

@@ -1,20 +1,21 @@
 //! All that an attach and a frame of the heap read, on real JVMs whose tables are damaged.
 #![no_main]
 
-#[path = "../../agent/tests/untrusted/insides.rs"]
-mod insides;
-#[path = "../stopped_jvm.rs"]
+#[path = "../service.rs"]
+mod service;
+#[path = "../../agent/tests/untrusted/stopped_jvm.rs"]
 mod stopped_jvm;
 
-use hotspot::{Jvm, Opened, Plan, Usdt, allocated_by_thread, memory::Memory};
-use insides::Insides;
+use hotspot::{Jvm, Opened, Plan, Sampling, Usdt, allocated_by_thread};
+use process::Memory;
 use std::sync::LazyLock;
+use stopped_jvm::StoppedJvm;
 
-static JVMS: LazyLock<[Insides; 5]> =
-    LazyLock::new(|| ["G1", "Serial", "Parallel", "Z", "Shenandoah"].map(stopped_jvm::start));
+static JVMS: LazyLock<[StoppedJvm; 5]> =
+    LazyLock::new(|| ["G1", "Serial", "Parallel", "Z", "Shenandoah"].map(service::start));
 
 /// A byte of an entry in vmStructs, or of an object that is one or two pointers from a static.
-fn place(vm: &Insides, [kind, first, second]: [u8; 3]) -> Option<u64> {
+fn place(vm: &StoppedJvm, [kind, first, second]: [u8; 3]) -> Option<u64> {
     let exported = |name: &str| vm.word(vm.symbol(&format!("gHotSpotVM{name}")));
     let (first, second) = (u64::from(first), u64::from(second));
     let roots = ["Universe::_collectedHeap", "CodeCache::_heaps", "PerfMemory::_start"];
@@ -38,9 +39,10 @@ libfuzzer_sys::fuzz_target!(init: LazyLock::force(&JVMS), |bytes: &[u8]| {
     vm.with_damage(&Vec::from_iter(damage), || {
         let Ok(Opened::Running(jvm)) = Jvm::open(&vm.process) else { return };
         let _ = allocated_by_thread(&jvm);
-        let Ok(plan) = Plan::new(&jvm, |_| true, Usdt::WherePresent) else { return };
+        let plan = Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()));
+        let Ok(plan) = plan else { return };
         plan.decoder.sample_pools(&jvm.memory);
-        if let (_, Some(mut mapper)) = plan.mapped(&jvm, Usdt::WherePresent, |_| Ok(())) {
+        if let Some(mut mapper) = plan.mapper {
             mapper.now(&jvm.memory, true);
         }
     });

@@ -1,10 +1,10 @@
 //! Builds pauses and concurrent cycles out of the stream of probe hits.
 
 use super::{
-    collector::{cycle_kind, cycle_manager},
+    heap_state::HeapState,
+    managers::{cycle_kind, cycle_manager},
+    safepoint::Safepoint,
     signal::Signal,
-    snapshot::Snapshot,
-    stop::Stop,
 };
 use agent_ebpf::Header;
 use model::{Collector, Cycle, CycleKind, Tally, Trouble, What, text::Name};
@@ -12,7 +12,7 @@ use std::{collections::HashMap, mem};
 
 pub struct Assembler {
     collector: Collector,
-    stop: Option<Stop>,
+    stop: Option<Safepoint>,
     cycles: HashMap<Name, OpenCycle>,
     /// Where one manager books cycles of all kinds, each is announced before it begins.
     announces_cycles: bool,
@@ -36,7 +36,7 @@ pub struct Assembler {
 struct OpenCycle {
     kind: CycleKind,
     begin_ns: u64,
-    before: Snapshot,
+    before: HeapState,
 }
 
 impl Assembler {
@@ -74,7 +74,7 @@ impl Assembler {
         match signal {
             Signal::SafepointBegin { sync_total_ns, operation } => {
                 self.after_gap = false;
-                self.stop = Some(Stop::new(hit.thread, now, sync_total_ns, operation));
+                self.stop = Some(Safepoint::new(hit.thread, now, sync_total_ns, operation));
             }
             Signal::SafepointEnd(own_times) => {
                 self.lost_pauses += u64::from(mem::take(&mut self.after_gap));
@@ -153,13 +153,13 @@ impl Assembler {
         }
     }
 
-    fn begin_cycle(&mut self, manager: Name, begin_ns: u64, before: Snapshot) {
+    fn begin_cycle(&mut self, manager: Name, begin_ns: u64, before: HeapState) {
         let kind =
             if self.announces_cycles { self.next_cycle.take() } else { cycle_kind(&manager) };
         self.cycles.extend(kind.map(|kind| (manager, OpenCycle { kind, begin_ns, before })));
     }
 
-    fn end_cycle(&mut self, collector: Name, now: u64, after: Snapshot) -> Option<(u64, What)> {
+    fn end_cycle(&mut self, collector: Name, now: u64, after: HeapState) -> Option<(u64, What)> {
         let OpenCycle { kind, begin_ns, before } = self.cycles.remove(&collector)?;
         let cycle = Cycle {
             kind,

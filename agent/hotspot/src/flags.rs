@@ -1,8 +1,9 @@
 //! The values of the VM's `-XX` flags, whether given or chosen by the VM.
 
-use super::{memory::Memory, structs::Structs};
+use super::structs::Structs;
 use anyhow::{Result, ensure};
 use model::text::Name;
+use process::Memory;
 use std::collections::HashMap;
 
 const MAX_FLAGS: u64 = 8192;

@@ -3,8 +3,8 @@
 //! One formula serves twice: a probe fetches its words at the exact moment of an event, and the
 //! agent reads the same words when it samples.
 
-use super::memory::Memory;
 use agent_ebpf::Operand;
+use process::Memory;
 use std::ops::{Add, Mul, Sub};
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,7 +1,7 @@
 //! The few things that are read off a run of machine code, whatever its processor.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, MemorySize, OpKind};
-use probe::Arch;
+use process::Arch;
 use yaxpeax_arch::{Decoder as _, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SizeCode};
 

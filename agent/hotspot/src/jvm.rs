@@ -1,28 +1,25 @@
 //! Opens a running HotSpot VM for reading.
 
-use super::{
-    collector, flags::Flags, formula::Formula, getter, memory::Memory, perfdata::PerfData,
-    structs::Structs,
+use crate::{
+    Flags, Release, collectors, formula::Formula, getter, perfdata::PerfData, structs::Structs,
 };
 use anyhow::{Context, Result, bail, ensure};
 use model::{Collector, text::Name};
-use probe::{Arch, Image, Symbols};
-use process::{Mapping, Process, Runtime};
+use process::{AddressSpace, Arch, Image, Mapping, Memory, Process, Runtime, Snapshot, Symbols};
 use std::{fs::File, path::PathBuf, time::Duration};
 
 /// How long a new process, such as a start script, is given to turn into `java`.
 const LAUNCH_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Jvm {
-    pub memory: File,
+    pub memory: AddressSpace,
     pub image: Image,
     pub(super) symbols: Symbols,
-    pub(super) structs: Structs,
-    pub(super) flags: Flags,
-    pub(super) perfdata: PerfData,
+    pub structs: Structs,
+    pub flags: Flags,
+    pub perfdata: PerfData,
     pub(super) collector: Collector,
-    /// The feature release, such as 17.
-    pub(super) jdk: u64,
+    pub(super) release: Release,
     pub(super) version: Name,
 }
 
@@ -34,11 +31,20 @@ pub enum Opened {
 
 impl Jvm {
     pub fn open(process: &Process) -> Result<Opened> {
+        Self::open_with(process, None)
+    }
+
+    /// The process is needed only for its libjvm, and may end afterwards.
+    pub fn open_snapshot(process: &Process, snapshot: Snapshot) -> Result<Opened> {
+        Self::open_with(process, Some(snapshot))
+    }
+
+    fn open_with(process: &Process, snapshot: Option<Snapshot>) -> Result<Opened> {
         let pid = process.pid();
         let is_new = process.age().is_some_and(|age| age < LAUNCH_GRACE);
         match process.runtime()? {
             // The loader may still be mapping and relocating a new process's libjvm.
-            Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm) {
+            Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm, snapshot) {
                 Err(_) if is_new => Ok(Opened::Starting),
                 opened => opened,
             },
@@ -56,10 +62,15 @@ impl Jvm {
         }
     }
 
-    fn open_hotspot(process: &Process, libjvm: &Mapping) -> Result<Opened> {
+    fn open_hotspot(
+        process: &Process,
+        libjvm: &Mapping,
+        snapshot: Option<Snapshot>,
+    ) -> Result<Opened> {
         let foreign =
             || format!("the libjvm.so of process {} is not a usable HotSpot", process.pid());
-        let memory = process.open_entry("mem")?;
+        let memory =
+            snapshot.map_or_else(|| process.memory(), |it| Ok(AddressSpace::Snapshot(it)))?;
         let (image, mut symbols) =
             Image::read(libjvm.open(process)?, libjvm.base).with_context(foreign)?;
         ensure!(
@@ -80,16 +91,16 @@ impl Jvm {
             add_debug_symbols(&mut symbols, process, libjvm);
         }
         let flags = Flags::read(&memory, &structs)?;
-        let (jdk, version) = read_version(&memory, &structs)?;
+        let (release, version) = Release::read(&memory, &structs)?;
         Ok(Opened::Running(Box::new(Self {
             perfdata: PerfData::read(&memory, &structs)?,
-            collector: collector::chosen(&flags, jdk),
+            collector: collectors::chosen(&flags, release),
             memory,
             image,
             symbols,
             structs,
             flags,
-            jdk,
+            release,
             version,
         })))
     }
@@ -162,18 +173,6 @@ impl Jvm {
         let data = self.follow(list, "GrowableArray<int>::_data")?;
         (0..length).map(|index| self.memory.field(data, 8 * index)).collect()
     }
-}
-
-fn read_version(memory: &File, structs: &Structs) -> Result<(u64, Name)> {
-    let field = |name| structs.field(&format!("Abstract_VM_Version::{name}"));
-    let major = memory.number(field("_vm_major_version")?, 4)?;
-    if field("_vm_security_version").is_ok() {
-        let release = memory.string(memory.word(field("_s_vm_release")?)?)?;
-        return Ok((major, release.split(['+', '-']).next().unwrap_or_default().into()));
-    }
-    // Until JDK 9 HotSpot had its own numbers: 25.472 is JDK 8u472.
-    ensure!(major == 25, "this JVM is older than JDK 8, which is the oldest supported");
-    Ok((8, format!("8u{}", memory.number(field("_vm_minor_version")?, 4)?).into()))
 }
 
 /// Looks where JDK builds and distributions put a stripped library's symbols: first as the JVM

@@ -1,40 +1,48 @@
-//! All knowledge of HotSpot. Whatever is read from the VM is untrusted.
+//! All knowledge of HotSpot.
 //!
-//! [`Jvm`] is a running VM's tables. A [`Plan`] says where to probe it and what each hit means.
-//! The [`Assembler`] builds pauses and cycles from the hits, and the [`Profiler`] names samples.
-//! The [`Mapper`] draws the heap as tiles.
+//! Invariant: whatever is read from the VM is untrusted, so it can make a figure wrong or
+//! unavailable, but never cause a panic or unbounded work.
+//!
+//! [`Jvm`] is a VM's tables, live or in a snapshot. A [`Plan`] says where to probe it and what each
+//! hit means. The [`Assembler`] builds pauses and cycles from the hits, the [`Profiler`] names
+//! samples, and the [`Mapper`] draws the heap as tiles. The public modules are for tests and fuzzing.
 
 mod assembler;
-mod collector;
+mod collectors;
 mod delays;
 mod flags;
 mod formula;
-mod gc_threads;
 pub mod getter;
-mod heap;
+mod heap_state;
 pub mod instructions;
-mod java_threads;
 mod jvm;
-pub mod memory;
+mod managers;
+mod metadata;
 mod names;
+mod objects;
 pub mod perfdata;
 mod plan;
+mod pools;
 mod profile;
-mod promotion;
+mod release;
+mod remote;
+mod safepoint;
 mod signal;
-mod snapshot;
-mod stop;
-pub mod streams;
 pub mod structs;
+mod threads;
 pub mod tiles;
-mod vm_threads;
 
 pub use assembler::Assembler;
 pub use delays::Delays;
-pub use gc_threads::GcThreads;
-pub use java_threads::{ThreadTotals, allocated_by_thread};
+pub use flags::Flags;
 pub use jvm::{Jvm, Opened};
+pub use metadata::{Classes, streams};
+pub use objects::{ObjectLayout, References, Shape};
 pub use plan::{ErrorPlan, Plan, Usdt};
-pub use profile::{Correction, Profiler, Sampling};
+pub use probe::Sampling;
+pub use profile::Profiler;
+pub use release::Release;
+pub use remote::Remote;
 pub use signal::Decoder;
+pub use threads::{GcThreads, ThreadNames, ThreadTotals, Tlabs, allocated_by_thread};
 pub use tiles::Mapper;

@@ -2,9 +2,10 @@
 //!
 //! They are filled before attaching, because the last hits are read after the VM has gone.
 
-use super::{Jvm, getter, memory::Memory};
+use super::{Jvm, getter};
 use anyhow::{Context, Result, ensure};
 use model::text::Name;
+use process::Memory;
 use std::collections::HashMap;
 
 pub type Table = HashMap<u64, Name>;
@@ -79,8 +80,13 @@ pub fn managers(jvm: &Jvm) -> Result<Table> {
             jvm.image.string(getter::call(&jvm.memory, method, manager)?.now)
         })
     };
-    let name =
-        |manager| if jvm.jdk == 8 { by_method(manager) } else { first_string(jvm, manager, 16) };
+    let name = |manager| {
+        if jvm.release.has_virtual_manager_names() {
+            by_method(manager)
+        } else {
+            first_string(jvm, manager, 16)
+        }
+    };
     let managers = jvm.short_list(jvm.symbol("_ZN13MemoryService14_managers_listE")?)?;
     Ok(managers.into_iter().filter_map(|manager| Some((manager, name(manager)?))).collect())
 }

@@ -3,8 +3,9 @@
 //! They are read in the VM's memory and never from /tmp/hsperfdata, so that neither
 //! `-XX:+PerfDisableSharedMem` nor whatever lies in /tmp matters.
 
-use super::{memory::Memory, structs::Structs};
+use super::structs::Structs;
 use anyhow::{Context, Result, ensure};
+use process::Memory;
 use std::collections::HashMap;
 
 /// The largest `-XX:PerfDataMemorySize`.

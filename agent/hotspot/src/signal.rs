@@ -1,17 +1,17 @@
 //! Turns a probe's raw values into what the hit means.
 
 use super::{
-    collector::pool_role,
+    collectors::g1::promotion::Count,
     formula::read_word,
-    heap::PoolLayout,
-    memory::Memory,
+    heap_state::{HeapState, HeapStateLayout, real_cause},
+    managers::pool_role,
     names::Table,
-    promotion::Count,
-    snapshot::{Snapshot, SnapshotLayout, real_cause},
+    pools::PoolLayout,
 };
 use agent_ebpf::Operand;
 use model::{CycleKind, Pool, Usage, text::Name};
-use probe::{Hit, Image};
+use probe::Hit;
+use process::{Image, Memory};
 
 /// The most names of pools and operations that one JVM may bring, which bounds metric series too.
 const MAX_NAMES: usize = 256;
@@ -29,23 +29,23 @@ pub enum Point {
     /// The total time to safepoint so far; the origin of the VM's clock, and by that clock the
     /// begin, the synchronisation and the end.
     SafepointEnd,
-    /// The operation's name, or its vtable; a snapshot.
+    /// The operation's name, or its vtable; a heap state.
     OperationBegin,
-    /// A snapshot.
+    /// A heap state.
     OperationEnd,
     /// Nothing.
     GcBegin,
     GcEnd,
-    /// The manager; a snapshot.
+    /// The manager; a heap state.
     ManagerBegin,
-    /// The manager and the cause; a snapshot.
+    /// The manager and the cause; a heap state.
     ManagerEnd,
-    /// Once G1 has booked the regions that threads were filling: the heap in use; a snapshot.
+    /// Once G1 has booked the regions that threads were filling: the heap in use; a heap state.
     RegionsRetired,
-    /// The manager's name, the pool's name, used and committed bytes; a snapshot, if no manager's probe takes one.
+    /// The manager's name, the pool's name, used and committed bytes; a heap state, if no manager's probe takes one.
     PoolBefore,
     PoolAfter,
-    /// Of a cycle that no manager books. A snapshot, unless the cycle only marks.
+    /// Of a cycle that no manager books. A heap state, unless the cycle only marks.
     CycleBegin,
     CycleEnd,
     /// Before one of Shenandoah's cycles: the vtable of its generation, of the young and of the old.
@@ -67,17 +67,17 @@ pub enum Signal {
     SafepointBegin { sync_total_ns: Option<u64>, operation: Option<Name> },
     Synchronized,
     SafepointEnd(OwnTimes),
-    OperationBegin { name: Option<Name>, heap: Snapshot },
-    OperationEnd { heap: Snapshot },
+    OperationBegin { name: Option<Name>, heap: HeapState },
+    OperationEnd { heap: HeapState },
     GcBegin,
     GcEnd,
-    ManagerBegin { manager: Name, heap: Snapshot },
-    ManagerEnd { manager: Name, heap: Snapshot },
-    RegionsRetired { heap: Snapshot },
-    PoolBefore { manager: Name, pool: Pool, heap: Snapshot },
-    PoolAfter { pool: Pool, heap: Snapshot },
-    CycleBegin { heap: Snapshot },
-    CycleEnd { heap: Snapshot },
+    ManagerBegin { manager: Name, heap: HeapState },
+    ManagerEnd { manager: Name, heap: HeapState },
+    RegionsRetired { heap: HeapState },
+    PoolBefore { manager: Name, pool: Pool, heap: HeapState },
+    PoolAfter { pool: Pool, heap: HeapState },
+    CycleBegin { heap: HeapState },
+    CycleEnd { heap: HeapState },
     NextCycle(CycleKind),
     CycleTurnedFull,
     Moved(Count, u64),
@@ -99,7 +99,7 @@ pub struct OwnTimes {
 pub struct Decoder {
     /// By probe number; `None` for a probe that only counts.
     pub(super) points: Vec<Option<Point>>,
-    pub(super) snapshot: SnapshotLayout,
+    pub(super) heap_state: HeapStateLayout,
     pub(super) sampled_pools: Vec<PoolLayout>,
     pub(super) ticks_per_second: u64,
     pub(super) managers: Table,
@@ -134,17 +134,17 @@ impl Decoder {
             }
             Point::OperationBegin => Signal::OperationBegin {
                 name: self.name(value(0), image),
-                heap: self.snapshot.decode(rest(1)),
+                heap: self.heap_state.decode(rest(1)),
             },
-            Point::OperationEnd => Signal::OperationEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::OperationEnd => Signal::OperationEnd { heap: self.heap_state.decode(rest(0)) },
             Point::GcBegin => Signal::GcBegin,
             Point::GcEnd => Signal::GcEnd,
             Point::ManagerBegin => Signal::ManagerBegin {
                 manager: self.managers.get(&value(0)?)?.clone(),
-                heap: self.snapshot.decode(rest(1)),
+                heap: self.heap_state.decode(rest(1)),
             },
             Point::ManagerEnd => {
-                let mut heap = self.snapshot.decode(rest(2));
+                let mut heap = self.heap_state.decode(rest(2));
                 if let Some(cause) = value(1).and_then(|cause| self.causes.get(&cause)) {
                     heap.cause = real_cause(cause.clone());
                 }
@@ -152,21 +152,21 @@ impl Decoder {
                 Signal::ManagerEnd { manager, heap }
             }
             Point::RegionsRetired => {
-                let mut heap = self.snapshot.decode(rest(1));
+                let mut heap = self.heap_state.decode(rest(1));
                 heap.fit_eden_to(value(0)?);
                 Signal::RegionsRetired { heap }
             }
             Point::PoolBefore => Signal::PoolBefore {
                 manager: self.name(value(0), image)?,
                 pool: self.pool(hit, image)?,
-                heap: self.snapshot.decode(rest(4)),
+                heap: self.heap_state.decode(rest(4)),
             },
             Point::PoolAfter => Signal::PoolAfter {
                 pool: self.pool(hit, image)?,
-                heap: self.snapshot.decode(rest(4)),
+                heap: self.heap_state.decode(rest(4)),
             },
-            Point::CycleBegin => Signal::CycleBegin { heap: self.snapshot.decode(rest(0)) },
-            Point::CycleEnd => Signal::CycleEnd { heap: self.snapshot.decode(rest(0)) },
+            Point::CycleBegin => Signal::CycleBegin { heap: self.heap_state.decode(rest(0)) },
+            Point::CycleEnd => Signal::CycleEnd { heap: self.heap_state.decode(rest(0)) },
             Point::GenerationChosen => Signal::NextCycle(match Some(value(0)?) {
                 class if class == value(1) => CycleKind::Minor,
                 // The young cycles that follow evacuate the old regions that it picks.

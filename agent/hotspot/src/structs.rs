@@ -1,8 +1,8 @@
 //! vmStructs: the VM's own table of field offsets, static addresses and type sizes.
 
-use super::memory::Memory;
 use anyhow::{Context, Result, bail};
 use model::text::Name;
+use process::Memory;
 use std::collections::HashMap;
 
 /// A real table has about a thousand entries.

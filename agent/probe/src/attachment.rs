@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use std::{sync::Arc, thread};
 
 /// Held for writing while probes are put on, and for reading while one is taken off.
-pub type RightOfWay = Arc<RwLock<()>>;
+pub type AttachLock = Arc<RwLock<()>>;
 
 /// Dropping it takes the probes off, and frees the target's entries in the maps.
 pub struct Attachment {
@@ -25,17 +25,17 @@ pub struct Attachment {
 /// Dropping them takes the probes off as fast as can be, which holds up any attach meanwhile.
 pub struct Links {
     pub(super) all: Vec<Link>,
-    pub(super) right_of_way: RightOfWay,
+    pub(super) attach_lock: AttachLock,
 }
 
 impl Attachment {
     /// Whether it has probes that [`suspend`](Self::suspend) would take off.
-    pub fn can_suspend(&self) -> bool {
+    pub(crate) fn can_suspend(&self) -> bool {
         !self.switched.is_empty()
     }
 
     /// Takes off the probes at which threads get memory. Their last hit is over when it returns.
-    pub fn suspend(&mut self) {
+    pub(crate) fn suspend(&mut self) {
         drop(self.switched_links.take());
     }
 
@@ -59,17 +59,17 @@ impl Drop for Attachment {
 }
 
 impl Links {
-    pub(super) fn new(right_of_way: &RightOfWay) -> Self {
-        Self { all: Vec::new(), right_of_way: right_of_way.clone() }
+    pub(super) fn new(attach_lock: &AttachLock) -> Self {
+        Self { all: Vec::new(), attach_lock: attach_lock.clone() }
     }
 
     fn take(&mut self) -> Self {
-        Self { all: std::mem::take(&mut self.all), right_of_way: self.right_of_way.clone() }
+        Self { all: std::mem::take(&mut self.all), attach_lock: self.attach_lock.clone() }
     }
 
     /// Takes one link off, but not during an attach. False if none was left.
     pub fn release_one(&mut self) -> bool {
-        let _giving_way = self.right_of_way.read();
+        let _between_attaches = self.attach_lock.read();
         self.all.pop().is_some()
     }
 }

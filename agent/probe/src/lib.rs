@@ -1,12 +1,12 @@
-//! ELF notes and symbols → probes in the kernel → raw hits. Nothing here knows a JVM's insides.
+//! Puts probes on a process, drains their hits, and keeps their cost within a budget.
+//!
+//! Invariant: no probe writes to its target, makes it wait or outlives the agent, and nothing here
+//! knows a VM's layout.
 
-mod arch;
 mod attachment;
 mod bpf;
+mod budget;
 mod clock;
-mod elf;
-mod errand;
-mod landing;
 mod link;
 mod linux;
 mod loader;
@@ -15,19 +15,23 @@ mod multi;
 mod placing;
 mod preemption;
 mod programs;
-pub mod registers;
+mod registers;
 mod ring;
 mod samplers;
+mod sampling;
 mod scanner;
+mod site;
 pub mod usdt;
+mod vfork;
 
-pub use arch::Arch;
 pub use attachment::{Attachment, Links};
+pub use budget::{Budget, Correction, DutyCycle, ErrorProbes, Target, ThreadCounts};
 pub use clock::{Clock, monotonic_ns};
-pub use elf::{Image, Symbols};
-pub use landing::Function;
 pub use linux::Linux;
 pub use loader::{Hit, Kernel, Probe};
 pub use programs::Program;
+pub use registers::{Registers, argument};
 pub use samplers::{SampleRecord, Samplers};
+pub use sampling::Sampling;
 pub use scanner::Scanner;
+pub use site::{Function, is_emulated};

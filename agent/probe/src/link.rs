@@ -7,7 +7,7 @@
 
 use super::{
     bpf,
-    errand::{self, Descriptors, Dying},
+    vfork::{self, Child, Descriptors},
 };
 use anyhow::{Context, Result};
 use aya::programs::{links::FdLink, uprobe::UProbeLink};
@@ -41,8 +41,8 @@ impl Link {
     /// The request's pointers have to be good for `BPF_LINK_CREATE`.
     pub unsafe fn create(request: &mut bpf_attr) -> Result<Self> {
         // SAFETY: the job is one system call, whose pointers are good by the caller's promise.
-        let (made, _dying) = unsafe {
-            errand::run(Descriptors::Shared, || bpf::create(bpf_cmd::BPF_LINK_CREATE, request))
+        let (made, _child) = unsafe {
+            vfork::run(Descriptors::Shared, || bpf::create(bpf_cmd::BPF_LINK_CREATE, request))
         }
         .context("cannot start the process that puts probes on")?;
         Ok(Self(Some(made.context("the process that puts probes on was killed")??)))
@@ -66,7 +66,7 @@ impl Drop for Link {
 }
 
 /// Leaves the only descriptor of the link with a process that is dying, which no signal can disturb.
-fn hand_over(link: OwnedFd) -> io::Result<Dying> {
+fn hand_over(link: OwnedFd) -> io::Result<Child> {
     let _alone = HANDING_OVER.lock();
     let (sender, receiver) = UnixDatagram::pair()?;
     send(link, &sender)?;
@@ -80,7 +80,7 @@ fn hand_over(link: OwnedFd) -> io::Result<Dying> {
         Some(())
     };
     // SAFETY: the job makes only system calls, with buffers on its stack.
-    Ok(unsafe { errand::run(Descriptors::Copied, keep_only_the_link) }?.1)
+    Ok(unsafe { vfork::run(Descriptors::Copied, keep_only_the_link) }?.1)
 }
 
 /// The socket holds the link from here on.

@@ -3,8 +3,8 @@
 //! Nothing is pinned. Every probe hangs on a descriptor, so it goes when the agent does.
 
 use super::{
-    Attachment, Image, Links, Linux, Program, Samplers, Scanner,
-    attachment::RightOfWay,
+    Attachment, Links, Linux, Program, Samplers, Scanner,
+    attachment::AttachLock,
     maps::{Bytes, Maps, SharedMaps, take_map},
     placing::Placer,
     programs::{Programs, Timer, explain},
@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use aya_log::EbpfLogger;
 use bytemuck::cast;
 use parking_lot::Mutex;
+use process::Image;
 use rustix::event::{PollFd, PollFlags, poll};
 use std::{
     os::fd::BorrowedFd,
@@ -59,7 +60,7 @@ struct Loaded {
     logger: Mutex<EbpfLogger<&'static dyn log::Log>>,
     maps: SharedMaps,
     next_target: AtomicU32,
-    right_of_way: RightOfWay,
+    attach_lock: AttachLock,
 }
 
 impl Kernel {
@@ -83,7 +84,7 @@ impl Kernel {
             logger,
             maps,
             next_target: 0.into(),
-            right_of_way: RightOfWay::default(),
+            attach_lock: AttachLock::default(),
         };
         Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
     }
@@ -123,19 +124,8 @@ impl Kernel {
     }
 
     /// Attaches the probes in order, to this process alone. `threads` holds the identity of each
-    /// thread and the bytes that it has allocated so far.
+    /// thread and the bytes that it has allocated so far. The samplers need a `profile`.
     pub fn attach(
-        &mut self,
-        pid: u32,
-        image: &Image,
-        probes: &[Probe],
-        threads: &[(u64, u64)],
-    ) -> Result<Attachment> {
-        self.attach_profiled(pid, image, probes, threads, None)
-    }
-
-    /// As [`attach`](Self::attach), with what the samplers need to know of the process.
-    pub fn attach_profiled(
         &mut self,
         pid: u32,
         image: &Image,
@@ -145,13 +135,13 @@ impl Kernel {
     ) -> Result<Attachment> {
         let target = self.loaded.next_target.fetch_add(1, Relaxed);
         let ends_pause = probes.iter().map(|it| it.program == Program::RecordEndOfPause).collect();
-        let right_of_way = &self.loaded.right_of_way;
+        let attach_lock = &self.loaded.attach_lock;
         let mut attachment = Attachment {
             target,
             ends_pause,
-            links: Links::new(right_of_way),
+            links: Links::new(attach_lock),
             switched: Vec::new(),
-            switched_links: Links::new(right_of_way),
+            switched_links: Links::new(attach_lock),
             maps: self.loaded.maps.clone(),
         };
         self.records.claim(target);
@@ -159,7 +149,7 @@ impl Kernel {
             self.samplers.add(target, profile)?;
         }
         self.add_counters(target, threads)?;
-        let _first = right_of_way.write();
+        let _first = attach_lock.write();
         let numbered = Vec::from_iter((0..).zip(probes.iter().cloned()));
         for run in numbered.chunk_by(|a, b| a.1.program.name() == b.1.program.name()) {
             let links = self.placer(target, pid, image).place(run)?;
@@ -174,7 +164,12 @@ impl Kernel {
     }
 
     /// Undoes [`Attachment::suspend`]. `pid` and `image` are those of the attach.
-    pub fn resume(&self, attachment: &mut Attachment, pid: u32, image: &Image) -> Result<()> {
+    pub(crate) fn resume(
+        &self,
+        attachment: &mut Attachment,
+        pid: u32,
+        image: &Image,
+    ) -> Result<()> {
         for (_, probe) in &mut attachment.switched {
             if let Some(window) = probe.operands.get_mut(thread_operand::WINDOW) {
                 window.constant += 1;
@@ -201,7 +196,7 @@ impl Kernel {
     }
 
     /// The lifetime total of a thread at its last hit. `None` if it has had none, or has ended.
-    pub fn counted_bytes(&self, attachment: &Attachment, thread: u64) -> Option<u64> {
+    pub(crate) fn counted_bytes(&self, attachment: &Attachment, thread: u64) -> Option<u64> {
         let key = ThreadKey { target: attachment.target.into(), thread };
         let bytes = self.loaded.maps.lock().threads.get(&cast(key), 0).ok()?;
         Some(cast::<_, ThreadBytes>(bytes).counted)

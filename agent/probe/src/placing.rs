@@ -1,7 +1,7 @@
 //! Puts probes that share a program on one process.
 
 use super::{
-    Image, Probe,
+    Probe,
     link::Link,
     maps::{Bytes, SharedMaps},
     programs::{Program, Programs, explain},
@@ -10,6 +10,7 @@ use agent_ebpf::{Cookie, MAX_OPERANDS, Spec, runs};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Zeroable, cast};
 use parking_lot::Mutex;
+use process::Image;
 
 pub struct Placer<'a> {
     pub programs: &'a Mutex<Programs>,

@@ -1,7 +1,7 @@
 //! Each processor's registers, as a probe sees them.
 
-use super::Arch;
 use agent_ebpf::Operand;
+use process::Arch;
 
 /// In the order of the kernel's `pt_regs`; each by its 8-, 4-, 2- and 1-byte name.
 const X86_64_SAVED: [[&str; 4]; 20] = [
@@ -31,9 +31,20 @@ const NOT_GENERAL: [&str; 4] = [""; 4];
 /// aarch64's `pt_regs` starts with `x0` to `x30`, and then has the stack pointer.
 const AARCH64_SP: u16 = 31;
 
-impl Arch {
+pub trait Registers {
     /// A general register, by any name that the assembler has for its low end.
-    pub fn register(self, name: &str) -> Option<Operand> {
+    fn register(self, name: &str) -> Option<Operand>;
+
+    /// One of a function's first six integer arguments, at its first instruction. `this` is number 0.
+    fn argument(self, index: usize) -> Operand;
+
+    fn stack_pointer(self) -> Operand;
+
+    fn frame_pointer(self) -> Operand;
+}
+
+impl Registers for Arch {
+    fn register(self, name: &str) -> Option<Operand> {
         let slot = match (self, name) {
             (_, "") => return None,
             (Self::X86_64, _) => X86_64_SAVED.iter().position(|it| it.contains(&name))? as u16,
@@ -49,8 +60,7 @@ impl Arch {
         Some(Operand::register(8 * slot))
     }
 
-    /// One of a function's first six integer arguments, at its first instruction. `this` is number 0.
-    pub fn argument(self, index: usize) -> Operand {
+    fn argument(self, index: usize) -> Operand {
         let names = match self {
             Self::X86_64 => ["rdi", "rsi", "rdx", "rcx", "r8", "r9"],
             Self::Aarch64 => ["x0", "x1", "x2", "x3", "x4", "x5"],
@@ -58,22 +68,18 @@ impl Arch {
         self.register(names[index]).expect("the name is in the table")
     }
 
-    /// The stack pointer and the frame pointer, as an operand names them.
-    pub(super) fn stack_registers(self) -> [u16; 2] {
-        let names = match self {
-            Self::X86_64 => ["rsp", "rbp"],
-            Self::Aarch64 => ["sp", "fp"],
-        };
-        names.map(|name| self.register(name).expect("the name is in the table").register)
+    fn stack_pointer(self) -> Operand {
+        let name = if self == Self::X86_64 { "rsp" } else { "sp" };
+        self.register(name).expect("the name is in the table")
+    }
+
+    fn frame_pointer(self) -> Operand {
+        let name = if self == Self::X86_64 { "rbp" } else { "fp" };
+        self.register(name).expect("the name is in the table")
     }
 }
 
-/// [`Arch::register`], on this machine.
-pub fn named(name: &str) -> Option<Operand> {
-    Arch::NATIVE.register(name)
-}
-
-/// [`Arch::argument`], on this machine.
+/// [`Registers::argument`], on this machine.
 pub fn argument(index: usize) -> Operand {
     Arch::NATIVE.argument(index)
 }
@@ -85,7 +91,7 @@ mod tests {
     use std::mem::offset_of;
 
     fn offset(name: &str) -> usize {
-        named(name).unwrap().register.into()
+        Arch::NATIVE.register(name).unwrap().register.into()
     }
 
     #[test]

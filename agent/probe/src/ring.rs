@@ -17,7 +17,7 @@ use std::{
 pub type Address = fn(&[u8]) -> Option<(u32, u32)>;
 
 pub struct Ring {
-    sorter: Arc<Mutex<Sorter>>,
+    demultiplexer: Arc<Mutex<Demultiplexer>>,
     inbox: Arc<Inbox>,
     dropped: Dropped,
 }
@@ -26,7 +26,7 @@ pub struct Ring {
 #[derive(Default)]
 pub struct Dropped(BTreeMap<(u32, u32), u64>);
 
-struct Sorter {
+struct Demultiplexer {
     /// One of these two is there.
     unmapped: Option<Map>,
     ring: Option<RingBuf<MapData>>,
@@ -36,19 +36,19 @@ struct Sorter {
 }
 
 struct Inbox {
-    letters: Mutex<Letters>,
-    /// The ring's wake-ups for its first reader, and a bell for each further one.
+    batch: Mutex<Batch>,
+    /// The ring's wake-ups for its first reader, and an eventfd for each further one.
     signal: OwnedFd,
-    is_bell: bool,
+    is_secondary: bool,
 }
 
 #[derive(Default)]
-struct Letters {
+struct Batch {
     bytes: Vec<u8>,
     ends: Vec<u32>,
     /// All later than those in `bytes`.
     dropped: Dropped,
-    has_rung: bool,
+    is_signalled: bool,
 }
 
 impl Ring {
@@ -60,33 +60,38 @@ impl Ring {
         let wake_ups = epoll::EventFlags::IN | epoll::EventFlags::ET;
         epoll::add(&signal, ring.fd(), epoll::EventData::new_u64(0), wake_ups)?;
         let (unmapped, bytes) = (Some(map), bytes as usize);
-        let sorter = Sorter { unmapped, ring: None, bytes, address, inboxes: HashMap::new() };
-        Ok(Self::reader(Arc::new(Mutex::new(sorter)), signal, false))
+        let demultiplexer =
+            Demultiplexer { unmapped, ring: None, bytes, address, inboxes: HashMap::new() };
+        Ok(Self::reader(Arc::new(Mutex::new(demultiplexer)), signal, false))
     }
 
     /// Before anything is sent on it.
     pub fn open(&self) -> Result<()> {
-        let sorter = &mut *self.sorter.lock();
-        if let Some(map) = sorter.unmapped.take() {
-            sorter.ring = Some(map.try_into()?);
+        let demultiplexer = &mut *self.demultiplexer.lock();
+        if let Some(map) = demultiplexer.unmapped.take() {
+            demultiplexer.ring = Some(map.try_into()?);
         }
         Ok(())
     }
 
     /// A further reader. The first has to go on reading, as only it hears of the ring filling up.
     pub fn share(&self) -> Result<Self> {
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Self::reader(self.sorter.clone(), bell, true))
+        let signal = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        Ok(Self::reader(self.demultiplexer.clone(), signal, true))
     }
 
-    fn reader(sorter: Arc<Mutex<Sorter>>, signal: OwnedFd, is_bell: bool) -> Self {
-        let inbox = Arc::new(Inbox { letters: Mutex::default(), signal, is_bell });
-        Self { sorter, inbox, dropped: Dropped::default() }
+    fn reader(
+        demultiplexer: Arc<Mutex<Demultiplexer>>,
+        signal: OwnedFd,
+        is_secondary: bool,
+    ) -> Self {
+        let inbox = Arc::new(Inbox { batch: Mutex::default(), signal, is_secondary });
+        Self { demultiplexer, inbox, dropped: Dropped::default() }
     }
 
     /// From now on, this target's records go to this reader.
     pub fn claim(&self, target: u32) {
-        let inboxes = &mut self.sorter.lock().inboxes;
+        let inboxes = &mut self.demultiplexer.lock().inboxes;
         inboxes.retain(|_, inbox| inbox.strong_count() > 0);
         inboxes.insert(target, Arc::downgrade(&self.inbox));
     }
@@ -101,23 +106,20 @@ impl Ring {
 
     /// Hands over each waiting record, with what was dropped before it. True if more was dropped.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
-        if !self.inbox.is_bell {
-            let mut heard = [MaybeUninit::uninit()];
-            let _ = epoll::wait(&self.inbox.signal, &mut heard, Some(&Timespec::default()));
+        if !self.inbox.is_secondary {
+            let mut events = [MaybeUninit::uninit()];
+            let _ = epoll::wait(&self.inbox.signal, &mut events, Some(&Timespec::default()));
         }
-        self.sorter.lock().sort();
-        let letters = self.inbox.take();
+        self.demultiplexer.lock().dispatch();
+        let batch = self.inbox.take();
         let mut start = 0;
-        for end in letters.ends {
-            each(
-                &letters.bytes[mem::replace(&mut start, end as usize)..end as usize],
-                &self.dropped,
-            );
+        for end in batch.ends {
+            each(&batch.bytes[mem::replace(&mut start, end as usize)..end as usize], &self.dropped);
         }
-        for (&key, count) in &letters.dropped.0 {
+        for (&key, count) in &batch.dropped.0 {
             *self.dropped.0.entry(key).or_default() += count;
         }
-        !letters.dropped.0.is_empty()
+        !batch.dropped.0.is_empty()
     }
 }
 
@@ -128,9 +130,9 @@ impl Dropped {
     }
 }
 
-impl Sorter {
+impl Demultiplexer {
     /// At most a ring's worth, so that a reader who is alone never drops anything.
-    fn sort(&mut self) {
+    fn dispatch(&mut self) {
         let mut budget = self.bytes;
         while budget > 0
             && let Some(record) = self.ring.as_mut().and_then(RingBuf::next)
@@ -147,27 +149,27 @@ impl Sorter {
 
 impl Inbox {
     fn put(&self, record: &[u8], key: (u32, u32), room: usize) {
-        let letters = &mut *self.letters.lock();
-        if letters.bytes.len() >= room {
-            return *letters.dropped.0.entry(key).or_default() += 1;
+        let batch = &mut *self.batch.lock();
+        if batch.bytes.len() >= room {
+            return *batch.dropped.0.entry(key).or_default() += 1;
         }
-        letters.bytes.extend_from_slice(record);
-        letters.ends.push(letters.bytes.len() as u32);
+        batch.bytes.extend_from_slice(record);
+        batch.ends.push(batch.bytes.len() as u32);
         // A little less than wakes the first reader, so that this one is woken in turn.
-        if self.is_bell
-            && letters.bytes.len() > room / 8
-            && !mem::replace(&mut letters.has_rung, true)
+        if self.is_secondary
+            && batch.bytes.len() > room / 8
+            && !mem::replace(&mut batch.is_signalled, true)
         {
             let _ = rustix::io::write(&self.signal, &1u64.to_ne_bytes());
         }
     }
 
-    fn take(&self) -> Letters {
-        let letters = &mut *self.letters.lock();
-        if letters.has_rung {
+    fn take(&self) -> Batch {
+        let batch = &mut *self.batch.lock();
+        if batch.is_signalled {
             let _ = rustix::io::read(&self.signal, &mut [0; 8]);
         }
-        mem::take(letters)
+        mem::take(batch)
     }
 }
 

@@ -77,7 +77,7 @@ impl Samplers {
     }
 
     /// A probe for errors that sends its samples as those of another attachment.
-    pub fn joined_to(&self, attachment: &Attachment, mut probe: Probe) -> Probe {
+    pub(crate) fn joined_to(&self, attachment: &Attachment, mut probe: Probe) -> Probe {
         probe.operands[errors::operand::TARGET] = Operand::constant(attachment.target.into());
         probe
     }
@@ -95,7 +95,7 @@ impl Samplers {
     }
 
     /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    pub fn urgency_signal(&self) -> BorrowedFd<'_> {
+    pub(crate) fn urgency_signal(&self) -> BorrowedFd<'_> {
         self.ring.urgency_signal()
     }
 

@@ -61,7 +61,7 @@ impl Scanner {
     }
 
     /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    pub fn urgency_signal(&self) -> BorrowedFd<'_> {
+    pub(crate) fn urgency_signal(&self) -> BorrowedFd<'_> {
         self.ring.urgency_signal()
     }
 

@@ -1,15 +1,23 @@
-//! Finds JVMs, and holds on to one process however its pid, mounts or files change.
+//! Finds processes, and reads their files and memory, live or from a snapshot.
+//!
+//! Invariant: it only reads, within bounds, and never takes another process for the one it opened.
 
+mod arch;
 mod cgroups;
 mod cpu_quota;
+mod elf;
 mod files;
 mod libjvm;
+mod memory;
 mod newcomers;
 mod process;
 
+pub use arch::Arch;
 pub use cgroups::Cgroups;
 pub use cpu_quota::CpuQuota;
+pub use elf::{Image, Symbols, UsdtNote};
 pub use libjvm::{Mapping, Runtime};
+pub use memory::{AddressSpace, Memory, PageCache, Snapshot};
 pub use newcomers::Newcomers;
 pub use process::Process;
 

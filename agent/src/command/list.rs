@@ -5,7 +5,7 @@ use export::{
     format::{bytes, table},
     printer::{Style, print, print_json},
 };
-use hotspot::{Jvm, Opened, Plan, Usdt};
+use hotspot::{Jvm, Opened, Plan, Sampling, Usdt};
 use model::{Vm, text::Name};
 use probe::Linux;
 use process::Process;
@@ -53,8 +53,7 @@ pub fn inspect(process: &Process) -> Result<Vm> {
     Linux::running()?;
     match Jvm::open(process)? {
         Opened::Running(jvm) => {
-            let plan = Plan::new(&jvm, |_| true, Usdt::WherePresent)?;
-            Ok(plan.mapped(&jvm, Usdt::WherePresent, |_| Ok(())).0.vm)
+            Ok(Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()))?.vm)
         }
         Opened::Starting => bail!("it is still starting; try again in a moment"),
     }

@@ -1,14 +1,11 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
-use super::{
-    duty::{Duty, ErrorProbes, Probed},
-    mapping::Mapping,
-};
+use super::mapping::Mapping;
 use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
 use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
-use probe::{Attachment, Clock};
+use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -18,12 +15,12 @@ const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Observer<'a> {
-    pub(super) jvm: Probed<'a>,
+    pub(super) jvm: Target<'a>,
     pub(super) bus: &'a mut Bus,
     pub(super) decoder: Decoder,
     pub(super) assembler: Assembler,
     pub(super) profiler: Option<Profiler>,
-    pub(super) duty: Option<Duty>,
+    pub(super) duty_cycle: Option<DutyCycle>,
     pub(super) errors: ErrorProbes,
     pub(super) mapping: Option<Mapping>,
     pub(super) gc_threads: Option<GcThreads>,
@@ -60,7 +57,10 @@ impl Observer<'_> {
             if let Some(reason) = ending {
                 break reason;
             }
-            let window = self.duty.as_mut().map_or(Duration::MAX, |duty| duty.plan(&mut self.jvm));
+            let window = self
+                .duty_cycle
+                .as_mut()
+                .map_or(Duration::MAX, |duty_cycle| duty_cycle.plan(&mut self.jvm));
             self.jvm.kernel.wait(Some(self.jvm.process.exit_signal()), DRAIN_INTERVAL.min(window));
         };
         self.post(What::Detached { reason });
@@ -74,8 +74,8 @@ impl Observer<'_> {
     }
 
     fn settle(&mut self, is_last: bool) -> Result<()> {
-        let Some(duty) = &mut self.duty else { return Ok(()) };
-        let correction = duty.settle(&mut self.jvm, is_last)?;
+        let Some(duty_cycle) = &mut self.duty_cycle else { return Ok(()) };
+        let correction = duty_cycle.settle(&mut self.jvm, is_last)?;
         if let (Some(correction), Some(profiler)) = (correction, &mut self.profiler) {
             profiler.correct(correction);
         }
@@ -117,9 +117,9 @@ impl Observer<'_> {
             delays.look(&mut self.assembler, &self.jvm.memory, self.jvm.process);
         }
         let Some(profiler) = &mut self.profiler else { return };
-        let Probed { kernel, memory, image, process, .. } = &mut self.jvm;
+        let Target { kernel, memory, image, process, .. } = &mut self.jvm;
         kernel.samplers.drain(|record| profiler.feed(record, memory, image, process, clock_zero));
-        for what in profiler.take_samples(&self.jvm.memory) {
+        for what in profiler.take_samples() {
             self.post(what);
         }
     }
@@ -132,7 +132,7 @@ impl Observer<'_> {
         }
         let lost =
             (self.jvm.kernel.samplers.lost_samples(&self.jvm.attachment)?, profiler.lost_objects());
-        for what in profiler.take_totals(&self.jvm.memory) {
+        for what in profiler.take_totals() {
             self.post(what);
         }
         Ok(lost)
@@ -149,7 +149,7 @@ impl Observer<'_> {
         let counters = self.jvm.kernel.counters(&self.jvm.attachment)?;
         if self.has_allocation {
             let allocated_objects = self.has_objects.then_some(counters.allocated_objects);
-            let read_bytes = self.duty.as_ref().map_or(0, Duty::allocated_bytes);
+            let read_bytes = self.duty_cycle.as_ref().map_or(0, DutyCycle::allocated_bytes);
             let allocated_bytes = counters.allocated_bytes.max(read_bytes);
             self.post(What::Allocation { allocated_bytes, allocated_objects });
         }

@@ -1,15 +1,11 @@
 //! Plans one JVM's probes, puts them on, and makes what reads them.
 
-use super::{
-    Budget, Observer,
-    duty::{Duty, ErrorProbes, Probed},
-    mapping::Mapping,
-};
+use super::{Observer, mapping::Mapping};
 use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
 use model::{Bus, Figure, Kind, Vm};
-use probe::{Clock, Kernel, Program};
+use probe::{Budget, Clock, DutyCycle, ErrorProbes, Kernel, Program, Target};
 use process::Process;
 
 const SAMPLED: [(Kind, Figure); 3] = [
@@ -52,25 +48,19 @@ impl<'a> Observer<'a> {
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.samplers.has_room();
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
-        let (mut plan, profiler) =
-            Plan::profiled(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
+        let Plan { mut vm, probes, errors, decoder, assembler, profiler, mapper } =
+            Plan::new(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
         let sampled =
             SAMPLED.into_iter().map(|(_, figure)| figure).chain([Figure::OutOfMemoryErrors]);
         for figure in sampled.filter(|_| !has_room) {
             let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
-            plan.vm.unavailable.insert(figure, why);
+            vm.unavailable.insert(figure, why);
         }
-        let (Plan { mut vm, probes, errors, decoder, assembler }, mapper) =
-            match bus.wants(Kind::Heap) {
-                true => plan.mapped(&jvm, usdt, |it| kernel.prepare(it)),
-                false => (plan, None),
-            };
         let runs = |program| probes.iter().any(|probe| probe.program == program);
         let threads =
             if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
         let profile = profiler.as_ref().map(|profiler| &profiler.profile);
-        let attachment =
-            kernel.attach_profiled(process.pid(), &jvm.image, &probes, &threads, profile)?;
+        let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads, profile)?;
         if let Some(interval) = sampling.cpu.filter(|_| vm.estimated.contains_key(&Figure::Methods))
             && let Err(why) = kernel
                 .start_timer(interval)
@@ -87,11 +77,11 @@ impl<'a> Observer<'a> {
         });
         let delays =
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
-        let purse = budget.purse().filter(|_| attachment.can_suspend());
-        let duty = purse.map(|it| anyhow::Ok(Duty::new(it, ThreadTotals::new(&jvm)?, process)));
-        let mut jvm = Probed { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
+        let totals = ThreadTotals::new(&jvm);
+        let mut jvm = Target { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
+        let duty_cycle = DutyCycle::new(budget, &jvm, totals)?;
         let errors = errors.and_then(|plan| {
-            let attached = ErrorProbes::attach(&plan, &mut jvm, budget).and_then(|probes| {
+            let attached = ErrorProbes::attach(&plan.probes, &mut jvm, budget).and_then(|probes| {
                 // Only now, so that none falls between the count and the probes.
                 vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
                 Ok(probes)
@@ -100,7 +90,7 @@ impl<'a> Observer<'a> {
             attached.map_err(note).ok()
         });
         let observer = Self {
-            duty: duty.transpose()?,
+            duty_cycle,
             errors: errors.unwrap_or_default(),
             jvm,
             bus,

@@ -6,10 +6,8 @@ use hotspot::Mapper;
 use jiff::Timestamp;
 use model::{Demand, HeapFrame, Moment, What};
 use probe::{Attachment, Scanner};
-use std::{
-    fs::File,
-    time::{Duration, Instant},
-};
+use process::AddressSpace;
+use std::time::{Duration, Instant};
 
 const TIMER_INTERVAL: Duration = Duration::from_millis(500);
 /// After a timer's frame, it rests at least this many times as long as that took.
@@ -34,7 +32,7 @@ impl Mapping {
     pub fn take_frames(
         &mut self,
         demand: &Demand,
-        memory: &File,
+        memory: &AddressSpace,
         scanner: &mut Scanner,
         attachment: &Attachment,
         clock_zero: Timestamp,
@@ -77,7 +75,7 @@ impl Mapping {
     fn on_timer(
         &mut self,
         demand: &Demand,
-        memory: &File,
+        memory: &AddressSpace,
         scanner: &Scanner,
         attachment: &Attachment,
     ) -> Result<Option<(Timestamp, HeapFrame)>> {

@@ -2,15 +2,14 @@
 
 mod attached;
 mod attaching;
-mod duty;
 mod mapping;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::Observer;
 pub use attaching::Choices;
-pub use duty::Budget;
 use hotspot::{Jvm, Opened};
 use model::{Bus, Source};
+pub use probe::Budget;
 use probe::Kernel;
 use process::Process;
 use std::{

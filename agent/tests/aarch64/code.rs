@@ -7,7 +7,8 @@ use agent_ebpf::{
     code::Built::{FramePointer, ReturnAddress, Room, Whole},
 };
 use hotspot::instructions::{Effect, effects};
-use probe::{Arch::Aarch64, Function};
+use probe::{Function, Registers};
+use process::Arch::Aarch64;
 use std::{fs, process::Command};
 
 /// With `nop`s after them.
@@ -89,7 +90,7 @@ fn a_probe_moves_to_an_emulated_instruction_only_with_its_argument_intact() {
     for (instructions, expected) in cases {
         let code = assembled(instructions);
         let function = Function { arch: Aarch64, start: 0, code: bytemuck::cast_slice(&code) };
-        let landing = function.landing(0, &[Aarch64.argument(0)]);
-        assert_eq!(landing.map(|address| address / 4), expected, "{instructions}");
+        let site = function.probe_site(0, &[Aarch64.argument(0)]);
+        assert_eq!(site.map(|address| address / 4), expected, "{instructions}");
     }
 }

@@ -6,8 +6,9 @@ mod subject;
 
 use crate::support::{output_of, setting};
 use agent_ebpf::Operand;
-use hotspot::{getter, memory::Memory};
-use probe::{Arch::Aarch64, Image, usdt};
+use hotspot::getter;
+use probe::{Registers, usdt};
+use process::{Arch::Aarch64, Image, Memory};
 use proptest::{prelude::*, test_runner::RngSeed};
 use std::{
     collections::HashSet,
@@ -56,10 +57,11 @@ fn usdt_arguments_have_the_values_that_the_program_passed() {
         let subject = Subject::build(flags);
         for (name, values) in truth {
             let note = subject.symbols.notes.iter().find(|note| note.name == name).unwrap();
-            let (stopped, arguments) = (subject.stop_at(note.address), note.arguments.as_ref());
-            let fetched = Vec::from_iter(arguments.unwrap().iter().map(|it| stopped.fetch(it)));
+            let (stopped, arguments) =
+                (subject.stop_at(note.address), usdt::parse_arguments(Aarch64, &note.arguments));
+            let fetched = Vec::from_iter(arguments.as_ref().unwrap().iter().map(|it| stopped.fetch(it)));
             assert_eq!(fetched, values, "{name} with {flags}");
-            forms.extend(arguments.unwrap().iter().map(|it| (it.register.max(240), it.loads)));
+            forms.extend(arguments.as_ref().unwrap().iter().map(|it| (it.register.max(240), it.loads)));
         }
     }
     // A register, a constant, and memory by a register and by the stack pointer.
@@ -99,7 +101,7 @@ fn every_note_of_a_real_libjvm_is_understood() {
     assert!(listed.len() > 500 && listed.len() == symbols.notes.len());
     let code = fs::read(libjvm()).unwrap();
     for (note, listed) in symbols.notes.iter().zip(listed) {
-        let count = note.arguments.as_ref().map(Vec::len);
+        let count = usdt::parse_arguments(Aarch64, &note.arguments).map(|it| it.len());
         assert_eq!(count, Some(listed.matches('@').count()), "{}: {listed}", note.name);
         const NOP: u64 = 0xd503_201f;
         assert_eq!((&code[..]).number(image.code_offset(note.address).unwrap(), 4).unwrap(), NOP);
@@ -127,7 +129,7 @@ proptest! {
 
     #[test]
     fn any_argument_is_refused_or_stays_inside_the_saved_registers(text in r"-?[1-9]@\[?[xw][0-9]{1,3}(, #?-?[0-9x]{1,3})?\]?") {
-        if let Some(operand) = usdt::parse_argument_for(Aarch64, &text) {
+        if let Some(operand) = usdt::parse_argument(Aarch64, &text) {
             prop_assert!(operand.unused_bits < 64 && operand.register <= 240);
         }
     }

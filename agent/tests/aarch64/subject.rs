@@ -2,8 +2,7 @@
 
 use crate::support::{Owned, output_of, setting};
 use agent_ebpf::{Operand, Peek};
-use hotspot::memory::Memory;
-use probe::{Image, Symbols};
+use process::{Image, Memory, Symbols};
 use std::{
     cell::RefCell,
     fs::{self, File},

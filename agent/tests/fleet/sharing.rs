@@ -1,7 +1,7 @@
 //! The rings that all JVMs share, through the library.
 
 use crate::support::{Java, Jdk};
-use hotspot::{Plan, Usdt};
+use hotspot::{Plan, Sampling, Usdt};
 use model::Kind;
 use probe::{Attachment, Kernel, Program};
 
@@ -20,11 +20,18 @@ impl Reader {
             ["-Xint", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"];
         let java = Jdk::release(17).start(&flags);
         let jvm = java.open();
-        let probes =
-            Plan::new(&jvm, |kind| kind == Kind::Pause, Usdt::WherePresent).unwrap().probes;
+        let probes = Plan::new(
+            &jvm,
+            |kind| kind == Kind::Pause,
+            Usdt::WherePresent,
+            Sampling::default(),
+            |_| Ok(()),
+        )
+        .unwrap()
+        .probes;
         let end = probes.iter().position(|it| it.program == Program::RecordEndOfPause).unwrap();
         let mut kernel = loaded.share().unwrap();
-        let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &[]).unwrap();
+        let attachment = kernel.attach(java.pid(), &jvm.image, &probes, &[], None).unwrap();
         Self { java, kernel, attachment, end: end as u32 }
     }
 

@@ -8,8 +8,9 @@ use crate::support::{
 use agent_ebpf::tiles::Source;
 use hotspot::Mapper;
 use model::{CollectionKind, What};
+use process::{AddressSpace, Memory};
 use rustix::process::Signal;
-use std::{fs::File, os::unix::fs::FileExt, time::Duration};
+use std::time::Duration;
 
 /// With 400 regions in use, of which each frame has to read every one.
 fn crowded() -> Java {
@@ -128,11 +129,11 @@ fn g1s_free_regions_need_not_be_read() {
     );
 }
 
-struct Counting<'a>(&'a File, std::cell::Cell<u32>);
+struct Counting<'a>(&'a AddressSpace, std::cell::Cell<u32>);
 
 impl Source for Counting<'_> {
     fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
         self.1.set(self.1.get() + 1);
-        self.0.read_exact_at(buffer, address).ok()
+        self.0.read(address, buffer).ok()
     }
 }

@@ -1,8 +1,8 @@
 //! The performance counters, and their file. The agent reads the JVM's mapping, and never the file.
 
 use super::{
-    insides::Insides,
     libraries::write_sparse,
+    stopped_jvm::StoppedJvm,
     trial::{Outcome::Refused, SMALL, UNHARMED, judge, on_pid},
 };
 use crate::support::{Agent, Java, Jdk, isolated, output_of};
@@ -21,7 +21,7 @@ fn file_of(java: &Java) -> PathBuf {
 
 /// The JVM itself would die of its next write to a counter.
 fn stop_and_truncate(java: &Java) {
-    Insides::of_stopped(java.pid());
+    StoppedJvm::new(java.pid());
     fs::File::create(file_of(java)).unwrap();
 }
 
@@ -39,10 +39,10 @@ fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
         write_sparse(&huge_path, b"\xca\xfe\xc0\xc0\x01\x02", 1 << 40);
         stop_and_truncate(&truncated);
 
-        let vm = Insides::of_stopped(boastful.pid());
+        let vm = StoppedJvm::new(boastful.pid());
         vm.set(vm.field("PerfMemory::_top"), vm.static_word("PerfMemory::_start") + (1 << 40));
         // An entry of no length is its own successor. The header claims 4 GiB, and as many entries.
-        let vm = Insides::of_stopped(huge.pid());
+        let vm = StoppedJvm::new(huge.pid());
         let header = vm.static_word("PerfMemory::_start");
         vm.write(header + (vm.word(header + FIRST_ENTRY) & 0xffff_ffff), &[0; 4]);
         vm.write(header + 8, &[0xff; 4]);

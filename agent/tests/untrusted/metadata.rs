@@ -1,6 +1,6 @@
 //! A seeded property test of the readers of classes, methods and compiled code. fuzz/ goes deeper.
 
-use super::{insides::Insides, naming::Naming};
+use super::{naming::Naming, stopped_jvm::StoppedJvm};
 use crate::support::Jdk;
 use proptest::{
     collection,
@@ -17,7 +17,7 @@ fn a_damaged_method_is_named_harmlessly_or_is_unknown() {
         // In batch mode no compilation is half done while the JVM waits for a command.
         let mut java = Jdk::release(jdk).start(&["-Xmx32m", "-Xbatch"]);
         java.ask("churn 5");
-        let naming = RefCell::new(Naming::new(Insides::of_stopped(java.pid())));
+        let naming = RefCell::new(Naming::new(StoppedJvm::new(java.pid())));
         let (named, spoiled) = (Cell::new(0), Cell::new(0));
         let config = ProptestConfig {
             cases: CASES,

@@ -3,10 +3,10 @@
 mod counters;
 mod debug_files;
 pub mod fake_elf;
-mod insides;
 mod libraries;
 mod metadata;
 mod naming;
 mod stand_in;
+mod stopped_jvm;
 mod structures;
 mod trial;

@@ -1,18 +1,19 @@
 //! Has the agent name a real JVM's frames, while what it reads for that is damaged. fuzz/ uses it too.
 
-use super::insides::Insides;
+use super::stopped_jvm::StoppedJvm;
 use agent_ebpf::{
     sample::{Sample, record_kind},
     walk::{RawFrame, StackLayout},
 };
 use bytemuck::Zeroable;
-use hotspot::{Jvm, Opened, Plan, Profiler, Sampling, Usdt, memory::Memory};
+use hotspot::{Jvm, Opened, Plan, Profiler, Remote, Sampling, Usdt};
 use model::{Kind, Stack, What};
-use probe::{Image, SampleRecord};
+use probe::SampleRecord;
+use process::{Image, Memory};
 use std::sync::Arc;
 
 pub struct Naming {
-    vm: Insides,
+    vm: StoppedJvm,
     image: Image,
     profiler: Profiler,
     compiled_methods: Vec<u64>,
@@ -20,11 +21,11 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn new(vm: Insides) -> Self {
+    pub fn new(vm: StoppedJvm) -> Self {
         let Ok(Opened::Running(jvm)) = Jvm::open(&vm.process) else { panic!("no JVM is running") };
         let wants = |kind| kind == Kind::CpuSamples;
-        let planned = Plan::profiled(&jvm, wants, Usdt::Never, Sampling::default(), |_| Ok(()));
-        let profiler = planned.unwrap().1.unwrap();
+        let planned = Plan::new(&jvm, wants, Usdt::Never, Sampling::default(), |_| Ok(()));
+        let profiler = planned.unwrap().profiler.unwrap();
         let compiled_methods = compiled_methods(&vm, &profiler.profile.stack);
         assert!(!compiled_methods.is_empty(), "CANNOT RUN: the JVM has compiled nothing");
         Self { vm, image: jvm.image, profiler, compiled_methods, runs: 0 }
@@ -46,7 +47,7 @@ impl Naming {
         let hash = class_name + vm.field("Symbol::_refcount|Symbol::_hash_and_refcount") + 2;
         vm.write(hash, &runs.to_le_bytes()[..2]);
 
-        let code = layout.code.code.find(&Peeked(vm), blob, blob).unwrap() - blob;
+        let code = layout.code.code.find(&Remote(&vm.memory), blob, blob).unwrap() - blob;
         let damage = damage.iter().map(|&[which, low, high, byte]| {
             let offset = u64::from(low) + 256 * u64::from(high & 1);
             (structures[usize::from(which) % structures.len()].wrapping_add(offset), byte)
@@ -56,7 +57,8 @@ impl Naming {
                 let position = RawFrame::INEXACT | (code as u32 + u32::from(place));
                 RawFrame { owner: blob, stamp: *runs, position }
             } else {
-                let stamp = layout.metadata.stamp_method(&Peeked(vm), method).map(|it| it.stamp);
+                let stamp =
+                    layout.metadata.stamp_method(&Remote(&vm.memory), method).map(|it| it.stamp);
                 let position = RawFrame::INTERPRETED | u32::from(place);
                 RawFrame { owner: method, stamp: stamp.unwrap_or(0), position }
             };
@@ -65,7 +67,7 @@ impl Naming {
             (sample.walk.hash, sample.walk.count) = ((*runs).into(), 1);
             let record = SampleRecord::Sample(&sample, &[frame]);
             profiler.feed(record, &vm.memory, image, &vm.process, Default::default());
-            match &profiler.take_samples(&vm.memory)[..] {
+            match &profiler.take_samples()[..] {
                 [What::CpuSamples { samples }] => samples[0].stack.clone(),
                 _ => panic!("the sample was lost"),
             }
@@ -73,16 +75,7 @@ impl Naming {
     }
 }
 
-struct Peeked<'a>(&'a Insides);
-
-impl agent_ebpf::Peek for Peeked<'_> {
-    fn peek<T: bytemuck::Pod>(&self, address: u64) -> Option<T> {
-        let mut value = T::zeroed();
-        self.0.memory.read(address, bytemuck::bytes_of_mut(&mut value)).ok().map(|()| value)
-    }
-}
-
-fn compiled_methods(vm: &Insides, layout: &StackLayout) -> Vec<u64> {
+fn compiled_methods(vm: &StoppedJvm, layout: &StackLayout) -> Vec<u64> {
     let (code, mut found) = (layout.code, Vec::new());
     let number = |address, bytes| vm.memory.number(address, bytes).unwrap_or(0);
     for heap in code.heaps.iter().filter(|heap| heap.span.length > 0) {
@@ -102,7 +95,7 @@ fn compiled_methods(vm: &Insides, layout: &StackLayout) -> Vec<u64> {
 }
 
 /// The method comes first, and its class's name last.
-fn structures(vm: &Insides, layout: &StackLayout, blob: u64) -> [u64; 9] {
+fn structures(vm: &StoppedJvm, layout: &StackLayout, blob: u64) -> [u64; 9] {
     let has = |name| vm.structs.field(name).is_ok();
     let number = |object, name, bytes| vm.memory.number(object + vm.field(name), bytes).unwrap();
     let method = vm.follow(blob, "nmethod::_method|CompiledMethod::_method");

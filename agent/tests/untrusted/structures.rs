@@ -1,17 +1,16 @@
 //! Real JVMs, whose lists and tables are made cyclic or endless.
 
 use super::{
-    insides::Insides,
+    stopped_jvm::StoppedJvm,
     trial::{
         Outcome::{self, Lacks, Refused, RefusedAtAttach, Torn},
         SMALL, judge,
     },
 };
 use crate::support::{Jdk, isolated};
+use process::Memory;
 
-use hotspot::memory::Memory;
-
-type Case = (u32, &'static [fn(&Insides)], Outcome);
+type Case = (u32, &'static [fn(&StoppedJvm)], Outcome);
 
 const TOO_MANY_HEAPS: &str = "32 code heaps";
 
@@ -42,7 +41,7 @@ fn each_is_refused_or_costs_only_its_figures() {
     isolated(|| {
         let jvms = CASES.map(|(jdk, damage, outcome)| {
             let java = Jdk::release(jdk).start(&[SMALL, &["-XX:+PerfDisableSharedMem"]].concat());
-            let vm = Insides::of_stopped(java.pid());
+            let vm = StoppedJvm::new(java.pid());
             damage.iter().for_each(|damage| damage(&vm));
             (java, outcome)
         });
@@ -50,41 +49,41 @@ fn each_is_refused_or_costs_only_its_figures() {
     });
 }
 
-fn endless_vm_structs(vm: &Insides) {
+fn endless_vm_structs(vm: &StoppedJvm) {
     vm.set(vm.symbol("gHotSpotVMStructEntryArrayStride"), 0);
 }
 
-fn endless_flags(vm: &Insides) {
+fn endless_flags(vm: &StoppedJvm) {
     vm.set(vm.field("JVMFlag::numFlags"), 1 << 40);
 }
 
-fn endless_threads(vm: &Insides) {
+fn endless_threads(vm: &StoppedJvm) {
     let list = vm.static_word("ThreadsSMRSupport::_java_thread_list");
     vm.write(list + vm.field("ThreadsList::_length"), &[0xff; 4]);
 }
 
-fn cyclic_threads(vm: &Insides) {
+fn cyclic_threads(vm: &StoppedJvm) {
     let first = vm.static_word("Threads::_thread_list");
     vm.set(vm.follow(first, "JavaThread::_next") + vm.field("JavaThread::_next"), first);
 }
 
 /// The agent has no use for this list.
-fn cyclic_loaders(vm: &Insides) {
+fn cyclic_loaders(vm: &StoppedJvm) {
     let first = vm.static_word("ClassLoaderDataGraph::_head");
     vm.set(first + vm.field("ClassLoaderData::_next"), first);
 }
 
-fn metaspace_node(vm: &Insides) -> u64 {
+fn metaspace_node(vm: &StoppedJvm) -> u64 {
     let context = vm.word(vm.symbol("_ZN9metaspace16MetaspaceContext23_nonclass_space_contextE"));
     vm.word(vm.word(context + 8) + 16)
 }
 
-fn cyclic_nodes(vm: &Insides) {
+fn cyclic_nodes(vm: &StoppedJvm) {
     vm.set(metaspace_node(vm), metaspace_node(vm));
 }
 
 /// The first chunk is emptied, and is its own successor.
-fn cyclic_chunks(vm: &Insides) {
+fn cyclic_chunks(vm: &StoppedJvm) {
     let mut fields = (0..32).map(|index| metaspace_node(vm) + 8 * index);
     let table = fields.find(|&at| vm.memory.word(vm.word(at + 16)).ok() == Some(vm.word(at)));
     let chunk = vm.word(vm.word(table.unwrap() + 16) + 8);
@@ -93,18 +92,18 @@ fn cyclic_chunks(vm: &Insides) {
 }
 
 /// Memory that the damage may have for itself.
-fn java_heap(vm: &Insides) -> u64 {
+fn java_heap(vm: &StoppedJvm) -> u64 {
     let reserved =
         vm.static_word("Universe::_collectedHeap") + vm.field("CollectedHeap::_reserved");
     vm.follow(reserved, "MemRegion::_start")
 }
 
-fn first_code_heap(vm: &Insides) -> u64 {
+fn first_code_heap(vm: &StoppedJvm) -> u64 {
     vm.word(vm.follow(vm.static_word("CodeCache::_heaps"), "GrowableArray<int>::_data"))
 }
 
 /// A code heap of a tebibyte, with millions of blocks of 4 bytes.
-fn endless_blocks(vm: &Insides) {
+fn endless_blocks(vm: &StoppedJvm) {
     let (heap, blocks) = (first_code_heap(vm), java_heap(vm));
     vm.write(blocks, &1u32.to_le_bytes().repeat(2 << 20));
     vm.write(heap + vm.field("CodeHeap::_log2_segment_size"), &2u32.to_le_bytes());
@@ -113,14 +112,14 @@ fn endless_blocks(vm: &Insides) {
     vm.set(space + vm.field("VirtualSpace::_high"), blocks + (1 << 40));
 }
 
-fn repeated_code_heaps(vm: &Insides) {
+fn repeated_code_heaps(vm: &StoppedJvm) {
     let list = vm.static_word("CodeCache::_heaps");
     vm.write(java_heap(vm), &first_code_heap(vm).to_le_bytes().repeat(32));
     vm.set(list + vm.field("GrowableArray<int>::_data"), java_heap(vm));
     vm.write(list + vm.field("GrowableArrayBase::_len"), &32u32.to_le_bytes());
 }
 
-fn endless_regions(vm: &Insides) {
+fn endless_regions(vm: &StoppedJvm) {
     let fields =
         ["G1CollectedHeap::_hrm", "HeapRegionManager::_regions", "G1HeapRegionTable::_length"];
     let offset: u64 = fields.map(|name| vm.field(name)).iter().sum();

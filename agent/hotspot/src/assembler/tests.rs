@@ -15,8 +15,8 @@ fn old(used_bytes: u64) -> Pool {
     Pool { name: "Old".into(), role: Role::Old, usage, limit_bytes: None }
 }
 
-fn heap(old_bytes: u64) -> Snapshot {
-    Snapshot { pools: vec![old(old_bytes)], ..Snapshot::default() }
+fn heap(old_bytes: u64) -> HeapState {
+    HeapState { pools: vec![old(old_bytes)], ..HeapState::default() }
 }
 
 fn collection(manager: &str, before: u64, after: u64) -> Vec<Signal> {

@@ -2,9 +2,9 @@
 
 mod threads;
 
-use super::{Assembler, Jvm, memory::Memory};
+use super::{Assembler, Jvm};
 use model::{Figure, Reasons, Tally, Trouble};
-use process::{CpuQuota, Process};
+use process::{CpuQuota, Memory, Process};
 use std::mem;
 use threads::{Account, PauseThreads};
 

@@ -3,10 +3,10 @@
 //! The VM thread and the collector's workers sleep between pauses. So whatever their counters gain
 //! between two readings belongs to the pauses in between, and no probe has to read anything.
 
-use crate::{Jvm, memory::Memory, vm_threads::VmThreads};
+use crate::{Jvm, threads::VmThreads};
 use anyhow::{Context, Result};
 use model::ThreadRole;
-use process::Process;
+use process::{Memory, Process};
 use procfs::{
     FromRead,
     process::{Schedstat, Stat},

@@ -8,8 +8,8 @@
 mod aarch64;
 mod x86_64;
 
-use super::{formula::Formula, memory::Memory};
-use probe::Arch;
+use super::formula::Formula;
+use process::{Arch, Memory};
 use std::collections::HashMap;
 
 const MAX_STEPS: usize = 128;

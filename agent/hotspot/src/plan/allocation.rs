@@ -1,10 +1,10 @@
 //! The probes that count allocated bytes, and sample the objects.
 
 use super::planner::{Action::Count, Planner};
-use crate::{Sampling, java_threads};
+use crate::{Sampling, threads};
 use agent_ebpf::Operand;
 use anyhow::Result;
-use probe::{Program, registers::argument};
+use probe::{Program, argument};
 
 // Before 8u262 these were not given the thread, so JDK 8's are taken only with these parameters.
 const IN_NEW_TLAB: &str = "AllocTracer::send_allocation_in_new_tlab|\
@@ -14,8 +14,7 @@ const OUTSIDE_TLAB: &str = "AllocTracer::send_allocation_outside_tlab|\
 
 /// Only counts.
 pub fn plan(planner: &mut Planner, sampling: Sampling) -> Result<()> {
-    // Older JDKs pass whatever is in a register as the size, unless the VM itself allocates.
-    let has_sizes = planner.jvm.jdk >= 21;
+    let has_sizes = planner.jvm.release.reports_object_sizes();
     if by_object(planner, sampling, has_sizes) && has_sizes {
         return Ok(());
     }
@@ -43,13 +42,13 @@ fn by_object(planner: &mut Planner, sampling: Sampling, counts_bytes: bool) -> b
 
 fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     let jvm = planner.jvm;
-    let thread = |index| java_threads::operands(jvm, argument(index));
+    let thread = |index| threads::operands(jvm, argument(index));
     let zero = Operand::constant(0);
     let object = |size, buffer_end, new_buffer_bytes| {
         vec![argument(0), argument(1), argument(size), buffer_end, new_buffer_bytes, zero]
     };
     let endless = Operand::constant(u64::MAX);
-    let end = java_threads::tlab_field(jvm, "_end")?;
+    let end = threads::tlab_field(jvm, "_end")?;
     let end = if jvm.flags.is_on("UseTLAB") { argument(3).load(end) } else { endless };
     planner.at_method("ThreadService::remove_thread", Count(Program::ThreadEnds), thread(0)?)?;
     planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end, zero)].concat())?;

@@ -1,11 +1,16 @@
 //! The probes at collections and concurrent cycles.
 
 use super::Planner;
-use crate::{collector::cycle_kind, heap, names, signal::Point};
+use crate::{
+    collectors::{g1, z},
+    managers::cycle_kind,
+    names,
+    signal::Point,
+};
 use agent_ebpf::Operand;
 use anyhow::{Result, anyhow};
 use model::{Collector, Figure};
-use probe::registers::argument;
+use probe::argument;
 
 const POOLS: [Figure; 2] = [Figure::HeapPools, Figure::NonHeapPools];
 
@@ -14,12 +19,14 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
     let managers = planner.attempt(managers);
     let books_cycles = planner.decoder.managers.values().any(|name| cycle_kind(name).is_some());
     match (collector, &managers) {
-        (Collector::G1, _) if wants_cycles => _ = planner.optional(Figure::Cycles, g1_marking),
+        (Collector::G1, _) if wants_cycles => {
+            _ = planner.optional(Figure::Cycles, g1::probes::marking)
+        }
         (Collector::Z { .. } | Collector::Shenandoah, Err(why)) => {
             planner.unavailable(Figure::Cycles, why)
         }
         (Collector::Z { .. }, Ok(())) if wants_cycles && !books_cycles => {
-            _ = planner.optional(Figure::Cycles, early_zgc_cycles)
+            _ = planner.optional(Figure::Cycles, z::probes::early_cycles)
         }
         (Collector::Cms, _) => {
             planner.unavailable(Figure::Cycles, &anyhow!("those of CMS are not followed"))
@@ -36,7 +43,7 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
             }
         }
         if collector == Collector::G1
-            && let Err(why) = planner.attempt(g1_retired_regions)
+            && let Err(why) = planner.attempt(g1::probes::retired_regions)
         {
             planner.estimated(
                 Figure::HeapPools,
@@ -47,7 +54,7 @@ pub fn plan(planner: &mut Planner, wants_pauses: bool, wants_cycles: bool) {
 
     // The performance counters have the cause as text, except under generational ZGC.
     let has_text =
-        planner.decoder.snapshot.has_cause() && collector != Collector::Z { generational: true };
+        planner.decoder.heap_state.has_cause() && collector != Collector::Z { generational: true };
     match managers.and_then(|()| names::causes(planner.jvm)) {
         Ok(causes) => planner.decoder.causes = causes,
         Err(why) if !has_text => planner.unavailable(Figure::Cause, &why),
@@ -72,40 +79,13 @@ fn managers(planner: &mut Planner) -> Result<()> {
 }
 
 fn usdt(planner: &mut Planner, has_managers: bool) -> Result<()> {
-    let snapshot = if has_managers { vec![] } else { planner.with_snapshot(&[]) };
+    let heap_state = if has_managers { vec![] } else { planner.with_heap_state(&[]) };
     let pool = |arguments: &[Operand]| {
         let &[manager, _, pool, _, _, used, committed, _] = arguments else { return None };
-        Some([&[manager, pool, used, committed], &snapshot[..]].concat())
+        Some([&[manager, pool, used, committed], &heap_state[..]].concat())
     };
     planner.at_usdt("mem__pool__gc__end", Point::PoolAfter, pool)?;
     planner.at_usdt("mem__pool__gc__begin", Point::PoolBefore, pool)?;
     planner.at_usdt("gc__end", Point::GcEnd, |_| Some(vec![]))?;
     planner.at_usdt("gc__begin", Point::GcBegin, |_| Some(vec![]))
-}
-
-fn g1_marking(planner: &mut Planner) -> Result<()> {
-    for (edge, point) in [("end", Point::CycleEnd), ("start", Point::CycleBegin)] {
-        let names = format!(
-            "G1ConcurrentMark::concurrent_cycle_{edge}|G1CollectedHeap::register_concurrent_cycle_{edge}"
-        );
-        planner.at_method(&names, point, vec![])?;
-    }
-    Ok(())
-}
-
-fn early_zgc_cycles(planner: &mut Planner) -> Result<()> {
-    planner.at_method("ZStatCycle::at_end", Point::CycleEnd, planner.with_snapshot(&[]))?;
-    planner.at_method("ZStatCycle::at_start", Point::CycleBegin, planner.with_snapshot(&[]))
-}
-
-/// G1's pools leave out the regions that threads are still filling, but its log does not.
-/// Young and full collections each call one of these just after retiring those regions, and
-/// after choosing the regions to collect.
-fn g1_retired_regions(planner: &mut Planner) -> Result<()> {
-    let total = Operand::word(heap::g1_retired_bytes(planner.jvm)?);
-    let names = |method| format!("G1Allocator::{method}|G1DefaultAllocator::{method}");
-    let (point, operands) = (Point::RegionsRetired, planner.with_snapshot(&[total]));
-    planner.at_method(&names("init_gc_alloc_regions"), point, operands.clone())?;
-    let callers = ["G1CollectedHeap::prepare_heap_for_full_collection"];
-    planner.at_method_or_call(&names("abandon_gc_alloc_regions"), &callers, point, operands)
 }

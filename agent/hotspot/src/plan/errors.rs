@@ -1,10 +1,11 @@
 //! The probes at `OutOfMemoryError`s: one for those of the VM, and one for those of Java code.
 
 use super::planner::{Action::Count, Planner};
-use crate::{Profiler, memory::Memory, names::mangled};
+use crate::{Profiler, names::mangled};
 use agent_ebpf::Operand;
-use anyhow::{Context, Result};
-use probe::{Arch, Probe, Program, registers::argument};
+use anyhow::Result;
+use probe::{Probe, Program, Registers, argument};
+use process::{Arch, Memory};
 
 pub struct ErrorPlan {
     /// The second is hit by every exception, so each has to be able to come off by itself.
@@ -15,9 +16,7 @@ pub struct ErrorPlan {
 
 impl ErrorPlan {
     pub(super) fn new(planner: &mut Planner, profiler: &mut Profiler) -> Result<Self> {
-        let stack_pointer =
-            Arch::NATIVE.register(if Arch::NATIVE == Arch::X86_64 { "rsp" } else { "sp" });
-        let stack_pointer = stack_pointer.context("no stack pointer")?;
+        let stack_pointer = Arch::NATIVE.stack_pointer();
         let none = Operand::constant(0);
         let (jvm, before) = (planner.jvm, planner.probes.len());
         let mut at = |name, symbol, message, exception| {

@@ -1,14 +1,19 @@
 //! The probes at which the kernel looks up the sampled objects, and the one at the VM's age table.
 
 use super::planner::{Action::Count, Planner};
-use crate::{collector::YOUNG_MANAGERS, heap, names, signal::Point};
+use crate::{
+    collectors::{self, g1},
+    managers::YOUNG_MANAGERS,
+    names,
+    signal::Point,
+};
 use agent_ebpf::{
     Operand,
     follow::{Follower, moment},
 };
 use anyhow::{Context, Result, ensure};
 use model::Collector;
-use probe::{Program, registers::argument};
+use probe::{Program, argument};
 
 const FULL_MANAGERS: &[&str] = &["MarkSweepCompact", "PS MarkSweep", "G1 Old Generation"];
 
@@ -20,7 +25,7 @@ const OLDEST_AGE: u64 = 15;
 
 pub fn plan(planner: &mut Planner) -> Result<Follower> {
     let jvm = planner.jvm;
-    let movement = heap::movement(jvm)?;
+    let movement = collectors::movement(jvm)?;
     let managers = names::managers(jvm)?;
     let manager = |names: &[&str]| {
         let found = managers.iter().find(|(_, name)| names.contains(&&***name));
@@ -42,7 +47,7 @@ pub fn plan(planner: &mut Planner) -> Result<Follower> {
     at(movement.destinations_known, moment::DESTINATIONS_KNOWN, nothing)?;
     at("GCTracer::report_gc_reference_stats", moment::REFERENCES_PROCESSED, movement.bitmap)?;
     if jvm.collector == Collector::G1 {
-        let old_regions = Operand::word(heap::g1_old_region_count(jvm)?).narrow(4);
+        let old_regions = Operand::word(g1::old_region_count(jvm)?).narrow(4);
         let chosen = "G1Allocator::init_gc_alloc_regions|G1DefaultAllocator::init_gc_alloc_regions";
         at(chosen, moment::REGIONS_CHOSEN, old_regions)?;
         at("GCMemoryManager::gc_begin", moment::REGIONS_COUNTED, old_regions)?;

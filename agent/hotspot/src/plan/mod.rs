@@ -3,21 +3,22 @@
 mod allocation;
 mod collections;
 mod errors;
-mod generations;
 mod lifetimes;
 mod planner;
 mod pools;
-mod promotion;
 mod safepoints;
 mod samples;
 mod tiles;
 mod trouble;
 
-use super::{Assembler, Decoder, Jvm, Mapper, Profiler, Sampling};
+use super::{
+    Assembler, Decoder, Jvm, Mapper, Profiler, Sampling,
+    collectors::{g1, shenandoah},
+};
 use anyhow::{Context, Result, anyhow};
 pub use errors::ErrorPlan;
-use model::{Figure, Kind, Vm};
-use planner::Planner;
+use model::{Collector, Figure, Kind, Vm};
+pub(crate) use planner::Planner;
 use probe::{Probe, Program};
 use std::collections::HashSet;
 
@@ -35,22 +36,22 @@ pub struct Plan {
     pub errors: Option<ErrorPlan>,
     pub decoder: Decoder,
     pub assembler: Assembler,
+    /// `None` unless stacks are wanted, and can be taken.
+    pub profiler: Option<Profiler>,
+    /// Likewise for frames of the heap.
+    pub mapper: Option<Mapper>,
 }
 
 impl Plan {
-    /// Only the kinds of event that someone `wants` get probes.
-    pub fn new(jvm: &Jvm, wants: impl Fn(Kind) -> bool, usdt: Usdt) -> Result<Self> {
-        Ok(Self::profiled(jvm, wants, usdt, Sampling::default(), |_| Ok(()))?.0)
-    }
-
-    /// With what names the samples. `load` is asked for each program that a kernel may refuse.
-    pub fn profiled(
+    /// Only the kinds of event that someone `wants` get probes. `load` is asked for each program
+    /// that a kernel may refuse.
+    pub fn new(
         jvm: &Jvm,
         wants: impl Fn(Kind) -> bool,
         usdt: Usdt,
         sampling: Sampling,
         mut load: impl FnMut(Program) -> Result<()>,
-    ) -> Result<(Self, Option<Profiler>)> {
+    ) -> Result<Self> {
         let vm = Vm {
             main: jvm.main(),
             jdk: jvm.version.clone(),
@@ -79,11 +80,11 @@ impl Plan {
         if wants(Kind::Trouble) {
             trouble::plan(&mut planner);
         }
-        if wants(Kind::Promotion) {
-            promotion::plan(&mut planner);
+        if wants(Kind::Promotion) && jvm.collector == Collector::G1 {
+            g1::promotion_probes::plan(&mut planner);
         }
         if wants(Kind::Cycle) {
-            generations::plan(&mut planner);
+            shenandoah::probes::plan(&mut planner);
         }
         let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion) || wants(Kind::Trouble);
         if wants_pauses || wants(Kind::Cycle) {
@@ -92,32 +93,15 @@ impl Plan {
         if wants_pauses {
             safepoints::plan(&mut planner).context("no USDT probes and no symbols to attach to")?;
         }
+        // These do next to nothing until they are told to scan.
+        let mapper = wants(Kind::Heap).then(|| tiles::plan(&mut planner, load)).flatten();
 
-        Ok((Self::of(planner, errors.flatten(), Assembler::new(jvm.collector)), profiler.ok()))
-    }
-
-    /// Adds the probes for frames of the heap. They do next to nothing until they are told to scan.
-    pub fn mapped(
-        self,
-        jvm: &Jvm,
-        usdt: Usdt,
-        load: impl FnOnce(Program) -> Result<()>,
-    ) -> (Self, Option<Mapper>) {
-        let Self { vm, probes, errors, decoder, assembler } = self;
-        let mut planner = Planner { jvm, usdt, vm, probes, decoder };
-        let mapper = tiles::plan(&mut planner, load);
-        (Self::of(planner, errors, assembler), mapper)
-    }
-
-    fn of(
-        Planner { mut vm, probes, decoder, .. }: Planner,
-        errors: Option<ErrorPlan>,
-        assembler: Assembler,
-    ) -> Self {
+        let (Planner { mut vm, probes, decoder, .. }, errors) = (planner, errors.flatten());
         let mut named = HashSet::new();
         let names = probes.iter().rev().chain(errors.iter().flat_map(|it| &it.probes));
         let names = names.map(|probe| &probe.name);
         vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
-        Self { vm, probes, errors, decoder, assembler }
+        let (assembler, profiler) = (Assembler::new(jvm.collector), profiler.ok());
+        Ok(Self { vm, probes, errors, decoder, assembler, profiler, mapper })
     }
 }

@@ -5,7 +5,8 @@ use crate::{Decoder, Jvm, names, signal::Point};
 use agent_ebpf::{MAX_OPERANDS, Operand};
 use anyhow::{Context, Result, ensure};
 use model::{Figure, Vm};
-use probe::{Arch, Function, Probe, Program};
+use probe::{Function, Probe, Program, is_emulated, usdt};
+use process::Arch;
 
 /// A compiler copies a USDT probe wherever it inlines the code; a handful of times in practice.
 const MAX_SITES: usize = 16;
@@ -58,14 +59,14 @@ impl Planner<'_> {
         self.vm.estimated.insert(figure, why.into());
     }
 
-    pub fn with_snapshot(&self, arguments: &[Operand]) -> Vec<Operand> {
-        [arguments, self.decoder.snapshot.usual_words()].concat()
+    pub fn with_heap_state(&self, arguments: &[Operand]) -> Vec<Operand> {
+        [arguments, self.decoder.heap_state.usual_words()].concat()
     }
 
     /// With the code cache's pools too, as far as a probe has room for them.
     pub fn with_all_pools(&self, arguments: &[Operand]) -> Vec<Operand> {
-        let mut operands = [arguments, self.decoder.snapshot.words()].concat();
-        operands.truncate(MAX_OPERANDS.max(self.with_snapshot(arguments).len()));
+        let mut operands = [arguments, self.decoder.heap_state.words()].concat();
+        operands.truncate(MAX_OPERANDS.max(self.with_heap_state(arguments).len()));
         operands
     }
 
@@ -135,8 +136,8 @@ impl Planner<'_> {
             "no USDT probe {name}"
         );
         for site in sites {
-            let operands =
-                site.arguments.as_deref().and_then(&pick).context("unusable arguments")?;
+            let arguments = usdt::parse_arguments(self.jvm.image.arch(), &site.arguments);
+            let operands = arguments.as_deref().and_then(&pick).context("unusable arguments")?;
             self.add(format!("usdt:{name}"), site.address, action.into(), operands)?;
         }
         Ok(())
@@ -151,7 +152,7 @@ impl Planner<'_> {
         operands: Vec<Operand>,
     ) -> Result<()> {
         let address =
-            self.landing(place, &operands).with_context(|| format!("no place for {name}"))?;
+            self.probe_site(place, &operands).with_context(|| format!("no place for {name}"))?;
         let (program, point) = match action {
             Action::Record(point @ Point::SafepointEnd) => (Program::RecordEndOfPause, Some(point)),
             Action::Record(point) => (Program::Record, Some(point)),
@@ -162,16 +163,16 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn landing(&self, place: u64, operands: &[Operand]) -> Result<u64> {
-        if self.jvm.image.is_emulated(place) {
+    fn probe_site(&self, place: u64, operands: &[Operand]) -> Result<u64> {
+        if is_emulated(&self.jvm.image, place) {
             return Ok(place);
         }
-        let landing = self.in_function(place, |function| function.landing(place, operands));
+        let site = self.in_function(place, |function| function.probe_site(place, operands));
         if self.jvm.image.arch() == Arch::Aarch64 {
             // So little is emulated there that the rule would cost the pauses themselves.
-            return Ok(landing.ok().flatten().unwrap_or(place));
+            return Ok(site.ok().flatten().unwrap_or(place));
         }
-        landing?.context("the kernel would single-step it, and leave a page mapped in the JVM")
+        site?.context("the kernel would single-step it, and leave a page mapped in the JVM")
     }
 
     fn in_function<T>(&self, address: u64, look: impl FnOnce(Function) -> T) -> Result<T> {

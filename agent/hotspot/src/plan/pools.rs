@@ -1,17 +1,21 @@
 //! Which pools are read, inside probes and when sampling.
 
 use super::Planner;
-use crate::{formula::Formula, heap, snapshot::SnapshotLayout};
+use crate::{
+    collectors::{self, g1},
+    formula::Formula,
+    heap_state::HeapStateLayout,
+    pools,
+};
 use model::{Collector, Figure};
 
 pub fn plan(planner: &mut Planner) {
     let jvm = planner.jvm;
-    let heap = planner.optional(Figure::HeapPools, |_| heap::heap(jvm));
-    let metaspace = planner.optional(Figure::NonHeapPools, |_| heap::metaspace(jvm));
-    let code_cache = planner.optional(Figure::NonHeapPools, |_| heap::code_cache(jvm));
-    let promotion = planner.optional(Figure::Promotion, |_| heap::promotion_gauge(jvm));
-    let old_regions =
-        heap::g1_old_region_count(jvm).ok().filter(|_| jvm.collector == Collector::G1);
+    let heap = planner.optional(Figure::HeapPools, |_| collectors::pools(jvm));
+    let metaspace = planner.optional(Figure::NonHeapPools, |_| pools::metaspace(jvm));
+    let code_cache = planner.optional(Figure::NonHeapPools, |_| pools::code_cache(jvm));
+    let promotion = planner.optional(Figure::Promotion, |_| collectors::promotion_gauge(jvm));
+    let old_regions = g1::old_region_count(jvm).ok().filter(|_| jvm.collector == Collector::G1);
     if jvm.collector == Collector::Parallel && jvm.flags.is_on("UseNUMA") {
         planner.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps")
     }
@@ -20,7 +24,11 @@ pub fn plan(planner: &mut Planner) {
     let code_cache = code_cache.unwrap_or_default();
     planner.decoder.sampled_pools = [&usual[..], &code_cache].concat();
     let cause = jvm.perfdata.address("sun.gc.cause");
-    planner.decoder.snapshot =
-        SnapshotLayout::new(usual, cause, promotion.flatten(), old_regions.map(Formula::half_word));
-    planner.decoder.snapshot.add_optional(code_cache);
+    planner.decoder.heap_state = HeapStateLayout::new(
+        usual,
+        cause,
+        promotion.flatten(),
+        old_regions.map(Formula::half_word),
+    );
+    planner.decoder.heap_state.add_optional(code_cache);
 }

@@ -2,15 +2,14 @@
 
 use super::Planner;
 use crate::{
-    Jvm,
-    memory::Memory,
-    names,
+    Jvm, names,
     signal::{ABSENT, Point},
 };
 use agent_ebpf::Operand;
 use anyhow::{Result, bail, ensure};
 use model::{Collector, Figure};
-use probe::registers::argument;
+use probe::argument;
+use process::Memory;
 
 pub fn plan(planner: &mut Planner) -> Result<()> {
     let jvm = planner.jvm;
@@ -37,15 +36,15 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     let vtable = operation.as_ref().ok().copied();
     let begin = vec![sync_total, vtable.unwrap_or(ABSENT)];
     let end = [&[sync_total], &own_times[..]].concat();
-    let snapshot = planner.with_snapshot(&[]);
+    let heap_state = planner.with_heap_state(&[]);
     let is_lean = vtable.is_some() && planner.attempt(phases_only).is_ok();
     planner.decoder.is_named_at_begin = is_lean;
 
     let by_usdt = planner.attempt(|planner| {
         if !is_lean {
-            planner.at_usdt("vmops__end", Point::OperationEnd, |_| Some(snapshot.clone()))?;
+            planner.at_usdt("vmops__end", Point::OperationEnd, |_| Some(heap_state.clone()))?;
             planner.at_usdt("vmops__begin", Point::OperationBegin, |arguments| {
-                Some([arguments.get(..1)?, &snapshot].concat())
+                Some([arguments.get(..1)?, &heap_state].concat())
             })?;
         }
         planner.at_usdt("safepoint__end", Point::SafepointEnd, |_| Some(end.clone()))?;
@@ -54,7 +53,7 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     by_usdt.or_else(|_| {
         operation?;
         if !is_lean {
-            planner.at_method("SafepointSynchronize::end", Point::OperationEnd, snapshot)?;
+            planner.at_method("SafepointSynchronize::end", Point::OperationEnd, heap_state)?;
             operation_begins(planner, "VM_Operation::evaluate")?;
         }
         planner.at_method("RuntimeService::record_safepoint_end", Point::SafepointEnd, end)?;
@@ -64,13 +63,16 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
 
 /// Spares every other pause two hits, where a stop has one operation and few of those are phases.
 fn phases_only(planner: &mut Planner) -> Result<()> {
-    ensure!(planner.jvm.jdk >= 17, "a stop may have several operations");
+    ensure!(
+        planner.jvm.release.has_one_operation_per_safepoint(),
+        "a stop may have several operations"
+    );
     match planner.jvm.collector {
         Collector::Serial | Collector::Parallel => Ok(()),
         Collector::G1 => {
             for phase in ["remark", "cleanup"] {
                 let method = format!("G1Policy::record_concurrent_mark_{phase}_end");
-                planner.at_method(&method, Point::OperationEnd, planner.with_snapshot(&[]))?;
+                planner.at_method(&method, Point::OperationEnd, planner.with_heap_state(&[]))?;
             }
             operation_begins(planner, "VM_G1PauseConcurrent::doit")
         }
@@ -80,14 +82,14 @@ fn phases_only(planner: &mut Planner) -> Result<()> {
 
 /// At a method of the operation.
 fn operation_begins(planner: &mut Planner, method: &str) -> Result<()> {
-    let operands = planner.with_snapshot(&[argument(0).load(0)]);
+    let operands = planner.with_heap_state(&[argument(0).load(0)]);
     planner.at_method(method, Point::OperationBegin, operands)
 }
 
 /// The clock's origin, then the begin, synchronisation and end that the VM's log is made from.
 fn own_times(jvm: &Jvm) -> [Operand; 4] {
     let at = |symbol: &str| jvm.symbol(symbol).map_or(ABSENT, Operand::word);
-    if jvm.jdk < 13 {
+    if !jvm.release.has_safepoint_tracing() {
         return [
             at("_ZL18initial_time_count"),
             at("_ZN14RuntimeService16_safepoint_timerE"),

@@ -67,7 +67,7 @@ fn blind_spot(planner: &Planner) -> Option<&'static str> {
     let jvm = planner.jvm;
     if !matches!(jvm.collector, Collector::Serial | Collector::Parallel | Collector::Cms) {
         None
-    } else if jvm.jdk == 8 {
+    } else if jvm.release.refills_tlabs_inline() {
         Some(
             "from samples, and under this collector JDK 8's interpreter and C1 mostly allocate \
              unseen; their bytes go to the thread's next sample",

@@ -1,11 +1,11 @@
 //! The probes at which the kernel copies the heap's table.
 
 use super::planner::{Action::Count, Planner};
-use crate::{Mapper, collector::cycle_kind, names};
+use crate::{Mapper, managers::cycle_kind, names};
 use agent_ebpf::{Operand, tiles::edge};
 use anyhow::{Result, ensure};
 use model::Figure;
-use probe::{Program, registers::argument};
+use probe::{Program, argument};
 
 pub fn plan(planner: &mut Planner, load: impl FnOnce(Program) -> Result<()>) -> Option<Mapper> {
     let mut mapper = Mapper::new(planner.jvm, |figure, why| planner.unavailable(figure, &why))?;

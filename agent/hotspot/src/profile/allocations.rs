@@ -1,16 +1,13 @@
 //! Makes the kernel's samples of allocation into named and fairly weighted ones.
 
-use super::{
-    Remote,
-    classes::Classes,
-    lockstep::{Lockstep, OBJECTS_READ},
-    shapes::{Headers, Shape},
-};
-use crate::{Jvm, heap};
+use super::lockstep::{Lockstep, OBJECTS_READ};
+use crate::{Classes, Jvm, ObjectLayout, Remote, Shape, Tlabs, collectors};
 use agent_ebpf::sample::SampleHeader;
+use anyhow::Result;
 use jiff::Timestamp;
-use model::{AllocationSample, Collector, Stack, UNKNOWN, text::Name};
-use std::{collections::HashMap, mem, ops::RangeInclusive, sync::Arc};
+use model::{AllocationSample, Stack, UNKNOWN, text::Name};
+use probe::Correction;
+use std::{collections::HashMap, mem, sync::Arc};
 
 /// Each look at a TLAB is up to 200 reads.
 const LOOKS_PER_DRAIN: usize = 2;
@@ -18,17 +15,9 @@ const LOOKS_PER_DRAIN: usize = 2;
 /// A thread that has no sample for this many settlings is forgotten.
 const IDLE_SETTLINGS: u32 = 10;
 
-/// What makes up for a gap, in which the probes were off.
-pub struct Correction {
-    /// Bytes to be shared out among the last samples before it.
-    pub for_earlier: u64,
-    /// A factor for the weights of the samples in this window after it.
-    pub scale: f64,
-    pub window_ns: RangeInclusive<u64>,
-}
-
 pub struct Allocations {
-    headers: Headers,
+    objects: ObjectLayout,
+    tlabs: Tlabs,
     humongous_bytes: Option<u64>,
     threads: HashMap<u64, Thread>,
     samples: Vec<Arc<AllocationSample>>,
@@ -48,22 +37,18 @@ struct Thread {
 }
 
 impl Allocations {
-    pub fn new(jvm: &Jvm, headers: Headers) -> Self {
-        let humongous_bytes = match jvm.collector {
-            Collector::G1 => heap::g1_region_bytes(jvm).ok().map(|it| it / 2),
-            Collector::Shenandoah => jvm.static_word("ShenandoahHeapRegion::RegionSizeBytes").ok(),
-            _ => None,
-        };
+    pub fn new(jvm: &Jvm) -> Result<Self> {
         let (samples, latest) = (Vec::new(), Vec::new());
-        Self {
-            headers,
-            humongous_bytes,
+        Ok(Self {
+            objects: ObjectLayout::new(jvm)?,
+            tlabs: Tlabs::new(jvm)?,
+            humongous_bytes: collectors::humongous_bytes(jvm),
             threads: HashMap::new(),
             samples,
             correction: None,
             latest,
             looks_in_drain: 0,
-        }
+        })
     }
 
     /// Before each of a thread's samples is added, so that those of a late drain are corrected too.
@@ -73,7 +58,9 @@ impl Allocations {
             return;
         }
         self.looks_in_drain += 1;
-        let objects = Vec::from_iter(self.headers.in_buffer(memory, address).take(OBJECTS_READ));
+        let filled = self.tlabs.filled(memory, address).unwrap_or_default();
+        let all_but_last = self.objects.walk(memory, filled.start..filled.end.saturating_sub(1));
+        let objects = Vec::from_iter(all_but_last.map(|(_, shape)| shape).take(OBJECTS_READ));
         for shape in thread.lockstep.look(&objects) {
             let name = classes.current_class(memory, shape.class);
             thread.classes.extend(name.map(|name| (shape.class, name)));

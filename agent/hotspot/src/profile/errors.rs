@@ -1,10 +1,10 @@
 //! Makes the kernel's samples of `OutOfMemoryError`s into ones with a kind and a line.
 
-use super::{Remote, classes::Classes, shapes::Headers};
-use crate::{Jvm, java_threads::ThreadList, memory::Memory};
+use crate::{Classes, Jvm, ObjectLayout, Remote, threads::ThreadList};
 use agent_ebpf::errors::{ErrorLayout, Threads};
 use anyhow::{Context, Result};
 use model::{Frame, OutOfMemory, Shortage, Stack, text::Name};
+use process::Memory;
 use std::{mem, sync::Arc};
 
 /// In a second. Further ones are told apart only by their kind.
@@ -40,7 +40,7 @@ pub fn layout(jvm: &Jvm, classes: &mut Classes) -> Result<ErrorLayout> {
         name.as_deref() == Some("java.lang.OutOfMemoryError")
     });
     Ok(ErrorLayout {
-        header: Headers::new(jvm)?.class_bits(),
+        header: ObjectLayout::new(jvm)?.class_bits(),
         class: class.context("the JVM's class for them cannot be found")?,
         ancestor: field("Klass::_primary_supers[0]")?.wrapping_add(8 * DEPTH),
         threads: match ThreadList::new(jvm)? {

@@ -1,13 +1,12 @@
 //! Tells the kernel's stack walker where this VM keeps things.
 
-use crate::{Jvm, memory::Memory};
-use agent_ebpf::{
-    code::{CodeHeap, CodeLayout, MAX_CODE_HEAPS, Place, Span},
-    metadata::MetadataLayout,
-    walk::StackLayout,
+use crate::{
+    Jvm,
+    metadata::layout::{code, metadata},
 };
-use anyhow::{Result, bail, ensure};
-use probe::Arch;
+use agent_ebpf::walk::StackLayout;
+use anyhow::{Result, ensure};
+use process::Arch;
 
 // `JavaThreadState` has had these values in every release.
 const IN_VM: u32 = 6;
@@ -21,7 +20,7 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         code: code(jvm)?,
         metadata: metadata(jvm)?,
         call_stub_return: jvm.static_word("StubRoutines::_call_stub_return_address")?,
-        bytecode_pointer: 8 * bytecode_slot(jvm)?,
+        bytecode_pointer: 8 * jvm.release.bytecode_slot(Arch::NATIVE)?,
         wrapper_anchor: field("JavaCallWrapper::_anchor")?,
         anchor: field("JavaThread::_anchor")?,
         state: field("JavaThread::_thread_state")?,
@@ -31,81 +30,4 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         in_java: IN_JAVA,
         in_vm: IN_VM,
     })
-}
-
-/// No table has this.
-fn bytecode_slot(jvm: &Jvm) -> Result<u64> {
-    Ok(match (Arch::NATIVE, jvm.jdk) {
-        (Arch::X86_64, 8) => 7,
-        // JDK 9 added a slot for the class's mirror.
-        (Arch::X86_64, _) => 8,
-        (Arch::Aarch64, ..11) => bail!("on aarch64, stacks are walked only from JDK 11 on"),
-        (Arch::Aarch64, _) => 9,
-    })
-}
-
-fn metadata(jvm: &Jvm) -> Result<MetadataLayout> {
-    let field = |names| jvm.structs.field(names);
-    // The low half, where the count shares a word with the hash.
-    let reference_count = field("Symbol::_refcount|Symbol::_hash_and_refcount")?;
-    Ok(MetadataLayout {
-        const_method: field("Method::_constMethod")?,
-        constants: field("ConstMethod::_constants")?,
-        name_index: field("ConstMethod::_name_index")?,
-        bytecode: jvm.structs.size_of("ConstMethod")?,
-        holder: field("ConstantPool::_pool_holder")?,
-        // No table has it, but it follows the length in every release.
-        pool_version: field("ConstantPool::_length")?.wrapping_add(4),
-        class_name: field("Klass::_name")?,
-        symbol_mask: !(0xffff << (8 * reference_count.min(6))),
-    })
-}
-
-fn code(jvm: &Jvm) -> Result<CodeLayout> {
-    let field = |names| jvm.structs.field(names);
-    let half_word = |object, name| jvm.memory.number(jvm.member(object, name)?, 4);
-    let found = match field("CodeCache::_heaps") {
-        Ok(list) => jvm.short_list(list)?,
-        Err(_) => vec![jvm.static_word("CodeCache::_heap")?],
-    };
-    ensure!((1..=MAX_CODE_HEAPS).contains(&found.len()), "the JVM has {} code heaps", found.len());
-    let mut heaps = [CodeHeap::default(); MAX_CODE_HEAPS];
-    for (heap, &address) in heaps.iter_mut().zip(&found) {
-        let bound = |space, bound| jvm.follow(jvm.member(address, space)?, bound);
-        let start = bound("CodeHeap::_memory", "VirtualSpace::_low_boundary")?;
-        let end = bound("CodeHeap::_memory", "VirtualSpace::_high_boundary")?;
-        *heap = CodeHeap {
-            span: Span { start, length: end.saturating_sub(start) },
-            segment_map: bound("CodeHeap::_segmap", "VirtualSpace::_low_boundary")?,
-        };
-    }
-    let interpreter = jvm.static_word("AbstractInterpreter::_code")?;
-    Ok(CodeLayout {
-        interpreter: Span {
-            start: jvm.follow(interpreter, "StubQueue::_stub_buffer")?,
-            length: half_word(interpreter, "StubQueue::_buffer_limit")?,
-        },
-        heaps,
-        log2_segment: half_word(found[0], "CodeHeap::_log2_segment_size")?,
-        block_header_bytes: jvm.structs.size_of("HeapBlock")?,
-        nmethod_bytes: jvm.structs.size_of("nmethod")?,
-        header_size: field("CodeBlob::_header_size")?,
-        frame_words: field("CodeBlob::_frame_size")?,
-        frame_complete: field("CodeBlob::_frame_complete_offset")?,
-        compile_id: field("nmethod::_compile_id")?,
-        stubs: field("nmethod::_stub_offset")?,
-        original_pc: field("nmethod::_orig_pc_offset")?,
-        code: place(jvm, &[("CodeBlob::_code_begin", 8), ("CodeBlob::_code_offset", 4)])?,
-        verified_entry: place(
-            jvm,
-            &[("nmethod::_verified_entry_point", 8), ("nmethod::_verified_entry_offset", 2)],
-        )?,
-    })
-}
-
-/// The first of these fields, each with its width, that this JDK has.
-pub fn place(jvm: &Jvm, choices: &[(&str, u64)]) -> Result<Place> {
-    let found =
-        choices.iter().map(|&(name, bytes)| Ok(Place { field: jvm.structs.field(name)?, bytes }));
-    found.reduce(Result::or).expect("there is a choice")
 }

@@ -4,7 +4,7 @@
 //! the bytes. But a TLAB's contents show the loop's true mix. So each sample's weight is shared out
 //! by that mix, and a sample takes only what its own class and size are owed.
 
-use super::shapes::Shape;
+use crate::Shape;
 use std::{collections::HashMap, mem};
 
 /// The longest loop, in objects, that is recognised.

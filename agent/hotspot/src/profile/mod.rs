@@ -4,57 +4,30 @@
 //! there what was sampled; whatever has gone is unknown.
 
 mod allocations;
-mod cache;
-mod classes;
-mod compiled;
 mod errors;
+mod followed;
 mod layout;
 mod lockstep;
-mod objects;
-mod reading;
-mod shapes;
 mod stacks;
-mod thread_names;
 mod threads;
 
-use super::Jvm;
+use crate::{Jvm, Remote};
 use agent_ebpf::{
     sample::{Profile, Sample, Stamp, record_kind},
     weigh::Throttle,
 };
 use allocations::Allocations;
-pub use allocations::Correction;
 use anyhow::Result;
 use bytemuck::Zeroable;
-use cache::Cache;
 use errors::{Errors, Origin};
+use followed::Objects;
 use jiff::Timestamp;
 use model::{CpuSample, Frame, Stack, ThreadRole, Trouble, What};
-use objects::Objects;
-use probe::{Image, SampleRecord};
-use process::Process;
-use reading::Remote;
-use shapes::Headers;
+use probe::{Correction, SampleRecord, Sampling};
+use process::{AddressSpace, Image, Process};
 use stacks::Stacks;
-use std::{fs::File, mem, time::Duration};
+use std::{mem, time::Duration};
 use threads::Threads;
-
-/// How often to sample; `None` for never.
-#[derive(Clone, Copy)]
-pub struct Sampling {
-    pub allocation_bytes: Option<u64>,
-    pub cpu: Option<Duration>,
-    /// Whether to probe every object of a VM that reports them, which no budget could pay for.
-    pub counts_objects: bool,
-}
-
-impl Default for Sampling {
-    fn default() -> Self {
-        // The timer is out of step with work that is done every 10 or 100 ms.
-        let cpu = Some(Duration::from_micros(20_200));
-        Self { allocation_bytes: Some(512 << 10), cpu, counts_objects: false }
-    }
-}
 
 pub struct Profiler {
     /// For the kernel.
@@ -70,13 +43,13 @@ pub struct Profiler {
 
 impl Profiler {
     pub(super) fn new(jvm: &Jvm, sampling: Sampling) -> Result<Self> {
-        let (stack, headers) = (layout::stack(jvm)?, Headers::new(jvm)?);
+        let stack = layout::stack(jvm)?;
         let throttle = Throttle::new(sampling.allocation_bytes.unwrap_or(0));
         Ok(Self {
             profile: Profile { stack, throttle, ..Profile::zeroed() },
             stacks: Stacks::new(jvm, &stack)?,
-            threads: Threads::new(jvm, stack, headers)?,
-            allocations: Allocations::new(jvm, headers),
+            threads: Threads::new(jvm, stack)?,
+            allocations: Allocations::new(jvm)?,
             objects: Objects::default(),
             errors: Errors::default(),
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
@@ -93,7 +66,7 @@ impl Profiler {
     pub fn feed(
         &mut self,
         record: SampleRecord,
-        memory: &File,
+        memory: &AddressSpace,
         image: &Image,
         process: &Process,
         clock_zero: Timestamp,
@@ -139,7 +112,7 @@ impl Profiler {
     }
 
     /// The samples since the last call.
-    pub fn take_samples(&mut self, _memory: &File) -> Vec<What> {
+    pub fn take_samples(&mut self) -> Vec<What> {
         let (allocations, ticks) = (self.allocations.take(), mem::take(&mut self.ticks));
         let allocations =
             (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
@@ -148,9 +121,9 @@ impl Profiler {
     }
 
     /// What is gathered over a second: the bytes that no sample took, objects' fates, and errors.
-    pub fn take_totals(&mut self, memory: &File) -> Vec<What> {
+    pub fn take_totals(&mut self) -> Vec<What> {
         self.allocations.settle(Timestamp::now());
-        let mut events = self.take_samples(memory);
+        let mut events = self.take_samples();
         events.extend(self.objects.take_news().map(What::Lifetimes));
         events.extend(self.errors.take().map(|it| What::Trouble(Trouble::OutOfMemory(it))));
         events
@@ -161,7 +134,7 @@ impl Profiler {
     }
 
     /// To be called each second. Returns the id and address of each Java thread that is new.
-    pub fn refresh_threads(&mut self, memory: &File) -> Vec<(u32, u64)> {
+    pub fn refresh_threads(&mut self, memory: &AddressSpace) -> Vec<(u32, u64)> {
         self.threads.refresh(Remote(memory))
     }
 }

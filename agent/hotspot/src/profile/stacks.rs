@@ -1,7 +1,9 @@
 //! Names the frames that the kernel walked.
 
-use super::{Cache, Remote, classes::Classes, compiled::Compiled};
-use crate::Jvm;
+use crate::{
+    Jvm, Remote,
+    metadata::{Cache, Classes, Compiled},
+};
 use agent_ebpf::{
     sample::{Sample, record_kind, stack_slot},
     walk::{RawFrame, StackLayout, ending, running},
@@ -36,7 +38,7 @@ pub struct Stacks {
 impl Stacks {
     pub fn new(jvm: &Jvm, layout: &StackLayout) -> Result<Self> {
         Ok(Self {
-            classes: Classes::new(jvm, layout.metadata)?,
+            classes: Classes::new(jvm)?,
             compiled: Compiled::new(jvm, layout.code)?,
             frames: Cache::default(),
             sent: HashMap::new(),

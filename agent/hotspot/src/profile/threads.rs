@@ -1,11 +1,9 @@
 //! Names the sampled threads, and tells what each is for.
 
-use super::{
-    Remote,
-    shapes::Headers,
-    thread_names::{ThreadNames, kernel_name},
+use crate::{
+    Jvm, Remote, names,
+    threads::{ThreadList, ThreadNames, VmThreads, kernel_name},
 };
-use crate::{Jvm, java_threads::ThreadList, names, vm_threads::VmThreads};
 use agent_ebpf::{Peek, sample::SampleHeader, walk::StackLayout};
 use anyhow::Result;
 use model::{
@@ -36,11 +34,11 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn new(jvm: &Jvm, layout: StackLayout, headers: Headers) -> Result<Self> {
+    pub fn new(jvm: &Jvm, layout: StackLayout) -> Result<Self> {
         Ok(Self {
             layout,
             list: ThreadList::new(jvm)?,
-            heap_names: ThreadNames::new(jvm, headers).ok(),
+            heap_names: ThreadNames::new(jvm).ok(),
             vm_threads: VmThreads::new(jvm).ok(),
             compiler_class: names::vtable_pointer(jvm, "CompilerThread").ok(),
             names: HashMap::new(),
@@ -56,7 +54,7 @@ impl Threads {
         self.names.clear();
         self.roles.clear();
         self.may_list_tasks = true;
-        let Ok(threads) = self.list.read(memory.0) else { return Vec::new() };
+        let Ok(threads) = self.list.read(&memory) else { return Vec::new() };
         let before = mem::replace(&mut self.listed, threads.into_iter().collect());
         let new = self.listed.difference(&before);
         new.filter_map(|&thread| Some((self.layout.thread_id(&memory, thread)?, thread))).collect()
@@ -98,7 +96,7 @@ impl Threads {
         let outer_id = self.outer_ids.get(&sample.thread_id).copied();
         let role = self.roles.entry((sample.thread_id, sample.thread_name));
         *role.or_insert_with(|| {
-            vm_threads.role(&name, outer_id, memory.0).unwrap_or(ThreadRole::Other)
+            vm_threads.role(&name, outer_id, &memory).unwrap_or(ThreadRole::Other)
         })
     }
 }

@@ -1,12 +1,10 @@
 //! The code cache's heaps, block by block.
 
-use super::{
-    off_heap::{OffHeap, Survey},
-    page_cache::PageCache,
-};
-use crate::{Jvm, heap, memory::Memory};
+use super::off_heap::{OffHeap, Survey};
+use crate::{Jvm, pools};
 use anyhow::Result;
 use model::{TileKind, text::Name};
+use process::{Memory, PageCache};
 
 /// The JVM allows a code cache of 2 GiB, and few blocks are under 1 KiB.
 const MAX_BLOCKS: usize = 1 << 20;
@@ -33,10 +31,10 @@ pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
             length_field: jvm.structs.field("HeapBlock::Header::_length")?,
             used_field: jvm.structs.field("HeapBlock::Header::_used")?,
         };
-        let used = heap::code_heap_used(jvm, heap).ok();
+        let used = pools::code_heap_used(jvm, heap).ok();
         Ok(OffHeap::new(&name, TileKind::Code, used, move |memory| layout.survey(memory)))
     };
-    heap::code_heaps(jvm)?.into_iter().map(space).collect()
+    pools::code_heaps(jvm)?.into_iter().map(space).collect()
 }
 
 impl CodeHeap {

@@ -3,13 +3,11 @@
 //! vmStructs has none of this. Each structure is known by what it holds, and each chunk must
 //! name its reservation and begin where the one before it ends.
 
-use super::{
-    off_heap::{OffHeap, Survey},
-    page_cache::PageCache,
-};
-use crate::{Jvm, heap, memory::Memory, names::mangled};
+use super::off_heap::{OffHeap, Survey};
+use crate::{Jvm, names::mangled, pools, release::MetaspaceChunks};
 use anyhow::{Result, ensure};
 use model::TileKind;
+use process::{Memory, PageCache};
 use std::{collections::HashSet, iter::successors};
 
 const MAX_NODES: usize = 16_384;
@@ -40,14 +38,14 @@ pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
     }
     let space = |(name, context, list, manager): (&str, &str, &str, &str)| {
         let pointer = |name: String| jvm.memory.word(jvm.symbol(&mangled(&name))?);
-        let (design, first_node) = match jvm.jdk {
-            ..10 => {
+        let (design, first_node) = match jvm.release.metaspace_chunks() {
+            MetaspaceChunks::Listed => {
                 let manager = pointer(format!("Metaspace::_chunk_manager_{manager}"))?;
                 (Design::Listed { manager }, pointer(format!("Metaspace::{list}"))?)
             }
-            10..16 => (Design::Flagged, pointer(format!("Metaspace::{list}"))?),
+            MetaspaceChunks::Flagged => (Design::Flagged, pointer(format!("Metaspace::{list}"))?),
             // A context has a name and a list. That has its methods, a name and its first node.
-            16.. => {
+            MetaspaceChunks::Buddies => {
                 let context = pointer(format!("metaspace::MetaspaceContext::{context}"))?;
                 (Design::Buddies, jvm.memory.field(context, 8)?.wrapping_add(16))
             }
@@ -55,7 +53,7 @@ pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
         // One node is enough to tell, and a torn walk of it is rare.
         let is_understood = (0..3).any(|_| !design.survey(&jvm.memory, first_node, 1).is_torn);
         ensure!(is_understood, "this build's metaspace is laid out in a way that is not known");
-        let used = heap::metaspace_used(jvm).ok();
+        let used = pools::metaspace_used(jvm).ok();
         Ok(OffHeap::new(name, TileKind::Metadata, used, move |memory| {
             design.survey(memory, first_node, MAX_NODES)
         }))

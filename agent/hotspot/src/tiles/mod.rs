@@ -1,32 +1,29 @@
 //! Makes frames of tiles from the VM's own tables of its heap, code cache and metaspace.
 
-mod bump;
 mod canvas;
 #[doc(hidden)]
 pub mod code_cache;
-mod g1;
 mod grid;
 #[doc(hidden)]
 pub mod metaspace;
 mod off_heap;
-mod page_cache;
-mod shenandoah;
-mod z;
 
-pub(super) use g1::live_fields as g1_live_fields;
+pub(crate) use canvas::{Canvas, tile_size};
+pub(crate) use grid::Grid;
 
-use super::{Jvm, heap, memory::Memory};
+use crate::{Jvm, Remote, collectors::heap_map};
 use agent_ebpf::tiles::{
-    Cursor, Fields, PartHeader, ROUNDS, Row, STEPS_PER_ROUND, Scan, Source, Table, edge,
+    Cursor, Fields, PartHeader, ROUNDS, Row, STEPS_PER_ROUND, Scan, Table, edge,
 };
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result};
 use bytemuck::Zeroable;
-use model::{Collector, Figure, HeapFrame, Moment, Placement, Space, TileKind, Tiles};
+use model::{Figure, HeapFrame, Moment, Placement, Space, TileKind, Tiles};
 use off_heap::OffHeap;
-use std::{fs::File, sync::Arc, time::Instant};
+use process::{AddressSpace, Memory};
+use std::{sync::Arc, time::Instant};
 
 /// How one collector lays out its heap.
-trait HeapMap: Send {
+pub(crate) trait HeapMap: Send {
     fn table(&self) -> Table;
 
     /// `is_marking` says that counts of live bytes are only partly made.
@@ -34,7 +31,7 @@ trait HeapMap: Send {
 }
 
 /// A space whose tiles are not shared yet.
-struct Drawn {
+pub(crate) struct Drawn {
     placement: Placement,
     tiles: Tiles,
 }
@@ -91,7 +88,12 @@ impl Mapper {
     }
 
     /// The frame of a scan that a probe made.
-    pub fn at_collection(&mut self, memory: &File, header: &PartHeader, rows: &[Row]) -> HeapFrame {
+    pub fn at_collection(
+        &mut self,
+        memory: &AddressSpace,
+        header: &PartHeader,
+        rows: &[Row],
+    ) -> HeapFrame {
         let began = Instant::now();
         let raced = header.overlaps != 0;
         let heap = self.heap.as_mut().map(|heap| heap.draw(rows, raced)).unwrap_or_default();
@@ -104,7 +106,7 @@ impl Mapper {
     }
 
     /// Reads a frame while the JVM runs. `None` if the heap cannot be read.
-    pub fn now(&mut self, memory: &File, is_collecting: bool) -> Option<HeapFrame> {
+    pub fn now(&mut self, memory: &AddressSpace, is_collecting: bool) -> Option<HeapFrame> {
         let frame = self.read(memory, is_collecting);
         // Nothing can be read once the JVM has gone, and that is no loss.
         self.lost_frames += u64::from(frame.is_none() && memory.word(self.heap_address).is_ok());
@@ -116,7 +118,7 @@ impl Mapper {
         self.lost_frames
     }
 
-    fn read(&mut self, memory: &File, is_collecting: bool) -> Option<HeapFrame> {
+    fn read(&mut self, memory: &AddressSpace, is_collecting: bool) -> Option<HeapFrame> {
         let began = Instant::now();
         let stops = || {
             let (flag, count) = self.stop_signs?;
@@ -140,7 +142,7 @@ impl Mapper {
 
     fn frame(
         &mut self,
-        memory: &File,
+        memory: &AddressSpace,
         moment: Moment,
         heap: Vec<Drawn>,
         raced: bool,
@@ -157,17 +159,6 @@ impl Mapper {
     }
 }
 
-fn heap_map(jvm: &Jvm, heap: u64) -> Result<Box<dyn HeapMap>> {
-    Ok(match jvm.collector {
-        Collector::Serial => Box::new(bump::Spaces::new(heap::serial_spaces(jvm, heap)?)?),
-        Collector::Parallel => Box::new(bump::Spaces::new(heap::parallel_spaces(jvm)?)?),
-        Collector::G1 => Box::new(g1::Regions::new(jvm, heap)?),
-        Collector::Shenandoah => Box::new(shenandoah::Regions::new(jvm, heap)?),
-        Collector::Z { generational } => Box::new(z::Pages::new(jvm, heap, generational)?),
-        other => bail!("the heap of the {} collector is not read", other.name()),
-    })
-}
-
 fn stop_signs(jvm: &Jvm, heap: u64) -> Result<(u64, u64)> {
     let flag = jvm.member(heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?;
     // G1's cleanup frees regions in a pause that is not counted as a collection.
@@ -178,26 +169,20 @@ fn stop_signs(jvm: &Jvm, heap: u64) -> Result<(u64, u64)> {
     Ok((flag, count))
 }
 
-fn fields(tag: u64, words: &[u64]) -> Result<Fields> {
+pub(crate) fn fields(tag: u64, words: &[u64]) -> Result<Fields> {
     Fields::new(tag, words).context("this build lays out its regions in a way that is not known")
 }
 
-fn read_rows(memory: &File, table: &Table) -> Option<Vec<Row>> {
-    struct Process<'a>(&'a File);
-    impl Source for Process<'_> {
-        fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-            self.0.read(address, buffer).ok()
-        }
-    }
+pub(crate) fn read_rows(memory: &AddressSpace, table: &Table) -> Option<Vec<Row>> {
     // A count of free regions holds only while the JVM stands still.
     let table = &Table { free_count: 0, ..*table };
     let (mut cursor, mut rows) = (Cursor::zeroed(), Vec::new());
-    cursor.begin(table, &Process(memory));
+    cursor.begin(table, &Remote(memory));
     for _ in 0..ROUNDS * STEPS_PER_ROUND {
         if cursor.is_over() {
             return Some(rows);
         }
-        rows.extend(cursor.step(table, &Process(memory))?);
+        rows.extend(cursor.step(table, &Remote(memory))?);
     }
     None
 }

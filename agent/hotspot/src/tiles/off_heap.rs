@@ -3,8 +3,8 @@
 use super::canvas::{Canvas, tile_size};
 use crate::formula::{Formula, read_word};
 use model::{TileKind, Tiles};
+use process::AddressSpace;
 use std::{
-    fs::File,
     ops::Range,
     sync::Arc,
     time::{Duration, Instant},
@@ -30,7 +30,7 @@ pub struct Survey {
 pub struct OffHeap {
     name: String,
     kind: TileKind,
-    survey: Box<dyn Fn(&File) -> Survey + Send>,
+    survey: Box<dyn Fn(&AddressSpace) -> Survey + Send>,
     /// The VM's own count of the bytes in use. While it stands still, so does the layout.
     used: Option<Formula>,
     latest: Option<Reading>,
@@ -47,12 +47,12 @@ impl OffHeap {
         name: &str,
         kind: TileKind,
         used: Option<Formula>,
-        survey: impl Fn(&File) -> Survey + Send + 'static,
+        survey: impl Fn(&AddressSpace) -> Survey + Send + 'static,
     ) -> Self {
         Self { name: name.into(), kind, survey: Box::new(survey), used, latest: None }
     }
 
-    pub fn tiles(&mut self, memory: &File) -> Arc<Tiles> {
+    pub fn tiles(&mut self, memory: &AddressSpace) -> Arc<Tiles> {
         let began = Instant::now();
         let count = || self.used.as_ref()?.evaluate(|word| read_word(memory, word));
         if let Some(latest) = &self.latest

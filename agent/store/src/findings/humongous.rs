@@ -3,7 +3,7 @@
 use super::{
     Diagnosis, Rule,
     causes::Caused,
-    culprits::{Culprit, Culprits},
+    heavy_hitters::{HeavyHitter, HeavyHitters},
     subject::Subject,
     words::{count, percent, say, say_if, sentences, size, total},
 };
@@ -20,7 +20,7 @@ pub struct Humongous {
     sampled_bytes: u64,
     bytes: u64,
     /// The figure is an object's size.
-    sites: Culprits,
+    sites: HeavyHitters,
 }
 
 impl Rule for Humongous {
@@ -46,7 +46,7 @@ impl Rule for Humongous {
         // Large tables that are made once cannot add up to more than the heap.
         let is_churn = self.bytes > jvm.max_heap_bytes() && self.bytes >= self.sampled_bytes / 10;
         let forces_collections =
-            collections.count() >= LEAST_COLLECTIONS && jvm.is_habit(collections.pauses);
+            collections.count() >= LEAST_COLLECTIONS && jvm.is_recurrent(collections.pauses);
         (is_churn || forces_collections).then(|| Diagnosis {
             severity: jvm.severity(collections.pauses),
             title: "The application keeps allocating humongous objects, which take whole regions \
@@ -89,7 +89,7 @@ impl Rule for Humongous {
                     "A larger heap (-Xmx) makes the collections that they cause rarer.",
                 ),
             ]),
-            site: site.map(Culprit::site),
+            site: site.map(HeavyHitter::site),
         })
     }
 
@@ -104,7 +104,7 @@ impl Rule for Humongous {
     }
 }
 
-fn larger_regions(jvm: &Subject, site: &Culprit) -> Option<String> {
+fn larger_regions(jvm: &Subject, site: &HeavyHitter) -> Option<String> {
     let region = site.peak.checked_mul(2)?.checked_next_power_of_two()?;
     let greatest = if jvm.jdk >= 18 { 512 << 20 } else { 32 << 20 };
     let fits = (1 << 20..=greatest.min(jvm.max_heap_bytes() / LEAST_REGIONS)).contains(&region);

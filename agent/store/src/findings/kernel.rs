@@ -36,7 +36,7 @@ impl Stretched {
 
     fn matters(&self, jvm: &Subject) -> bool {
         self.delay_ns >= LEAST_DELAY_NS.max(self.pauses.total_ns / 10)
-            && (jvm.is_habit(self.lost()) || self.delay_ns >= SECOND)
+            && (jvm.is_recurrent(self.lost()) || self.delay_ns >= SECOND)
     }
 
     fn pauses(&self) -> String {

@@ -1,12 +1,12 @@
 //! What is wrong with a JVM, in plain words. docs/findings.md has each rule.
 
 mod causes;
-mod culprits;
 mod evidence;
 mod exhaustion;
 mod explicit;
 mod full_heap;
 mod growth;
+mod heavy_hitters;
 mod humongous;
 mod kernel;
 mod metaspace;

@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis, Rule,
-    culprits::{Culprit, Culprits},
+    heavy_hitters::{HeavyHitter, HeavyHitters},
     subject::Subject,
     words::{count, percent, say, sentences, size, total},
 };
@@ -20,7 +20,7 @@ pub struct Promotion {
     young_collections: u64,
     old_pauses: Tally,
     died_old_bytes: u64,
-    sites: Culprits,
+    sites: HeavyHitters,
 }
 
 /// The first and the latest reading of a figure. A recording may start long after the attach.
@@ -134,7 +134,7 @@ impl Rule for Promotion {
                 say("Hold these objects for less time: look for large batches, long queues, and \
                      caches whose entries are soon replaced."),
             ])),
-            site: site.map(Culprit::site),
+            site: site.map(HeavyHitter::site),
         })
     }
 

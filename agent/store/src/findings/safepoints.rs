@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis, Rule,
-    culprits::{Culprit, Culprits},
+    heavy_hitters::{HeavyHitter, HeavyHitters},
     subject::Subject,
     words::{MILLISECOND, SECOND, count, percent, say, sentences, time, total},
 };
@@ -25,8 +25,8 @@ pub struct SlowSafepoints {
     /// Where application threads have lately run, with the time of each sample's batch.
     recent: VecDeque<(Timestamp, Arc<Frame>)>,
     /// Java code that runs late in such a wait is what the JVM is waiting for.
-    laggards: Culprits,
-    laggard_samples: u64,
+    late_frames: HeavyHitters,
+    late_samples: u64,
 }
 
 impl Rule for SlowSafepoints {
@@ -47,8 +47,8 @@ impl Rule for SlowSafepoints {
                 let inside = i128::from(BATCH_NS)..=wait_ns.into();
                 for (time, frame) in self.recent.drain(..) {
                     if inside.contains(&time.duration_since(event.time).as_nanos()) {
-                        self.laggards.add(&frame, None, 1, 0);
-                        self.laggard_samples += 1;
+                        self.late_frames.add(&frame, None, 1, 0);
+                        self.late_samples += 1;
                     }
                 }
                 return true;
@@ -60,9 +60,9 @@ impl Rule for SlowSafepoints {
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let is_clear =
-            |it: &&Culprit| it.weight >= LEAST_SAMPLES.max(self.laggard_samples.div_ceil(3));
-        let laggard = self.laggards.heaviest().filter(is_clear);
-        (jvm.is_habit(self.waits) || self.waits.max_ns >= SECOND).then(|| Diagnosis {
+            |it: &&HeavyHitter| it.weight >= LEAST_SAMPLES.max(self.late_samples.div_ceil(3));
+        let late = self.late_frames.heaviest().filter(is_clear);
+        (jvm.is_recurrent(self.waits) || self.waits.max_ns >= SECOND).then(|| Diagnosis {
             severity: jvm.severity(self.waits),
             title: "Some thread is slow to reach safepoints, and all the others wait for it.".into(),
             evidence: sentences([
@@ -76,12 +76,12 @@ impl Rule for SlowSafepoints {
                     "That wait was {} of the time paused.",
                     percent(self.waits.total_ns, self.paused_ns)
                 )),
-                laggard.map(|laggard| {
+                late.map(|late| {
                     format!(
                         "{} of the {} samples of Java code that ran during the wait were at {}.",
-                        laggard.weight,
-                        self.laggard_samples,
-                        laggard.site()
+                        late.weight,
+                        self.late_samples,
+                        late.site()
                     )
                 }),
             ]),
@@ -93,7 +93,7 @@ impl Rule for SlowSafepoints {
                 say("Set -XX:+SafepointTimeout -XX:SafepointTimeoutDelay=100 to have the JVM name \
                      the late threads."),
             ]),
-            site: laggard.map(Culprit::site),
+            site: late.map(HeavyHitter::site),
         })
     }
 

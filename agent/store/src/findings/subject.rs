@@ -78,7 +78,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Whether this is more than the odd accident, which any JVM collects if it runs for long enough.
-    pub fn is_habit(&self, lost: Tally) -> bool {
+    pub fn is_recurrent(&self, lost: Tally) -> bool {
         lost.count >= 3 && lost.total_ns >= self.observed_ns / 10_000
     }
 

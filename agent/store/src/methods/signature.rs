@@ -80,9 +80,9 @@ mod tests {
 
         #[test]
         fn any_descriptor_leaves_the_method_named(
-            letters in prop::collection::vec(prop::sample::select(&["(", ")", "[", "L", ";", "I", "/", "é"][..]), 0..12)
+            pieces in prop::collection::vec(prop::sample::select(&["(", ")", "[", "L", ";", "I", "/", "é"][..]), 0..12)
         ) {
-            let descriptor = format!("({}", letters.concat());
+            let descriptor = format!("({}", pieces.concat());
             prop_assert!(shown(&[&descriptor])[0].starts_with("a.B.c("));
         }
     }

@@ -1,0 +1,11 @@
+//! The VM's classes, methods and compiled code.
+
+mod cache;
+mod classes;
+mod compiled;
+pub mod layout;
+pub mod streams;
+
+pub use cache::Cache;
+pub use classes::Classes;
+pub use compiled::Compiled;

@@ -1,0 +1,183 @@
+//! How objects lie in the heap. All that decodes one, here or in the kernel, starts from this module.
+//!
+//! The contract:
+//! - An object is the address of its header, and a class the address of its `Klass`, which
+//!   [`Classes`](crate::Classes) names.
+//! - A reading is of one moment, and a collection may move the object in the next. The caller reads
+//!   a snapshot, or between collections, or twice.
+//! - Any address may be given. What cannot be read is `None`, and garbage may give a wrong answer,
+//!   but never a panic, a size of 0 or a walk that does not end.
+//! - A size includes the header and the padding, so the next object starts there. It is too small
+//!   for the two classes whose instances differ in size: `java.lang.Class`, and the stack chunks of
+//!   virtual threads.
+
+use crate::{Jvm, Remote, names::mangled};
+use agent_ebpf::{
+    Peek,
+    code::Span,
+    errors::ClassBits,
+    heap::{HeapLayout, forwarding},
+};
+use anyhow::{Result, ensure};
+use model::Collector;
+use process::Memory;
+use std::ops::Range;
+
+/// A compact header has the class in its top 22 bits.
+const COMPACT_CLASS_SHIFT: u32 = 42;
+
+/// All that an object's header tells of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub class: u64,
+    pub size: u64,
+}
+
+/// Reads objects' headers.
+#[derive(Clone, Copy)]
+pub struct ObjectLayout {
+    array_length: u64,
+    array_data: u64,
+    is_compact: bool,
+    classes: Option<Compression>,
+    layout_helper: u64,
+    alignment: u32,
+}
+
+/// Reads the fields and elements that point at other objects.
+#[derive(Clone, Copy)]
+pub struct References(Option<Compression>);
+
+/// How 32 bits stand for an address.
+#[derive(Clone, Copy)]
+struct Compression {
+    base: u64,
+    shift: u64,
+}
+
+impl ObjectLayout {
+    pub fn new(jvm: &Jvm) -> Result<Self> {
+        let is_compact = jvm.flags.is_on("UseCompactObjectHeaders");
+        let is_compressed = jvm.flags.is_on("UseCompressedClassPointers");
+        let (array_length, array_data) = match (is_compact, is_compressed) {
+            (true, _) => (8, 12),
+            (_, true) => (12, 16),
+            _ => (16, if jvm.release.pads_array_headers() { 24 } else { 20 }),
+        };
+        let classes = is_compressed
+            .then(|| Compression::read(jvm, "CompressedKlassPointers", "_narrow_klass"));
+        Ok(Self {
+            array_length,
+            array_data,
+            is_compact,
+            classes: classes.transpose()?,
+            layout_helper: jvm.structs.field("Klass::_layout_helper")?,
+            alignment: jvm.flags.small_number("ObjectAlignmentInBytes").unwrap_or(8),
+        })
+    }
+
+    pub fn shape(self, memory: Remote, object: u64) -> Option<Shape> {
+        let header: [u32; 6] = memory.peek(object)?;
+        let class = match self.classes {
+            Some(it) if self.is_compact => it.address(header[1] >> (COMPACT_CLASS_SHIFT - 32))?,
+            Some(it) => it.address(header[2])?,
+            None => u64::from(header[3]) << 32 | u64::from(header[2]),
+        };
+        // An instance's size; or, if negative, an array's header size and its elements' shift.
+        let helper: i32 = memory.at(class, self.layout_helper)?;
+        let [shift, _, header_size, _] = helper.to_le_bytes();
+        let size = match u64::try_from(helper) {
+            Ok(size) => size & !7,
+            Err(_) => {
+                u64::from(header_size)
+                    + (u64::from(header[self.array_length as usize / 4]) << (shift & 3))
+            }
+        };
+        let size = size.checked_next_multiple_of(self.alignment.into()).filter(|&size| size > 0)?;
+        Some(Shape { class, size })
+    }
+
+    /// The objects that lie end to end from the range's start, while they are readable and in it.
+    pub fn walk(self, memory: Remote, range: Range<u64>) -> impl Iterator<Item = (u64, Shape)> {
+        let mut next = range.start;
+        std::iter::from_fn(move || {
+            let (object, shape) = (next, self.shape(memory, next)?);
+            next = next.checked_add(shape.size).filter(|&end| end <= range.end)?;
+            Some((object, shape))
+        })
+    }
+
+    /// An array's length, and the address of its first element if those have at most 4 bytes.
+    pub fn array(self, memory: Remote, array: u64) -> Option<(u32, u64)> {
+        Some((memory.at(array, self.array_length)?, array.wrapping_add(self.array_data)))
+    }
+
+    /// For the kernel: how to find an object's class.
+    pub(crate) fn class_bits(self) -> ClassBits {
+        let (offset, right) =
+            if self.is_compact { (0, COMPACT_CLASS_SHIFT.into()) } else { (8, 0) };
+        match self.classes {
+            Some(Compression { base, shift }) => {
+                ClassBits { offset, right, mask: u32::MAX.into(), left: shift, base }
+            }
+            None => ClassBits { offset, mask: u64::MAX, ..ClassBits::default() },
+        }
+    }
+
+    /// For the kernel: what the headers of a heap's objects say during a collection.
+    pub(crate) fn forwarding(self, jvm: &Jvm, whole: Span) -> Result<HeapLayout> {
+        let mut layout = HeapLayout {
+            whole,
+            log2_alignment: self.alignment.checked_ilog2().unwrap_or(3).into(),
+            class_field: if self.is_compact { 4 } else { 8 },
+            class_mask: (u32::MAX << if self.is_compact { COMPACT_CLASS_SHIFT - 32 } else { 0 })
+                .into(),
+            ..HeapLayout::default()
+        };
+        if jvm.release.has_compact_forwarding() {
+            let setting = |name, bytes| {
+                jvm.memory
+                    .number(jvm.symbol(&mangled(&format!("FullGCForwarding::{name}")))?, bytes)
+            };
+            layout.self_forwarded = 0b100;
+            layout.forwarding = forwarding::RELATIVE;
+            layout.relative_base = setting("_heap_base", 8)?;
+            layout.relative_mask = u64::MAX >> (64 - setting("_num_low_bits", 4)?.clamp(1, 64));
+        }
+        Ok(layout)
+    }
+}
+
+impl References {
+    pub fn new(jvm: &Jvm) -> Result<Self> {
+        ensure!(!matches!(jvm.collector, Collector::Z { .. }), "ZGC's references may be stale");
+        let is_compressed = jvm.flags.is_on("UseCompressedOops");
+        let compression =
+            is_compressed.then(|| Compression::read(jvm, "CompressedOops", "_narrow_oop"));
+        compression.transpose().map(Self)
+    }
+
+    /// The object that the field at `offset` points at. Null is `None` too.
+    pub fn follow(self, memory: Remote, object: u64, offset: u64) -> Option<u64> {
+        match self.0 {
+            Some(compression) => compression.address(memory.at(object, offset)?),
+            None => memory.at(object, offset).filter(|&address| address != 0),
+        }
+    }
+}
+
+impl Compression {
+    /// `owner` holds the two settings today. Older JDKs have them in a struct named `older`.
+    fn read(jvm: &Jvm, owner: &str, older: &str) -> Result<Self> {
+        let setting = |part| {
+            jvm.static_word(&format!(
+                "{owner}::{part}|{owner}::{older}.{part}|Universe::{older}.{part}"
+            ))
+        };
+        Ok(Self { base: setting("_base")?, shift: setting("_shift")? & 31 })
+    }
+
+    fn address(self, narrow: u32) -> Option<u64> {
+        (narrow != 0).then(|| self.base.wrapping_add(u64::from(narrow) << self.shift))
+    }
+}

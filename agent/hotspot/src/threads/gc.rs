@@ -1,0 +1,68 @@
+//! The CPU time of the collector's threads, as the kernel accounts it.
+
+use super::VmThreads;
+use crate::Jvm;
+use anyhow::{Result, ensure};
+use model::{GcCpu, ThreadRole};
+use process::{Memory, Process};
+use procfs::{FromRead, process::Stat};
+use std::collections::HashMap;
+
+/// A new thread has its parent's name for a moment, so a name is believed at the second look.
+const LOOKS: u8 = 2;
+
+pub struct GcThreads {
+    roles: VmThreads,
+    tasks: HashMap<u32, Task>,
+    total: GcCpu,
+}
+
+#[derive(Default)]
+struct Task {
+    looks: u8,
+    role: Option<ThreadRole>,
+    counted_ns: u64,
+}
+
+impl GcThreads {
+    /// Counts from now on.
+    pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
+        let roles = VmThreads::new(jvm)?;
+        let mut threads = Self { roles, tasks: HashMap::new(), total: GcCpu::default() };
+        for _ in 0..LOOKS {
+            threads.sample(&jvm.memory, process);
+        }
+        threads.total = GcCpu::default();
+        let found = threads.tasks.values().any(|task| task.role.is_some());
+        ensure!(found, "the JVM's own threads cannot be told from the application's");
+        Ok(threads)
+    }
+
+    pub fn sample(&mut self, memory: &impl Memory, process: &Process) -> GcCpu {
+        let mut known = std::mem::take(&mut self.tasks);
+        for tid in process.thread_ids() {
+            let mut task = known.remove(&tid).unwrap_or_default();
+            if task.looks < LOOKS || task.role.is_some() {
+                self.account(&mut task, tid, memory, process);
+            }
+            self.tasks.insert(tid, task);
+        }
+        self.total
+    }
+
+    fn account(&mut self, task: &mut Task, tid: u32, memory: &impl Memory, process: &Process) {
+        let Ok(stat) = Stat::from_file(process.path(format!("task/{tid}/stat"))) else { return };
+        if task.looks < LOOKS {
+            task.looks += 1;
+            task.role = self.roles.role(&stat.comm, Some(tid), memory);
+        }
+        let total = match task.role {
+            Some(ThreadRole::Gc) => &mut self.total.gc_threads_ns,
+            Some(ThreadRole::Vm) => &mut self.total.vm_thread_ns,
+            _ => return,
+        };
+        let used_ns = (stat.utime + stat.stime) * (1_000_000_000 / procfs::ticks_per_second());
+        *total += used_ns.saturating_sub(task.counted_ns);
+        task.counted_ns = used_ns;
+    }
+}

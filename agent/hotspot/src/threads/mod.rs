@@ -1,0 +1,11 @@
+//! The VM's threads: their list, their roles, their names and their counts.
+
+mod gc;
+mod java;
+mod names;
+mod vm;
+
+pub use gc::GcThreads;
+pub use java::{ThreadList, ThreadTotals, Tlabs, allocated_by_thread, operands, tlab_field};
+pub use names::{ThreadNames, kernel_name};
+pub use vm::VmThreads;

@@ -1,0 +1,196 @@
+//! A shared library's segments, symbols and USDT notes.
+//!
+//! The file's owner is not trusted. It is read and never mapped, so truncating it cannot fault.
+
+mod limits;
+mod usdt;
+
+use crate::Arch;
+use anyhow::{Context, Result, ensure};
+use limits::{DAMAGED, Headers, Totals};
+use model::text::{Name, printable};
+use object::{
+    LittleEndian as LE,
+    elf::{self, FileHeader64, Sym64},
+    read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, Sym},
+};
+use std::{
+    ffi::CStr,
+    fs::File,
+    ops::Range,
+    os::{fd::AsRawFd, unix::fs::FileExt},
+    path::PathBuf,
+};
+pub use usdt::UsdtNote;
+
+/// Symbols can share one name, so its length counts for each. A real libjvm's longest has 411.
+const MAX_NAME_BYTES: usize = 1024;
+/// Those that are probed have a few thousand.
+const MAX_FUNCTION_BYTES: u64 = 1 << 16;
+
+/// A library as one process has loaded it. All addresses are that process's.
+pub struct Image {
+    file: File,
+    arch: Arch,
+    segments: Vec<Segment>,
+    constants: Range<u64>,
+}
+
+struct Segment {
+    addresses: Range<u64>,
+    file_offset: u64,
+    executable: bool,
+}
+
+/// The tables that are needed only until the probes are planned.
+#[derive(Default)]
+pub struct Symbols {
+    base: u64,
+    totals: Totals,
+    tables: Vec<(Vec<Sym64<LE>>, Vec<u8>)>,
+    /// Whether there are more symbols than the exported ones.
+    pub has_internal: bool,
+    pub notes: Vec<UsdtNote>,
+    pub build_id: Vec<u8>,
+}
+
+impl Image {
+    pub fn read(file: File, base: u64) -> Result<(Self, Symbols)> {
+        let (arch, segments, constants, symbols) = parse(&file, base, Totals::default())?;
+        Ok((Self { file, arch, segments, constants }, symbols))
+    }
+
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// A path by which the kernel finds this very file.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+    }
+
+    /// The file offset of an instruction.
+    pub fn code_offset(&self, address: u64) -> Option<u64> {
+        self.locate(address).filter(|(segment, _)| segment.executable).map(|(_, offset)| offset)
+    }
+
+    /// The code there as it was built, with no breakpoints in it.
+    pub fn code(&self, addresses: Range<u64>) -> Result<Vec<u8>> {
+        let offset =
+            self.code_offset(addresses.start).context("it is not in the library's code")?;
+        let length = addresses.end.saturating_sub(addresses.start);
+        ensure!(length <= MAX_FUNCTION_BYTES, "it claims to have {length} bytes of code");
+        let mut code = vec![0; length as usize];
+        self.file.read_exact_at(&mut code, offset).context(DAMAGED)?;
+        Ok(code)
+    }
+
+    /// A string constant. It comes from the file, and so can be read after the process has ended.
+    pub fn string(&self, address: u64) -> Option<Name> {
+        let (_, offset) = self.locate(address).filter(|_| self.constants.contains(&address))?;
+        let mut bytes = [0; 96];
+        self.file.read_at(&mut bytes, offset).ok()?;
+        Some(printable(&bytes)).filter(|text| !text.is_empty())
+    }
+
+    fn locate(&self, address: u64) -> Option<(&Segment, u64)> {
+        let segment = self.segments.iter().find(|segment| segment.addresses.contains(&address))?;
+        Some((segment, segment.file_offset.checked_add(address - segment.addresses.start)?))
+    }
+}
+
+impl Symbols {
+    /// Adds the symbols of a separate debug file, if it belongs to the same build.
+    pub fn add_debug_file(&mut self, file: &File) -> Result<()> {
+        let (.., debug) = parse(file, self.base, self.totals)?;
+        ensure!(!self.build_id.is_empty() && debug.build_id == self.build_id, "another build");
+        self.has_internal |= debug.has_internal;
+        self.totals = debug.totals;
+        self.tables.extend(debug.tables);
+        Ok(())
+    }
+
+    fn add_notes(&mut self, bytes: &[u8], alignment: u64) -> Result<()> {
+        let mut notes = NoteIterator::<FileHeader64<LE>>::new(LE, alignment, bytes)?;
+        while let Some(note) = notes.next()? {
+            match (note.name(), note.n_type(LE)) {
+                (elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID) => self.build_id = note.desc().into(),
+                (b"stapsdt", 3) => self.notes.extend(UsdtNote::parse(note.desc())),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The address of the first symbol whose mangled name starts so.
+    pub fn find(&self, prefix: &str) -> Option<u64> {
+        self.all(prefix).next().map(|(_, addresses)| addresses.start)
+    }
+
+    /// The addresses of the function that has this one.
+    pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let symbols = self.tables.iter().flat_map(|(symbols, _)| symbols);
+        let functions = symbols.filter(|symbol| symbol.st_type() == elf::STT_FUNC);
+        let mut spans = functions.map(|it| span(self.base, it.st_value(LE), it.st_size(LE)));
+        spans.find(|span| span.contains(&address))
+    }
+
+    /// Leaves out the pieces and copies that a compiler splits off, such as `name.cold`.
+    pub fn all<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, Range<u64>)> {
+        self.tables.iter().flat_map(move |(symbols, names)| {
+            symbols.iter().filter_map(move |symbol| {
+                let rest = names.get(symbol.st_name(LE) as usize..)?;
+                rest.strip_prefix(prefix.as_bytes())?;
+                let name = CStr::from_bytes_until_nul(&rest[..rest.len().min(MAX_NAME_BYTES)]);
+                let name = name.ok()?.to_str().ok()?;
+                let addresses = span(self.base, symbol.st_value(LE), symbol.st_size(LE));
+                (!symbol.is_undefined(LE) && !name.contains('.')).then_some((name, addresses))
+            })
+        })
+    }
+}
+
+fn span(base: u64, address: u64, size: u64) -> Range<u64> {
+    let start = base.wrapping_add(address);
+    start..start.saturating_add(size)
+}
+
+fn parse(
+    file: &File,
+    base: u64,
+    totals: Totals,
+) -> Result<(Arch, Vec<Segment>, Range<u64>, Symbols)> {
+    let data = &Headers::new(file);
+    let header = FileHeader64::<LE>::parse(data).context("not a 64-bit ELF file")?;
+    let arch = Arch::of_machine(header.e_machine(LE));
+    let arch = arch.context("only x86-64 and aarch64 are supported")?;
+
+    let segments = header.program_headers(LE, data).context(DAMAGED)?.iter();
+    let segments =
+        segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).map(|segment| Segment {
+            addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),
+            file_offset: segment.p_offset(LE),
+            executable: segment.p_flags(LE) & elf::PF_X != 0,
+        });
+
+    let sections = header.sections(LE, data).context(DAMAGED)?;
+    ensure!(sections.len() < 4096, "too many sections");
+    let constants = sections.section_by_name(LE, b".rodata");
+    let constants = constants.map_or(0..0, |(_, s)| span(base, s.sh_addr(LE), s.sh_size(LE)));
+    let mut symbols = Symbols { base, totals, ..Symbols::default() };
+    for section in sections.iter() {
+        if matches!(section.sh_type(LE), elf::SHT_SYMTAB | elf::SHT_DYNSYM) {
+            let names = sections.section(section.link(LE)).context(DAMAGED)?;
+            symbols.tables.push(symbols.totals.table(file, section, names)?);
+            symbols.has_internal |= section.sh_type(LE) == elf::SHT_SYMTAB;
+        }
+        if section.sh_type(LE) == elf::SHT_NOTE {
+            let notes = symbols.totals.notes(file, section)?;
+            symbols.add_notes(&notes, section.sh_addralign(LE)).context(DAMAGED)?;
+        }
+    }
+    for note in &mut symbols.notes {
+        note.address = note.address.wrapping_add(base);
+    }
+    Ok((arch, segments.take(64).collect(), constants, symbols))
+}

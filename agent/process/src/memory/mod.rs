@@ -1,0 +1,88 @@
+//! Read-only looks at another process's memory.
+
+mod page_cache;
+mod snapshot;
+
+use crate::Process;
+use anyhow::{Result, ensure};
+use model::text::{Name, printable};
+pub use page_cache::PageCache;
+pub use snapshot::Snapshot;
+use std::{fs::File, os::unix::fs::FileExt};
+
+pub trait Memory {
+    /// Reads as much as is mapped from `address` on, and returns how much that was.
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize;
+
+    fn read(&self, address: u64, buffer: &mut [u8]) -> Result<()> {
+        let whole = self.read_some(address, buffer) == buffer.len();
+        ensure!(whole, "cannot read the JVM's memory at {address:#x}");
+        Ok(())
+    }
+
+    /// An unsigned number of 1 to 8 bytes.
+    fn number(&self, address: u64, bytes: usize) -> Result<u64> {
+        let mut value = [0; 8];
+        self.read(address, &mut value[..bytes.min(8)])?;
+        Ok(u64::from_le_bytes(value))
+    }
+
+    fn word(&self, address: u64) -> Result<u64> {
+        self.number(address, 8)
+    }
+
+    /// The word at `offset` in the object at `base`.
+    fn field(&self, base: u64, offset: u64) -> Result<u64> {
+        self.word(base.wrapping_add(offset))
+    }
+
+    /// The start of an object whose size is unknown. Words past the end of the mapping are 0.
+    fn first_words<const N: usize>(&self, address: u64) -> [u64; N]
+    where
+        Self: Sized,
+    {
+        let mut words = [0; N];
+        self.read_some(address, bytemuck::cast_slice_mut(&mut words));
+        words
+    }
+
+    /// A C string, cut at 256 bytes.
+    fn string(&self, address: u64) -> Result<Name> {
+        let mut bytes = [0; 256];
+        let length = self.read_some(address, &mut bytes);
+        ensure!(length > 0, "cannot read the JVM's memory at {address:#x}");
+        Ok(printable(&bytes[..length]))
+    }
+}
+
+/// All of a process's memory, as it is or as it was.
+pub enum AddressSpace {
+    /// /proc/PID/mem. It stays tied to the address space that it was opened on, and stops nothing.
+    Live(File),
+    Snapshot(Snapshot),
+}
+
+impl Process {
+    pub fn memory(&self) -> Result<AddressSpace> {
+        self.open_entry("mem").map(AddressSpace::Live)
+    }
+}
+
+impl Memory for AddressSpace {
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+        match self {
+            Self::Live(file) => file.read_at(buffer, address).unwrap_or(0),
+            Self::Snapshot(snapshot) => snapshot.read_some(address, buffer),
+        }
+    }
+}
+
+/// Bytes at address 0, for tests and fuzzing.
+impl Memory for &[u8] {
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let mapped = self.get(address as usize..).unwrap_or_default();
+        let length = mapped.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&mapped[..length]);
+        length
+    }
+}
