@@ -28,6 +28,7 @@ mod profiles;
 mod recording;
 mod refusals;
 mod sites;
+mod snapshots;
 mod support;
 mod targets;
 mod tiles;

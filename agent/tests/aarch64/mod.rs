@@ -59,9 +59,12 @@ fn usdt_arguments_have_the_values_that_the_program_passed() {
             let note = subject.symbols.notes.iter().find(|note| note.name == name).unwrap();
             let (stopped, arguments) =
                 (subject.stop_at(note.address), usdt::parse_arguments(Aarch64, &note.arguments));
-            let fetched = Vec::from_iter(arguments.as_ref().unwrap().iter().map(|it| stopped.fetch(it)));
+            let fetched =
+                Vec::from_iter(arguments.as_ref().unwrap().iter().map(|it| stopped.fetch(it)));
             assert_eq!(fetched, values, "{name} with {flags}");
-            forms.extend(arguments.as_ref().unwrap().iter().map(|it| (it.register.max(240), it.loads)));
+            forms.extend(
+                arguments.as_ref().unwrap().iter().map(|it| (it.register.max(240), it.loads)),
+            );
         }
     }
     // A register, a constant, and memory by a register and by the stack pointer.
