@@ -203,7 +203,7 @@ impl Kernel {
     }
 
     /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    pub fn urgency_signal(&self) -> BorrowedFd<'_> {
+    fn urgency_signal(&self) -> BorrowedFd<'_> {
         self.records.urgency_signal()
     }
 

@@ -97,7 +97,7 @@ impl Process {
     }
 
     /// Opens a file below this process's directory in /proc, read-only.
-    pub fn open_entry(&self, name: &str) -> Result<File> {
+    pub(crate) fn open_entry(&self, name: &str) -> Result<File> {
         File::open(self.path(name)).map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => anyhow!(
                 "no permission to look into process {}; run as root (sudo), or see `agent doctor`",

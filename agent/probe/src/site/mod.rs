@@ -59,7 +59,7 @@ pub fn is_emulated(image: &Image, address: u64) -> bool {
 
 impl Function<'_> {
     /// Whether every supported kernel emulates the first instruction.
-    pub fn starts_emulated(&self) -> bool {
+    fn starts_emulated(&self) -> bool {
         self.instructions().next().is_some_and(|it| it.is_emulated)
     }
 
