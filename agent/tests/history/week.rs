@@ -5,7 +5,8 @@ use model::{Death, Handler, Lifetimes, Moment, Stack, What};
 use std::{env, process::Command, thread};
 use store::Observatory;
 
-const DAY: u64 = 86_400;
+const HOUR: u64 = 3600;
+const DAY: u64 = 24 * HOUR;
 const MAX_MIB: f64 = 48.0;
 
 fn anonymous_mebibytes() -> f64 {
@@ -13,6 +14,7 @@ fn anonymous_mebibytes() -> f64 {
 }
 
 /// Returns each day's highest memory. Every `step` seconds, `count` new classes allocate and run.
+/// In the first hour some do so each second, which fills all that is bounded by number.
 fn simulate(step: u64, count: u64) -> Vec<f64> {
     agent::footprint::keep_small();
     let (mut observatory, mut dice, base) =
@@ -21,7 +23,8 @@ fn simulate(step: u64, count: u64) -> Vec<f64> {
         Vec::from_iter((0..12).map(|depth| frame("com.example.framework.Filter", depth, depth)));
     let mut peaks = vec![0.0f64; 7];
     observatory.handle(&attached());
-    for second in (0..7 * DAY).step_by(step as usize) {
+    let later = (HOUR..7 * DAY).step_by(step as usize).map(|second| (second, count));
+    for (second, count) in (0..HOUR).map(|second| (second, 10)).chain(later) {
         let time = second as f64;
         let stacks = Vec::from_iter((0..count).map(|index| {
             let own = frame(&format!("com.example.generated.Script_{second}_{index}"), 1, 1);
@@ -52,10 +55,13 @@ fn simulate(step: u64, count: u64) -> Vec<f64> {
     let yesterday = between((6 * DAY + 600) as f64, (6 * DAY + 4200) as f64);
     let period = history.during(yesterday).unwrap();
     assert_eq!(period.coverage().observed_ns, 3_600_000_000_000);
-    assert_eq!(period.statistics().pauses.unwrap().count, 3600 / step);
-    assert_eq!(period.sites(1).unwrap().sampled_bytes, 3600 / step * count * MIB);
+    assert_eq!(period.statistics().pauses.unwrap().count, HOUR / step);
+    assert_eq!(period.sites(1).unwrap().sampled_bytes, HOUR / step * count * MIB);
     let segments = history.segment_bytes() as f64 / MIB as f64;
-    println!("{} classes; segments take {segments:.1} MiB", 7 * DAY / step * count);
+    println!(
+        "{} classes; segments take {segments:.1} MiB",
+        10 * HOUR + (7 * DAY - HOUR) / step * count
+    );
     assert!((7.0..=8.1).contains(&segments), "the budget was not reached, or not kept");
     peaks
 }
@@ -83,7 +89,7 @@ fn levels_off(step: u64, count: u64) {
 
 #[test]
 fn memory_levels_off() {
-    levels_off(200, 48);
+    levels_off(600, 80);
 }
 
 #[test]

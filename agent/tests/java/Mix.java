@@ -12,7 +12,7 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class Mix {
     private static final long REQUEST_NS = 4_000_000;
-    private static final int STEPS = 600_000;
+    private static final int STEPS = 1_200_000;
     private static final long[] COUNTS = new long[5];
     private static final Random RANDOM = new Random();
     private static volatile int percent = 50;

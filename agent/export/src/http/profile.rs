@@ -18,6 +18,7 @@ use store::{Coverage, Instant, Measure, Window};
 use tokio::time::sleep;
 
 const MAX_SECONDS: u64 = 3600;
+const SECOND: Duration = Duration::from_secs(1);
 /// By then, the samples of a moment have come.
 const DRAIN: Duration = Duration::from_millis(100);
 /// For events that are late. `go tool pprof` waits 5 s longer than it has asked for.
@@ -111,7 +112,7 @@ async fn next(length: Duration, subject: &Subject) -> Result<Window, Refusal> {
         && subject.history()?.latest() < until + DRAIN
         && began.elapsed() < length + PATIENCE
     {
-        sleep(DRAIN).await;
+        sleep(if began.elapsed() + 2 * SECOND < length { SECOND } else { DRAIN }).await;
     }
     Ok(Window::between(since, until))
 }

@@ -51,7 +51,9 @@ impl Parameters for OrderedPage {
 pub fn pauses(history: &History, Page { since, until, limit }: Page) -> Result<Pauses, Refusal> {
     let period = history.during(Window { since, until })?;
     let (kept, statistics) = (period.pauses(), period.statistics());
-    let older = kept.len().saturating_sub(limit.unwrap_or(RECENT_PAUSES));
+    // With no window they are the latest, and none is missing among them.
+    let most = if since.or(until).is_some() { usize::MAX } else { RECENT_PAUSES };
+    let older = kept.len().saturating_sub(limit.unwrap_or(RECENT_PAUSES).min(most));
     Ok(Pauses {
         total: statistics.pauses.map_or(0, |it| it.count),
         pauses: kept.into_iter().skip(older).cloned().collect(),
