@@ -89,7 +89,7 @@ fn levels_off(step: u64, count: u64) {
 
 #[test]
 fn memory_levels_off() {
-    levels_off(600, 80);
+    levels_off(600, 130);
 }
 
 #[test]
