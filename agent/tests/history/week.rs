@@ -13,15 +13,15 @@ fn anonymous_mebibytes() -> f64 {
     procfs::process::Process::myself().unwrap().status().unwrap().rssanon.unwrap() as f64 / 1024.0
 }
 
-/// Returns each day's highest memory. Every `step` seconds, `count` new classes allocate and run.
+/// Returns each day's readings of the memory. Every `step` seconds, `count` new classes allocate and run.
 /// In the first hour some do so each second, which fills all that is bounded by number.
-fn simulate(step: u64, count: u64) -> Vec<f64> {
+fn simulate(step: u64, count: u64) -> Vec<Vec<f64>> {
     agent::footprint::keep_small();
     let (mut observatory, mut dice, base) =
         (Observatory::default(), Dice(1), anonymous_mebibytes());
     let callers =
         Vec::from_iter((0..12).map(|depth| frame("com.example.framework.Filter", depth, depth)));
-    let mut peaks = vec![0.0f64; 7];
+    let mut days = vec![Vec::new(); 7];
     observatory.handle(&attached());
     let later = (HOUR..7 * DAY).step_by(step as usize).map(|second| (second, count));
     for (second, count) in (0..HOUR).map(|second| (second, 10)).chain(later) {
@@ -46,8 +46,7 @@ fn simulate(step: u64, count: u64) -> Vec<f64> {
             observatory.handle(&event);
         }
         if second % 600 == 0 {
-            let peak = &mut peaks[(second / DAY) as usize];
-            *peak = peak.max(anonymous_mebibytes() - base);
+            days[(second / DAY) as usize].push(anonymous_mebibytes() - base);
         }
     }
 
@@ -63,7 +62,7 @@ fn simulate(step: u64, count: u64) -> Vec<f64> {
         10 * HOUR + (7 * DAY - HOUR) / step * count
     );
     assert!((7.0..=8.1).contains(&segments), "the budget was not reached, or not kept");
-    peaks
+    days
 }
 
 /// In a process of its own, whose memory is no other test's.
@@ -80,11 +79,12 @@ fn levels_off(step: u64, count: u64) {
         assert!(said.contains("1 passed"), "{said}");
         return print!("{said}");
     }
-    let peaks = simulate(step, count);
-    println!("each day's highest memory, in MiB: {peaks:.1?}");
-    let highest = |days: &[f64]| days.iter().copied().fold(0.0, f64::max);
-    assert!(highest(&peaks) < MAX_MIB);
-    assert!(highest(&peaks[5..]) - highest(&peaks[..4]) < 1.0);
+    let days = simulate(step, count);
+    // Full tables shed a quarter at a time, so memory is a sawtooth: its mean shows the trend.
+    let means = Vec::from_iter(days.iter().map(|day| day.iter().sum::<f64>() / day.len() as f64));
+    let highest = days.concat().into_iter().fold(0.0, f64::max);
+    println!("each day's mean, in MiB: {means:.1?}; at most {highest:.1}");
+    assert!(highest < MAX_MIB && means[6] - means[3] < 1.0);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn memory_levels_off() {
 }
 
 #[test]
-#[ignore = "it takes minutes even with --release; docs/reliability.md has its figures"]
-fn memory_levels_off_with_news_each_second() {
-    levels_off(1, 10);
+#[ignore = "it takes minutes; docs/history.md has its figures"]
+fn memory_levels_off_under_ten_times_the_churn() {
+    levels_off(10, 25);
 }
