@@ -1,7 +1,7 @@
 //! What a diff lists, and what it does not, on made-up runs.
 
 use super::made_up::*;
-use model::{Figure, Handler, Stack, Vm, What};
+use model::{Figure, Stack, Vm, What};
 use std::sync::Arc;
 use store::{
     History, Observatory,
@@ -24,11 +24,7 @@ fn run(seed: u64, mix: &[(Arc<Stack>, u64)], pause_ms: u64, live_mib: u64) -> Hi
         ];
         samples(time, &stacks).into_iter().chain(counts)
     }));
-    let mut observatory = Observatory::default();
-    // Each run has an attach of its own.
-    let attach = model::Event { time: at(seed as f64 / 1e6), ..attached() };
-    [attach].iter().chain(&events).for_each(|event| observatory.handle(event));
-    observatory.history(PID).unwrap()
+    history(Observatory::default(), [attached_to(&seed.to_string())].into_iter().chain(events))
 }
 
 fn mix(means: [u64; 3]) -> Vec<(Arc<Stack>, u64)> {
@@ -86,6 +82,20 @@ fn a_deploy_that_moves_lines_and_renumbers_lambdas_changes_nothing() {
     let [old, new] = [(1, build(0, "A$$Lambda$3")), (2, build(7, "A$$Lambda$41"))];
     let diff = diff(&run(old.0, &old.1, 10, 100), &run(new.0, &new.1, 10, 100));
     assert!(diff.is_empty(), "{}", export::diff::text(&diff));
+}
+
+#[test]
+fn time_that_only_moves_to_an_inlined_callee_is_a_change_in_one_jvm_and_a_note_between_two() {
+    let callee = Stack::new([&[frame("Callee", 1, 1)], &stack("A").frames[..]].concat());
+    let run = |instance: &str, top: &Arc<Stack>| {
+        let events = (0..60).map(|second| samples(second.into(), &[top.clone(), stack("B")]));
+        let events = [attached_to(instance)].into_iter().chain(events.map(|[_, cpu]| cpu));
+        history(Observatory::default(), events)
+    };
+    let before = run("one", &stack("A"));
+    assert_eq!(names(&diff(&before, &run("one", &callee)).methods), ["A.run", "Callee.run"]);
+    let two = diff(&before, &run("another", &callee));
+    assert!(two.is_empty() && two.unchecked.iter().any(|it| it.contains("Callee.run (0% to 50%)")));
 }
 
 #[test]

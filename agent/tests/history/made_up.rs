@@ -24,8 +24,23 @@ pub fn event(seconds: f64, what: What) -> Event {
 }
 
 pub fn attached() -> Event {
+    attached_to("first")
+}
+
+pub fn attached_to(instance: &str) -> Event {
     let estimated = [Figure::Sites, Figure::Methods].map(|it| (it, "it is sampled".into())).into();
-    event(0.0, What::Attached(Vm { main: Some("Shop".into()), estimated, ..Vm::default() }.into()))
+    event(
+        0.0,
+        What::Attached(
+            Vm {
+                main: Some("Shop".into()),
+                instance: Some(instance.into()),
+                estimated,
+                ..Vm::default()
+            }
+            .into(),
+        ),
+    )
 }
 
 pub fn history(mut observatory: Observatory, events: impl IntoIterator<Item = Event>) -> History {

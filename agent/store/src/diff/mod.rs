@@ -48,12 +48,23 @@ impl Diff {
         let sides = [Batched::new("first", before), Batched::new("second", after)];
         let mut unchecked = Vec::new();
         let figures = figures::compare(&sides, &mut unchecked);
-        let [sites, methods] = [Places::Sites, Places::Methods].map(|places| {
+        let [sites, mut methods] = [Places::Sites, Places::Methods].map(|places| {
             places.compare(&sides).unwrap_or_else(|why| {
                 unchecked.push(format!("{} are not compared: {why}.", places.name()));
                 Vec::new()
             })
         });
+        if !methods.is_empty() && !is_one_process(&sides) {
+            // A sample in compiled code is named after the nearest place that the compiler has
+            // noted. Which method that is in depends on what it inlined, anew in each process.
+            let is_alone = sites.is_empty() && figures.iter().all(|it| it.is_changed != Some(true));
+            unchecked.push(match is_alone {
+                true => moved(&std::mem::take(&mut methods)),
+                false => "Two JVMs inline differently, which can move time between methods that \
+                          call each other; check each in the flame graph."
+                    .into(),
+            });
+        }
         let [before, after] = sides.map(|Batched { all, .. }| Side {
             pid: all.history.pid,
             main: all.history.vm.main.clone(),
@@ -66,6 +77,23 @@ impl Diff {
         let has_figure = self.figures.iter().any(|it| it.is_changed == Some(true));
         !has_figure && self.sites.is_empty() && self.methods.is_empty()
     }
+}
+
+fn is_one_process(sides: &[Batched; 2]) -> bool {
+    let [first, second] =
+        sides.each_ref().map(|it| (it.all.history.pid, &it.all.history.vm.instance));
+    first == second
+}
+
+fn moved(methods: &[Change]) -> String {
+    let methods = methods.iter().map(|Change { name, before, after, .. }| {
+        format!("{name} ({:.0}% to {:.0}%)", 100.0 * before.share, 100.0 * after.share)
+    });
+    format!(
+        "Time moved between methods and nothing else changed, as when two JVMs only inline \
+         differently. So these are not counted: {}.",
+        Vec::from_iter(methods).join(", ")
+    )
 }
 
 impl<'a> Batched<'a> {

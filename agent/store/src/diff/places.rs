@@ -3,6 +3,7 @@
 use super::{
     Batched,
     chance::{LEAST_BATCHES, Ratio, are_apart, differ, freedom},
+    is_one_process,
 };
 use crate::{
     Period,
@@ -96,9 +97,7 @@ impl Places {
             }
         }
         weights.values_mut().for_each(|it| *it = [it[0] / totals[0], it[1] / totals[1]]);
-        let [first, second] =
-            sides.each_ref().map(|it| (it.all.history.pid, it.all.history.attached_at));
-        let shares = if first == second { weights } else { join_edited(weights) };
+        let shares = if is_one_process(sides) { weights } else { join_edited(weights) };
 
         let batches = || sides.each_ref().map(|side| vec![0.0; side.batches.len()]);
         let apart = shares.into_iter().filter(|(_, it)| (it[0] - it[1]).abs() >= LEAST_SHARE);
