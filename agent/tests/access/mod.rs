@@ -1,7 +1,6 @@
 //! Who is answered over HTTP: programs, and real Chromium on pages of two origins.
 
 use crate::gcspy::client as gcspy;
-use crate::page::browser;
 mod origins;
 mod requests;
 mod rules;

@@ -1,11 +1,12 @@
 //! Real Chromium, on the agent's page and on one of another origin. All names lead to loopback.
 
-use super::{TOKEN, browser::Page, file_with};
-use crate::support::{Agent, Java, Jdk, number, servers::serve, wait_for};
+use super::{TOKEN, file_with};
+use crate::{
+    page::{browser::Browser::Chromium, tab::Page},
+    support::{Agent, Java, Jdk, number, servers::serve, wait_for},
+};
 use axum::{Router, response::Html};
-use headless_chrome::protocol::cdp::types::Event;
-use parking_lot::Mutex;
-use std::sync::Arc;
+use serde_json::json;
 
 /// Chromium sends Sec-Fetch-Site to the first, and not to the second.
 const NAMES: [&str; 2] = ["127.0.0.1", "agent.test"];
@@ -21,45 +22,29 @@ fn observed(flags: &[&str]) -> (Java, Agent) {
     (java, agent)
 }
 
-fn visit(page: &Page, url: &str) {
-    page.tab.navigate_to(url).unwrap().wait_until_navigated().unwrap();
-}
-
 fn assert_live(page: &Page) {
     page.shows("#status", "Live");
     let first = page.frame();
     wait_for("more frames", || (page.frame() > first + 1).then_some(()));
 }
 
-/// The statuses of the answers that a tab gets, even of those that it keeps from its page.
-struct Statuses(Arc<Mutex<Vec<u32>>>);
-
-impl Statuses {
-    fn of(page: &Page) -> Self {
-        let statuses = Arc::<Mutex<Vec<u32>>>::default();
-        let noted = statuses.clone();
-        let note = move |event: &Event| {
-            if let Event::NetworkResponseReceivedExtraInfo(it) = event {
-                noted.lock().push(it.params.status_code);
-            }
-        };
-        page.tab.add_event_listener(Arc::new(note)).unwrap();
-        Self(statuses)
-    }
-
-    fn assert_refused(&self, page: &Page, script: &str) {
-        self.0.lock().clear();
-        page.value(&format!("void ({script})"));
-        // The page's own 200 can be reported late.
-        wait_for(&format!("a 403 for {script}"), || self.0.lock().contains(&403).then_some(()));
-    }
+/// Chromium's own event has even the answers that it keeps from a page.
+fn assert_refused(page: &Page, script: &str) {
+    let answer = "goog:cdp.Network.responseReceivedExtraInfo";
+    let subscription = page.call("session.subscribe", json!({ "events": [answer] }));
+    page.take_events(answer);
+    page.value(&format!("void ({script})"));
+    // The page's own 200 can be reported late.
+    wait_for(&format!("a 403 for {script}"), || {
+        page.take_events(answer).into_iter().find(|it| it["params"]["statusCode"] == 403)
+    });
+    page.call("session.unsubscribe", json!({ "subscriptions": [subscription["subscription"]] }));
 }
 
 #[test]
 fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_to_work() {
     let (_java, agent) = observed(&["--allow-host", "agent.test"]);
-    let (port, page) = (other_site(), Page::open("about:blank"));
-    let statuses = Statuses::of(&page);
+    let (port, page) = (other_site(), Chromium.open("about:blank"));
     let add = |tag: &str, url: &str, policy: &str| {
         format!(
             "document.body.append(Object.assign(document.createElement('{tag}'), \
@@ -68,7 +53,7 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
     };
     // Another port of the same host is another origin too.
     for site in ["other.test", "127.0.0.1"] {
-        visit(&page, &format!("http://{site}:{port}/"));
+        page.visit(&format!("http://{site}:{port}/"));
         for name in NAMES {
             let url = agent.url().replace("127.0.0.1", name);
             let [heap, events] = ["heap", "events"].map(|it| url.clone() + &agent.route(it));
@@ -81,7 +66,7 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
                 add("img", &heap, "no-referrer"),
                 add("script", &events, "origin"),
             ] {
-                statuses.assert_refused(&page, &script);
+                assert_refused(&page, &script);
             }
             for framed in [&url, &heap, &events] {
                 let frame = add("iframe", framed, "no-referrer");
@@ -96,15 +81,15 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
     for name in NAMES {
         let url = agent.url().replace("127.0.0.1", name);
         let follow = |path: &str| {
-            visit(&page, &format!("http://other.test:{port}/"));
+            page.visit(&format!("http://other.test:{port}/"));
             page.value(&format!("document.body.innerHTML = '<a href={url}{path}>GC</a>'"));
             page.click("a");
         };
         follow(&agent.route("heap"));
-        page.tab.wait_for_element("pre").unwrap();
+        page.has("pre");
         page.shows("pre", "only from the agent's own page");
         follow("/");
-        page.tab.wait_for_element("#status").unwrap();
+        page.has("#status");
         assert_live(&page);
     }
     assert!(number(&agent.jvm()["gathering"]["frames"]) > 0);
@@ -113,10 +98,10 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
 #[test]
 fn a_name_that_a_site_has_pointed_at_the_agent_reads_nothing() {
     let (_java, agent) = observed(&["--metrics-listen", "0"]);
-    let page = Page::open("about:blank");
+    let page = Chromium.open("about:blank");
     for url in [agent.url(), agent.logged_after("serving metrics on ")] {
         // Any document of that origin stands in for the site's own.
-        visit(&page, &(url.replace("127.0.0.1", "rebound.test") + "/healthz"));
+        page.visit(&(url.replace("127.0.0.1", "rebound.test") + "/healthz"));
         for headers in ["{}", "{ 'User-Agent': 'Prometheus/3', 'Accept-Language': '' }"] {
             let status = |path| {
                 page.value(&format!("(await fetch('{path}', {{ headers: {headers} }})).status"))
@@ -132,20 +117,19 @@ fn a_name_that_a_site_has_pointed_at_the_agent_reads_nothing() {
 fn the_page_and_its_stream_work_with_a_token_which_other_origins_cannot_borrow() {
     let file = file_with(TOKEN);
     let (_java, agent) = observed(&["--token-file", file.path().to_str().unwrap()]);
-    let (port, page) = (other_site(), Page::open("about:blank"));
-    let statuses = Statuses::of(&page);
+    let (port, page) = (other_site(), Chromium.open("about:blank"));
     for name in NAMES {
         let url = agent.url().replace("127.0.0.1", name);
-        visit(&page, &url.replace("//", &format!("//anyone:{TOKEN}@")));
+        page.visit(&url.replace("//", &format!("//anyone:{TOKEN}@")));
         assert_live(&page);
         // The browser now gives the token by itself, as it does after its dialog.
-        visit(&page, &url);
+        page.visit(&url);
         assert_live(&page);
 
-        visit(&page, &format!("http://{name}:{port}/"));
+        page.visit(&format!("http://{name}:{port}/"));
         let heap = url + &agent.route("heap");
         let options = "{ mode: 'no-cors', credentials: 'include' }";
-        statuses.assert_refused(&page, &format!("fetch('{heap}', {options})"));
+        assert_refused(&page, &format!("fetch('{heap}', {options})"));
     }
 }
 
@@ -153,7 +137,7 @@ fn the_page_and_its_stream_work_with_a_token_which_other_origins_cannot_borrow()
 fn a_browser_cannot_speak_to_the_gcspy_port() {
     let (_java, agent) = observed(&["--gcspy", "0"]);
     let address = agent.logged_after("serving GCspy on ");
-    let page = Page::open(&format!("http://127.0.0.1:{}/", other_site()));
+    let page = Chromium.open(&format!("http://127.0.0.1:{}/", other_site()));
     let greeting = r"'\0\0\0\x0eGCspy666\0\0\0\0\x01\0'";
     let dropped = || agent.stderr().matches("this port speaks only GCspy").count();
     for script in [

@@ -1,8 +1,9 @@
 //! Loading, failed, unavailable and empty are four different things.
 
 use super::{
-    browser::Page,
+    browser::{Browser, in_each_browser},
     stage::{Fault, Stage, allocation, attached, call, running},
+    tab::Page,
 };
 use axum::http::StatusCode;
 use model::{Ending, Vm, What};
@@ -18,15 +19,15 @@ fn timeline_says(page: &Page, text: &str) {
     page.until(&format!("said.splice(0).some(it => it.includes({text:?}))"));
 }
 
-#[test]
-fn no_view_is_called_empty_until_the_agent_has_said_so() {
+fn no_view_is_called_empty_until_the_agent_has_said_so(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     stage.send(1, attached(Vm::default()));
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.shows("#flame", "No samples");
     page.shows("#table", "No allocation was sampled");
-    page.choose("tables", "Leaks");
+    page.choose("tables", "leaks");
     page.shows("#table", "No sampled object has been through a collection");
+    page.choose("tables", "sites");
 
     stage.fail("/jvms/1/", Fault::Slow);
     page.reload();
@@ -60,12 +61,13 @@ fn no_view_is_called_empty_until_the_agent_has_said_so() {
     assert_eq!(page.text("#nothing"), "");
 }
 
-#[test]
-fn flame_graphs_that_were_never_opened_outlast_the_agent_or_say_that_they_did_not() {
+fn flame_graphs_that_were_never_opened_outlast_the_agent_or_say_that_they_did_not(
+    browser: Browser,
+) {
     let mut stage = Stage::new(Observatory::default());
     stage.send(1, attached(Vm::default()));
     stage.send(1, running(vec![call("spin", "()V")], 1_000_000));
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.until("(await import('./page/state.js')).state.session?.profiles.cpu.time > 0");
     stage.send(1, What::Detached { reason: Ending::JvmExited });
     page.shows("#status", "JVM exited");
@@ -79,8 +81,7 @@ fn flame_graphs_that_were_never_opened_outlast_the_agent_or_say_that_they_did_no
     assert_eq!(page.text("#flame"), "Not loaded\nThe agent does not answer.");
 }
 
-#[test]
-fn a_flame_graph_says_how_much_its_answer_had_no_room_for() {
+fn a_flame_graph_says_how_much_its_answer_had_no_room_for(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     stage.send(1, attached(Vm::default()));
     // Each is a little over 100 KiB long, so 20 of them fit.
@@ -89,9 +90,15 @@ fn a_flame_graph_says_how_much_its_answer_had_no_room_for() {
         let frames = [&[call(&format!("leaf{turn}"), "()V")], &callers[..]].concat();
         stage.send(1, running(frames, 1_000_000));
     }
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.choose("measures", "cpu");
     page.shows("#flame-cut", "The lightest stacks, 60.0% in all, are left out");
     page.shows("#flame-total", "About 50.0 ms");
     page.assert_clean(&stage.url);
 }
+
+in_each_browser!(
+    no_view_is_called_empty_until_the_agent_has_said_so,
+    flame_graphs_that_were_never_opened_outlast_the_agent_or_say_that_they_did_not,
+    a_flame_graph_says_how_much_its_answer_had_no_room_for
+);

@@ -1,191 +1,139 @@
-//! One tab of a real Chromium, and all that it asked for or complained of.
+//! Real browsers, which reach nothing but loopback.
 
-use crate::support::{setting, wait_for};
-use headless_chrome::{
-    Browser, LaunchOptions, Tab,
-    protocol::cdp::{
-        Log::LogEntryLevel, Network, Runtime::ConsoleAPICalledEventTypeOption as ConsoleCall,
-        types::Event,
-    },
-};
+use super::{bidi::Bidi, tab::Page};
+use crate::support::{Owned, setting, wait_for};
 use parking_lot::Mutex;
-use serde_json::Value;
-use std::{ffi::OsStr, sync::Arc, time::Duration};
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
+use serde_json::{Value, json};
+use std::{
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::Command,
+    rc::Rc,
+};
+use tempfile::TempDir;
 
-pub struct Page {
-    pub tab: Arc<Tab>,
-    seen: Arc<Mutex<Seen>>,
-    _browser: Browser,
-}
+/// Makes a test for each browser of each of these functions, which take a [`Browser`].
+macro_rules! in_each_browser {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn chromium() {
+                super::$name(super::Browser::Chromium)
+            }
 
-#[derive(Default)]
-struct Seen {
-    requests: Vec<String>,
-    errors: Vec<String>,
-}
-
-impl Seen {
-    fn note(&mut self, event: &Event) {
-        match event {
-            Event::NetworkRequestWillBeSent(it) => {
-                self.requests.push(it.params.request.url.clone())
+            #[test]
+            fn firefox() {
+                super::$name(super::Browser::Firefox)
             }
-            Event::LogEntryAdded(it) if it.params.entry.level == LogEntryLevel::Error => {
-                self.errors.push(it.params.entry.text.clone())
-            }
-            Event::RuntimeConsoleAPICalled(it) if it.params.Type != ConsoleCall::Debug => {
-                self.errors.push(format!("{:?}", it.params.args))
-            }
-            Event::RuntimeExceptionThrown(_) | Event::PageJavascriptDialogOpening(_) => {
-                self.errors.push(format!("{event:?}"))
-            }
-            _ => {}
         }
-    }
+    )+};
+}
+pub(super) use in_each_browser;
+
+const FIREFOX_SETTINGS: &str = r#"
+user_pref("network.dns.disabled", true);
+user_pref("network.proxy.type", 0);
+user_pref("network.connectivity-service.enabled", false);
+user_pref("media.gmp-manager.updateEnabled", false);
+// It starts sooner with fewer processes.
+user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("fission.autostart", false);
+user_pref("extensions.webextensions.remote", false);
+"#;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Browser {
+    Chromium,
+    Firefox,
 }
 
-impl Page {
-    pub fn open(url: &str) -> Self {
-        let loopback_only =
-            "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
-        let options = LaunchOptions {
-            path: Some(setting("TEST_CHROMIUM").into()),
-            // Its sandbox does not run as root.
-            sandbox: !rustix::process::geteuid().is_root(),
-            window_size: Some((1440, 1100)),
-            idle_browser_timeout: Duration::from_secs(300),
-            args: [loopback_only, "--no-proxy-server", "--disable-component-update"]
-                .map(OsStr::new)
-                .into(),
-            ..LaunchOptions::default()
+/// A browser, which ends when this is dropped.
+pub struct Running {
+    pub bidi: Mutex<Bidi>,
+    _group: Group,
+    _home: TempDir,
+}
+
+/// The leader of a process group.
+struct Group(Owned);
+
+impl Browser {
+    pub fn open(self, url: &str) -> Page {
+        let page = Page::first_of(Rc::new(self.start()));
+        page.visit(url);
+        page
+    }
+
+    fn start(self) -> Running {
+        let home = TempDir::new().unwrap();
+        let (mut command, before_port, capabilities) = match self {
+            Self::Chromium => chromium(),
+            Self::Firefox => firefox(home.path()),
         };
-        let browser = Browser::new(options).expect("CANNOT RUN Chromium");
-        let (tab, seen) = (browser.new_tab().unwrap(), Arc::<Mutex<Seen>>::default());
-        let noted = seen.clone();
-        tab.add_event_listener(Arc::new(move |event: &Event| noted.lock().note(event))).unwrap();
-        tab.set_default_timeout(Duration::from_secs(120));
-        tab.enable_log().unwrap().enable_runtime().unwrap();
-        tab.call_method(serde_json::from_str::<Network::Enable>("{}").unwrap()).unwrap();
-        tab.navigate_to(url).unwrap().wait_until_navigated().unwrap();
-        Self { tab, seen, _browser: browser }
-    }
-
-    pub fn reload(&self) {
-        self.value("window.isOld = true");
-        self.tab.reload(false, None).unwrap();
-        let is_new = "!window.isOld && document.readyState === 'complete'";
-        wait_for("the reload", || {
-            self.tab.evaluate(is_new, false).ok()?.value.filter(|it| it == true)
+        let path = home.path().join("log");
+        let log = File::create(&path).unwrap();
+        command.env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
+        let mut group = Group(Owned::spawn(command.stdout(log.try_clone().unwrap()).stderr(log)));
+        let port = wait_for("the browser to listen", || {
+            let log = fs::read_to_string(&path).unwrap();
+            assert!(group.0.0.try_wait().unwrap().is_none(), "CANNOT RUN {self:?}: {log}");
+            log.split_once(before_port)?.1.split_once('\n')?.0.trim_end_matches('.').parse().ok()
         });
+        let mut bidi = Bidi::connect(port);
+        bidi.call("session.new", json!({ "capabilities": { "alwaysMatch": capabilities } }))
+            .unwrap_or_else(|error| panic!("CANNOT RUN {self:?}: {error}"));
+        let events =
+            ["log.entryAdded", "network.beforeRequestSent", "browsingContext.userPromptOpened"];
+        bidi.call("session.subscribe", json!({ "events": events })).unwrap();
+        Running { bidi: bidi.into(), _group: group, _home: home }
     }
+}
 
-    /// The value of an expression once the page has redrawn. `$` finds an element in it.
-    pub fn value(&self, expression: &str) -> Value {
-        let script = format!(
-            "new Promise(done => document.hidden ? done() : requestAnimationFrame(done)).then(async () => {{
-                const $ = it => document.querySelector(it);
-                return JSON.stringify(({expression}) ?? null);
-            }})"
-        );
-        let result = self.tab.evaluate(&script, true).unwrap();
-        let json = result.value.as_ref().and_then(Value::as_str);
-        serde_json::from_str(json.unwrap_or_else(|| panic!("{expression}: {result:?}"))).unwrap()
-    }
+/// A command, what it prints before its port, and what to ask of it.
+type Launch = (Command, &'static str, Value);
 
-    pub fn until(&self, condition: &str) {
-        wait_for(condition, || (self.value(condition) == true).then_some(()));
-    }
+/// It does not outlive a test that is killed.
+fn program(variable: &str) -> Command {
+    let mut command = Command::new("setpriv");
+    command.args(["--pdeathsig", "KILL"]).arg(setting(variable));
+    command
+}
 
-    /// Only what is shown.
-    pub fn text(&self, selector: &str) -> String {
-        let text =
-            self.value(&format!("$({selector:?})?.checkVisibility() && $({selector:?}).innerText"));
-        text.as_str().unwrap_or_default().into()
-    }
+fn chromium() -> Launch {
+    let mut arguments = vec![
+        "--headless",
+        "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+        "--disable-component-update",
+        "--disable-dev-shm-usage",
+        "--disable-gpu",
+        // So it ends with its driver.
+        "--remote-debugging-pipe",
+    ];
+    // Its sandbox does not run as root.
+    arguments.extend(geteuid().is_root().then_some("--no-sandbox"));
+    let mut driver = program("TEST_CHROMEDRIVER");
+    driver.arg("--port=0");
+    let binary = setting("TEST_CHROMIUM").into_string().unwrap();
+    let options = json!({ "goog:chromeOptions": { "binary": binary, "args": arguments } });
+    (driver, "started successfully on port ", options)
+}
 
-    pub fn shows(&self, selector: &str, part: &str) {
-        wait_for(&format!("{part:?} in {selector}"), || {
-            self.text(selector).contains(part).then_some(())
-        });
-    }
+fn firefox(home: &Path) -> Launch {
+    let profile = home.join("profile");
+    fs::create_dir(&profile).unwrap();
+    fs::write(profile.join("user.js"), FIREFOX_SETTINGS).unwrap();
+    let mut firefox = program("TEST_FIREFOX");
+    firefox.args(["--headless", "--no-remote", "--remote-debugging-port=0", "--profile"]);
+    // It refuses to run as root with another user's files.
+    firefox.arg(profile).env_remove("XAUTHORITY").env_remove("XDG_RUNTIME_DIR");
+    (firefox, "listening on ws://127.0.0.1:", json!({}))
+}
 
-    /// With the mouse, in its middle.
-    pub fn click(&self, selector: &str) {
-        self.tab.wait_for_element(selector).unwrap().click().unwrap();
-    }
-
-    /// By keyboard: a live page can grow between aiming the mouse and clicking.
-    pub fn choose(&self, group: &str, value: &str) {
-        let button = format!("#{group} [value='{value}']");
-        let state = format!("$({button:?}).ariaPressed");
-        let before = self.value(&state);
-        self.focus(&button);
-        self.press("Enter");
-        assert_ne!(self.value(&state), before, "{button} did nothing");
-    }
-
-    pub fn focus(&self, selector: &str) {
-        self.value(&format!("$({selector:?}).focus()"));
-    }
-
-    pub fn press(&self, key: &str) {
-        self.tab.press_key(key).unwrap();
-    }
-
-    /// The id of the frame that is shown.
-    pub fn frame(&self) -> u64 {
-        wait_for("a frame", || self.value("Number($('#frame').dataset.id)").as_u64())
-    }
-
-    /// Presses a key, and returns the frame that it leads to.
-    pub fn frame_after(&self, key: &str) -> u64 {
-        let before = self.frame();
-        self.press(key);
-        wait_for("another frame", || Some(self.frame()).filter(|&id| id != before))
-    }
-
-    /// How many of a canvas's pixels have one of the theme's colours.
-    pub fn pixels(&self, canvas: &str, colour: &str) -> u64 {
-        let count = self.value(&format!(
-            "(() => {{
-                const probe = document.body.appendChild(document.createElement('i'));
-                probe.style.color = 'var(--{colour})';
-                const [r, g, b] = getComputedStyle(probe).color.match(/\\d+/g).map(Number);
-                probe.remove();
-                const {{ width, height }} = $('{canvas}');
-                const copy = new OffscreenCanvas(width, height).getContext('2d');
-                copy.drawImage($('{canvas}'), 0, 0);
-                const pixels = new Int32Array(copy.getImageData(0, 0, width, height).data.buffer);
-                return pixels.filter(it => it === (255 << 24 | b << 16 | g << 8 | r)).length;
-            }})()"
-        ));
-        count.as_u64().unwrap()
-    }
-
-    /// The timeline's tooltip, with the pointer at a share of its width.
-    pub fn tip_at(&self, share: f64) -> String {
-        self.value(&format!(
-            "(() => {{
-                const [{{ x, y, width }}, gutter] = [$('#scrubber').getBoundingClientRect(), 104];
-                const at = {{ clientX: x + gutter + {share} * (width - gutter), clientY: y + 120 }};
-                $('#scrubber').dispatchEvent(new PointerEvent('pointermove', at));
-            }})()"
-        ));
-        self.text("#tip")
-    }
-
-    pub fn picture(&self, canvas: &str) -> Value {
-        self.value(&format!("$('{canvas}').toDataURL()"))
-    }
-
-    /// No error, no dialog, no element from a hostile name, and no request but to `own`.
-    pub fn assert_clean(&self, own: &str) {
-        assert_eq!(self.value("document.querySelectorAll('img, body script').length"), 0);
-        let seen = self.seen.lock();
-        assert_eq!(seen.errors, [""; 0]);
-        assert!(seen.requests.iter().any(|url| url.starts_with(own)), "no request was noted");
-        for url in &seen.requests {
-            assert!(url.starts_with(own) || url.starts_with("data:"), "it asked for {url}");
-        }
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.0.0), Signal::KILL);
     }
 }

@@ -1,8 +1,9 @@
 //! Which JVM the page shows.
 
 use super::{
-    browser::Page,
+    browser::{Browser, in_each_browser},
     stage::{Stage, attached},
+    tab::Page,
 };
 use crate::support::{AGENT, Agent, Jdk, isolated, wait_for};
 use model::{Ending, Vm, What};
@@ -22,13 +23,12 @@ fn shows(page: &Page, label: &str, fact: &str) {
     page.shows("#facts", fact);
 }
 
-#[test]
-fn only_the_user_changes_the_jvm_that_is_shown() {
+fn only_the_user_changes_the_jvm_that_is_shown(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     for (pid, name) in [(10, "First"), (20, "Second"), (30, "Third")] {
         start(&mut stage, pid, name);
     }
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     shows(&page, "First · 10", "First");
     page.focus("#jvm");
     page.press("ArrowDown");
@@ -67,8 +67,7 @@ fn only_the_user_changes_the_jvm_that_is_shown() {
     shows(&page, "(gone) Heir · 20", "Heir");
 }
 
-#[test]
-fn a_real_jvm_stays_picked_through_the_agents_restart_and_is_marked_when_it_ends() {
+fn a_real_jvm_stays_picked_through_the_agents_restart_and_is_marked_when_it_ends(browser: Browser) {
     isolated(|| {
         let observe = |listen: &str| {
             let mut command = Command::new(AGENT);
@@ -78,7 +77,7 @@ fn a_real_jvm_stays_picked_through_the_agents_restart_and_is_marked_when_it_ends
         let mut second = Jdk::release(17).start(&["-Xmx48m"]);
         let (agent, name) = (observe("0"), format!("Workload · {}", second.pid()));
         let url = agent.url();
-        let page = Page::open(&format!("{url}/#pid={}", second.pid()));
+        let page = browser.open(&format!("{url}/#pid={}", second.pid()));
         shows(&page, &name, "48 MiB");
 
         drop(agent);
@@ -97,3 +96,8 @@ fn a_real_jvm_stays_picked_through_the_agents_restart_and_is_marked_when_it_ends
         shows(&page, &format!("(ended) {name}"), "48 MiB");
     });
 }
+
+in_each_browser!(
+    only_the_user_changes_the_jvm_that_is_shown,
+    a_real_jvm_stays_picked_through_the_agents_restart_and_is_marked_when_it_ends
+);

@@ -1,7 +1,7 @@
 //! What the inspector and the timeline's tooltip say of a pause or cycle.
 
 use super::{
-    browser::Page,
+    browser::{Browser, in_each_browser},
     stage::{Stage, attached, frame_using},
 };
 use crate::support::{Agent, Jdk, list, number, wait_for};
@@ -26,8 +26,7 @@ fn frame(moment: Moment) -> What {
     What::Heap(HeapFrame { moment, ..frame_using(4, false, |_| 1) })
 }
 
-#[test]
-fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
+fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle(browser: Browser) {
     let mut stage = Stage::new(Observatory::for_replay());
     stage.send_at(0, attached(Vm { collector: "Generational ZGC".into(), ..Vm::default() }));
     // A minor cycle inside a long major one, and a third that has only begun.
@@ -50,7 +49,7 @@ fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
     ] {
         stage.send_at(micros, frame(moment));
     }
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.shows("#frame", "Frame 5");
     let (major, minor) = ("major cycle, 30.0 s", "minor cycle, 51.0 ms");
     for expected in [major, minor, minor, major] {
@@ -69,8 +68,7 @@ fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle() {
     page.assert_clean(&stage.url);
 }
 
-#[test]
-fn zoomed_out_a_pause_has_its_own_heap_use() {
+fn zoomed_out_a_pause_has_its_own_heap_use(browser: Browser) {
     let mut stage = Stage::new(Observatory::for_replay());
     stage.send_at(0, attached(Vm::default()));
     // The longest pause is at neither a low nor a high of the heap, which is all that thinning keeps.
@@ -81,19 +79,18 @@ fn zoomed_out_a_pause_has_its_own_heap_use() {
         };
         stage.send_at(10_000 * turn, pause(CollectionKind::Young, micros, pools));
     }
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     let tip = wait_for("a pause", || Some(page.tip_at(0.5)).filter(|it| it.contains("pause")));
     assert!(tip.contains("Young pause, 9.00 ms") && tip.contains("The longest of"), "{tip}");
     let of_heap = Vec::from_iter(tip.lines().filter(|line| line.contains("MiB")));
     assert_eq!(of_heap, ["Heap 333 MiB → 222 MiB of 900 MiB committed"]);
 }
 
-#[test]
-fn the_inspector_gives_a_real_cycle_as_the_api_does() {
+fn the_inspector_gives_a_real_cycle_as_the_api_does(browser: Browser) {
     for (release, collector) in [(25, "-XX:+UseZGC"), (17, "-XX:+UseShenandoahGC")] {
         let mut java = Jdk::release(release).start(&[collector, "-Xmx256m"]);
         let agent = Agent::attach(java.pid());
-        let page = Page::open(&agent.url());
+        let page = browser.open(&agent.url());
         page.frame();
         page.choose("moments", "timer");
         // The next may come before the page has the one before, or be skipped.
@@ -113,3 +110,9 @@ fn the_inspector_gives_a_real_cycle_as_the_api_does() {
         page.assert_clean(&agent.url());
     }
 }
+
+in_each_browser!(
+    a_frame_of_a_concurrent_collector_is_given_its_own_cycle,
+    zoomed_out_a_pause_has_its_own_heap_use,
+    the_inspector_gives_a_real_cycle_as_the_api_does
+);

@@ -1,14 +1,13 @@
 //! Findings on the page, and what is said when there are none.
 
 use super::{
-    browser::Page,
-    stage::{Fault, Stage, allocation, attached, moment},
+    browser::{Browser, in_each_browser},
+    stage::{Fault, SECOND, Stage, allocation, attached, moment},
 };
 use axum::http::StatusCode;
 use model::{AllocationSample, CollectionKind, Lifetimes, Object, Pause, Vm, What};
 use store::Observatory;
 
-const SECOND: u64 = 1_000_000;
 const VERDICT: &str = "#figures > :last-child";
 
 /// A pause in each of these seconds.
@@ -20,12 +19,11 @@ fn collect(stage: &mut Stage, seconds: std::ops::Range<u64>, kind: CollectionKin
     }
 }
 
-#[test]
-fn a_critical_finding_is_seen_at_once_and_stays_when_it_is_over() {
+fn a_critical_finding_is_seen_at_once_and_stays_when_it_is_over(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     stage.send_at(0, attached(Vm::default()));
     collect(&mut stage, 1..10, CollectionKind::Young, 1);
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.shows(VERDICT, "None");
     page.shows("#findings", "Checked, and not found: ");
     page.shows("#findings", "GC thrashing");
@@ -57,8 +55,7 @@ fn a_critical_finding_is_seen_at_once_and_stays_when_it_is_over() {
     assert_eq!(page.text("#notices"), "");
 }
 
-#[test]
-fn none_is_never_said_beside_a_suspect() {
+fn none_is_never_said_beside_a_suspect(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     stage.send_at(0, attached(Vm::default()));
     let live = (0..30).map(|id| {
@@ -68,10 +65,15 @@ fn none_is_never_said_beside_a_suspect() {
     });
     let lifetimes = Lifetimes { live: live.collect(), ..Lifetimes::default() };
     stage.send_at(30 * SECOND, What::Lifetimes(lifetimes));
-    let page = Page::open(&stage.url);
-    page.choose("tables", "Leaks");
+    let page = browser.open(&stage.url);
+    page.choose("tables", "leaks");
     page.shows("#table", "Main.hoard:7");
     page.shows("#findings", "Main.hoard:7");
     assert!(!page.text(VERDICT).contains("None") && !page.text("#findings").contains("Nothing"));
     page.assert_clean(&stage.url);
 }
+
+in_each_browser!(
+    a_critical_finding_is_seen_at_once_and_stays_when_it_is_over,
+    none_is_never_said_beside_a_suspect
+);

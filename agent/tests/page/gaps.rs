@@ -1,18 +1,13 @@
 //! What a recording lacks, in a replay and in a report.
 
 use super::{
-    browser::Page,
-    stage::{Stage, attached, frame, moment},
+    browser::{Browser, in_each_browser},
+    stage::{SECOND, Stage, attached, frame, moment},
 };
-use export::page::report;
 use model::{Gap, Loss, Pause, Vm, What};
-use std::fs;
 use store::Observatory;
 
-const SECOND: u64 = 1_000_000;
-
-#[test]
-fn gaps_and_skipped_frames_are_shown() {
+fn gaps_and_skipped_frames_are_shown(browser: Browser) {
     let mut stage = Stage::new(Observatory::for_replay());
     stage.send_at(0, attached(Vm::default()));
     stage.send_at(SECOND, frame(4, false));
@@ -23,12 +18,10 @@ fn gaps_and_skipped_frames_are_shown() {
     stage.send_at(10 * SECOND, What::Gap(Gap { since, until, pauses: Some(7) }));
     stage.send_at(40 * SECOND, What::Loss(Loss { gaps: 1, pauses: 7, ..Loss::default() }));
 
-    let folder = tempfile::TempDir::new().unwrap();
-    let file = folder.path().join("run.html");
-    fs::write(&file, report::render(&stage.observatory, Vec::new()).unwrap()).unwrap();
-    let page = Page::open("about:blank");
-    for url in [stage.url.clone(), format!("file://{}", file.display())] {
-        page.tab.navigate_to(&url).unwrap().wait_until_navigated().unwrap();
+    let (_folder, report) = stage.report();
+    let page = browser.open("about:blank");
+    for url in [stage.url.clone(), report] {
+        page.visit(&url);
         page.shows("#notices", "(20.0 s): that part of the recording is damaged or missing");
         page.shows("#notices", "Lost7 pauses.");
         page.shows("#figures", "5.0%");
@@ -41,3 +34,5 @@ fn gaps_and_skipped_frames_are_shown() {
         }
     }
 }
+
+in_each_browser!(gaps_and_skipped_frames_are_shown);

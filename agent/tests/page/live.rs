@@ -1,8 +1,13 @@
 //! The page of a running JVM.
 
-use super::{CLASS_NAME, REGIONS, THREAD_NAME, browser::Page, busy_jvm};
+use super::{
+    CLASS_NAME, REGIONS, THREAD_NAME,
+    browser::{Browser, in_each_browser},
+    busy_jvm,
+    input::HISTORY_LANE,
+    tab::Page,
+};
 use crate::support::{Agent, Java, Jdk, list, number, wait_for};
-use headless_chrome::types::Bounds;
 use std::collections::HashSet;
 
 pub const MAP: &str = "#heap-spaces canvas";
@@ -18,13 +23,15 @@ fn churn_until(java: &mut Java, is_shown: impl Fn() -> bool) {
     });
 }
 
-#[test]
-fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys() {
+fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys(browser: Browser) {
     let mut java = busy_jvm();
     let agent = Agent::attach(java.pid());
-    let page = Page::open(&agent.url());
+    let page = browser.open(&agent.url());
     page.shows("#status", "Live");
-    page.shows("#jvm", &format!("Hostile · {}", java.pid()));
+    assert_eq!(
+        page.value("$('#jvm').selectedOptions[0].text"),
+        format!("Hostile · {}", java.pid())
+    );
     let first = page.frame();
     java.ask("gc");
     wait_for_full_collection(&page);
@@ -90,7 +97,7 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys() {
     let oldest = page.frame();
     // The frame may have to be fetched, and the page can grow between aiming and clicking.
     wait_for("a click to move the scrubber", || {
-        page.click("#scrubber");
+        page.click_at(0.98, HISTORY_LANE);
         (page.frame() > oldest).then_some(())
     });
     page.choose("pause-kinds", "full");
@@ -101,23 +108,22 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys() {
     page.assert_clean(&agent.url());
 }
 
-#[test]
-fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text() {
+fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text(browser: Browser) {
     let mut java = busy_jvm();
     let agent = Agent::attach(java.pid());
-    let page = Page::open(&agent.url());
+    let page = browser.open(&agent.url());
     page.shows("#table", &format!("{CLASS_NAME}.run:"));
     page.shows("#flame", CLASS_NAME);
     for (table, text) in
-        [("Threads", THREAD_NAME), ("Lifetimes", CLASS_NAME), ("Leaks", CLASS_NAME)]
+        [("threads", THREAD_NAME), ("lifetimes", CLASS_NAME), ("leaks", CLASS_NAME)]
     {
         page.choose("tables", table);
         page.shows("#table", text);
     }
-    page.choose("tables", "Hot methods");
+    page.choose("tables", "methods");
     churn_until(&mut java, || page.text("#table").contains("Workload.lambda$churn"));
     java.ask("gc");
-    page.choose("tables", "Pauses");
+    page.choose("tables", "pauses");
     page.shows("#table", "System.gc()");
     page.choose("pause-kinds", "full");
     assert!(!page.text("#table").contains("System.gc()"));
@@ -143,11 +149,10 @@ fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text() {
     page.assert_clean(&agent.url());
 }
 
-#[test]
-fn a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be() {
+fn a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be(browser: Browser) {
     let mut java = Jdk::release(17).start(&["-XX:+UseSerialGC", "-Xmx64m"]);
     let agent = Agent::spawn(java.pid(), &["--alloc-interval", "off"]).ready();
-    let page = Page::open(&agent.url());
+    let page = browser.open(&agent.url());
     page.frame();
     assert!(
         page.value("document.querySelectorAll('#heap-spaces canvas').length").as_u64() > Some(1)
@@ -155,7 +160,7 @@ fn a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be() {
     page.press("4");
     page.shows("#map-note", "Estimated allocation: unavailable");
 
-    page.tab.set_bounds(Bounds::Minimized).unwrap();
+    page.beside("tab");
     page.until("document.hidden");
     let counts = || {
         let jvm = agent.jvm();
@@ -170,9 +175,7 @@ fn a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be() {
         }
         (counts().1 == before.1).then_some(before.1)
     });
-    page.tab
-        .set_bounds(Bounds::Normal { left: None, top: None, width: None, height: None })
-        .unwrap();
+    page.activate();
     wait_for("frames again", || (page.frame() > frames).then_some(()));
     page.assert_clean(&agent.url());
 
@@ -181,3 +184,9 @@ fn a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be() {
     page.shows("#notices", "reconnects by itself");
     assert!(page.frame_after("ArrowLeft") > 0, "what it has can still be stepped through");
 }
+
+in_each_browser!(
+    the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys,
+    tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text,
+    a_hidden_tab_stops_watching_and_a_lost_agent_is_said_to_be
+);

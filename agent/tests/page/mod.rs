@@ -1,18 +1,24 @@
-//! The page in real Chromium, the report, and the routes behind them.
+//! The page in real Chromium and Firefox, the report, and the routes behind them.
 
+mod bidi;
 mod blanks;
 pub mod browser;
 mod choice;
 mod collections;
 mod findings;
 mod gaps;
+mod input;
 mod live;
+mod pauses;
+mod reading;
 mod recorded;
 mod routes;
 mod stage;
 mod staged;
+pub mod tab;
 mod tables;
 mod timeline;
+mod windows;
 
 use crate::support::{Java, Jdk};
 

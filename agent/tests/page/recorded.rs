@@ -1,6 +1,12 @@
 //! The page of a recording: replayed, and as a report.
 
-use super::{CLASS_NAME, THREAD_NAME, browser::Page, busy_jvm, live::MAP};
+use super::{
+    CLASS_NAME, THREAD_NAME,
+    browser::{Browser, in_each_browser},
+    busy_jvm,
+    live::MAP,
+    tab::Page,
+};
 use crate::support::{AGENT, Agent, fails_with, list, number, output_of, wait_for};
 use std::{
     fs::{self, Permissions},
@@ -23,7 +29,7 @@ fn play_through(page: &Page, last: u64) {
     wait_for("the end", || (page.frame() == last).then_some(()));
     page.shows("#play", "Play");
     page.shows("#flame", CLASS_NAME);
-    page.choose("tables", "Threads");
+    page.choose("tables", "threads");
     page.shows("#table", THREAD_NAME);
 }
 
@@ -33,8 +39,7 @@ fn report(agent: &Path, recording: &Path) -> Command {
     command
 }
 
-#[test]
-fn a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else() {
+fn a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else(browser: Browser) {
     let (mut java, folder) = (busy_jvm(), TempDir::new().unwrap());
     let recording = folder.path().join("run.rec");
     let agent =
@@ -48,7 +53,7 @@ fn a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else() {
 
     let mut replay = Command::new(AGENT);
     let replay = Agent::run(replay.arg("replay").arg(&recording).args(["--listen", "0"]), pid);
-    let page = Page::open(&replay.url());
+    let page = browser.open(&replay.url());
     page.shows("#status", "Recording");
     play_through(&page, last);
     page.assert_clean(&replay.url());
@@ -62,7 +67,7 @@ fn a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else() {
     let file = folder.path().join("run.html");
     let (html, url) = (fs::read_to_string(&file).unwrap(), format!("file://{}", file.display()));
     assert!(!html.contains("alert("));
-    let page = Page::open(&url);
+    let page = browser.open(&url);
     page.shows("#status", "Report");
     assert_eq!(page.value("$('main').firstElementChild.id"), "findings-card");
     assert!(!list(&summary["findings"]).is_empty());
@@ -83,7 +88,8 @@ fn a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else() {
     let whole = fs::read(&recording).unwrap();
     fs::write(&recording, &whole[..whole.len() - 10]).unwrap();
     output_of(report(&unprivileged, &recording).arg("--output").arg(&other));
-    page.tab.navigate_to(&format!("file://{}", other.display())).unwrap();
-    page.tab.wait_until_navigated().unwrap();
+    page.visit(&format!("file://{}", other.display()));
     page.shows("#notices", "run.rec");
 }
+
+in_each_browser!(a_recording_plays_from_a_replay_and_from_one_file_that_needs_nothing_else);

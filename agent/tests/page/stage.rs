@@ -7,7 +7,7 @@ use axum::{
     middleware::{self, Next},
     response::IntoResponse,
 };
-use export::http;
+use export::{http, page::report};
 use jiff::Timestamp;
 use model::{
     AllocationSample, CpuSample, Event, Figure, Frame, Handler, HeapFrame, Method, Moment, Space,
@@ -15,9 +15,13 @@ use model::{
 };
 use parking_lot::Mutex;
 use serde_json::json;
-use std::{sync::Arc, thread, time::Duration};
+use std::{fs, sync::Arc, thread, time::Duration};
 use store::Observatory;
+use tempfile::TempDir;
 use tokio::{net::TcpListener, sync::oneshot};
+
+/// In the microseconds of [`Stage::send_at`].
+pub const SECOND: u64 = 1_000_000;
 
 /// Serves until it is dropped.
 pub struct Stage {
@@ -72,6 +76,14 @@ impl Stage {
     /// For JVM 1, so many microseconds into a run that is long past.
     pub fn send_at(&mut self, micros: u64, what: What) {
         self.observatory.handle(&Event { pid: 1, time: moment(micros), what });
+    }
+
+    /// The address of a report, which lasts as long as its folder.
+    pub fn report(&self) -> (TempDir, String) {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("run.html");
+        fs::write(&file, report::render(&self.observatory, Vec::new()).unwrap()).unwrap();
+        (folder, format!("file://{}", file.display()))
     }
 
     /// From now on, for the paths that hold `part`.

@@ -1,7 +1,7 @@
 //! States that no JVM can be made to reach on cue. Here the events are the test's own.
 
 use super::{
-    browser::Page,
+    browser::{Browser, in_each_browser},
     live::MAP,
     routes::{events, get},
     stage::{Stage, frame, frame_using},
@@ -15,10 +15,9 @@ use serde_json::Value;
 use std::{io::BufReader, sync::Arc};
 use store::Observatory;
 
-#[test]
-fn the_page_says_what_is_missing_lost_or_raced_for_the_jvm_that_is_picked() {
+fn the_page_says_what_is_missing_lost_or_raced_for_the_jvm_that_is_picked(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.shows("#nothing", "No JVM yet");
     stage.send(1, What::Attached(Arc::default()));
     page.shows("#map-note", "Waiting for the first frame");
@@ -108,14 +107,13 @@ fn a_report_of_frames_that_do_not_pack_keeps_fewer_of_them() {
     assert!(frames.contains(r#"{"id":1,"#) && frames.contains(r#"{"id":26,"#));
 }
 
-#[test]
-fn a_long_recording_is_thinned_in_the_page_but_no_frame_is_out_of_reach() {
+fn a_long_recording_is_thinned_in_the_page_but_no_frame_is_out_of_reach(browser: Browser) {
     let mut stage = Stage::new(Observatory::for_replay());
     for tenth in 0..=5000 {
         let what = if tenth == 0 { What::Attached(Arc::default()) } else { frame(4, false) };
         stage.send_at(100_000 * tenth, what);
     }
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     let ids = "(await import('./page/state.js')).state.session.frames.all.map(it => it.id)";
     assert_eq!(page.frame(), 5000);
     assert_eq!(list(&page.value(ids)).len(), 1000);
@@ -137,3 +135,8 @@ fn a_long_recording_is_thinned_in_the_page_but_no_frame_is_out_of_reach() {
     }
     page.assert_clean(&stage.url);
 }
+
+in_each_browser!(
+    the_page_says_what_is_missing_lost_or_raced_for_the_jvm_that_is_picked,
+    a_long_recording_is_thinned_in_the_page_but_no_frame_is_out_of_reach
+);

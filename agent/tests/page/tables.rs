@@ -1,27 +1,20 @@
 //! Tables that leave nothing out in silence.
 
 use super::{
-    browser::Page,
+    browser::{Browser, in_each_browser},
     stage::{Stage, allocation, attached, call, running},
+    tab::Page,
 };
 use crate::support::{Agent, Jdk, list, wait_for};
 use model::{Mark, Vm, What};
-use serde_json::{Value, json};
 use store::Observatory;
-
-fn column(page: &Page, at: usize) -> Value {
-    page.value(&format!(
-        "[...$('#table tbody')?.rows ?? []].map(row => row.cells[{at}].firstChild.textContent)"
-    ))
-}
 
 fn assert_figures_in_view(page: &Page) {
     assert_eq!(page.value("$('#table').scrollWidth - $('#table').clientWidth"), 0);
     assert_eq!(page.value("document.documentElement.scrollWidth <= innerWidth"), true);
 }
 
-#[test]
-fn hot_methods_add_up_and_every_table_says_what_it_leaves_out() {
+fn hot_methods_add_up_and_every_table_says_what_it_leaves_out(browser: Browser) {
     let mut stage = Stage::new(Observatory::default());
     stage.send(1, attached(Vm::default()));
     let (main, ms) = (call("main", "([Ljava/lang/String;)V"), 1_000_000);
@@ -38,20 +31,20 @@ fn hot_methods_add_up_and_every_table_says_what_it_leaves_out() {
         |at: u64| allocation(&format!("{long}{at}"), &format!("{long}{}", at % 120), 1000 + at);
     stage.send(1, What::AllocationSamples { samples: Vec::from_iter((0..600).map(sample)) });
 
-    let page = Page::open(&stage.url);
+    let page = browser.open(&stage.url);
     page.shows("#table-cut", "The top 100 of 600 sites");
     page.shows("#flame", " narrow calls]");
     assert_figures_in_view(&page);
-    page.choose("tables", "Threads");
+    page.choose("tables", "threads");
     page.shows("#table-cut", "The top 100 of 120 thread names");
     assert_figures_in_view(&page);
     page.value("$('#more').click()");
     page.until("$('#table tbody').rows.length === 120");
     assert_eq!((page.text("#table-cut"), page.text("#more")), ("".into(), "".into()));
-    page.choose("tables", "Sites");
+    page.choose("tables", "sites");
     page.shows("#table-cut", "The top 500 of 600 sites");
 
-    page.choose("tables", "Hot methods");
+    page.choose("tables", "methods");
     let names = [
         "app.Main.add(int)",
         "[stub]",
@@ -59,13 +52,12 @@ fn hot_methods_add_up_and_every_table_says_what_it_leaves_out() {
         "[vm]",
         "app.Main.main(String[])",
     ];
-    assert_eq!(column(&page, 0), json!(names));
-    assert_eq!(column(&page, 1), json!(["40.0%", "30.0%", "22.0%", "8.0%", "0.0%"]));
+    assert_eq!(page.column(0), names);
+    assert_eq!(page.column(1), ["40.0%", "30.0%", "22.0%", "8.0%", "0.0%"]);
     page.assert_clean(&stage.url);
 }
 
-#[test]
-fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits() {
+fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(browser: Browser) {
     let flags = ["-XX:+UseG1GC", "-Xmx64m", "-XX:CompileCommand=dontinline,Alike::*"];
     let mut java = Jdk::release(17).start_main("Alike", &flags);
     let agent = Agent::spawn(java.pid(), &[]).ready();
@@ -73,11 +65,11 @@ fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits() {
     agent.until("methods?limit=5", |report| {
         names.iter().all(|name| list(&report["ranking"]).iter().any(|it| it["signature"] == *name))
     });
-    let page = Page::open(&agent.url());
+    let page = browser.open(&agent.url());
     page.shows("#table-cut", "The top 100 of ");
-    page.choose("tables", "Hot methods");
+    page.choose("tables", "methods");
     names.iter().for_each(|name| page.shows("#table", name));
-    page.choose("tables", "Threads");
+    page.choose("tables", "threads");
     wait_for("both threads", || (page.text("#table").matches("pool-x").count() == 2).then_some(()));
     assert_figures_in_view(&page);
     page.until("(await import('./page/state.js')).state.session.profiles.cpu.time > 0");
@@ -91,3 +83,8 @@ fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits() {
     page.choose("measures", "cpu");
     page.shows("#flame", "[stub]");
 }
+
+in_each_browser!(
+    hot_methods_add_up_and_every_table_says_what_it_leaves_out,
+    a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits
+);

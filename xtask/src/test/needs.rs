@@ -17,8 +17,10 @@ pub fn provide(tests: &[String], run: &mut Command) -> Result<()> {
         run.env("TEST_PROMTOOL", debian::promtool()?);
         run.env("TEST_PPROF", pprof::reader()?);
     }
-    if any_of(&["page"]) {
+    if any_of(&["access", "page"]) {
         run.env("TEST_CHROMIUM", debian::program("chromium")?);
+        run.env("TEST_CHROMEDRIVER", debian::program_from("chromedriver", "chromium-driver")?);
+        run.env("TEST_FIREFOX", debian::program("firefox-esr")?);
     }
     if any_of(&["dashboards"]) {
         run.env("TEST_COMPOSE", compose::program()?);

@@ -145,7 +145,52 @@ interface Suspect extends SiteName {
   stack: string[];
 }
 
+interface Coverage {
+  since: string;
+  until: string;
+  observed_ns: number;
+  lost_pauses?: number;
+  lost_samples?: number;
+}
+
+interface Usage {
+  used_bytes: number;
+  committed_bytes: number;
+}
+interface PauseEvent extends Pick<Span, "time" | "duration_ns" | "kind" | "cause"> {
+  operation: string;
+  pools: { role: string; before: Usage; after: Usage }[];
+}
+interface PausesAnswer {
+  total: number;
+  pauses: PauseEvent[];
+  statistics: { pauses: Percentiles | null };
+  window: Coverage;
+}
+
+interface Change {
+  name: string;
+  class: string | null;
+  caller: string | null;
+  before: { share: number; per_second: number };
+  after: Change["before"];
+}
+interface DiffAnswer {
+  before: { window: Coverage };
+  after: { window: Coverage };
+  figures: {
+    figure: string;
+    before: number | null;
+    after: number | null;
+    is_changed: boolean | null;
+  }[];
+  sites: Change[];
+  methods: Change[];
+  unchecked: string[];
+}
+
 interface SitesAnswer {
+  window?: Coverage;
   sites?: SiteRow[];
   live_sites?: SiteRow[] | null;
   suspects?: Suspect[] | null;
@@ -163,6 +208,7 @@ interface MethodRow {
   total_share: number;
 }
 interface MethodsAnswer {
+  window?: Coverage;
   ranking?: MethodRow[];
   row_count?: number;
 }

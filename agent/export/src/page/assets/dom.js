@@ -1,5 +1,7 @@
 // Elements are built from nodes and strings, so that no text is ever parsed as HTML.
 
+import { unlessSelected } from "./selection.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 
 /** @param {string} id */
@@ -16,7 +18,13 @@ export function byId(id) {
 export function el(tag, className = "", ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
-  return fill(element, ...children);
+  element.append(...present(children));
+  return element;
+}
+
+/** @param {Child[]} children */
+function present(children) {
+  return /** @type {(Node | string)[]} */ (children.filter(Boolean));
 }
 
 /**
@@ -25,7 +33,10 @@ export function el(tag, className = "", ...children) {
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
-  parent.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+  const [only, ...others] = parent.childNodes;
+  const all = present(children);
+  const isSame = only instanceof Text && !others.length && all.length === 1 && all[0] === only.data;
+  unlessSelected(parent, isSame ? null : () => parent.replaceChildren(...all));
   return parent;
 }
 
@@ -47,6 +58,11 @@ export function fillIfChanged(parent, content, build) {
 /** @param {string} title @param {string} text */
 export function empty(title, text) {
   return el("p", "empty", el("b", "", title), text);
+}
+
+/** Commands stand between backticks. @param {string} line */
+export function withCode(line) {
+  return line.split(/`([^`]+)`/).map((part, at) => (at % 2 ? el("code", "", part) : part));
 }
 
 /** @param {string} name A colour of the theme. */

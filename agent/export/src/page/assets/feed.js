@@ -1,10 +1,17 @@
 // Keeps the state up to date. A hidden tab asks for nothing, so the agent stops gathering frames.
 
-import { addressed, fragmentOf, isOf, keepInAddress } from "./address.js";
-import { parseTime } from "./format.js";
+import { addressed, addressedView, fragmentOf, isOf, keepInAddress } from "./address.js";
 import { unpackFrames } from "./frames.js";
-import { Failure, addressOf, ask, askText, isReport } from "./source.js";
-import { Session, changed, state } from "./state.js";
+import { paced, sleep } from "./pace.js";
+import { pullHidden, pullProfile, pullTables, refreshQueries } from "./queries.js";
+import { Scope } from "./scope.js";
+import { Failure, ask, isReport } from "./source.js";
+import { timed, timedSpan } from "./spans.js";
+import { SPANS, Session, changed, state } from "./state.js";
+import { listen, startStream, stopListening } from "./stream.js";
+
+/** @import { View } from "./address.js" */
+/** @import { News } from "./stream.js" */
 
 const POLL_MS = 1000;
 /** Frames that come faster than this are passed over. Stepping back still finds them. */
@@ -13,40 +20,6 @@ const OVERVIEW_FRAMES = 1000;
 const TIMELINE_POINTS = 2000;
 /** Lines run to the edges of the timeline if it has a point beyond each. */
 const MARGIN_MS = 2000;
-/** Far more stacks than a flame graph has room for. */
-const PROFILE_BYTES = 2 << 20;
-/** The flame graphs that are not shown are fetched too: the agent ends when its JVM does. */
-const [PROFILE_MS, HIDDEN_PROFILE_MS] = [4000, 20_000];
-
-/** @type {EventSource | null} */
-let events = null;
-
-/** @param {number} ms */
-export function sleep(ms) {
-  return new Promise((resolve) => setTimeout(resolve, ms));
-}
-
-/**
- * However often the result is called, one request runs at a time, with a rest after each that is
- * at least as long as the request. One that fails is tried again at the next call.
- * @param {number} restMs
- * @param {(session: Session) => Promise<void>} pull
- */
-function paced(restMs, pull) {
-  let [isRunning, isWanted] = [false, false];
-  return async () => {
-    isWanted = true;
-    if (isRunning) return;
-    isRunning = true;
-    while (isWanted && state.session?.isReachable) {
-      isWanted = false;
-      const began = performance.now();
-      await pull(state.session);
-      await sleep(Math.max(restMs, performance.now() - began));
-    }
-    isRunning = false;
-  };
-}
 
 const pullFrames = paced(FRAME_PULL_MS, async (session) => {
   await session.answers.frames.renew(() => fetchFrames(session));
@@ -107,59 +80,55 @@ async function fetchTimeline({ route, period }) {
   const [since, until] = [start, end].map((it) => new Date(it).toISOString());
   const answer = await ask(`${route}/timeline`, { since, until, limit: TIMELINE_POINTS });
   const { pauses, cycles, heap } = /** @type {TimelineAnswer} */ (answer);
-  /** @template {{time: string}} T @param {T} point */
-  const timed = (point) => ({ ...point, at: parseTime(point.time) });
-  /** @param {Span[]} all */
-  const spans = (all) => all.map(timed).map((it) => ({ ...it, end: it.at + it.duration_ns / 1e6 }));
-  return { start, end, pauses: spans(pauses), cycles: spans(cycles), heap: heap.map(timed) };
+  return {
+    start,
+    end,
+    pauses: pauses.map(timedSpan),
+    cycles: cycles.map(timedSpan),
+    heap: heap.map(timed),
+  };
 }
-
-/** @param {Session} session */
-async function fetchTables({ route, answers: { sites, methods }, rowLimit: limit }) {
-  await Promise.all([
-    sites.renew(async () => /** @type {SitesAnswer} */ (await ask(`${route}/sites`, { limit }))),
-    methods.renew(
-      async () => /** @type {MethodsAnswer} */ (await ask(`${route}/methods`, { limit })),
-    ),
-  ]);
-  changed("tables");
-}
-
-export const pullTables = paced(0, fetchTables);
-const refreshTables = paced(2000, fetchTables);
-
-/** The figure that each measure rests on. @type {Record<string, string>} */
-export const MEASURE_FIGURES = { allocation: "sites", live: "lifetimes", cpu: "methods" };
-
-/** @param {Session} session */
-async function fetchProfile(session, measure = state.measure) {
-  if (session.jvm.unavailable[MEASURE_FIGURES[measure]] || !session.isReachable) return;
-  const route = `${session.route}/profiles/${measure}.folded`;
-  await session.profiles[measure].renew(() => askText(route, { max_bytes: PROFILE_BYTES }));
-  if (measure === state.measure) changed("flame");
-}
-
-/** @param {Session} session */
-async function fetchHiddenProfiles(session) {
-  for (const measure of Object.keys(MEASURE_FIGURES)) {
-    if (measure !== state.measure) await fetchProfile(session, measure);
-  }
-}
-
-export const pullProfile = paced(0, fetchProfile);
-const refreshProfile = paced(PROFILE_MS, fetchProfile);
-const pullHiddenProfiles = paced(0, fetchHiddenProfiles);
-const refreshHiddenProfiles = paced(HIDDEN_PROFILE_MS, fetchHiddenProfiles);
 
 /** @param {Session | null} session */
 function show(session) {
   stopListening();
   state.session = session;
   if (!session) return;
+  adopt(session, addressedView());
+  fitWindows(session);
   [pullFrames, pullTimeline, pullTables, pullProfile].forEach((pull) => pull());
-  if (!state.list?.is_replay) pullHiddenProfiles();
-  listen(session);
+  if (!state.list?.is_replay) pullHidden();
+  listen(session, (news) => hear(session, news));
   changed("frame", "view", "timeline", "tables", "flame");
+}
+
+/** Has the timeline reach back to the windows of an address. @param {Session} session */
+function fitWindows({ scope: { window, baseline }, observed }) {
+  const reach = observed.end - Math.min(window?.start ?? Infinity, baseline?.start ?? Infinity);
+  state.spanMs = SPANS.find(([ms]) => ms >= Math.max(reach, state.spanMs))?.[0] ?? Infinity;
+}
+
+/** @param {Session} session @param {View} view */
+function adopt(session, { window, baseline, table, measure }) {
+  const isOtherTime = !isReport && !session.scope.isFor(window, baseline);
+  const [isOtherTable, isOtherMeasure] = [table !== state.table, measure !== state.measure];
+  Object.assign(state, { table, measure });
+  if (isOtherTime) {
+    session.scope = window ? new Scope(window, baseline) : session.whole;
+    pullTables();
+  }
+  if (isOtherTime || isOtherTable) changed("tables");
+  if (isOtherTime || isOtherMeasure) {
+    pullProfile();
+    changed("flame");
+  }
+}
+
+/** Changes the time or a tab, and the address with it. @param {Session} session @param {Partial<View>} change */
+export function choose(session, change) {
+  const view = { ...addressedView(), ...change };
+  keepInAddress(session.jvm, view);
+  adopt(session, view);
 }
 
 /** Shows the JVM in the address and no other. If the address names none, it is given one. */
@@ -175,57 +144,40 @@ export function followAddress() {
     session.isGone = true;
     return stopListening();
   }
-  keepInAddress(jvm);
   const isSame = session !== null && fragmentOf(session.jvm) === fragmentOf(jvm);
+  keepInAddress(jvm, addressedView());
   if (isSame && session.jvm.attached_at === jvm.attached_at) {
     Object.assign(session, { jvm, isGone: false });
+    adopt(session, addressedView());
   } else show(Object.assign(new Session(jvm), { isAttachedAgain: isSame }));
 }
 
-/** @param {Session} session */
-function listen(session) {
-  if (events || document.hidden || state.list?.is_replay || !session.isReachable) return;
-  events = new EventSource(addressOf(`${session.route}/events`));
-  events.onopen = () => (session.isRefused = false);
-  events.onerror = () => {
-    session.isRefused = events?.readyState === EventSource.CLOSED;
-    stopListening();
-  };
-  events.onmessage = ({ data }) => {
-    /** @type {{type: string, events: number, reason: Summary["ended"]}} */
-    const news = JSON.parse(data);
-    if (news.type === "frame") pullFrames();
-    else if (news.type === "skipped") session.skippedEvents += news.events;
-    else if (news.type === "detached") askLast(session, news.reason);
-    else if (session.heldEnd === null) pullTimeline();
-  };
+/** @param {Session} session @param {News} news */
+function hear(session, { type, events = 0, reason = null }) {
+  if (type === "frame") pullFrames();
+  else if (type === "skipped") session.skippedEvents += events;
+  else if (type === "detached") {
+    askLast(session, reason);
+    poll();
+  } else if (session.heldEnd === null) pullTimeline();
 }
 
 /** The agent may end with its JVM, so this cannot wait. @param {Session} session @param {Summary["ended"]} reason */
 function askLast(session, reason) {
   session.ending = reason;
   changed("jvm");
-  poll();
-  [pullTables, pullProfile, pullHiddenProfiles].forEach((pull) => pull());
-}
-
-function stopListening() {
-  events?.close();
-  events = null;
+  [pullTables, pullProfile, pullHidden].forEach((pull) => pull());
 }
 
 /** @param {Session} session */
 function refresh(session) {
-  const isLive = !state.list?.is_replay;
-  // A recording does not change, and what is paused holds still, to be read.
-  const isDue = (/** @type {{isWanting: boolean}[]} */ ...answers) =>
-    (isLive && session.mode === "following") || answers.some((it) => it.isWanting);
-  listen(session);
-  if (isLive) refreshHiddenProfiles();
-  if (isLive || isDue(session.answers.frames)) pullFrames();
-  if (isDue(session.answers.timeline)) pullTimeline();
-  if (isDue(session.answers.sites, session.answers.methods)) refreshTables();
-  if (isDue(session.profiles[state.measure])) refreshProfile();
+  const [isLive, { frames, timeline }] = [!state.list?.is_replay, session.answers];
+  listen(session, (news) => hear(session, news));
+  // A page without the stream learns of the end here.
+  if (isLive && session.jvm.ended && !session.ending) askLast(session, session.jvm.ended);
+  if (isLive || frames.isWanting) pullFrames();
+  if ((isLive && session.mode === "following") || timeline.isWanting) pullTimeline();
+  refreshQueries(session);
 }
 
 async function poll() {
@@ -243,7 +195,7 @@ async function poll() {
 }
 
 export async function startFeed() {
-  document.addEventListener("visibilitychange", stopListening);
+  startStream();
   do {
     if (!document.hidden || !state.list) await poll();
     await sleep(POLL_MS);

@@ -1,16 +1,11 @@
 // Findings, and what could not be observed.
 
-import { byId, el, fill, fillIfChanged } from "./dom.js";
+import { byId, el, fill, fillIfChanged, withCode } from "./dom.js";
 import { clock, count, duration, parseTime, sentence, words } from "./format.js";
 import { isReport } from "./source.js";
 import { onSession, state } from "./state.js";
 
 /** @import { Session } from "./state.js" */
-
-/** Commands stand between backticks. @param {string} line */
-function withCode(line) {
-  return line.split(/`([^`]+)`/).map((part, at) => (at % 2 ? el("code", "", part) : part));
-}
 
 /** @param {string} title @param {string[]} lines */
 function list(title, lines) {
@@ -32,8 +27,8 @@ export function linkToFindings(anchor) {
 }
 
 /** The table's come in an answer of their own, which may be the newer. @param {Session} session */
-function suspects({ jvm, answers }) {
-  return [jvm.allocation, answers.sites.value].find((it) => it?.suspects?.length)?.suspects ?? [];
+function suspects({ jvm, whole }) {
+  return [jvm.allocation, whole.sites.value].find((it) => it?.suspects?.length)?.suspects ?? [];
 }
 
 /** The time of the last summary, if later ones never came. A JVM's worst is often its last second.

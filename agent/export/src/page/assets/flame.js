@@ -1,179 +1,153 @@
 // Flame graphs of folded stacks, with the outermost frame at the top.
 
 import { blank, staleness } from "./answer.js";
-import { buttons, byId, el, fill, tip } from "./dom.js";
-import { MEASURE_FIGURES, pullProfile } from "./feed.js";
-import { bytes, count, duration, percent, sentence, splitPackage } from "./format.js";
-import { changed, onSession, state } from "./state.js";
+import { LEGIBLE_SHARE, ROW, amount, buttonFor, layOut } from "./boxes.js";
+import { find, pathOf, search, sum, treeOf } from "./calls.js";
+import { buttons, byId, fill, tip } from "./dom.js";
+import { choose } from "./feed.js";
+import { count, percent, stretch } from "./format.js";
+import { MEASURE_FIGURES } from "./scope.js";
+import { dropSelection } from "./selection.js";
+import { changed, onSession, state, withSession } from "./state.js";
+import { during } from "./windowbar.js";
+import { periodOf } from "./windows.js";
 
+/** @import { Box, Tree } from "./boxes.js" */
+/** @import { Call } from "./calls.js" */
+/** @import { Profile } from "./scope.js" */
 /** @import { Session } from "./state.js" */
-/** @typedef {{name: string, weight: number, parent: Call | null, calls: Map<string, Call>}} Call */
-
-const ROW = 20;
-/** Narrower calls appear when their caller is zoomed into. */
-const LEAST_SHARE = 0.002;
-const MAX_BOXES = 3000;
-const JDK = /^(java|javax|jdk|sun|com\.sun)\./;
 
 const graph = byId("flame");
-const search = /** @type {HTMLInputElement} */ (byId("flame-search"));
-/** @type {{folded?: string, root: Call}} */
-let parsed = { root: parse("") };
+const field = /** @type {HTMLInputElement} */ (byId("flame-search"));
+/** @type {Tree & {profile?: Profile}} */
+let tree = { root: treeOf(undefined, false), isComparison: false, isRate: false };
 /** The names from the root to the call that fills the width. @type {string[]} */
 let zoom = [];
-/** @type {{call: Call, button: HTMLButtonElement, depth: number}[]} */
+/** @type {(Box & {button: HTMLButtonElement})[]} */
 let boxes = [];
-/** What the graph was last drawn for. @type {{session?: Session, failure?: string | null}} */
+/** What the graph was last drawn for. @type {{session?: Session, measure?: string, failure?: string | null}} */
 let drawn = {};
-
-/** @param {string} folded */
-function parse(folded) {
-  /** @type {Call} */
-  const root = { name: "all", weight: 0, parent: null, calls: new Map() };
-  for (const line of folded.split("\n").filter(Boolean)) {
-    const space = line.lastIndexOf(" ");
-    const weight = Number(line.slice(space + 1));
-    let parent = root;
-    root.weight += weight;
-    for (const name of line.slice(0, space).split(";")) {
-      const call = parent.calls.get(name) ?? { name, weight: 0, parent, calls: new Map() };
-      parent.calls.set(name, call);
-      call.weight += weight;
-      parent = call;
-    }
-  }
-  return root;
-}
-
-/** @param {Call} call @returns {string[]} */
-function pathOf(call) {
-  return call.parent ? [...pathOf(call.parent), call.name] : [];
-}
-
-/** @param {string[]} path */
-function find(path) {
-  return path.reduce((call, name) => call.calls.get(name) ?? call, parsed.root);
-}
-
-/** @param {number} weight */
-function amount(weight) {
-  return state.measure === "cpu" ? duration(weight) : bytes(weight);
-}
-
-/** @param {Call} call */
-function styleOf({ name, parent, calls }) {
-  if (!parent || /^\[.*\]$/.test(name)) return "";
-  if (state.measure !== "cpu" && calls.size === 0) return "class";
-  return JDK.test(name) ? "jdk" : "own";
-}
-
-/** @param {Call} call @param {number} depth @param {number} left @param {number} share */
-function addBox(call, depth, left, share) {
-  const button = el("button", styleOf(call), share > 0.015 && splitPackage(call.name)[1]);
-  const figures = `about ${amount(call.weight)}, ${percent(call.weight / parsed.root.weight)}`;
-  const wanted = search.value.toLowerCase();
-  button.classList.toggle("faint", !call.name.toLowerCase().includes(wanted));
-  Object.assign(button, { tabIndex: -1, ariaLabel: `${call.name}, ${figures}` });
-  Object.assign(button.style, {
-    top: `${depth * ROW}px`,
-    left: `${100 * left}%`,
-    width: `${100 * share}%`,
-  });
-  // The methods of one class share a tint.
-  const letters = [...call.name.slice(0, call.name.lastIndexOf("."))];
-  button.style.setProperty(
-    "--tint",
-    `${letters.reduce((all, it) => all + it.charCodeAt(0), 0) % 24}%`,
-  );
-  const describe = (/** @type {{x: number, y: number}} */ at) =>
-    tip(at, el("code", "", call.name), sentence(figures));
-  button.onpointermove = describe;
-  button.onfocus = () =>
-    button.matches(":focus-visible") && describe(button.getBoundingClientRect());
-  button.onclick = () => zoomTo(pathOf(call));
-  boxes.push({ call, button, depth });
-}
+/** The match in hand, whether it has yet to be brought into view, and the zoom before the search. */
+let finding = { at: 0, isDue: false, zoom: /** @type {string[] | null} */ (null) };
 
 /** @param {string[]} path */
 function zoomTo(path) {
-  zoom = path;
+  [zoom, finding.zoom] = [path, null];
   changed("flame");
 }
 
-/**
- * The heaviest first. Those too narrow to draw share a box, or they would pass for the caller's own.
- * @param {Call} call @param {number} least
- */
-function callees(call, least) {
-  const all = [...call.calls.values()].sort((a, b) => b.weight - a.weight);
-  const narrow = all.filter((it) => it.weight < least);
-  const name = `[${count(narrow.length, "narrow call")}]`;
-  const rest = { name, weight: sum(narrow), parent: call, calls: new Map() };
-  return [...all, rest].filter((it) => it.weight >= least);
-}
-
-/** @param {Iterable<Call>} calls */
-function sum(calls) {
-  return [...calls].reduce((all, it) => all + it.weight, 0);
-}
-
-/** Row by row, so that the deepest calls are the ones left out. Returns whether all had room. */
-function layOut() {
-  const top = find(zoom);
-  const callers = pathOf(top);
-  boxes = [];
-  callers.forEach((_, depth) => addBox(find(callers.slice(0, depth)), depth, 0, 1));
-  const queue = [{ call: top, depth: callers.length, left: 0 }];
-  for (const { call, depth, left } of queue) {
-    if (boxes.length >= MAX_BOXES) return false;
-    addBox(call, depth, left, call.weight / top.weight);
-    let next = left;
-    for (const callee of callees(call, LEAST_SHARE * top.weight)) {
-      queue.push({ call: callee, depth: depth + 1, left: next });
-      next += callee.weight / top.weight;
-    }
+/** Zooms no more than it takes to give a call a legible box. @param {Call} call */
+function zoomFor(call) {
+  const isLegible = (/** @type {Call} */ top) =>
+    layOut(top).boxes.some((it) => it.call === call && it.share > LEGIBLE_SHARE);
+  let widest = call;
+  while (widest.parent && call.weight > 4 * LEGIBLE_SHARE * widest.parent.weight) {
+    widest = widest.parent;
   }
-  return true;
+  return pathOf([find(tree.root, zoom), widest].find(isLegible) ?? call);
+}
+
+/** @param {ReturnType<typeof search>} found */
+function aboutMatches({ all, outermost }) {
+  if (all.length === 0) return "No match";
+  const share = (/** @type {"before" | "after"} */ side) =>
+    percent(sum(outermost, side) / (tree.root[side] || 1));
+  const matches =
+    all.length === 1 ? "1 match" : `${finding.at + 1} of ${count(all.length)} matches`;
+  return tree.isComparison
+    ? `${matches}: ${share("before")} of the baseline, ${share("after")} of the window`
+    : `${matches}, ${share("after")} in all`;
+}
+
+/** @param {Session} session */
+function aboutTotal(session) {
+  const { root, profile } = tree;
+  const [before, after] = [root.before, root.after].map((it) => amount(tree, it));
+  const isAtEnd = state.measure === "live" && profile?.window && session.scope.window;
+  const time =
+    isAtEnd && profile.window
+      ? `at the end of ${stretch(periodOf(profile.window))}`
+      : during(session, profile?.window);
+  const baseline = tree.isComparison ? `, against ${before} in the baseline` : "";
+  const when = state.measure === "live" && !isAtEnd ? "" : ` ${time}`;
+  return `About ${after}${when}${baseline}, estimated from samples. Click to zoom.`;
 }
 
 /** The stacks that the answer had no room for are one, of `[other]` alone. */
 function leftOut() {
-  const other = parsed.root.calls.get("[other]");
-  const share = (other ? other.weight - sum(other.calls.values()) : 0) / parsed.root.weight;
-  return share > 0 && `The lightest stacks, ${percent(share)} in all, are left out as [other].`;
+  const other = tree.root.calls.get("[other]");
+  const share = (other ? other.weight - sum(other.calls.values()) : 0) / tree.root.weight;
+  return share > 1e-9 && `The lightest stacks, ${percent(share)} in all, are left out as [other].`;
+}
+
+/** @param {Session} session */
+function drawBlank(session) {
+  const why = session.jvm.unavailable[MEASURE_FIGURES[state.measure]];
+  const none =
+    state.measure === "live"
+      ? "no sampled object is known to have outlived a collection"
+      : `none was taken${session.scope.window ? ` ${during(session, tree.profile?.window)}` : ""}`;
+  graph.style.height = "";
+  fill(graph, blank(session.standing(session.profiles[state.measure]), why, ["No samples", none]));
+  for (const id of ["flame-total", "flame-found", "flame-cut"]) fill(byId(id));
+}
+
+/** Returns whether all boxes had room. @param {Call[]} matches */
+function drawBoxes(matches) {
+  const focused = boxes.find(({ button }) => button === document.activeElement);
+  const [layout, matching] = [layOut(find(tree.root, zoom)), new Set(matches)];
+  boxes = layout.boxes.map((box) => {
+    const button = buttonFor(tree, box);
+    button.classList.toggle("faint", field.value !== "" && !matching.has(box.call));
+    button.classList.toggle("found", box.call === matches[finding.at]);
+    button.onclick = () => zoomTo(pathOf(box.call));
+    return { ...box, button };
+  });
+  graph.style.height = `${ROW * (1 + Math.max(...boxes.map(({ depth }) => depth)))}px`;
+  fill(graph, ...boxes.map(({ button }) => button));
+  const wanted = focused ? find(tree.root, pathOf(focused.call)) : matches[finding.at];
+  const [entry] = [wanted, find(tree.root, zoom)].flatMap((call) =>
+    boxes.filter((it) => it.call === call),
+  );
+  entry.button.tabIndex = 0;
+  if (focused) entry.button.focus({ preventScroll: true });
+  return layout.isWhole;
 }
 
 /** @param {Session} session */
 function draw(session) {
   const answer = session.profiles[state.measure];
-  const [folded, standing] = [answer.value, session.standing(answer)];
-  if (session !== drawn.session) zoom = [];
-  drawn = { session, failure: standing.failure };
-  const focused = boxes.find(({ button }) => button === document.activeElement);
-  const focusedPath = focused && pathOf(focused.call);
-  if (folded !== parsed.folded) parsed = { folded, root: parse(folded ?? "") };
-  const { weight } = parsed.root;
-  fill(
-    byId("flame-total"),
-    weight > 0 && `About ${amount(weight)}, estimated from samples. Click to zoom.`,
-  );
-  if (!(weight > 0)) {
-    const why = session.jvm.unavailable[MEASURE_FIGURES[state.measure]];
-    graph.style.height = "";
-    const none =
-      state.measure === "live"
-        ? "no sampled object is known to have outlived a collection"
-        : "none was taken";
-    fill(graph, blank(standing, why, ["No samples", none]));
-    return void fill(byId("flame-cut"));
+  const [profile, standing] = [answer.value, session.standing(answer)];
+  if (session !== drawn.session || state.measure !== drawn.measure) {
+    [zoom, finding] = [[], { at: 0, isDue: false, zoom: null }];
   }
-  const deep = !layOut() && "The deepest calls appear when you zoom in.";
+  drawn = { session, measure: state.measure, failure: standing.failure };
+  if (profile !== tree.profile) {
+    const isComparison = Boolean(profile?.baseline);
+    const isRate = isComparison && state.measure !== "live";
+    tree = { profile, root: treeOf(profile, isRate), isComparison, isRate };
+  }
+  const hasSamples = tree.root.weight > 0;
+  byId("flame-legend").hidden = !(hasSamples && tree.isComparison);
+  if (!hasSamples) return drawBlank(session);
+
+  const found = search(tree.root, field.value);
+  finding.at = (finding.at + found.all.length) % found.all.length || 0;
+  if (finding.isDue && found.all.length) zoom = zoomFor(found.all[finding.at]);
+  const deep = !drawBoxes(found.all) && "The deepest calls appear when you zoom in.";
+  fill(byId("flame-total"), aboutTotal(session));
+  fill(byId("flame-found"), field.value && aboutMatches(found));
   fill(byId("flame-cut"), [staleness(standing), leftOut(), deep].filter(Boolean).join(" "));
-  graph.style.height = `${ROW * (1 + Math.max(...boxes.map(({ depth }) => depth)))}px`;
-  fill(graph, ...boxes.map(({ button }) => button));
-  const entry = boxes.find(({ call }) => call === find(focusedPath ?? zoom)) ?? boxes[0];
-  entry.button.tabIndex = 0;
-  if (focused) entry.button.focus({ preventScroll: true });
+  if (finding.isDue) graph.querySelector(".found")?.scrollIntoView({ block: "nearest" });
+  finding.isDue = false;
+}
+
+/** Each starts from the zoom that the user chose. @param {number} at */
+function goToMatch(at) {
+  zoom = finding.zoom ?? zoom;
+  finding = { at, isDue: true, zoom };
+  dropSelection();
+  changed("flame");
 }
 
 /** @param {KeyboardEvent} event */
@@ -206,13 +180,12 @@ export function startFlame() {
     "measures",
     measures,
     (it) => it === state.measure,
-    (measure) => {
-      state.measure = measure;
-      pullProfile();
-      zoomTo([]);
-    },
+    withSession((session, measure) => choose(session, { measure })),
   );
-  search.oninput = () => changed("flame");
+  field.oninput = () => goToMatch(0);
+  field.onkeydown = ({ key, shiftKey }) => {
+    if (key === "Enter") goToMatch(finding.at + (shiftKey ? -1 : 1));
+  };
   graph.onkeydown = move;
   graph.onpointerleave = (event) => tip(event);
   graph.addEventListener("focusout", () => tip({ x: 0, y: 0 }));

@@ -46,6 +46,23 @@ export function clock(time, withMillis = false) {
   return date.toTimeString().slice(0, 8) + millis;
 }
 
+/** With its date, unless it began today. @param {{start: number, end: number}} period */
+export function stretch({ start, end }) {
+  const [today, first, last] = [Date.now(), start, end].map((it) =>
+    new Date(it).toLocaleDateString(),
+  );
+  const [from, to] = [first === today ? "" : `${first} `, last === first ? "" : `${last} `];
+  return `${from}${clock(start)} to ${to}${clock(end)}`;
+}
+
+/** @param {number} before @param {number} after */
+export function change(before, after) {
+  if (before === after) return "none";
+  if (before === 0 || after === 0) return before === 0 ? "new" : "gone";
+  if (after >= 2 * before) return `×${threeDigits(after / before)}`;
+  return `${after > before ? "+" : "−"}${percent(Math.abs(after / before - 1))}`;
+}
+
 /** Milliseconds since 1970, with the fraction that `Date` drops. @param {string} text */
 export function parseTime(text) {
   return Date.parse(text) + Number(`0.${/\.\d{3}(\d+)/.exec(text)?.[1] ?? 0}`);

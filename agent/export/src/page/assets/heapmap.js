@@ -1,11 +1,12 @@
 // The map: lays out the spaces, or says why there are none.
 
 import { whyBlank } from "./answer.js";
-import { buttons, byId, el, fill } from "./dom.js";
+import { buttons, byId, el, fill, withCode } from "./dom.js";
 import { COMMITTED, RESERVED, USED } from "./folding.js";
 import { sentence, words } from "./format.js";
 import { STREAMS, whyUnavailable } from "./paint.js";
 import { SpaceView } from "./space.js";
+import { whyNoFrames } from "./pause.js";
 import { changed, onSession, state } from "./state.js";
 
 /** @import { Session, Stream } from "./state.js" */
@@ -62,7 +63,9 @@ function explain(session) {
   const reasons = heap.map((space) => whyUnavailable(session, space));
   /** @type {string[]} */
   let lines = [];
-  if (heap.length > 0) {
+  const ofPause = whyNoFrames(session);
+  if (ofPause) lines = ofPause;
+  else if (heap.length > 0) {
     const title = `${STREAMS[state.stream].meaning}: unavailable`;
     if (reasons.every(Boolean)) lines = [title, reasons[0] ?? ""];
   } else if (unavailable.heap_tiles) lines = ["No heap map for this JVM", unavailable.heap_tiles];
@@ -72,8 +75,10 @@ function explain(session) {
   const note = fill(
     byId("map-note"),
     el("b", "", lines[0]),
-    sentence(lines[1] ?? "").replace(/\.?$/, "."),
+    el("span", "", ...withCode(sentence(lines[1] ?? "").replace(/\.?$/, "."))),
   );
+  // The map is then of another moment.
+  byId("map").classList.toggle("faint", Boolean(ofPause));
   note.hidden = lines.length === 0;
   note.classList.toggle("over", heap.length > 0);
   const missing = ["code_tiles", "metaspace_tiles"].filter((figure) => unavailable[figure]);

@@ -6,6 +6,7 @@ import * as format from "./format.js";
 import { FREE, KINDS, NOT_KNOWN, UNCOMMITTED } from "./frames.js";
 import { STREAMS, whyUnavailable } from "./paint.js";
 import { css, rampStops, themeVersion } from "./palette.js";
+import { whyNoFrames } from "./pause.js";
 import { collectionOf, isConcurrent } from "./spans.js";
 import { changed, onSession, state } from "./state.js";
 
@@ -23,7 +24,7 @@ function row(left, right, className = "") {
 /** @param {Session} session */
 function showFrame(session) {
   const [box, { frame, jvm, skippedFrames }] = [byId("frame"), session];
-  if (!frame) return void fill(box);
+  if (!frame || whyNoFrames(session)) return void fill(box);
   const collection = collectionOf(session, frame);
   const skipped = jvm.gathering.skipped_frames;
   const raced = frame.raced && el("span", "badge warning", "raced");
@@ -120,7 +121,8 @@ function showKinds(session, heap) {
 
 /** @param {Session} session */
 function showLegend(session) {
-  const heap = session.frame?.spaces.filter((space) => space.isHeap) ?? [];
+  const frame = whyNoFrames(session) ? null : session.frame;
+  const heap = frame?.spaces.filter((space) => space.isHeap) ?? [];
   const { meaning, ramp } = STREAMS[state.stream];
   if (heap.length === 0) return fillIfChanged(byId("legend"), null, () => []);
   if (!ramp) return showKinds(session, heap);
@@ -148,6 +150,7 @@ function showTile(session) {
   const space = place && session.frame?.spaces[place.space];
   // Read aloud when chosen, and not at each frame.
   box.ariaLive = session.mode === "paused" ? "polite" : "off";
+  if (whyNoFrames(session)) return void fill(box);
   if (!place || !space) {
     const hint =
       "Point at a tile to see what it holds and which lines filled it. Click to keep it.";

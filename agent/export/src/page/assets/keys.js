@@ -3,8 +3,12 @@
 import { byId } from "./dom.js";
 import { setStream } from "./heapmap.js";
 import { switchTheme } from "./palette.js";
+import { pickNextPause } from "./pause.js";
 import { goToLatest, playOrPause, step } from "./player.js";
+import { dropSelection } from "./selection.js";
 import { changed, state } from "./state.js";
+import { edit } from "./windowbar.js";
+import { clear } from "./windows.js";
 
 /** @import { Session } from "./state.js" */
 
@@ -16,7 +20,12 @@ const KEYS = {
   ",": (session) => step(session, -1),
   arrowright: (session) => step(session, 1),
   ".": (session) => step(session, 1),
+  "[": (session) => pickNextPause(session, -1),
+  "]": (session) => pickNextPause(session, 1),
   l: goToLatest,
+  w: (session) => edit(session, "window"),
+  b: (session) => edit(session, "baseline"),
+  x: (session) => clear(session, "window"),
   1: () => setStream("kind"),
   2: () => setStream("used"),
   3: () => setStream("live"),
@@ -24,8 +33,8 @@ const KEYS = {
   t: switchTheme,
   "?": () => byId("keys").togglePopover(),
   escape(session) {
-    session.selected = state.highlight = null;
-    changed("view", "tile");
+    session.selected = session.pause = state.highlight = null;
+    changed("view", "tile", "frame");
   },
 };
 
@@ -39,8 +48,13 @@ export function startKeys() {
   addEventListener("keydown", (event) => {
     const act = KEYS[event.key.toLowerCase()];
     if (!act || !state.session || event.defaultPrevented || isTaken(event)) return;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    // Some keyboards have brackets only with AltGr.
+    const isAltGr = event.getModifierState("AltGraph");
+    if (!isAltGr && (event.ctrlKey || event.metaKey || event.altKey)) return;
+    // These widen a selection of text.
+    if (event.shiftKey && event.key.startsWith("Arrow")) return;
     if (event.key !== "Escape") event.preventDefault();
+    dropSelection();
     act(state.session);
   });
 }

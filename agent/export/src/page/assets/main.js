@@ -1,5 +1,6 @@
 // Starts each part of the page. They redraw in this order.
 
+import { startBands } from "./bands.js";
 import { byId } from "./dom.js";
 import { followAddress, startFeed } from "./feed.js";
 import { startFindings } from "./findings.js";
@@ -11,20 +12,29 @@ import { startKeys } from "./keys.js";
 import { startNotices } from "./notices.js";
 import { startOverview } from "./overview.js";
 import { switchTheme } from "./palette.js";
+import { startPause } from "./pause.js";
 import { startPicker } from "./picker.js";
+import { startPointer } from "./pointer.js";
+import { startSelection } from "./selection.js";
 import { changed } from "./state.js";
 import { startTables } from "./tables.js";
 import { startTimeline } from "./timeline.js";
 import { startTransport } from "./transport.js";
+import { startWindowBar } from "./windowbar.js";
 
+startSelection();
 startPicker(followAddress);
 startNotices();
 startOverview();
 startHeapMap();
+startPause();
 startInspector();
 startTimeline();
 startHistory();
 startTransport();
+startPointer();
+startBands();
+startWindowBar();
 startFindings();
 startFlame();
 startTables();

@@ -74,7 +74,7 @@ function showFigures(session) {
   figures(session).forEach((figure, at) => {
     const [title, value, remark, colour] = figure;
     fillIfChanged(box.children[at] ?? box.appendChild(el("div")), figure, () => {
-      const content = el(colour ? "a" : "span", "", el("b", colour, value), remark);
+      const content = el(colour ? "a" : "span", "", el("b", colour, value), el("span", "", remark));
       if (content instanceof HTMLAnchorElement) linkToFindings(content);
       return [el("dt", "", title), el("dd", "", content)];
     });

@@ -1,6 +1,6 @@
 // The list of JVMs, and what became of the one in the address.
 
-import { addressed, fragmentOf } from "./address.js";
+import { addressed, addressedView, fragmentOf } from "./address.js";
 import { byId, fillIfChanged } from "./dom.js";
 import { clock, parseTime } from "./format.js";
 import { on, state } from "./state.js";
@@ -67,7 +67,8 @@ function draw() {
 /** @param {() => void} onAddress */
 export function startPicker(onAddress) {
   picker.onchange = () => {
-    if (picker.value) location.hash = picker.value;
+    const jvm = state.list?.jvms.find((it) => fragmentOf(it) === picker.value);
+    if (jvm) location.hash = fragmentOf(jvm, { ...addressedView(), window: null, baseline: null });
     onAddress();
   };
   addEventListener("hashchange", onAddress);

@@ -1,7 +1,8 @@
 // Pausing, stepping, scrubbing and playing. All of it happens here: the JVM is never held.
 
-import { follow, pullPeriod, sleep } from "./feed.js";
+import { follow, pullPeriod } from "./feed.js";
 import { unpackFrames } from "./frames.js";
+import { sleep } from "./pace.js";
 import { ask, isReport } from "./source.js";
 import { changed, state } from "./state.js";
 
@@ -21,10 +22,17 @@ export function pause(session) {
   changed("frame", "jvm");
 }
 
+/** Pauses, with a time in view. @param {Session} session @param {number} time */
+export function holdAt(session, time) {
+  pause(session);
+  const { start, end } = session.period;
+  if (time < start || time > end) centre(session, time);
+}
+
 /** @param {Session} session */
 export function goToLatest(session) {
   moves++;
-  session.heldEnd = null;
+  session.heldEnd = session.pause = null;
   session.mode = "following";
   follow(session);
   pullPeriod();
@@ -66,6 +74,7 @@ export async function step(session, direction) {
 /** Shows the frame nearest to a time. @param {Session} session @param {number} time */
 export function seek(session, time) {
   pause(session);
+  session.pause = null;
   const frames = wanted(session);
   const after = frames.find((frame) => frame.time >= time) ?? frames.at(-1);
   const before = frames.findLast((frame) => frame.time < time) ?? after;
@@ -75,7 +84,9 @@ export function seek(session, time) {
 /** @param {Session} session @param {number} spanMs */
 export function setSpan(session, spanMs) {
   state.spanMs = spanMs;
-  if (session.heldEnd !== null) centre(session, session.frame?.time ?? session.heldEnd);
+  const { window } = session.scope;
+  const middle = window && !session.pause ? (window.start + window.end) / 2 : session.cursor;
+  if (session.heldEnd !== null) centre(session, middle);
   pullPeriod();
   changed("view");
 }
@@ -86,11 +97,12 @@ function wanted(session) {
 }
 
 /** @param {Session} session @param {Frame} frame */
-function show(session, frame) {
+export function show(session, frame) {
+  if (!session.pause?.frames.value?.some(({ id }) => id === frame.id)) session.pause = null;
   session.frame = frame;
   session.folding.learn(frame);
   const { start, end } = session.period;
-  if (frame.time < start || frame.time > end) centre(session, frame.time);
+  if (!session.pause && (frame.time < start || frame.time > end)) centre(session, frame.time);
   changed("frame");
 }
 

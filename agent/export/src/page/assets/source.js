@@ -49,11 +49,11 @@ function failureOf(status, body) {
  * @param {string} route
  * @param {Record<string, string | number>} parameters
  */
-export async function askText(route, parameters = {}) {
+async function request(route, parameters) {
   if (answers) {
     const text = (await answers)[route];
     if (text === undefined) throw new Failure("the report does not hold this");
-    return text;
+    return { text, headers: new Headers() };
   }
   const query = new URLSearchParams(Object.entries(parameters).map(([key, it]) => [key, `${it}`]));
   const signal = AbortSignal.timeout(PATIENCE_MS);
@@ -63,7 +63,24 @@ export async function askText(route, parameters = {}) {
       throw new Failure(`the agent does not answer${signal.aborted ? " in time" : ""}`);
     });
   if (!response.ok) throw failureOf(response.status, body);
-  return body;
+  return { text: body, headers: response.headers };
+}
+
+/** @param {string} route @param {Record<string, string | number>} parameters */
+export async function askText(route, parameters = {}) {
+  return (await request(route, parameters)).text;
+}
+
+/** @param {string} route @param {Record<string, string | number>} parameters */
+export async function askStacks(route, parameters) {
+  const { text, headers } = await request(route, parameters);
+  const [since, until, ns] = ["Since", "Until", "Observed-Ns"].map((it) =>
+    headers.get(`Window-${it}`),
+  );
+  return {
+    folded: text,
+    window: since && until ? { since, until, observed_ns: Number(ns) } : null,
+  };
 }
 
 /**

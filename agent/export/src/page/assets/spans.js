@@ -1,12 +1,36 @@
 // Which pause or cycle a moment belongs to.
 
-import { bytes } from "./format.js";
+import { bytes, parseTime } from "./format.js";
 
 /** @import { Frame } from "./frames.js" */
 /** @import { Session, TimedSpan } from "./state.js" */
 
 /** A frame and its collection are timed by probes of their own, which fire one after the other. */
 const SLACK_MS = 1;
+
+/** @template {{time: string}} T @param {T} point */
+export function timed(point) {
+  return { ...point, at: parseTime(point.time) };
+}
+
+/** @param {Span} span @returns {TimedSpan} */
+export function timedSpan(span) {
+  return { ...timed(span), end: parseTime(span.time) + span.duration_ns / 1e6 };
+}
+
+/** As the timeline would have it. @param {PauseEvent} event */
+export function spanOf({ time, duration_ns, kind, operation: name, cause, pools }) {
+  const ofHeap = pools.filter((it) => it.role !== "non_heap");
+  const sum = (/** @type {(pool: PauseEvent["pools"][0]) => number} */ part) =>
+    ofHeap.reduce((all, it) => all + part(it), 0);
+  const heap = {
+    used_before_bytes: sum((it) => it.before.used_bytes),
+    used_after_bytes: sum((it) => it.after.used_bytes),
+    committed_bytes: sum((it) => it.after.committed_bytes),
+  };
+  const alone = { count: 1, total_ns: duration_ns, heap: ofHeap.length ? heap : null };
+  return timedSpan({ time, duration_ns, kind, name, cause, ...alone });
+}
 
 /** How far a time lies outside a span. @param {TimedSpan} span @param {number} time */
 export function distance({ at, end }, time) {
@@ -24,9 +48,11 @@ export function isConcurrent({ collector }) {
  * @param {Session} session
  * @param {Frame} frame
  */
-export function collectionOf({ jvm, timeline }, { moment, time, probeNs }) {
+export function collectionOf({ jvm, timeline, pause }, { moment, time, probeNs }) {
   if (moment === "timer") return undefined;
-  const spans = isConcurrent(jvm) ? timeline.cycles : timeline.pauses.filter((it) => it.kind);
+  const spans = isConcurrent(jvm) ? [...timeline.cycles] : timeline.pauses.filter((it) => it.kind);
+  // The timeline may have thinned it out.
+  if (pause?.collection) spans.push(pause.collection);
   /** @param {TimedSpan} span */
   const off = (span) =>
     isConcurrent(jvm)

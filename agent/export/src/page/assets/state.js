@@ -4,13 +4,16 @@ import { Answer } from "./answer.js";
 import { COMMITTED, Folding } from "./folding.js";
 import { parseTime } from "./format.js";
 import { FrameStore } from "./frames.js";
+import { Scope } from "./scope.js";
 
 /** @import { Standing } from "./answer.js" */
 /** @import { Frame } from "./frames.js" */
+/** @import { PickedPause } from "./pause.js" */
+/** @import { Role } from "./windows.js" */
 /** @import { Failure } from "./source.js" */
 /** @typedef {"kind" | "used" | "live" | "allocation"} Stream */
 /** @typedef {{space: number, tile: number}} Place */
-/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame"} Topic */
+/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame" | "window"} Topic */
 /** @template T @typedef {T & {at: number}} Timed */
 /** @typedef {Timed<Span> & {end: number}} TimedSpan */
 /** @typedef {{start: number, end: number}} Period */
@@ -38,13 +41,14 @@ export class Session {
     frames: new Answer(),
     /** With the time that was asked for. @type {Answer<Timeline & Period>} */
     timeline: new Answer(),
-    /** @type {Answer<SitesAnswer>} */
-    sites: new Answer(),
-    /** @type {Answer<MethodsAnswer>} */
-    methods: new Answer(),
   };
-  /** Folded stacks, by measure. @type {Record<string, Answer<string>>} */
-  profiles = { allocation: new Answer(), live: new Answer(), cpu: new Answer() };
+  whole = new Scope();
+  /** The time that the tables and flame graphs are about. */
+  scope = this.whole;
+  /** A window that is still being dragged. @type {{role: Role, period: Period} | null} */
+  draft = null;
+  /** @type {PickedPause | null} */
+  pause = null;
   rowLimit = FEW_ROWS;
   skippedEvents = 0;
   skippedFrames = 0;
@@ -60,6 +64,15 @@ export class Session {
   constructor(jvm) {
     this.jvm = jvm;
     this.route = `jvms/${jvm.pid}`;
+  }
+
+  get profiles() {
+    return this.scope.profiles;
+  }
+
+  /** The moment that the page is at. */
+  get cursor() {
+    return this.pause?.span.at ?? this.frame?.time ?? this.period.end;
   }
 
   /** @returns {Timeline} */
@@ -116,6 +129,14 @@ export class Session {
 
 export const PAUSE_KINDS = ["young", "mixed", "full", "phase", "safepoint"];
 
+/** How much time the timeline can show. @type {[ms: number, name: string][]} */
+export const SPANS = [
+  [10e3, "10 s"],
+  [60e3, "1 min"],
+  [600e3, "10 min"],
+  [Infinity, "All"],
+];
+
 export const state = {
   /** @type {JvmList | null} */
   list: null,
@@ -134,6 +155,7 @@ export const state = {
   pauseKinds: new Set(PAUSE_KINDS),
   spanMs: 60_000,
   measure: "allocation",
+  table: "sites",
 };
 
 /** @type {{topics: Topic[], draw: () => void}[]} */
@@ -150,6 +172,14 @@ export function on(topics, draw) {
  * @param {Topic[]} topics @param {(session: Session) => void} draw */
 export function onSession(topics, draw) {
   on(topics, () => state.session && draw(state.session));
+}
+
+/**
+ * Makes a handler that does nothing until there is a JVM.
+ * @template T @param {(session: Session, argument: T) => unknown} act
+ */
+export function withSession(act) {
+  return (/** @type {T} */ argument) => void (state.session && act(state.session, argument));
 }
 
 /** Redraws once, however many changes come before the screen's next frame. @param {Topic[]} topics */

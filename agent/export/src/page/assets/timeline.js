@@ -164,28 +164,37 @@ function drawHeap(plot, session) {
   });
 }
 
+/** Where each pause is drawn. @param {Session} session @param {number} width */
+export function pauseBars(session, width) {
+  const [{ x }, pauses] = [scale(session, width), session.shownPauses];
+  const most = Math.max(1, ...pauses.map((it) => it.duration_ns));
+  const least = pauses.length > width / 6 ? 1 : 3;
+  return pauses.map((span) => {
+    // On a linear scale, one long pause would flatten all others.
+    const height = Math.max(2, (PAUSES.bottom - PAUSES.top) * Math.sqrt(span.duration_ns / most));
+    const length = Math.max(least, x(span.end) - x(span.at));
+    return { span, left: x(span.at) - 1, length, top: PAUSES.bottom - height };
+  });
+}
+
 /** @param {Plot} plot @param {Session} session */
 function drawPauses(plot, session) {
-  const [{ context, x }, pauses] = [plot, session.shownPauses];
+  const [{ context, width }, pauses] = [plot, session.shownPauses];
   const most = Math.max(1, ...pauses.map((it) => it.duration_ns));
-  // On a linear scale, one long pause would flatten all others.
   frameLane(plot, PAUSES, "Pauses, √ scale", pauses.length ? `0 to ${duration(most)}` : "");
   if (session.timeline.cycles.length)
     legend(context, "concurrent", PAUSES.top + 36, ink("muted", 0.3));
   if (pauses.length === 0) {
     return say(plot, whyEmpty(session, undefined, "No pauses to show in this time"), PAUSES);
   }
-  const isCrowded = pauses.length > plot.width / 6;
   clipped(plot, () => {
-    for (const { at, end, duration_ns, kind } of pauses) {
-      const height = Math.max(2, (PAUSES.bottom - PAUSES.top) * Math.sqrt(duration_ns / most));
-      const length = Math.max(isCrowded ? 1 : 3, x(end) - x(at));
-      context.fillStyle = ink(`pause-${kind ?? "safepoint"}`);
-      context.fillRect(x(at) - 1, PAUSES.bottom - height, length, height);
+    for (const { span, left, length, top } of pauseBars(session, width)) {
+      context.fillStyle = ink(`pause-${span.kind ?? "safepoint"}`);
+      context.fillRect(left, top, length, PAUSES.bottom - top);
       // A full collection is told apart by its shape too.
-      if (kind !== "full") continue;
+      if (span.kind !== "full") continue;
       context.beginPath();
-      context.arc(x(at) - 1 + length / 2, PAUSES.bottom - height, 3.5, 0, 2 * Math.PI);
+      context.arc(left + length / 2, top, 3.5, 0, 2 * Math.PI);
       context.fill();
     }
   });
