@@ -162,17 +162,26 @@ fn live_bytes_stay_right_when_there_are_more_objects_than_can_be_followed() {
     });
 }
 
+fn cpu_time(java: &Java) -> Duration {
+    let stat = procfs::process::Process::new(java.pid() as i32).unwrap().stat().unwrap();
+    Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second())
+}
+
 #[test]
 fn a_stalled_agent_counts_what_it_lost_and_takes_nothing_for_live_that_died_meanwhile() {
-    check_each(cells(&[17], &["-XX:+UseSerialGC"]), |cell| {
+    // Compiled, the loop would collect so often that the pauses could fill their own ring too.
+    check_each(cells(&[17], &["-XX:+UseSerialGC -Xint"]), |cell| {
         let (mut java, agent) =
             start(cell, HEAP, &["--alloc-interval", "32k", "--cpu-interval", "1ms"]);
         ask(&mut java, "keep 20, gc");
         agent.until("sites", |report| report["live_bytes"].as_u64() > Some(0));
         agent.process.signal(Signal::STOP);
+        let before = cpu_time(&java);
         java.ask("start deep");
         // At 2,000 samples a second, the ring is full in a third of this.
-        std::thread::sleep(Duration::from_secs(8));
+        wait_for("8 s of work", || {
+            (cpu_time(&java) - before >= Duration::from_secs(8)).then_some(())
+        });
         ask(&mut java, "stop, drop, gc");
         agent.process.signal(Signal::CONT);
         wait_for("the loss to show", || {
@@ -182,7 +191,7 @@ fn a_stalled_agent_counts_what_it_lost_and_takes_nothing_for_live_that_died_mean
         java.exit();
         let ended = agent.finish();
         let (lost, report) = (&ended.summary()["lost"], &ended.summary()["allocation"]);
-        assert!(number(&lost["objects"]) > 50, "{lost}");
+        assert!(number(&lost["objects"]) > 50 && lost["pauses"] == 0, "{lost}");
         assert!(!report["live_sites"].to_string().contains(&site("keep", "dropped")));
         lost.to_string()
     });
