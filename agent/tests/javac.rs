@@ -2,7 +2,7 @@
 
 use crate::support::{
     Agent, Jdk,
-    cells::{RELEASES, cells, check_each},
+    cells::{Cell, cells, check_each},
     list, number,
 };
 use serde_json::Value;
@@ -36,11 +36,26 @@ fn shared(jfr: &[&str], ours: &[&str], first: usize) -> usize {
     jfr[..10].iter().filter(|method| ours[..first].contains(method)).count()
 }
 
+const G1: &[&str] = &["-XX:+UseG1GC -Xmx1g"];
+
 #[test]
 fn the_top_methods_are_jfrs() {
-    let all =
-        [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(RELEASES, &["-XX:+UseG1GC -Xmx1g"])];
-    check_each(all.into_iter().flatten(), |cell| {
+    compare(cells(&[21], G1));
+}
+
+/// A cell takes a minute of CPU time, so `cargo xtask test` leaves these out.
+mod other_jdks {
+    use super::{G1, cells, compare};
+
+    #[test]
+    fn the_top_methods_are_jfrs() {
+        let all = [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(&[8, 11, 17, 25], G1)];
+        compare(all.into_iter().flatten());
+    }
+}
+
+fn compare(cells: impl IntoIterator<Item = Cell>) {
+    check_each(cells, |cell| {
         let (scratch, eight) = (TempDir::new().unwrap(), &Jdk::release(8).home);
         let mut java = cell.jdk.start_main("Compile", &cell.flags);
         let paths = [eight.join("src.zip"), eight.join("jre/lib/rt.jar"), scratch.path().into()];
@@ -70,17 +85,17 @@ fn the_top_methods_are_jfrs() {
             - 100.0 * number(&sites["unknown_bytes"]) as f64
                 / number(&sites["sampled_bytes"]) as f64;
         assert!(resolved >= 95.0, "{resolved}% resolved");
-        // javac's profile is flat: chance reorders the methods from about the eighth to the twentieth.
+        // javac's profile is flat: chance reorders the methods from about the eighth to the fifteenth.
         for (jfr, ours) in [(&jfr_sites, &our_sites), (&jfr_hot, &our_hot)] {
-            assert!(shared(jfr, ours, 20) >= 8, "JFR's {:#?}, ours {:#?}", &jfr[..10], &ours[..20]);
+            assert!(shared(jfr, ours, 15) >= 8, "JFR's {:#?}, ours {:#?}", &jfr[..10], &ours[..15]);
         }
         format!(
-            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot; in our top 20: {} and {}",
+            "{resolved:.1}% resolved; of JFR's top 10, in ours: {} allocating ({} raw), {} hot; in our top 15: {} and {}",
             shared(&jfr_sites, &our_sites, 10),
             shared(&jfr_raw_sites, &our_sites, 10),
             shared(&jfr_hot, &our_hot, 10),
-            shared(&jfr_sites, &our_sites, 20),
-            shared(&jfr_hot, &our_hot, 20),
+            shared(&jfr_sites, &our_sites, 15),
+            shared(&jfr_hot, &our_hot, 15),
         )
     });
 }
