@@ -25,7 +25,7 @@ fn memory_stays_bounded_and_a_latecomer_is_still_named() {
         println!("after {} classes: {}", step * each, series.0[step as usize - 1]);
     }
     // The quick form ends while the tables are still filling.
-    series.assert_memory_is_flat(if STEPS * each >= 300_000 { 4.0 } else { 24.0 });
+    series.assert_memory_grows_by_at_most(if STEPS * each >= 300_000 { 4.0 } else { 24.0 });
 
     java.ask("start latecomer");
     agent.until("sites?limit=3", |report| {

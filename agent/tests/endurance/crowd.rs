@@ -41,7 +41,7 @@ fn descriptors_threads_map_entries_and_memory_return_to_the_baseline() {
             println!("after {} JVMs: {now}", wave * width as u64);
             series.0.push(now);
         }
-        series.assert_memory_is_flat(if waves >= 30 { 4.0 } else { 32.0 });
+        series.assert_memory_grows_by_at_most(if waves >= 30 { 4.0 } else { 32.0 });
 
         let (metrics, said) = (agent.get("/metrics").body, agent.stderr());
         assert!(!metrics.contains("pid="), "{metrics}");

@@ -58,6 +58,14 @@ impl Series {
         median(last) - median(middle)
     }
 
+    /// From the fewest in the middle third to the fewest in the last. A thread that answers a
+    /// client or detaches a probe may be caught alive; only one that stays raises the fewest.
+    pub fn lasting_threads(&self) -> u64 {
+        let fewest = |third: &[Footprint]| third.iter().map(|it| it.threads).min().unwrap();
+        let (middle, last) = self.warm().split_at(self.warm().len() / 2);
+        fewest(last).saturating_sub(fewest(middle))
+    }
+
     /// MiB for each step after the warm-up, by least squares.
     pub fn slope(&self) -> f64 {
         let centre = (self.warm().len() - 1) as f64 / 2.0;
@@ -66,7 +74,7 @@ impl Series {
         covariance / steps().map(|x| x * x).sum::<f64>()
     }
 
-    pub fn assert_memory_is_flat(&self, allowed_mebibytes: f64) {
+    pub fn assert_memory_grows_by_at_most(&self, allowed_mebibytes: f64) {
         let growth = self.growth(|it| it.mebibytes);
         println!("memory grew by {growth:.2} MiB from the middle third to the last");
         assert!(growth <= allowed_mebibytes, "more than {allowed_mebibytes} MiB");

@@ -30,7 +30,7 @@ const PAGE_ROUTES: [&str; 9] = [
 ];
 
 #[test]
-fn memory_and_descriptors_are_flat_after_the_warm_up() {
+fn no_thread_is_gained_and_memory_grows_by_at_most_2_mib() {
     let mut java = Jdk::release(17).start_main("Endure", &["-Xmx256m", "-XX:+UseG1GC"]);
     let folder = TempDir::new().unwrap();
     let (file, folder) = (folder.path().join("run.gcr"), folder.path().to_str().unwrap());
@@ -55,11 +55,11 @@ fn memory_and_descriptors_are_flat_after_the_warm_up() {
     }
     let per_hour = series.slope() * 3600.0 / step.as_secs_f64();
     println!("{visits} visits; after the warm-up, the slope is {per_hour:+.2} MiB an hour");
-    // A short run ends while the frames that the agent keeps are still adding up.
-    series.assert_memory_is_flat(if seconds >= FULL_SECONDS { 2.0 } else { 16.0 });
+    // A short run ends while the history is still filling, so it shows a pace and not a ceiling.
+    series.assert_memory_grows_by_at_most(2.0);
     // A client's socket may not be closed yet, and the allocation probes go on and off.
     assert!(series.growth(|it| it.descriptors as f64) <= 3.0);
-    assert!(series.growth(|it| it.threads as f64) <= 2.0);
+    assert_eq!(series.lasting_threads(), 0);
     assert!(series.growth(|it| it.map_entries as f64) <= 64.0);
 
     let report = agent.interrupt();
