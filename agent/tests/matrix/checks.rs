@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, fs, time::Duration};
 type Pairs<'a> = [(&'a Value, &'a Safepoint)];
 
 /// Returns the median errors of duration and of time to safepoint, in µs.
-pub fn times(pairs: &Pairs) -> [f64; 2] {
+pub fn times(jdk: &Jdk, pairs: &Pairs) -> [f64; 2] {
     for (pause, logged) in pairs {
         let operation = logged.operation.as_deref();
         assert!(
@@ -21,14 +21,22 @@ pub fn times(pairs: &Pairs) -> [f64; 2] {
         );
     }
     let median = |field: &str, truth: fn(&Safepoint) -> u64| {
-        let mut errors: Vec<_> = pairs
-            .iter()
-            .map(|(pause, logged)| number(&pause[field]).abs_diff(truth(logged)))
-            .collect();
-        errors.sort_unstable();
-        let median = errors[errors.len() / 2] as f64 / 1e3;
-        assert!(median < 20.0, "the median error of {field} is {median} µs");
-        median
+        let error = |(pause, logged): &(&Value, &Safepoint)| {
+            number(&pause[field]) as i64 - truth(logged) as i64
+        };
+        let mut errors = Vec::from_iter(pairs.iter().map(error));
+        errors.sort_unstable_by_key(|ns| ns.abs());
+        let percentile = |rank: usize| errors[(errors.len() - 1) * rank / 100].abs();
+        let holds = if jdk.feature >= 17 {
+            // The agent reads the clock readings that the log is made from.
+            percentile(100) == 0
+        } else {
+            // The last probe comes just before the JVM's reading, which the log rounds. Whenever the
+            // thread is preempted in between, the agent is short by as long as that lasts.
+            percentile(95) < 20_000 && errors.iter().all(|&ns| ns < 1_000)
+        };
+        assert!(holds, "the errors of {field}, in ns: {errors:?}");
+        percentile(50) as f64 / 1e3
     };
     [
         median("duration_ns", |logged| logged.duration_ns),

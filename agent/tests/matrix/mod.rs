@@ -7,7 +7,7 @@ mod fullness;
 mod generations;
 mod promotion;
 
-use crate::support::{Agent, Jdk, list, log, number};
+use crate::support::{Agent, Jdk, cells::chosen, list, log, number};
 use std::panic;
 
 const COLLECTORS: [(&str, &[&str]); 6] = [
@@ -31,22 +31,22 @@ const COLLECTORS: [(&str, &[&str]); 6] = [
 
 #[test]
 fn the_agent_agrees_with_the_jvm() {
-    let filter = std::env::var("TEST_CELLS").unwrap_or_default();
-    let (mut rows, mut failed) = (Vec::new(), Vec::new());
-    for jdk in Jdk::all() {
-        for (collector, flags) in COLLECTORS {
+    let shipped = Jdk::all().iter().flat_map(|jdk| {
+        COLLECTORS.into_iter().filter_map(move |(collector, flags)| {
             let flags =
                 [&["-XX:+UnlockExperimentalVMOptions", "-Xms64m", "-Xmx256m"], flags].concat();
-            let name = format!("{} {collector}", jdk.version);
             // From JDK 23 on, ZGC is the generational one.
             let is_gone = collector == "ZGC" && jdk.feature >= 23;
-            if !name.contains(&filter) || is_gone || !jdk.accepts(&flags) {
-                continue;
-            }
-            match panic::catch_unwind(|| run_cell(jdk, collector, &flags)) {
-                Ok(row) => rows.push(format!("| {} | {collector} | {row} |", jdk.version)),
-                Err(_) => failed.push(name),
-            }
+            (!is_gone && jdk.accepts(&flags)).then_some((jdk, collector, flags))
+        })
+    });
+    let (mut rows, mut failed) = (Vec::new(), Vec::new());
+    for (name, (jdk, collector, flags)) in
+        chosen(shipped, |(jdk, collector, _)| (jdk.version.clone(), collector.to_string()))
+    {
+        match panic::catch_unwind(|| run_cell(jdk, collector, &flags)) {
+            Ok(row) => rows.push(format!("| {} | {collector} | {row} |", jdk.version)),
+            Err(_) => failed.push(name),
         }
     }
     println!(
@@ -56,21 +56,13 @@ fn the_agent_agrees_with_the_jvm() {
         rows.join("\n")
     );
     assert!(failed.is_empty(), "failed: {failed:?}");
-    if filter.is_empty() {
-        for required in [
-            "| 8u",
-            "| 11.",
-            "| 17.",
-            "| 21.",
-            "| 25.",
-            "| USDT |",
-            "| symbols |",
-            "| Shenandoah |",
-        ] {
+    if std::env::var_os("TEST_CELLS").is_none() {
+        let collectors = COLLECTORS.map(|(collector, _)| format!("| {collector} |"));
+        let others = ["| 8u", "| 11.", "| 17.", "| 21.", "| 25.", "| USDT |", "| symbols |"];
+        for required in collectors.iter().map(String::as_str).chain(others) {
             assert!(rows.iter().any(|row| row.contains(required)), "no cell has {required:?}");
         }
     }
-    assert!(!rows.is_empty(), "TEST_CELLS matches no cell");
 }
 
 fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
@@ -121,7 +113,7 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     );
     let pairs: Vec<_> = pauses.into_iter().zip(&logged[first..]).collect();
 
-    let [duration_us, to_safepoint_us] = checks::times(&pairs);
+    let [duration_us, to_safepoint_us] = checks::times(jdk, &pairs);
     let (equal, compared) = match collector {
         "ZGC" | "Generational ZGC" => checks::zgc_sizes(&report, &log, collector != "ZGC"),
         _ => checks::sizes(&pairs, collector),
