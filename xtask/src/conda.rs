@@ -2,10 +2,12 @@
 
 use crate::{
     cargo_command::cache_dir,
+    debian,
     run::{Run, cargo, step},
+    target_dir,
 };
 use anyhow::{Context, Result};
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, process::Command, sync::OnceLock};
 
 pub struct Package {
     pub platform: &'static str,
@@ -14,19 +16,34 @@ pub struct Package {
 }
 
 impl Package {
+    pub fn folder(&self) -> PathBuf {
+        cache_dir().join(self.name)
+    }
+
     /// The folder that holds the package's files.
     pub fn unpacked(&self) -> Result<PathBuf> {
         let Self { platform, name, sha256 } = self;
-        let folder = cache_dir().join(name);
+        let folder = self.folder();
         if !folder.exists() {
             step(&format!("Fetching {name} from conda-forge"));
             fs::create_dir_all(cache_dir())?;
-            cargo("run")
-                .args(["--package=xtask-fetch", &format!("{platform}/{name}.conda"), sha256])
+            Command::new(fetcher()?)
+                .args([&format!("{platform}/{name}.conda"), *sha256])
                 .arg(&folder)
                 .run()
                 .with_context(|| format!("cannot fetch {name}"))?;
         }
         Ok(folder)
     }
+}
+
+/// Only the first call starts cargo, so later ones do not wait for another build's lock.
+pub fn fetcher() -> Result<PathBuf> {
+    static BUILT: OnceLock<()> = OnceLock::new();
+    if BUILT.get().is_none() {
+        debian::program("curl")?;
+        cargo("build").arg("--package=xtask-fetch").run()?;
+        BUILT.get_or_init(|| ());
+    }
+    Ok(target_dir().join("debug/xtask-fetch"))
 }

@@ -9,12 +9,23 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 pub fn install(package: &str) -> Result<()> {
     step(&format!("Installing {package} with apt"));
-    as_root("apt-get").arg("update").run()?;
+    update()?;
     as_root("apt-get").args(["install", "--yes", "--no-install-recommends", package]).run()
+}
+
+/// Once in a run.
+fn update() -> Result<()> {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if IS_DONE.swap(true, Ordering::Relaxed) {
+        Ok(())
+    } else {
+        as_root("apt-get").arg("update").run()
+    }
 }
 
 /// A program on `PATH`, installed first if need be from the package of the same name.
@@ -44,7 +55,7 @@ pub fn promtool() -> Result<PathBuf> {
 /// Unpacks instead of installing, which would start the package's server.
 pub fn unpack(package: &str, root: &Path) -> Result<()> {
     step(&format!("Fetching {package} with apt"));
-    as_root("apt-get").arg("update").run()?;
+    update()?;
     let downloads = root.join("downloads");
     fs::create_dir_all(&downloads)?;
     Command::new("apt-get").args(["download", package]).current_dir(&downloads).run()?;

@@ -1,10 +1,9 @@
 //! `xtask-fetch PLATFORM/FILE SHA256 FOLDER`. The folder appears whole or not at all.
 
-use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context, Result, bail, ensure};
 use rattler_conda_types::{Channel, ChannelConfig};
-use std::{env, fs, io, path::Path};
-use ureq::tls::{RootCerts, TlsConfig};
+use rattler_digest::{Sha256, compute_file_digest};
+use std::{env, fs, process::Command};
 
 fn main() -> Result<()> {
     let [_, package, sha256, folder] = &env::args().collect::<Vec<_>>()[..] else {
@@ -12,22 +11,22 @@ fn main() -> Result<()> {
     };
     let config = ChannelConfig::default_with_root_dir(env::current_dir()?);
     let url = Channel::from_str("conda-forge", &config)?.base_url.url().join(package)?;
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-    let client = ureq::Agent::config_builder().tls_config(tls).build().new_agent();
-    let body = client.get(url.as_str()).call()?.into_body();
-
     let (archive, partial) = (format!("{folder}.conda"), format!("{folder}.partial"));
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?;
-    let progress = ProgressBar::new(body.content_length().unwrap_or(0)).with_style(style);
-    io::copy(&mut progress.wrap_read(body.into_reader()), &mut fs::File::create(&archive)?)?;
-    progress.finish_and_clear();
+    // A library for TLS would double the time that this takes to build.
+    let mut curl = Command::new("curl");
+    curl.args(["--fail", "--location", "--progress-bar", "--output", &archive, url.as_str()]);
+    ensure!(curl.status().context("cannot start curl")?.success(), "the download failed");
 
-    let unpacked =
-        rattler_package_streaming::fs::extract_conda(Path::new(&archive), Path::new(&partial))?;
+    let (digest, file) = (compute_file_digest::<Sha256>(&archive)?, fs::File::open(&archive)?);
     fs::remove_file(archive)?;
-    if hex::encode(unpacked.sha256) != *sha256 {
-        fs::remove_dir_all(partial)?;
-        bail!("the download's SHA-256 is not the expected one; try again");
-    }
+    ensure!(
+        hex::encode(digest) == *sha256,
+        "the download's SHA-256 is not the expected one; try again"
+    );
+    // A .conda file is a zip of two tarballs: the package's files, and their description.
+    let mut zip = zip::ZipArchive::new(file)?;
+    let files = zip.file_names().flatten().find(|name| name.starts_with("pkg-"));
+    let files = files.context("the package has no files")?.into_owned();
+    tar::Archive::new(zstd::Decoder::new(zip.by_name(&files)?)?).unpack(&partial)?;
     Ok(fs::rename(partial, folder)?)
 }
