@@ -64,6 +64,7 @@ pub fn boot(jdk: u32, program: &Path, arguments: &[String]) -> Result<()> {
     let script = format!(
         "export TEST_CLASSES=/classes TEST_JDKS=$JAVA_HOME TEST_CELLS={cells}
         ln -s aarch64-linux-gnu-readelf /usr/bin/readelf
+        {program} --list {arguments} | grep -q ': test$' || {{ echo 'no test matches'; exit 1; }}
         {program} {arguments}",
         cells = quoted(&env::var("TEST_CELLS").unwrap_or_default()),
         program = quoted(&program.to_string_lossy()),

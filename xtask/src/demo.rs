@@ -2,19 +2,20 @@
 
 use crate::{
     jdks,
-    run::{Run, as_root, step, workspace},
-    scratch_dir,
+    run::{Run, as_root, cargo, step, workspace},
+    scratch_dir, target_dir,
 };
 use anyhow::Result;
 use std::{
     os::unix::process::CommandExt,
-    path::Path,
     process::{Command, Stdio},
 };
 
-pub fn run(agent: &Path, agent_arguments: &[String]) -> Result<()> {
+pub fn run(agent_arguments: &[String]) -> Result<()> {
+    cargo("build").args(["--package=agent", "--profile=demo", "--no-default-features"]).run()?;
+    let agent = target_dir().join("demo/agent");
     let jdk = jdks::any()?;
-    let classes = scratch_dir("demo")?;
+    let classes = scratch_dir("demo-classes")?;
     let source = workspace().join("demo/OrderService.java");
     Command::new(jdk.join("bin/javac")).arg("-d").arg(&classes).arg(source).run()?;
 

@@ -53,6 +53,10 @@ pub fn for_tests() -> Result<Vec<PathBuf>> {
     fetched.iter().map(fetch).chain(installed().into_iter().map(Ok)).collect()
 }
 
+pub fn are_fetched() -> bool {
+    JDK_25.folder().exists()
+}
+
 /// The folder of agent/tests/java's classes. The oldest JDK builds them, so that all can run them.
 pub fn test_classes() -> Result<PathBuf> {
     let (mut sources, mut hasher) = (BTreeSet::new(), DefaultHasher::new());

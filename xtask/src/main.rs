@@ -28,6 +28,10 @@ use clap::Parser;
 use run::{Run, cargo, workspace};
 use std::{env, path::PathBuf, process::Command};
 
+/// Tests and lints take the same, so that they share features and what is built for the host.
+/// The fetcher stays apart, as it would turn on features that the agent is not released with.
+const PACKAGES: [&str; 2] = ["--workspace", "--exclude=xtask-fetch"];
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -49,7 +53,7 @@ enum Task {
     },
     /// Run the tests, on real JVMs through real probes
     Test(test::Options),
-    /// Run what `test` leaves out: packages, clusters, emulated kernels and aarch64
+    /// Run what `test` leaves out: the full matrix, packages, clusters, emulated kernels, aarch64
     TestExtended,
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
@@ -62,7 +66,7 @@ enum Task {
         /// 11, 17, 21 or 25
         #[arg(long, default_value = "17")]
         jdk: u32,
-        /// Passed on to `cargo test`, such as `matrix::`; with none, the unit tests run
+        /// Passed on to `cargo test`, such as `matrix:: -- --nocapture`; with none, the unit tests run
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         cargo_arguments: Vec<String>,
     },
@@ -95,7 +99,7 @@ fn main() -> Result<()> {
         Task::Setup => Ok(()),
         Task::Build { release, target: None } => build(release).map(drop),
         Task::Build { release, target: Some(target) } => cross::build(&target, release).map(drop),
-        Task::Demo { agent_arguments } => demo::run(&build(true)?, &agent_arguments),
+        Task::Demo { agent_arguments } => demo::run(&agent_arguments),
         Task::Test(options) => test::run(options),
         Task::TestExtended => test::run_extended(),
         Task::Matrix => test::Tests::named("matrix::").run(|nextest| nextest.arg("--no-capture")),
@@ -132,8 +136,17 @@ fn build(release: bool) -> Result<PathBuf> {
 fn lint() -> Result<()> {
     let deny = ["--", "-D", "warnings"];
     cargo("fmt").args(["--all", "--check"]).run()?;
-    cargo("clippy").args(["--workspace", "--all-targets"]).args(deny).run()?;
-    cargo_command::cargo_for_programs("clippy").current_dir(workspace()).args(deny).run()?;
+    let no_client = ["--package=agent-kubernetes", "--no-default-features"];
+    for packages in [&PACKAGES[..], &no_client, &["--package=xtask-fetch"]] {
+        let mut clippy = cargo("clippy");
+        // Nothing is linked, so libFuzzer need not be compiled.
+        clippy.env("CUSTOM_LIBFUZZER_PATH", "/dev/null");
+        clippy.args(packages).arg("--all-targets").args(deny).run()?;
+    }
+    let mut clippy = cargo_command::cargo_for_programs("clippy");
+    // Beside the programs' own build, which has made their macros.
+    clippy.arg("--target-dir").arg(target_dir().join("ebpf"));
+    clippy.current_dir(workspace()).args(deny).run()?;
     let mut javac = Command::new(jdks::any()?.join("bin/javac"));
     javac
         .args(["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-d"])

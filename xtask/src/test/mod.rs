@@ -8,10 +8,17 @@ pub use nextest::Tests;
 use crate::{cross, kernel};
 use anyhow::Result;
 
-/// The tests of packages, clusters and aarch64, which are slow to set up. `test` runs all others.
-const EXTENDED: &str = "test(/^(aarch64|image|install|kubernetes)::/) & kind(test)";
-/// A part of what `test` runs.
-const NO_ROOT: &str = "not kind(test) | test(/^(parsers|snapshots)::/)";
+/// The modules of agent/tests that are slow to set up. `test` runs every test that is not in one.
+const EXTENDED: &str = "aarch64|image|install|javac::other_jdks|kubernetes";
+/// In these `test` runs each JDK and each collector once, and `test-extended` runs every pair.
+const THINNED: &str = "lifetimes|matrix|sites|tiles";
+/// These load no probe, and neither does any unit test.
+const NO_ROOT: &str = "access::rules|estimates|gcspy::(parser|protocol)|parsers|snapshots|support\
+    |history::(comparing|frames|readers|recorded|windows)|recording::(damage|forged|gaps|round_trip)";
+
+fn modules(names: &str) -> String {
+    format!("(kind(test) & test(/^({names})::/))")
+}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,18 +36,25 @@ pub struct Options {
 }
 
 pub fn run(Options { filters, no_root, no_capture, nextest_arguments }: Options) -> Result<()> {
-    let set = match (no_root, filters.is_empty()) {
-        (true, _) => NO_ROOT.into(),
-        (false, true) => format!("not ({EXTENDED})"),
-        (false, false) => "all()".to_owned(),
+    let is_usual = filters.is_empty() && !no_root;
+    let set = match (no_root, is_usual) {
+        (true, _) => format!("not kind(test) | {}", modules(NO_ROOT)),
+        (_, true) => format!("not {}", modules(EXTENDED)),
+        _ => "all()".to_owned(),
     };
-    let tests = Tests { set, filters, needs_root: !no_root };
-    tests.run(|nextest| nextest.args(no_capture.then_some("--no-capture")).args(nextest_arguments))
+    if is_usual {
+        needs::fetch_while(nextest::build)?;
+    }
+    Tests { set, filters, needs_root: !no_root }.run(|nextest| {
+        nextest.envs(is_usual.then_some(("TEST_THINNED", THINNED)));
+        nextest.args(no_capture.then_some("--no-capture")).args(nextest_arguments)
+    })
 }
 
 /// Goes on after a failure, as each part takes minutes.
 pub fn run_extended() -> Result<()> {
-    let tests = Tests { set: EXTENDED.into(), filters: Vec::new(), needs_root: true };
+    let set = format!("{} | {}", modules(EXTENDED), modules(THINNED));
+    let tests = Tests { set, filters: Vec::new(), needs_root: true };
     let outcomes = [
         ("the tests", tests.run(|nextest| nextest)),
         ("the emulated kernels", kernel::run(kernel::Options::default())),

@@ -1,19 +1,31 @@
 //! What each module of agent/tests needs, and the variable that tells it where that is.
 
-use crate::{arm64, compose, debian, jdks, kubernetes, package::trial, pprof};
+use crate::{arm64, compose, conda, debian, jdks, kubernetes, package::trial, pprof};
 use anyhow::Result;
-use std::{env, process::Command};
+use std::{env, process::Command, thread};
 
-pub fn provide(tests: &[String], run: &mut Command) -> Result<()> {
+/// Fetches for the usual tests while they are built.
+pub fn fetch_while<T>(build: impl FnOnce() -> Result<T>) -> Result<T> {
+    if !jdks::are_fetched() {
+        conda::fetcher()?;
+    }
+    let usual = ["::dashboards", "::page"].map(String::from);
+    thread::scope(|scope| {
+        let fetching = scope.spawn(|| provide(&usual, true, &mut Command::new("true")));
+        let built = build();
+        fetching.join().expect("it does not panic").and(built)
+    })
+}
+
+pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<()> {
     let modules =
         Vec::from_iter(tests.iter().filter_map(|it| it.strip_prefix("::")?.split(':').next()));
     let any_of = |names: &[&str]| modules.iter().any(|it| names.contains(it));
-    let any_but = |names: &[&str]| modules.iter().any(|it| !names.contains(it));
     if !modules.is_empty() {
         run.env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
         run.env("TEST_CLASSES", jdks::test_classes()?);
     }
-    if any_but(&["parsers", "snapshots"]) {
+    if needs_root && !modules.is_empty() {
         run.env("TEST_PROMTOOL", debian::promtool()?);
         run.env("TEST_PPROF", pprof::reader()?);
     }

@@ -2,8 +2,9 @@
 
 use super::needs;
 use crate::{
+    PACKAGES,
     conda::Package,
-    run::{Run, cargo, is_root, workspace},
+    run::{Run, as_cargo, cargo, is_root, workspace},
     scratch_dir,
 };
 use anyhow::{Context, Result, ensure};
@@ -11,8 +12,9 @@ use serde_json::Value;
 use std::{
     env,
     fs::File,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
+    thread::available_parallelism,
 };
 
 const NEXTEST: Package = Package {
@@ -20,6 +22,8 @@ const NEXTEST: Package = Package {
     name: "cargo-nextest-0.9.132-hb17b654_0",
     sha256: "a77214b86490ccf69d3f3fe90cdd25fb537d9b55a717b9ba86cc1b7ade0e45a1",
 };
+
+const THREADS: &str = "NEXTEST_TEST_THREADS";
 
 pub struct Tests {
     /// In nextest's language of filtersets.
@@ -36,9 +40,7 @@ impl Tests {
 
     /// `adjust` adds nextest's options, and `TEST_` variables.
     pub fn run(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
-        let program = which::which("cargo-nextest")
-            .or_else(|_| NEXTEST.unpacked().map(|root| root.join("bin/cargo-nextest")))?;
-        let built = build(&program)?;
+        let (program, built) = (program()?, build()?);
         let nextest = |subcommand| {
             let mut nextest = Command::new(&program);
             nextest.args(["nextest", subcommand]).current_dir(workspace());
@@ -50,19 +52,30 @@ impl Tests {
         let names = names(nextest("list"))?;
         ensure!(!names.is_empty(), "no test's name contains any of {:?}", self.filters);
         let mut run = nextest("run");
-        needs::provide(&names, &mut run)?;
+        needs::provide(&names, self.needs_root, &mut run)?;
+        if run.get_envs().any(|(name, _)| name == "TEST_PACKAGES") {
+            // The packages' static binary has taken the place of the tests' own.
+            build()?;
+        }
+        if env::var_os(THREADS).is_none() {
+            run.env(THREADS, (available_parallelism()?.get() * 3).div_ceil(2).to_string());
+        }
         adjust(&mut run);
         if self.needs_root && !is_root() { under_sudo(&run).run() } else { run.run() }
     }
 }
 
+fn program() -> Result<PathBuf> {
+    which::which("cargo-nextest").or_else(|_| Ok(NEXTEST.unpacked()?.join("bin/cargo-nextest")))
+}
+
 /// Returns the folder that describes the build. With that, nextest starts no cargo, as root must not.
-fn build(program: &Path) -> Result<PathBuf> {
+pub fn build() -> Result<PathBuf> {
     // nextest's own folder, which would otherwise be root's.
     let folder = scratch_dir("nextest/default")?;
-    let mut list = crate::run::as_cargo(program);
+    let mut list = as_cargo(program()?);
     list.args(["nextest", "list", "--list-type=binaries-only", "--message-format=json"]);
-    list.stdout(File::create(folder.join("binaries.json"))?).run()?;
+    list.args(PACKAGES).stdout(File::create(folder.join("binaries.json"))?).run()?;
     let mut metadata = cargo("metadata");
     metadata.args(["--format-version=1", "--no-deps"]);
     metadata.stdout(File::create(folder.join("cargo.json"))?).run()?;
