@@ -2,6 +2,7 @@
 
 use super::{
     browser::{Browser, in_each_browser},
+    input::PAUSE_LANE,
     stage::{Stage, attached, frame_using},
 };
 use crate::support::{Agent, Jdk, list, number, wait_for};
@@ -58,6 +59,12 @@ fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle(browser: Browser) {
     }
     let tip = page.tip_at(9.0 / 31.5);
     assert!(["Phase pause, 74.0 µs", major, minor].iter().all(|it| tip.contains(it)), "{tip}");
+    page.click_at(9.0 / 31.5, PAUSE_LANE);
+    page.shows("#pause", "The frames are those of its cycle");
+    page.shows("#frame", minor);
+    assert_eq!(page.frame(), 2);
+    page.choose("pause", "after_collection");
+    assert_eq!(page.frame(), 3);
 
     // The major cycle began long before these ten seconds.
     page.press("l");
