@@ -60,7 +60,6 @@ fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>
     };
     let mut answers = vec![
         ("frames".into(), frames),
-        ("pauses".into(), to_string(&reports::pauses(history, Default::default())?)?),
         ("sites".into(), to_string(&reports::sites(history, Default::default())?)?),
         ("methods".into(), to_string(&reports::methods(history, Default::default())?)?),
         ("timeline".into(), to_string(&reports::timeline(history, Default::default())?)?),
