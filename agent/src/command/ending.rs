@@ -22,7 +22,11 @@ pub struct Ending {
 
 /// Runs a command on the one runtime, with the signals caught from the start.
 pub fn run(command: impl AsyncFnOnce(&mut Ending) -> Result<()>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Idle threads take turns, so steady work would keep every one that the pool ever started.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_keep_alive(Duration::ZERO)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(async {
         let mut ending = Ending { signals: Vec::new() };
         ending.catch([SignalKind::interrupt(), SignalKind::terminate()])?;
