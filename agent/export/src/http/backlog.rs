@@ -200,6 +200,7 @@ impl Drop for Reader {
 mod tests {
     use super::*;
     use axum::body::to_bytes;
+    use futures_util::StreamExt;
     use std::thread;
     use xxhash_rust::xxh3::xxh3_64;
 
@@ -223,16 +224,19 @@ mod tests {
         let small = written(&backlog, &[0; 10 * CAPACITY]);
         // With these two there is no room for a whole block, and the first has waited longer.
         let filling = written(&backlog, &noise(CAPACITY / 6));
+        // A client that keeps up needs nobody's room.
         let (mut writer, body) = backlog.open();
-        let writing = thread::spawn(move || {
-            for block in noise(2 * BLOCK_BYTES).chunks(BLOCK_BYTES) {
-                writer.write_all(block).and_then(|()| writer.flush())?;
-                assert!(writer.backlog.answers.lock().bytes <= CAPACITY);
-            }
-            writer.finish()
-        });
+        let mut blocks = body.into_data_stream();
+        for block in noise(2 * BLOCK_BYTES).chunks(BLOCK_BYTES) {
+            writer.write_all(block).and_then(|()| writer.flush()).unwrap();
+            assert!(blocks.next().await.unwrap().unwrap() == block);
+        }
+        assert_eq!(backlog.answers.lock().by_id.len(), 4);
+        drop((writer, blocks));
+
+        let body = written(&backlog, &noise(2 * BLOCK_BYTES));
+        assert!(backlog.answers.lock().bytes <= CAPACITY);
         assert!(to_bytes(body, usize::MAX).await.unwrap() == noise(2 * BLOCK_BYTES));
-        writing.join().unwrap().unwrap();
         assert!(to_bytes(stalled, usize::MAX).await.is_err());
         assert_eq!(to_bytes(small, usize::MAX).await.unwrap().len(), 10 * CAPACITY);
         drop(filling);
