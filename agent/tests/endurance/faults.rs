@@ -90,7 +90,8 @@ fn a_fault_anywhere_ends_the_agent_with_status_1_its_probes_off_and_its_recordin
         ("tokio", "clock"),
         ("agent", "writev"),
         ("answer", "clock"),
-        ("gcspy", "clock"),
+        // Only GCspy writes in this way.
+        ("agent", "send"),
         ("record-writer", "clock"),
     ] {
         let fault = Fault::new(thread, call);

@@ -3,14 +3,12 @@
 use super::{
     Diagnosis, Rule, Severity, Subject,
     occupancy::{Level, Proof, reaches},
-    words::{SECOND, percent, say, say_if, sentences, size},
+    words::{percent, say, say_if, sentences, size},
 };
 use model::{Event, Figure};
 
 /// The percentage of the heap from which it is critical, even before it has had symptoms.
 const CRITICAL: u64 = 95;
-/// A busy JVM with a full heap would have collected it within this time.
-const IDLE_NS: u64 = 2 * SECOND;
 
 /// All that it needs is in the JVM's `heap`, which other rules ask too.
 #[derive(Default)]
@@ -24,10 +22,7 @@ impl Rule for FullHeap {
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let (level, proof) = match jvm.heap.live {
             Some((level, proof)) => (level, Some(proof)),
-            None if jvm.vm.earlier_out_of_memory_errors > Some(0) && jvm.observed_ns >= IDLE_NS => {
-                (jvm.heap.floor?, None)
-            }
-            None => return None,
+            None => (jvm.seeming_fullness()?, None),
         };
         let limit = jvm.vm.max_heap_bytes.filter(|_| jvm.heap.fills(level, jvm.vm))?;
         // Under the others, the old generation can take the whole heap.

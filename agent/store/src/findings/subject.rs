@@ -1,12 +1,19 @@
 //! The JVM that is being judged.
 
-use super::{FindingKind, Severity, occupancy::Occupancy, words::SECOND};
+use super::{
+    FindingKind, Severity,
+    occupancy::{Level, Occupancy},
+    words::SECOND,
+};
 use crate::Suspect;
 use jiff::{SignedDuration, Timestamp};
 use model::{Collector, Figure, Tally, Vm};
 
 /// A finding is over once there has been no sign of it for this long.
 const RECENT: SignedDuration = SignedDuration::from_mins(5);
+
+/// A busy JVM with a full heap would have collected it within this time.
+const IDLE_NS: u64 = 2 * SECOND;
 
 pub struct Subject<'a> {
     pub now: Timestamp,
@@ -53,6 +60,13 @@ impl<'a> Subject<'a> {
         self.heap.full_at.is_some_and(|time| self.now.duration_since(time) < RECENT + lag)
     }
 
+    /// What fills the heap of a JVM that ran out before the attach, while no collection has told more.
+    pub fn seeming_fullness(&self) -> Option<Level> {
+        let has_run_out = self.vm.earlier_out_of_memory_errors > Some(0);
+        let is_open = self.heap.live.is_none() && self.observed_ns >= IDLE_NS;
+        self.heap.floor.filter(|&floor| has_run_out && is_open && self.heap.fills(floor, self.vm))
+    }
+
     /// The advice on a symptom, which would be of no use if a full heap is its cause.
     pub fn unless_full(&self, advice: Vec<String>) -> Vec<String> {
         match self.heap_was_full() {
@@ -61,6 +75,9 @@ impl<'a> Subject<'a> {
                     "This is a symptom of the full heap. Tuning the collector will not help."
                         .into(),
                 ]
+            }
+            false if self.seeming_fullness().is_some() => {
+                vec!["This is likely a symptom of the full heap. Look at that first.".into()]
             }
             false => advice,
         }

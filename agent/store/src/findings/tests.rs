@@ -141,6 +141,20 @@ fn a_full_heap_comes_first_and_is_the_only_advice_on_its_symptoms() {
 }
 
 #[test]
+fn a_heap_that_only_seems_full_is_the_advice_on_its_symptoms_too() {
+    let usage = Usage { used_bytes: 950 * MIB, committed_bytes: 1000 * MIB };
+    let pool = model::Pool { name: "pool".into(), role: Role::Heap, usage, limit_bytes: None };
+    let stalls = Tally { count: 99, total_ns: 900_000_000, max_ns: 50_000_000 };
+    let stalls = Trouble::AllocationStalls { stalls, stalled_ns: Some(900_000_000) };
+    let round = |_| [What::Pools { pools: vec![pool.clone()] }, What::Trouble(stalls.clone())];
+    let vm = Vm { earlier_out_of_memory_errors: Some(1), ..vm("ZGC") };
+    let all = history(vm, 1, (0..4).flat_map(round)).findings().findings;
+    assert_eq!(all[0].title, "The heap seems to be full.");
+    let symptom = all.iter().find(|it| it.kind == FindingKind::AllocationStall).unwrap();
+    assert!(matches!(&symptom.advice[..], [only] if only.contains("full heap")));
+}
+
+#[test]
 fn an_old_error_does_not_make_a_heap_full_that_has_room() {
     let found = |events: Vec<What>| {
         found(Vm { earlier_out_of_memory_errors: Some(1), ..vm("G1") }, 2, events)
