@@ -1,9 +1,13 @@
 //! Windows and diffs of a real JVM, under the default settings.
 
-use crate::support::{AGENT, Agent, Java, Jdk, list, number, output_of, setting};
+use crate::support::{
+    AGENT, Agent, Java, Jdk, list, number, output_of, recordings::play_into, setting,
+};
 use jiff::Timestamp;
+use model::{Event, Handler, What};
 use serde_json::Value;
-use std::{path::Path, process::Command, thread, time::Duration};
+use std::{path::Path, process::Command, sync::mpsc, thread, time::Duration};
+use store::Window;
 use tempfile::TempDir;
 
 const SITES: [&str; 3] = ["Mix.results:", "Mix.order:", "Mix.audit:"];
@@ -38,12 +42,28 @@ fn check_shares(
         let own = list(rows).iter().filter(|row| row[key].as_str().unwrap().starts_with(name));
         own.map(|row| number(&row[weight])).sum::<u64>() as f64
     }));
-    assert!(samples >= 100.0, "{samples} samples");
+    assert!(samples >= 50.0, "{samples} samples");
     for (index, name) in names.iter().enumerate() {
         let [share, truth] = [&weights[..], truth].map(|all| all[index] / all.iter().sum::<f64>());
         println!("{name} has {share:.3} of {samples:.0} samples, and truly {truth:.3}");
         assert!((share - truth).abs() <= 4.0 * (truth * (1.0 - truth) / samples).sqrt());
     }
+}
+
+/// Kish's count. While the budget has the probes off, a few samples stand for much.
+fn effective_samples(file: &Path, since: Timestamp, until: Timestamp) -> f64 {
+    struct Weights(mpsc::Sender<f64>);
+    impl Handler for Weights {
+        fn handle(&mut self, event: &Event) {
+            if let What::AllocationSamples { samples } = &event.what {
+                samples.iter().for_each(|it| self.0.send(it.weight_bytes as f64).unwrap());
+            }
+        }
+    }
+    let (sender, weights) = mpsc::channel();
+    play_into(file, Window::between(since, until), Weights(sender)).unwrap();
+    let (sum, squares) = weights.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it, sum.1 + it * it));
+    sum * sum / squares
 }
 
 fn diff(operands: [String; 2]) -> Value {
@@ -95,13 +115,14 @@ fn a_program_that_changes_its_mix_halfway_gives_each_half_its_own_shares() {
             ["site", "bytes"],
             &SITES,
             &truth[..3],
-            number(&sites["samples"]) as f64,
+            effective_samples(&file, *since, *until),
         );
         let ticks = truth[3..].iter().sum::<f64>() / 20.2e6;
         check_shares(&methods["methods"], ["method", "self_ns"], &METHODS, &truth[3..], ticks);
         let ratio = number(&sites["sampled_bytes"]) as f64 / truth[..3].iter().sum::<f64>();
         println!("the window has {ratio:.3} of the bytes");
-        assert!((0.9..1.1).contains(&ratio));
+        // The bytes of up to 1.5 s without probes are booked after it, and the sum may stray by 4%.
+        assert!((0.85..1.15).contains(&ratio));
     }
     let (since, until) = (first.0, second.0);
     let pauses = agent.get_json(&agent.route(&format!("pauses?since={since}&until={until}")));

@@ -6,9 +6,9 @@ import java.util.Random;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * A service at a steady pace. "mix N" sends N% of its requests to one handler and the rest to
- * another; a tenth of the bytes are always a third line's. "counts" tells the bytes of the three
- * lines and the CPU time of the two handlers.
+ * A service at a steady pace. "mix N" gives N% of the work to one handler and one line, and the
+ * rest to two others; a tenth of the bytes are always a third line's. "counts" tells the bytes of
+ * the three lines and the CPU time of the two handlers.
  */
 public final class Mix {
     private static final long REQUEST_NS = 4_000_000;
@@ -48,7 +48,7 @@ public final class Mix {
             long[] bytes = new long[3];
             for (int part = 0; part < 400; part++) {
                 int words = 64 + RANDOM.nextInt(256);
-                int line = RANDOM.nextInt(10) == 0 ? 2 : isSearch ? 0 : 1;
+                int line = RANDOM.nextInt(10) == 0 ? 2 : RANDOM.nextInt(100) < percent ? 0 : 1;
                 sink = line == 0 ? results(words) : line == 1 ? order(words) : audit(words);
                 bytes[line] += 16 + 8 * words;
             }

@@ -8,6 +8,7 @@ use super::{
     tab::Page,
 };
 use crate::support::{Agent, Java, Jdk, list, number, wait_for};
+use serde_json::Value;
 use std::collections::HashSet;
 
 pub const MAP: &str = "#heap-spaces canvas";
@@ -35,7 +36,12 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys(browser: Brow
     let first = page.frame();
     java.ask("gc");
     wait_for_full_collection(&page);
-    wait_for("more frames", || (page.frame() > first + 8).then_some(()));
+    let sampled = wait_for("a collection's frame with samples", || {
+        let latest = agent.get_json(&agent.route("frames?moments=before_collection&pick=last"));
+        let has_samples = |frame: &&Value| !list(&frame["spaces"][0]["allocation"]).is_empty();
+        list(&latest["frames"]).iter().rfind(has_samples).map(|frame| number(&frame["id"]))
+    });
+    wait_for("more frames", || (page.frame() > sampled.max(first + 8)).then_some(()));
 
     // The JVM and the agent run on while the page holds still.
     page.press(" ");
@@ -49,8 +55,14 @@ fn the_map_shows_the_frame_that_the_api_has_and_is_steered_by_keys(browser: Brow
 
     page.choose("moments", "timer");
     page.choose("moments", "after_collection");
-    let id = page.frame_after("ArrowLeft");
-    let frame = agent.get_json(&agent.route(&format!("heap?frame={id}")));
+    // A collection that closely follows another has no samples to show.
+    let (id, frame) = loop {
+        let id = page.frame_after("ArrowLeft");
+        let frame = agent.get_json(&agent.route(&format!("heap?frame={id}")));
+        if !list(&frame["spaces"][0]["allocation"]).is_empty() {
+            break (id, frame);
+        }
+    };
     assert_eq!(frame["moment"], "before_collection");
     page.shows("#frame", "Before collection");
     page.shows("#frame", "Gathering: ");
