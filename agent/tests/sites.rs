@@ -1,9 +1,9 @@
 //! Allocation sites, on a program whose sites and shares are known.
 
 use crate::support::{
-    AGENT, Agent, Jdk, NO_BUDGET,
+    AGENT, Agent, NO_BUDGET,
     cells::{RELEASES, cells, check_each},
-    list, number, output_of,
+    java_agent, list, number,
     sites::{folded, line, row, share_of, site, start, with_samples},
     wait_for,
 };
@@ -288,11 +288,7 @@ fn nothing_is_misnamed_while_classes_and_code_are_unloaded_and_their_memory_is_r
 #[test]
 fn each_version_of_a_redefined_class_has_its_own_lines() {
     let folder = tempfile::TempDir::new().unwrap();
-    let (manifest, jar) = (folder.path().join("manifest"), folder.path().join("swap.jar"));
-    std::fs::write(&manifest, "Premain-Class: Swap\nCan-Redefine-Classes: true\n").unwrap();
-    output_of(Jdk::all()[0].tool("jar").arg("cfm").args([&jar, &manifest]));
-    let (java_agent, recording) =
-        (format!("-javaagent:{}", jar.display()), folder.path().join("r.gcr"));
+    let (java_agent, recording) = (java_agent("Swap", folder.path()), folder.path().join("r.gcr"));
     let all = [cells(&[8, 17, 25], &["-XX:+UseG1GC -Xint"]), cells(&[21], &["-XX:+UseG1GC"])];
     check_each(all.into_iter().flatten(), |cell| {
         let flags = QUICK.split(' ').chain(cell.flags.iter().copied()).chain([&*java_agent]);

@@ -1,7 +1,7 @@
 //! JVMs that are hard to reach, or that hide something.
 
 use crate::support::{
-    AGENT, Agent, Java, Jdk, Report, fails_with, list, number, output_of, wait_for,
+    AGENT, Agent, Java, Jdk, Report, fails_with, java_agent, list, number, output_of, wait_for,
 };
 use serde_json::Value;
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
@@ -62,6 +62,19 @@ fn observe(mut java: Java) -> Report {
 fn a_jvm_with_no_flags() {
     for jdk in Jdk::all() {
         assert_nothing_is_missing(&observe(jdk.start(&[])));
+    }
+}
+
+/// `--all` comes as early. The JVM makes some of its counters only after its Java agents have run.
+#[test]
+fn a_jvm_that_has_not_finished_starting() {
+    let folder = TempDir::new().unwrap();
+    let slow_start = java_agent("SlowStart", folder.path());
+    for jdk in Jdk::all() {
+        let mut java = jdk.start(&[&slow_start]);
+        let agent = Agent::attach(java.pid());
+        java.ask("");
+        assert_nothing_is_missing(&exercise(&mut java, agent));
     }
 }
 

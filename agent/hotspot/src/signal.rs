@@ -101,7 +101,6 @@ pub struct Decoder {
     pub(super) points: Vec<Option<Point>>,
     pub(super) heap_state: HeapStateLayout,
     pub(super) sampled_pools: Vec<PoolLayout>,
-    pub(super) ticks_per_second: u64,
     pub(super) managers: Table,
     pub(super) causes: Table,
     /// Operations by vtable, and string constants by address as they turn up.
@@ -116,7 +115,7 @@ impl Decoder {
         let rest = |from: usize| hit.values.get(from..).unwrap_or_default();
         Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
             Point::SafepointBegin => Signal::SafepointBegin {
-                sync_total_ns: self.nanoseconds(value(0)),
+                sync_total_ns: value(0),
                 operation: value(1).and_then(|vtable| {
                     let unknown = || self.is_named_at_begin.then(|| "unknown".into());
                     self.names.get(&vtable).cloned().or_else(unknown)
@@ -126,7 +125,7 @@ impl Decoder {
             Point::SafepointEnd => {
                 let time = |index| value(1)?.checked_add(value(index)?);
                 Signal::SafepointEnd(OwnTimes {
-                    sync_total_ns: self.nanoseconds(value(0)),
+                    sync_total_ns: value(0),
                     begin_ns: time(2),
                     synchronized_ns: time(3),
                     end_ns: time(4),
@@ -211,10 +210,5 @@ impl Decoder {
             self.names.insert(address, image.string(address)?);
         }
         self.names.get(&address).cloned()
-    }
-
-    fn nanoseconds(&self, ticks: Option<u64>) -> Option<u64> {
-        let ns = (u128::from(ticks?) * 1_000_000_000).checked_div(self.ticks_per_second.into())?;
-        ns.try_into().ok()
     }
 }

@@ -36,6 +36,14 @@ pub fn workload_classes() -> TempDir {
     classes
 }
 
+/// The flag that makes one of the tests' classes a Java agent.
+pub fn java_agent(class: &str, folder: &Path) -> String {
+    let (manifest, jar) = (folder.join("manifest"), folder.join("agent.jar"));
+    fs::write(&manifest, format!("Premain-Class: {class}\nCan-Redefine-Classes: true\n")).unwrap();
+    output_of(Jdk::all()[0].tool("jar").arg("cfm").args([&jar, &manifest]));
+    format!("-javaagent:{}", jar.display())
+}
+
 impl Jdk {
     fn at(home: PathBuf) -> Self {
         // Each test asks anew, and a JVM is slow to start. conda-forge's JDK 8 has no such file.

@@ -16,7 +16,7 @@ pub mod sites;
 pub use agent::{AGENT, Agent, NO_BUDGET, Report, fails_with};
 pub use cgroup::Cgroup;
 pub use isolation::isolated;
-pub use java::{Java, Jdk, workload_classes};
+pub use java::{Java, Jdk, java_agent, workload_classes};
 pub use patches::patched_bytes;
 
 use rustix::process::{Pid, Signal, kill_process};

@@ -9,14 +9,11 @@ use agent_ebpf::Operand;
 use anyhow::{Result, bail, ensure};
 use model::{Collector, Figure};
 use probe::argument;
-use process::Memory;
 
 pub fn plan(planner: &mut Planner) -> Result<()> {
     let jvm = planner.jvm;
+    // On Linux its ticks are nanoseconds. The counter that says so is made late in the VM's start.
     let sync_total = jvm.perfdata.address("sun.rt.safepointSyncTime").map_or(ABSENT, Operand::word);
-    let frequency =
-        jvm.perfdata.address("sun.os.hrt.frequency").and_then(|at| jvm.memory.word(at).ok());
-    planner.decoder.ticks_per_second = frequency.unwrap_or(0);
     let own_times @ [_, _, synchronized, _] = own_times(jvm);
     if sync_total == ABSENT && synchronized == ABSENT {
         planner.optional(Figure::TimeToSafepoint, |planner| {
