@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -37,14 +36,6 @@ int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, str
 
 ssize_t write(int file, const void *bytes, size_t count) {
     return is_due("write") ? TOO_MANY_BYTES : syscall(SYS_write, file, bytes, count);
-}
-
-ssize_t send(int file, const void *bytes, size_t count, int flags) {
-    int type = 0;
-    socklen_t size = sizeof type;
-    getsockopt(file, SOL_SOCKET, SO_TYPE, &type, &size);
-    return type == SOCK_STREAM && is_due("send") ? TOO_MANY_BYTES
-                                                 : sendto(file, bytes, count, flags, NULL, 0);
 }
 
 ssize_t writev(int file, const struct iovec *parts, int count) {

@@ -22,6 +22,12 @@ struct Fault {
     call: &'static str,
 }
 
+/// Whose request leads to the call, where a timer does not.
+enum Client {
+    Http,
+    Gcspy,
+}
+
 impl Fault {
     fn new(thread: &'static str, call: &'static str) -> Self {
         let fault = Self { folder: TempDir::new().unwrap(), thread, call };
@@ -53,16 +59,17 @@ impl Fault {
         agent
     }
 
-    fn strike(&self, agent: &Agent) {
+    fn strike(&self, agent: &Agent, client: Client) {
+        let (words, request) = match client {
+            Client::Http => ("serving http://", b"GET /api/v1/jvms HTTP/1.0\r\n\r\n".to_vec()),
+            Client::Gcspy => ("serving GCspy on ", gcspy::greeting(false)),
+        };
         fs::write(self.path("trigger"), "").unwrap();
-        // Either may find that the agent has ended.
-        let request = b"GET /api/v1/jvms HTTP/1.0\r\n\r\n".to_vec();
-        let asked = [("serving http://", request), ("serving GCspy on ", gcspy::greeting(false))];
-        let _clients = asked.map(|(words, bytes)| {
-            TcpStream::connect(agent.logged_after(words))
-                .and_then(|mut it| it.write_all(&bytes).map(|()| it))
-        });
-        wait_for("the panic", || agent.stderr().contains("panicked").then_some(()));
+        // It may find that the agent has ended.
+        let _socket = TcpStream::connect(agent.logged_after(words))
+            .and_then(|mut it| it.write_all(&request).map(|()| it));
+        let what = format!("a panic in {} at {}", self.thread, self.call);
+        wait_for(&what, || agent.stderr().contains("panicked").then_some(()));
     }
 
     fn assert_has_failed(&self, agent: &mut Agent) {
@@ -85,20 +92,19 @@ fn recorded_pauses(file: &Path) -> u64 {
 #[test]
 fn a_fault_anywhere_ends_the_agent_with_status_1_its_probes_off_and_its_recording_whole() {
     let mut java = quiet_jvm(17, "-XX:+UseG1GC");
-    for (thread, call) in [
-        ("output", "write"),
-        ("tokio", "clock"),
-        ("agent", "writev"),
-        ("answer", "clock"),
-        // Only GCspy writes in this way.
-        ("agent", "send"),
-        ("record-writer", "clock"),
+    for (thread, call, client) in [
+        ("output", "write", Client::Http),
+        ("tokio", "clock", Client::Http),
+        ("agent", "writev", Client::Http),
+        ("agent", "writev", Client::Gcspy),
+        ("answer", "clock", Client::Http),
+        ("record-writer", "clock", Client::Http),
     ] {
         let fault = Fault::new(thread, call);
         let mut agent = fault.attach(Target::One(java.pid()));
         java.ask("safepoints 5");
         await_pauses(&agent, 5);
-        fault.strike(&agent);
+        fault.strike(&agent, client);
         fault.assert_has_failed(&mut agent);
         assert_eq!(patched_bytes(Jdk::release(17), &java), 0);
         if thread == "record-writer" {
@@ -116,7 +122,7 @@ fn a_fault_ends_a_replay_too() {
     let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recording/samples/v1.gcr");
     let arguments = ["replay", recording, "--listen", "0", "--gcspy", "0"];
     let mut agent = ready(Agent::run(fault.agent().args(arguments), 0));
-    fault.strike(&agent);
+    fault.strike(&agent, Client::Http);
     fault.assert_has_failed(&mut agent);
 }
 
@@ -128,7 +134,7 @@ fn under_all_a_fault_over_one_jvm_fails_health_and_lets_go_of_that_jvm_only() {
         let mut agent = fault.attach(Target::All(0));
         let among = |key| list(&agent.get_json("/api/v1/jvms")[key]).to_vec();
         wait_for("both", || (among("jvms").len() == 2).then_some(()));
-        fault.strike(&agent);
+        fault.strike(&agent, Client::Http);
 
         let health = agent.get("/healthz");
         assert!(health.status == 503 && health.body.contains("`output`"), "{}", health.body);
@@ -158,7 +164,7 @@ fn under_all_a_fault_in_what_all_jvms_share_ends_the_agent() {
         wait_for("the attach", || (!agent.jvm().is_null()).then_some(()));
         java.ask("safepoints 5");
         await_pauses(&agent, 5);
-        fault.strike(&agent);
+        fault.strike(&agent, Client::Http);
         fault.assert_has_failed(&mut agent);
         assert_eq!(fault.recordings().iter().map(|it| recorded_pauses(it)).sum::<u64>(), 5);
     });

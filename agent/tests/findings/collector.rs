@@ -11,7 +11,8 @@ fn every_failed_evacuation_in_the_log_is_counted() {
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let mut run = Run::start(cell, "-Xms64m -Xmx64m -XX:-UseGCOverheadLimit");
-        run.ask(&["overflow"; 2]);
+        // The last empties the heap: in a full one, any thread may start a collection at any time.
+        run.ask(&["overflow", "overflow", "gc"]);
         let ended = run.finish();
         let logged = ended.logged(
             r"(?i)to-space exhausted|\(Evacuation Failure|promotion failed|Failure\) --\[PSYoung",

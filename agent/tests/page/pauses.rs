@@ -54,7 +54,8 @@ fn a_click_selects_that_pause_and_its_own_frames(browser: Browser) {
     let stage = long_run();
     let (_folder, report) = stage.report();
     let page = browser.open("about:blank");
-    for (url, why) in [(&stage.url, "only while someone watches"), (&report, "agent replay")] {
+    // The live page is last, as it asks for more until the very moment that it is left.
+    for (url, why) in [(&report, "agent replay"), (&stage.url, "only while someone watches")] {
         page.visit(url);
         page.frame();
         wait_for("the pauses", || page.tip_at(0.5).contains("pause").then_some(()));
