@@ -165,6 +165,11 @@ impl Walk {
         }
     }
 
+    /// The frame that the next step leaves.
+    pub fn cursor(&self) -> Registers {
+        self.cursor
+    }
+
     #[inline(always)]
     pub fn is_over(&self) -> bool {
         self.is_over != 0

@@ -3,6 +3,7 @@
 //! Invariant: it shows what the store has concluded, and no client can hold a JVM's events up.
 
 pub mod access;
+pub mod census;
 pub mod diff;
 mod findings;
 pub mod format;

@@ -5,7 +5,7 @@ use crate::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use model::{Collector, text::Name};
-use process::{AddressSpace, Arch, Image, Mapping, Memory, Process, Runtime, Snapshot, Symbols};
+use process::{AddressSpace, Arch, Image, Mapping, Memory, Process, Resident, Runtime, Snapshot, Symbols};
 use std::{fs::File, path::PathBuf, time::Duration};
 
 /// How long a new process, such as a start script, is given to turn into `java`.
@@ -31,20 +31,25 @@ pub enum Opened {
 
 impl Jvm {
     pub fn open(process: &Process) -> Result<Opened> {
-        Self::open_with(process, None)
+        Self::open_with(process, Process::memory)
     }
 
     /// The process is needed only for its libjvm, and may end afterwards.
     pub fn open_snapshot(process: &Process, snapshot: Snapshot) -> Result<Opened> {
-        Self::open_with(process, Some(snapshot))
+        Self::open_with(process, |_| Ok(AddressSpace::Snapshot(snapshot)))
     }
 
-    fn open_with(process: &Process, snapshot: Option<Snapshot>) -> Result<Opened> {
+    /// So that no read brings a page of it in.
+    pub fn open_resident(process: &Process) -> Result<Opened> {
+        Self::open_with(process, |it| Ok(AddressSpace::Resident(Resident::open(it)?.into())))
+    }
+
+    fn open_with(process: &Process, memory: impl FnOnce(&Process) -> Result<AddressSpace>) -> Result<Opened> {
         let pid = process.pid();
         let is_new = process.age().is_some_and(|age| age < LAUNCH_GRACE);
         match process.runtime()? {
             // The loader may still be mapping and relocating a new process's libjvm.
-            Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm, snapshot) {
+            Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm, memory) {
                 Err(_) if is_new => Ok(Opened::Starting),
                 opened => opened,
             },
@@ -65,12 +70,11 @@ impl Jvm {
     fn open_hotspot(
         process: &Process,
         libjvm: &Mapping,
-        snapshot: Option<Snapshot>,
+        memory: impl FnOnce(&Process) -> Result<AddressSpace>,
     ) -> Result<Opened> {
         let foreign =
             || format!("the libjvm.so of process {} is not a usable HotSpot", process.pid());
-        let memory =
-            snapshot.map_or_else(|| process.memory(), |it| Ok(AddressSpace::Snapshot(it)))?;
+        let memory = memory(process)?;
         let (image, mut symbols) =
             Image::read(libjvm.open(process)?, libjvm.base).with_context(foreign)?;
         ensure!(

@@ -8,6 +8,7 @@
 //! samples, and the [`Mapper`] draws the heap as tiles. The public modules are for tests and fuzzing.
 
 mod assembler;
+pub mod census;
 mod collectors;
 mod delays;
 mod flags;

@@ -36,12 +36,12 @@ pub struct Shape {
 /// Reads objects' headers.
 #[derive(Clone, Copy)]
 pub struct ObjectLayout {
-    array_length: u64,
-    array_data: u64,
-    is_compact: bool,
+    pub(crate) array_length: u64,
+    pub(crate) array_data: u64,
+    pub(crate) is_compact: bool,
     classes: Option<Compression>,
     layout_helper: u64,
-    alignment: u32,
+    pub(crate) alignment: u32,
 }
 
 /// Reads the fields and elements that point at other objects.
@@ -151,10 +151,25 @@ impl ObjectLayout {
 impl References {
     pub fn new(jvm: &Jvm) -> Result<Self> {
         ensure!(!matches!(jvm.collector, Collector::Z { .. }), "ZGC's references may be stale");
+        Self::uncoloured(jvm)
+    }
+
+    /// For a caller that sees to ZGC's colours itself.
+    pub(crate) fn uncoloured(jvm: &Jvm) -> Result<Self> {
         let is_compressed = jvm.flags.is_on("UseCompressedOops");
         let compression =
             is_compressed.then(|| Compression::read(jvm, "CompressedOops", "_narrow_oop"));
         compression.transpose().map(Self)
+    }
+
+    /// The size of one in an object.
+    pub(crate) fn bytes(self) -> u64 {
+        if self.0.is_some() { 4 } else { 8 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn widen(self, narrow: u32) -> Option<u64> {
+        self.0?.address(narrow)
     }
 
     /// The object that the field at `offset` points at. Null is `None` too.
@@ -177,6 +192,7 @@ impl Compression {
         Ok(Self { base: setting("_base")?, shift: setting("_shift")? & 31 })
     }
 
+    #[inline(always)]
     fn address(self, narrow: u32) -> Option<u64> {
         (narrow != 0).then(|| self.base.wrapping_add(u64::from(narrow) << self.shift))
     }

@@ -12,6 +12,7 @@ pub struct Structs {
     /// By `Type::field`: an offset, or the address of a static.
     fields: HashMap<String, u64>,
     sizes: HashMap<Name, u64>,
+    constants: HashMap<Name, u64>,
 }
 
 impl Structs {
@@ -21,11 +22,11 @@ impl Structs {
             let address = symbol(&format!("gHotSpotVM{name}"));
             memory.word(address.with_context(|| format!("libjvm lacks gHotSpotVM{name}"))?)
         };
-        // An entry with no type name ends a table.
-        let entries = |kind: &str| {
+        // An entry with no name ends a table.
+        let entries = |kind: &str, name: &str| {
             let first = exported(&format!("{kind}s"))?;
             let stride = exported(&format!("{kind}EntryArrayStride"))?;
-            let type_name = exported(&format!("{kind}EntryTypeNameOffset"))?;
+            let type_name = exported(&format!("{kind}Entry{name}Offset"))?;
             let mut entries = Vec::new();
             for entry in
                 (0..MAX_ENTRIES).map(|index| first.wrapping_add(stride.wrapping_mul(index)))
@@ -43,7 +44,7 @@ impl Structs {
         let offset = exported("StructEntryOffsetOffset")?;
         let address = exported("StructEntryAddressOffset")?;
         let mut fields = HashMap::new();
-        for (owner, entry) in entries("Struct")? {
+        for (owner, entry) in entries("Struct", "TypeName")? {
             let field = memory.string(memory.field(entry, field_name)?)?;
             let is_static = memory.number(entry.wrapping_add(is_static), 4)? != 0;
             let value = memory.field(entry, if is_static { address } else { offset })?;
@@ -51,9 +52,15 @@ impl Structs {
         }
 
         let size = exported("TypeEntrySizeOffset")?;
-        let sizes = entries("Type")?.into_iter();
+        let sizes = entries("Type", "TypeName")?.into_iter();
         let sizes = sizes.map(|(name, entry)| Ok((name, memory.field(entry, size)?)));
-        Ok(Self { fields, sizes: sizes.collect::<Result<_>>()? })
+        let sizes = sizes.collect::<Result<_>>()?;
+
+        let value = exported("IntConstantEntryValueOffset")?;
+        let constants = entries("IntConstant", "Name")?.into_iter();
+        let constants =
+            constants.map(|(name, entry)| Ok((name, memory.number(entry.wrapping_add(value), 4)?)));
+        Ok(Self { fields, sizes, constants: constants.collect::<Result<_>>()? })
     }
 
     /// A field's offset, or a static's address. Fields are renamed and moved between JDKs, so
@@ -61,6 +68,10 @@ impl Structs {
     pub fn field(&self, names: &str) -> Result<u64> {
         let found = names.split('|').find_map(|name| self.fields.get(name).copied());
         found.with_context(|| format!("this JVM's vmStructs lacks {names}"))
+    }
+
+    pub fn constant(&self, name: &str) -> Result<u64> {
+        self.constants.get(name).copied().with_context(|| format!("this JVM's vmStructs lacks {name}"))
     }
 
     pub fn size_of(&self, names: &str) -> Result<u64> {

@@ -6,6 +6,7 @@
 //! `recording::VERSION`.
 
 mod bus;
+pub mod census;
 mod collector;
 mod demand;
 pub mod fault;

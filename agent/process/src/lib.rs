@@ -17,7 +17,7 @@ pub use cgroups::Cgroups;
 pub use cpu_quota::CpuQuota;
 pub use elf::{Image, Symbols, UsdtNote};
 pub use libjvm::{Mapping, Runtime};
-pub use memory::{AddressSpace, Memory, PageCache, Snapshot};
+pub use memory::{AddressSpace, Memory, PageCache, Resident, Snapshot};
 pub use newcomers::Newcomers;
 pub use process::Process;
 

@@ -24,18 +24,37 @@ pub enum Runtime {
     Other,
 }
 
-/// The mapping of a file's first page.
+/// A part of a file, in a process's memory.
 pub struct Mapping {
     pub base: u64,
     /// As the process sees it. Another file may have taken its place.
     pub path: PathBuf,
-    end: u64,
+    pub(crate) end: u64,
+    pub(crate) offset: u64,
+    pub(crate) is_shared: bool,
     inode: u64,
 }
 
 impl Process {
     pub fn runtime(&self) -> Result<Runtime> {
         let mut runtime = Runtime::Other;
+        self.each_mapping(|mapping| {
+            let name = mapping.path.file_name().unwrap_or_default().as_bytes();
+            match (name, &runtime) {
+                _ if mapping.offset != 0 => {}
+                // OpenJ9 has a libjvm.so too.
+                _ if name.starts_with(b"libj9vm") => runtime = Runtime::OpenJ9,
+                (_, Runtime::HotSpot(_) | Runtime::OpenJ9) => {}
+                // A replaced library may have been renamed aside, as to libjvm.so.old.
+                _ if name.starts_with(b"libjvm.so") => runtime = Runtime::HotSpot(mapping),
+                (b"libjli.so" | b"java", _) => runtime = Runtime::Launcher,
+                _ => {}
+            }
+        })?;
+        Ok(runtime)
+    }
+
+    pub(crate) fn each_mapping(&self, mut each: impl FnMut(Mapping)) -> Result<()> {
         let mut listing = BufReader::new(self.open_entry("maps")?).take(MAX_LISTING_MIB << 20);
         let mut line = Vec::new();
         while (&mut listing).take(MAX_LINE_KIB << 10).read_until(b'\n', &mut line)? > 0 {
@@ -45,35 +64,26 @@ impl Process {
                  mappings has more than {MAX_LISTING_MIB} MiB",
                 self.pid()
             );
-            let mapping = Mapping::parse(&line);
+            Mapping::parse(&line).map(&mut each);
             line.clear();
-            let Some(mapping) = mapping else { continue };
-            let name = mapping.path.file_name().unwrap_or_default().as_bytes();
-            match (name, &runtime) {
-                // OpenJ9 has a libjvm.so too.
-                _ if name.starts_with(b"libj9vm") => return Ok(Runtime::OpenJ9),
-                (_, Runtime::HotSpot(_)) => {}
-                // A replaced library may have been renamed aside, as to libjvm.so.old.
-                _ if name.starts_with(b"libjvm.so") => runtime = Runtime::HotSpot(mapping),
-                (b"libjli.so" | b"java", _) => runtime = Runtime::Launcher,
-                _ => {}
-            }
         }
-        Ok(runtime)
+        Ok(())
     }
 }
 
 impl Mapping {
-    /// A line of /proc/PID/maps, if it maps a file's first page. It is parsed as bytes: one file
-    /// whose name is not UTF-8 must not hide the JVM.
+    /// A line of /proc/PID/maps, if it maps a file. It is parsed as bytes: one file whose name is
+    /// not UTF-8 must not hide the JVM.
     pub fn parse(line: &[u8]) -> Option<Self> {
         let (numbers, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
         let fields: Vec<&str> = str::from_utf8(numbers).ok()?.split_ascii_whitespace().collect();
-        let [range, _, "00000000", _, inode] = fields[..] else { return None };
+        let [range, rights, offset, _, inode] = fields[..] else { return None };
         let (base, end) = range.split_once('-')?;
         Some(Self {
             base: u64::from_str_radix(base, 16).ok()?,
             end: u64::from_str_radix(end, 16).ok()?,
+            offset: u64::from_str_radix(offset, 16).ok()?,
+            is_shared: rights.ends_with('s'),
             inode: inode.parse().ok()?,
             path: OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into(),
         })
@@ -102,6 +112,7 @@ mod tests {
         let mapping = Mapping::parse(line).unwrap();
         assert_eq!((mapping.base, mapping.end, mapping.inode), (0x7f00, 0x7f80, 42));
         assert_eq!(mapping.path.as_os_str().as_bytes(), b"/my jdk/\xff/libjvm.so");
-        assert!(Mapping::parse(b"7f80-7f90 r-xp 00001000 fe:00 42 /libjvm.so").is_none());
+        let later = Mapping::parse(b"7f80-7f90 r-xs 00001000 fe:00 42 /libjvm.so").unwrap();
+        assert_eq!((later.offset, later.is_shared), (0x1000, true));
     }
 }

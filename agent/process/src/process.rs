@@ -55,6 +55,10 @@ impl Process {
         if process.is_alive() { Ok(process) } else { Err(missing()) }
     }
 
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { pid: self.pid, pidfd: self.pidfd.try_clone()?, directory: self.directory.try_clone()? })
+    }
+
     /// As for a debugger, a process that is partly one user's and partly another's is neither's.
     pub fn owner(&self) -> Option<u32> {
         let Status { ruid, euid, suid, .. } = Status::from_file(self.path("status")).ok()?;

@@ -3,7 +3,7 @@
 use super::{
     access::Access,
     all::{self, Selection},
-    diff, doctor, environment, list, manual,
+    diff, doctor, environment, heap, list, manual,
     outputs::Outputs,
     record::Record,
     replay, report,
@@ -81,6 +81,8 @@ enum Command {
         #[arg(long)]
         pid: Option<u32>,
     },
+    /// Show what fills a JVM's heap and who holds it, with no pause
+    Heap(heap::Arguments),
     /// Show a JVM's heap map, pauses and top sites in the terminal
     Top(top::Arguments),
     /// Serve the page, the API and the GCspy stream from a recording
@@ -106,6 +108,7 @@ pub fn run() -> Result<()> {
     match arguments.command.take() {
         Some(Command::List { json }) => list::run(style(json)),
         Some(Command::Doctor { pid }) => doctor::run(pid),
+        Some(Command::Heap(arguments)) => heap::run(arguments),
         Some(Command::Top(arguments)) => top::run(arguments),
         Some(Command::Replay(arguments)) => replay::run(arguments),
         Some(Command::Report(arguments)) => report::run(arguments),

@@ -6,6 +6,7 @@ mod diff;
 mod doctor;
 mod ending;
 mod environment;
+mod heap;
 pub mod line;
 mod list;
 mod manual;

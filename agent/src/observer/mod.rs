@@ -2,6 +2,7 @@
 
 mod attached;
 mod attaching;
+pub(crate) mod census;
 mod mapping;
 
 use anyhow::{Result, bail, ensure};

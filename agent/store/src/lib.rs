@@ -6,6 +6,7 @@
 mod allocations;
 mod bounded;
 mod call_stacks;
+pub mod census;
 pub mod diff;
 pub mod findings;
 mod history;

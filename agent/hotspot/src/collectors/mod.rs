@@ -8,7 +8,7 @@ mod serial;
 pub mod shenandoah;
 pub mod z;
 
-pub use movement::movement;
+pub use movement::{mem_region, movement};
 
 use crate::{Flags, Jvm, Release, formula::Formula, pools::PoolLayout, tiles::HeapMap};
 use anyhow::{Result, bail};

@@ -45,9 +45,9 @@ struct Fields {
 }
 
 pub struct KnownMethod {
-    method: Arc<Method>,
+    pub method: Arc<Method>,
     lines: Lines,
-    code_size: u16,
+    pub code_size: u16,
 }
 
 impl KnownMethod {
@@ -123,15 +123,7 @@ impl Classes {
         let holder = memory.at(pool, self.layout.holder)?;
         let class = self.current_class(memory, holder)?;
         let (layout, fields) = (&self.layout, &self.fields);
-        let pool_length: u32 = memory.at(pool, fields.pool_length)?;
-        let text = |owner, field| {
-            let index =
-                memory.at::<u16>(owner, field).filter(|&it| it > 0 && pool_length > it.into())?;
-            self.symbol(
-                memory,
-                memory.at(pool, fields.pool_entries.wrapping_add(8 * u64::from(index)))?,
-            )
-        };
+        let text = |owner, field| self.constant(memory, pool, memory.at(owner, field)?);
         let source_file = (fields.source_file_in_pool.and_then(|field| text(pool, field)))
             .or_else(|| text(holder, fields.source_file_in_class?));
         let (name, descriptor) =
@@ -149,8 +141,21 @@ impl Classes {
         Some(KnownMethod { method, lines, code_size })
     }
 
+    /// A text in a constant pool.
+    pub(crate) fn constant(&self, memory: Remote, pool: u64, index: u16) -> Option<Name> {
+        let length: u32 = memory.at(pool, self.fields.pool_length)?;
+        (index > 0 && length > index.into()).then_some(())?;
+        let entry = self.fields.pool_entries.wrapping_add(8 * u64::from(index));
+        self.symbol(memory, memory.at(pool, entry)?)
+    }
+
     fn class_name(&self, memory: Remote, class: u64) -> Option<Name> {
-        Some(java_name(&self.symbol(memory, memory.at(class, self.layout.class_name)?)?).into())
+        Some(java_name(&self.internal_name(memory, class)?).into())
+    }
+
+    /// As in a class file: `java/lang/String`.
+    pub(crate) fn internal_name(&self, memory: Remote, class: u64) -> Option<Name> {
+        self.symbol(memory, memory.at(class, self.layout.class_name)?)
     }
 
     fn symbol(&self, memory: Remote, symbol: u64) -> Option<Name> {

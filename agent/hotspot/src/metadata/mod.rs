@@ -3,6 +3,7 @@
 mod cache;
 mod classes;
 mod compiled;
+pub mod fields;
 pub mod layout;
 pub mod streams;
 

@@ -54,7 +54,7 @@ impl Packing {
         }
     }
 
-    fn number(self, bytes: &mut &[u8]) -> Option<u32> {
+    pub(crate) fn number(self, bytes: &mut &[u8]) -> Option<u32> {
         let mut sum = 0u32;
         for position in 0..5 {
             let byte = u32::from(*bytes.split_off_first()?);

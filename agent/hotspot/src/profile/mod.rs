@@ -6,7 +6,7 @@
 mod allocations;
 mod errors;
 mod followed;
-mod layout;
+pub(crate) mod layout;
 mod lockstep;
 mod stacks;
 mod threads;

@@ -7,5 +7,5 @@ mod vm;
 
 pub use gc::GcThreads;
 pub use java::{ThreadList, ThreadTotals, Tlabs, allocated_by_thread, operands, tlab_field};
-pub use names::{ThreadNames, kernel_name};
+pub use names::{ThreadNames, kernel_name, shown};
 pub use vm::VmThreads;

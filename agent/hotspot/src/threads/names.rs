@@ -76,7 +76,7 @@ pub fn kernel_name(name: &[u8; 16], thread_id: u32) -> Name {
 }
 
 /// Of a string of so many `bytes`, with `width` to a character. `read` takes an offset and a length.
-fn shown(width: u64, bytes: u64, read: impl Fn(u64, u64) -> Option<Vec<u8>>) -> Option<Name> {
+pub fn shown(width: u64, bytes: u64, read: impl Fn(u64, u64) -> Option<Vec<u8>>) -> Option<Name> {
     let text = |bytes: &[u8]| {
         let units = bytes
             .chunks(width as usize)

@@ -32,8 +32,8 @@ pub(crate) trait HeapMap: Send {
 
 /// A space whose tiles are not shared yet.
 pub(crate) struct Drawn {
-    placement: Placement,
-    tiles: Tiles,
+    pub placement: Placement,
+    pub tiles: Tiles,
 }
 
 pub struct Mapper {

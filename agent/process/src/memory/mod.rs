@@ -1,12 +1,14 @@
 //! Read-only looks at another process's memory.
 
 mod page_cache;
+mod resident;
 mod snapshot;
 
 use crate::Process;
 use anyhow::{Result, ensure};
 use model::text::{Name, printable};
 pub use page_cache::PageCache;
+pub use resident::Resident;
 pub use snapshot::Snapshot;
 use std::{fs::File, os::unix::fs::FileExt};
 
@@ -18,6 +20,18 @@ pub trait Memory {
         let whole = self.read_some(address, buffer) == buffer.len();
         ensure!(whole, "cannot read the JVM's memory at {address:#x}");
         Ok(())
+    }
+
+    /// Reads `size` bytes at each address, end to end, and returns the places in the list of those
+    /// that it could not. No piece may lie in two pages.
+    fn gather(&self, addresses: &[u64], size: usize, buffer: &mut [u8]) -> Vec<usize> {
+        let pieces = addresses.iter().zip(buffer.chunks_mut(size)).enumerate();
+        pieces.filter_map(|(at, (&from, to))| self.read(from, to).is_err().then_some(at)).collect()
+    }
+
+    /// Of several addresses of the same memory, one at which it is resident.
+    fn resident_alias(&self, aliases: [u64; 3]) -> u64 {
+        aliases[0]
     }
 
     /// An unsigned number of 1 to 8 bytes.
@@ -59,6 +73,7 @@ pub trait Memory {
 pub enum AddressSpace {
     /// /proc/PID/mem. It stays tied to the address space that it was opened on, and stops nothing.
     Live(File),
+    Resident(Box<Resident>),
     Snapshot(Snapshot),
 }
 
@@ -68,12 +83,33 @@ impl Process {
     }
 }
 
+impl AddressSpace {
+    fn inner(&self) -> &dyn Memory {
+        match self {
+            Self::Live(file) => file,
+            Self::Resident(resident) => &**resident,
+            Self::Snapshot(snapshot) => snapshot,
+        }
+    }
+}
+
 impl Memory for AddressSpace {
     fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
-        match self {
-            Self::Live(file) => file.read_at(buffer, address).unwrap_or(0),
-            Self::Snapshot(snapshot) => snapshot.read_some(address, buffer),
-        }
+        self.inner().read_some(address, buffer)
+    }
+
+    fn gather(&self, addresses: &[u64], size: usize, buffer: &mut [u8]) -> Vec<usize> {
+        self.inner().gather(addresses, size, buffer)
+    }
+
+    fn resident_alias(&self, aliases: [u64; 3]) -> u64 {
+        self.inner().resident_alias(aliases)
+    }
+}
+
+impl Memory for File {
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+        self.read_at(buffer, address).unwrap_or(0)
     }
 }
 

@@ -1,5 +1,6 @@
 //! ZGC's pools, with generations or without.
 
+pub mod pointers;
 pub mod probes;
 pub mod tiles;
 

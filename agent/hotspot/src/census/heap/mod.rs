@@ -1,0 +1,164 @@
+//! Reads objects from a heap that a collector may rearrange at any moment.
+//!
+//! Every page is checked, once it has been read, against words that change before objects move. If
+//! they have, the read misses, and the reader has the heap [settle](Heap::settle) before it goes on.
+
+mod motion;
+mod pages;
+mod prints;
+mod settling;
+mod thrashing;
+mod zones;
+
+pub use pages::{Metadata, PAGE, Pages};
+pub use zones::Zones;
+
+use crate::{
+    Jvm, ObjectLayout, References,
+    collectors::{self, mem_region, z::pointers::Pointers},
+    threads::{ThreadList, tlab_field},
+    tiles::{Drawn, HeapMap, read_rows},
+};
+use agent_ebpf::{code::Span, errors::ClassBits};
+use anyhow::{Context, Result};
+use model::Collector;
+use motion::{Motion, Reading, Signs};
+
+/// Why a read gave nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Miss {
+    /// Objects may have moved. The same read can be tried again, once the heap has settled.
+    Moved,
+    /// The page is in swap.
+    Unreadable,
+    /// What is there is not what it should be.
+    Invalid,
+}
+
+pub struct Heap<'a> {
+    pub jvm: &'a Jvm,
+    pub pages: Pages<'a>,
+    pub zones: Zones,
+    pub objects: ObjectLayout,
+    /// Of a reference in an object.
+    pub slot_bytes: u64,
+    class_bits: ClassBits,
+    references: References,
+    z: Option<Pointers>,
+    map: Box<dyn HeapMap>,
+    motion: Motion,
+    threads: ThreadList,
+    /// The offsets in a thread of the bounds of its TLAB's empty part.
+    tlab: [u64; 2],
+    /// As at the latest settling.
+    reading: Reading,
+    signs: Option<Signs>,
+    pace: thrashing::Pace,
+}
+
+impl<'a> Heap<'a> {
+    /// It has to settle before it is read.
+    pub fn new(jvm: &'a Jvm) -> Result<Self> {
+        let heap = jvm.static_word("Universe::_collectedHeap")?;
+        let mut map = collectors::heap_map(jvm, heap)?;
+        let z = match jvm.collector {
+            Collector::Z { generational } => {
+                Some(Pointers::new(jvm, heap, generational, map.table().count.into())?)
+            }
+            _ => None,
+        };
+        let span = match &z {
+            Some(z) => Span { start: z.base, length: u64::from(map.table().count) << 21 },
+            None => mem_region(jvm, jvm.member(heap, "CollectedHeap::_reserved")?)?,
+        };
+        let spaces = (0..8).find_map(|_| draw(jvm, &mut *map));
+        let spaces = spaces.context("the collector's table of the heap cannot be read")?;
+        let mut pages = Pages::new(&jvm.memory);
+        pages.view_bytes = z.as_ref().filter(|z| !z.generational).map(|z| z.base);
+        let (objects, references) = (ObjectLayout::new(jvm)?, References::uncoloured(jvm)?);
+        Ok(Self {
+            jvm,
+            pages,
+            zones: Zones::new(span, &spaces, !jvm.collector.has_fixed_generations())?,
+            objects,
+            slot_bytes: references.bytes(),
+            class_bits: objects.class_bits(),
+            references,
+            motion: Motion::new(jvm, heap, z.as_ref())?,
+            z,
+            map,
+            threads: ThreadList::new(jvm)?,
+            tlab: [tlab_field(jvm, "_top")?, tlab_field(jvm, "_end")?],
+            reading: Reading::default(),
+            signs: None,
+            pace: thrashing::Pace::new(),
+        })
+    }
+
+    /// The bits of an address that the map places it by.
+    pub fn address_mask(&self) -> u64 {
+        self.z.as_ref().map_or(u64::MAX, |z| z.base - 1)
+    }
+
+    /// The address of an object's class, if there is an object.
+    #[inline(always)]
+    pub fn class(&mut self, object: u64) -> Result<u64, Miss> {
+        let ClassBits { offset, right, mask, left, base } = self.class_bits;
+        Ok(((self.pages.word(object.wrapping_add(offset))? >> right & mask) << left).wrapping_add(base))
+    }
+
+    #[inline(always)]
+    pub fn array_length(&mut self, array: u64) -> Result<u32, Miss> {
+        self.pages.half_word(array.wrapping_add(self.objects.array_length))
+    }
+
+    /// The object that a field or an element points at; 0 if none.
+    #[inline(always)]
+    pub fn reference(&mut self, slot: u64) -> Result<u64, Miss> {
+        if self.slot_bytes == 4 { self.pages.half_word(slot).map(|it| self.widen(it)) } else { self.handle(slot) }
+    }
+
+    /// The same for a pointer outside the heap, which is never compressed.
+    #[inline(always)]
+    pub fn handle(&mut self, slot: u64) -> Result<u64, Miss> {
+        let pointer = self.pages.word(slot)?;
+        match &self.z {
+            Some(z) => z.decode(pointer, |entry| self.pages.word(entry)),
+            None => Ok(pointer),
+        }
+    }
+
+    /// The same for a word on a stack.
+    pub fn local(&mut self, word: u64) -> Result<u64, Miss> {
+        match &self.z {
+            Some(z) => z.decode_local(word, |entry| self.pages.word(entry)),
+            None => Ok(word),
+        }
+    }
+
+    /// 0 if references are not compressed.
+    #[inline(always)]
+    pub fn widen(&self, narrow: u32) -> u64 {
+        self.references.widen(narrow).unwrap_or(0)
+    }
+
+    /// Whether an object at this address may be newer than the page that is held for it.
+    #[inline(always)]
+    pub fn is_unsettled(&self, zone: usize, address: u64) -> bool {
+        self.zones.offset(address) >= self.zones.all[zone].settled
+    }
+
+    /// Before such an object is read.
+    pub fn refresh(&mut self, object: u64) {
+        self.pages.forget(object);
+        self.pages.forget(object.wrapping_add(PAGE));
+    }
+
+    fn draw(&mut self) -> Option<Vec<Drawn>> {
+        draw(self.jvm, &mut *self.map)
+    }
+}
+
+fn draw(jvm: &Jvm, map: &mut dyn HeapMap) -> Option<Vec<Drawn>> {
+    read_rows(&jvm.memory, &map.table()).map(|rows| map.draw(&rows, false))
+}

@@ -1,0 +1,127 @@
+//! Waits until nothing moves, and finds out what has.
+
+use super::{
+    Heap, prints,
+    zones::{self, Nature, Sight},
+};
+use crate::census::Pulse;
+use anyhow::{Result, ensure};
+use process::Memory;
+use std::{
+    ops::Range,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// A collection is waited for so long, and as long again for each GiB in use.
+const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const POLL: Duration = Duration::from_micros(100);
+
+impl Heap<'_> {
+    /// Returns whether objects have moved, and so an era has begun.
+    pub fn settle(&mut self, pulse: &mut Pulse) -> Result<bool> {
+        let (began, jvm) = (Instant::now(), self.jvm);
+        let mut has_moved = self.signs.is_none();
+        self.pages.clear();
+        loop {
+            let (now, signs) = self.motion.read(&jvm.memory, &[])?;
+            self.pace.note(now)?;
+            let looked = Instant::now();
+            if self.is_thrashing() && !now.is_stopped {
+                self.zones.era += 1;
+                (self.reading, self.signs) = (now, Some(signs));
+                break;
+            }
+            if !now.is_stopped
+                && let Some((sights, more)) = self.look()
+            {
+                has_moved |= self.motion.has_moved(self.reading, now, self.z.as_ref());
+                if sights.iter().any(|it| it.nature == Nature::Collecting) {
+                    has_moved = true;
+                } else if let (again, signs) = self.motion.read(&jvm.memory, &more)?
+                    && again == now
+                {
+                    has_moved |= self.zones.has_shrunk(&sights);
+                    let is_routine = now.full_collections == self.reading.full_collections
+                        && now.collections.wrapping_sub(self.reading.collections) <= 1
+                        && !jvm.collector.is_concurrent();
+                    (self.reading, self.signs) = (now, Some(signs));
+                    self.survey(&sights, has_moved, is_routine);
+                    break;
+                }
+            }
+            self.rest(began, 4 * looked.elapsed(), pulse)?;
+        }
+        self.pages.signs = self.signs.clone();
+        Ok(has_moved || self.is_thrashing())
+    }
+
+    /// Between two looks at a collection that has been waited for since `began`.
+    pub(super) fn rest(&self, began: Instant, least: Duration, pulse: &mut Pulse) -> Result<()> {
+        let patience = PATIENCE * (1 + (self.zones.used_bytes() >> 30) as u32);
+        ensure!(
+            began.elapsed() < patience,
+            "the JVM has been moving objects for {} s without a break; try again later, \
+             and see that it has not been stopped",
+            patience.as_secs()
+        );
+        // A long pause needs no close watch, unless the breaks between them are short.
+        let slack = if self.is_thrashing() { POLL } else { began.elapsed() / 50 };
+        thread::sleep(least.max(slack).clamp(POLL, Duration::from_millis(20)));
+        pulse.beat()
+    }
+
+    /// Takes in what has been allocated since the survey.
+    pub fn update_use(&mut self) {
+        let sights = self.draw().map(|spaces| self.zones.sights(&spaces)).unwrap_or_default();
+        for (zone, sight) in self.zones.all.iter_mut().zip(sights) {
+            zone.used = zone.used.max(sight.used);
+        }
+    }
+
+    /// The zones, and more signs to watch. `None` while ZGC is moving objects.
+    fn look(&mut self) -> Option<(Vec<Sight>, Vec<u64>)> {
+        let more = self.z.as_mut().map_or(Some(Vec::new()), |z| z.survey(&self.jvm.memory))?;
+        let spaces = self.draw()?;
+        Some((self.zones.sights(&spaces), more))
+    }
+
+    /// After one young or mixed collection, the tables tell all that has happened.
+    fn survey(&mut self, sights: &[Sight], has_moved: bool, is_routine: bool) {
+        let tlabs = self.tlabs();
+        if has_moved {
+            let moved = if is_routine { Vec::new() } else { self.changed_zones() };
+            self.zones.renew(sights, &moved);
+        }
+        self.zones.fill(sights, &tlabs);
+        // A huge array may change throughout, and is moved only as a last resort, which the table shows.
+        let can_move = |index: usize| sights[index].nature != Nature::Fixed;
+        let zones = self.zones.all.iter().enumerate().filter(|(_, zone)| zone.is_old);
+        let lacking = zones.map(|it| it.0).filter(|it| can_move(*it) && !self.zones.prints.contains_key(it));
+        self.take_prints(Vec::from_iter(lacking));
+    }
+
+    pub(super) fn take_prints(&mut self, indices: Vec<usize>) {
+        let end = |&index: &usize| self.zones.start(index) + u64::from(self.zones.all[index].used);
+        let ends = Vec::from_iter(indices.iter().map(end));
+        let prints = prints::take(&self.jvm.memory, &self.pages, &ends);
+        self.zones.prints.extend(indices.into_iter().zip(prints));
+    }
+
+    /// Those whose prints no longer match, in rising order.
+    pub(super) fn changed_zones(&self) -> Vec<usize> {
+        let (indices, prints): (Vec<usize>, Vec<_>) = self.zones.prints.iter().unzip();
+        zones::moved(&indices, &prints::compare(&self.jvm.memory, &self.pages, &prints))
+    }
+
+    /// The parts of the threads' TLABs that are still to be filled.
+    fn tlabs(&self) -> Vec<Range<u64>> {
+        let threads = self.threads.read(&self.jvm.memory).unwrap_or_default();
+        let fields = threads.iter().flat_map(|thread| self.tlab.map(|it| thread.wrapping_add(it)));
+        let mut bounds = vec![[0u64; 2]; threads.len()];
+        self.jvm.memory.gather(&Vec::from_iter(fields), 8, bytemuck::cast_slice_mut(&mut bounds));
+        let mask = self.address_mask();
+        let place = |address: u64| address & mask | self.zones.span.start & !mask;
+        bounds.into_iter().map(|[top, end]| place(top)..place(end)).collect()
+    }
+}

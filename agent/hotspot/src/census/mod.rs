@@ -1,0 +1,134 @@
+//! Counts the objects of a running JVM, and finds out who holds them. docs/census.md has the method.
+//!
+//! It takes two traces of the [`heap`] from its [`roots`]. The first, [`counting`], gives the classes
+//! and the shortest paths. The second, [`owning`], gives what each holder alone keeps alive.
+
+mod catalog;
+mod counting;
+mod fields;
+mod heap;
+mod hprof;
+mod inner;
+mod owning;
+mod report;
+mod roots;
+mod trace;
+mod tree;
+
+pub use roots::locals;
+
+use crate::Jvm;
+use anyhow::{Result, ensure};
+use catalog::Catalog;
+use heap::Heap;
+use model::census::{Census, Progress, Stage};
+use roots::Roots;
+use rustix::time::{ClockId, clock_gettime};
+use std::{
+    fmt,
+    fs::File,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+const BEAT: Duration = Duration::from_millis(20);
+
+/// Where a heap dump goes.
+pub struct Hprof<'a> {
+    pub file: &'a File,
+    /// For its parts, which take as much room again until they are joined.
+    pub folder: &'a Path,
+}
+
+/// All that a trace reads through.
+struct Reader<'a> {
+    heap: Heap<'a>,
+    catalog: Catalog<'a>,
+    roots: Roots,
+    pulse: Pulse<'a>,
+}
+
+/// Tells the caller how far the work has come, and hears whether to go on.
+struct Pulse<'a> {
+    watch: &'a mut dyn FnMut(Progress) -> bool,
+    progress: Progress,
+    told: Instant,
+}
+
+/// Why a trace has to begin again.
+#[derive(Debug)]
+enum Restart {
+    Moved,
+    Thrashing,
+}
+
+/// `watch` is called many times a second, and cancels the census by returning `false`.
+pub fn take(jvm: &Jvm, hprof: Option<Hprof>, watch: &mut dyn FnMut(Progress) -> bool) -> Result<Census> {
+    let (began, cpu) = (Instant::now(), cpu_ns());
+    let mut pulse = Pulse { watch, progress: Progress::default(), told: began };
+    pulse.enter(Stage::Roots)?;
+    let (mut heap, mut catalog) = (Heap::new(jvm)?, Catalog::new(jvm)?);
+    let roots = loop {
+        let found = heap.settle(&mut pulse).and_then(|_| Roots::find(&mut heap, &mut catalog, &mut pulse));
+        if let Some(roots) = unless_restarted(found, &mut heap, &mut pulse)? {
+            break roots;
+        }
+    };
+    let mut reader = Reader { heap, catalog, roots, pulse };
+
+    let mut counted = counting::count(&mut reader, hprof.as_ref().map(|it| it.folder))?;
+    let classes_cpu_ns = cpu_ns() - cpu;
+    if let Some((dump, hprof)) = counted.dump.take().zip(hprof) {
+        dump.finish(&reader.catalog, &reader.roots, hprof.file)?;
+    }
+    let owned = owning::weigh(&mut reader, &counted)?;
+    Ok(Census {
+        duration_ns: began.elapsed().as_nanos() as u64,
+        classes_cpu_ns,
+        cpu_ns: cpu_ns() - cpu,
+        ..report::census(&reader, &counted, owned.as_ref())
+    })
+}
+
+/// `None` if the work has to be done again, for which the heap is then ready.
+fn unless_restarted<T>(outcome: Result<T>, heap: &mut Heap, pulse: &mut Pulse) -> Result<Option<T>> {
+    match outcome.as_ref().map_err(anyhow::Error::downcast_ref) {
+        Err(Some(Restart::Moved)) if !heap.is_thrashing() => Ok(None),
+        Err(Some(_)) => heap.find_steady_zones(pulse).map(|()| None),
+        _ => outcome.map(Some),
+    }
+}
+
+fn cpu_ns() -> u64 {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default().as_nanos() as u64
+}
+
+impl Pulse<'_> {
+    fn enter(&mut self, stage: Stage) -> Result<()> {
+        self.progress = Progress { stage, share: 0.0 };
+        self.tell()
+    }
+
+    fn advance(&mut self, share: f64) -> Result<()> {
+        self.progress.share = self.progress.share.max(share.min(1.0));
+        self.beat()
+    }
+
+    fn beat(&mut self) -> Result<()> {
+        if self.told.elapsed() < BEAT { Ok(()) } else { self.tell() }
+    }
+
+    fn tell(&mut self) -> Result<()> {
+        ensure!((self.watch)(self.progress), "the census was cancelled");
+        self.told = Instant::now();
+        Ok(())
+    }
+}
+
+impl fmt::Display for Restart {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("the collector rearranges the heap faster than it can be read; try again")
+    }
+}
+
+impl std::error::Error for Restart {}
