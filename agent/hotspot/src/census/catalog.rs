@@ -185,8 +185,11 @@ impl<'a> Catalog<'a> {
         }
         match self.of(heap, address) {
             Err(Miss::Moved) => Err(Miss::Moved),
-            // Outside a collection no object is marked as forwarded, and none has a header of zeros.
-            outcome => Ok(outcome.is_ok() && heap.pages.word(address).is_ok_and(|it| it != 0 && it & 3 != 3)),
+            // No object has a header of zeros, and outside a collection none is marked as forwarded.
+            outcome => {
+                let is_in_pause = heap.is_in_pause();
+                Ok(outcome.is_ok() && heap.pages.word(address).is_ok_and(|it| it != 0 && (it & 3 != 3 || is_in_pause)))
+            }
         }
     }
 
@@ -231,7 +234,6 @@ impl<'a> Catalog<'a> {
             Entry::Occupied(known) => return Ok(known.get().clone()),
             Entry::Vacant(vacant) => vacant,
         };
-        heap.be_careful(true)?;
         let handle = self.offsets.handle(memory, data, self.offsets.loader).ok_or(Miss::Invalid)?;
         heap.pages.forget(handle);
         let class = match if handle == 0 { 0 } else { heap.handle(handle)? } {

@@ -25,7 +25,7 @@ const WEAK_LANE: usize = 4;
 const ATTEMPTS: u32 = 6;
 /// About so many bytes are picked, to show where classes and holders lie.
 const PICKS: u64 = 1 << 17;
-/// Two traces that differ by less bear each other out, and so much may have moved in one.
+/// So much may have moved in a trace. After two that differ by less, a third would not help.
 const TOLERANCE: f64 = 0.01;
 
 pub struct Counted {
@@ -77,25 +77,20 @@ pub(super) fn count(reader: &mut Reader, dump_folder: Option<&Path>) -> Result<C
     let mut best = None::<Counted>;
     for attempt in 1..=ATTEMPTS {
         let outcome = trace(reader, dump_folder, attempt < ATTEMPTS);
-        let Some(mut counted) = unless_restarted(outcome, &mut reader.heap, &mut reader.pulse)? else { continue };
+        let Some(mut counted) = unless_restarted(outcome)? else { continue };
         let (bytes, losses) = (counted.tally.bytes().max(1) as f64, counted.losses);
         let is_final = losses.is_out_of_memory || losses.swapped > 0;
-        let difference = best.as_ref().map(|it| (it.tally.bytes() as f64 / bytes - 1.0).abs());
-        let agreement = difference.filter(|&it| it < TOLERANCE && !is_final);
-        let moved = losses.moved_bytes as f64 / bytes;
-        counted.coverage = match agreement {
-            Some(difference) => 1.0 - difference.max(moved),
-            // For all that is known, the rest of the heap lay behind what was lost.
-            None if is_final || losses.references > 0 => bytes / counted.used_bytes.max(1) as f64,
-            None => 1.0 - moved,
-        }
-        .clamp(0.0, 1.0);
-        if is_final || agreement.is_some() || counted.coverage >= 1.0 - TOLERANCE {
-            return Ok(counted);
-        }
+        // For all that is known, the rest of the heap lay behind what was lost.
+        let whole = if is_final || losses.references > 0 { bytes.max(counted.used_bytes as f64) } else { bytes };
+        counted.coverage = ((bytes - losses.moved_bytes as f64) / whole).max(0.0);
+        let is_the_same = |earlier: &Counted| (earlier.tally.bytes() as f64 / bytes - 1.0).abs() < TOLERANCE;
+        let is_enough = is_final || counted.coverage >= 1.0 - TOLERANCE || counted.coverage > 0.5 && best.as_ref().is_some_and(is_the_same);
         best = best.filter(|it| it.coverage > counted.coverage).or(Some(counted));
+        if is_enough {
+            break;
+        }
     }
-    Ok(best.ok_or(Restart::Moved)?)
+    Ok(best.ok_or(Restart)?)
 }
 
 fn trace(reader: &mut Reader, dump_folder: Option<&Path>, may_restart: bool) -> Result<Counted> {
@@ -114,7 +109,6 @@ fn trace(reader: &mut Reader, dump_folder: Option<&Path>, may_restart: bool) -> 
     roots.iter().enumerate().rev().for_each(|(root, &path)| tracer.add_root(root, path));
     tracer.lanes[usize::from(FINALIZER_LANE)].top = Some(tracer.paths.add_root(FINALIZER_LANE));
     tracer.run(0..1 + LANES.len())?;
-    tracer.confirm()?;
 
     let Tracer { mut paths, losses, ledger: Counting { tallies: [tally, _], examples, .. }, .. } = tracer;
     paths.seal();

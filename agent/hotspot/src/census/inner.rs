@@ -12,7 +12,7 @@ const LEAST_PART: u64 = 50;
 const FEW: u32 = 32;
 
 /// For each pile, the paths of the fields that lead to it, the nearest last.
-pub fn chains(tree: &Tree, roots: &[u32], catalog: &Catalog, is_heap_moving: bool) -> Vec<Vec<u32>> {
+pub fn chains(tree: &Tree, roots: &[u32], catalog: &Catalog) -> Vec<Vec<u32>> {
     let least = (roots.iter().map(|&it| tree.bytes(it)).sum::<u64>() / LEAST_PART).max(1);
     let mut by_field = HashMap::<u32, u64>::default();
     for (path, &bytes) in tree.paths.all.iter().zip(&tree.bytes) {
@@ -26,9 +26,7 @@ pub fn chains(tree: &Tree, roots: &[u32], catalog: &Catalog, is_heap_moving: boo
             Role::Structure | Role::Content => !matches!(path.field, ELEMENT | NODE) && !field.owner.contains('$'),
             _ => true,
         };
-        // Between two young objects, a reference cannot be kept until the holder's turn comes.
-        let can_wait = !(is_heap_moving && path.has_young && tree.paths.get(path.parent).has_young);
-        is_named && can_wait && by_field[&path.field] <= tree.bytes(index) + tree.bytes(index) / 10
+        is_named && by_field[&path.field] <= tree.bytes(index) + tree.bytes(index) / 10
     };
 
     let mut waiting = Vec::from_iter(roots.iter().filter(|&&it| tree.bytes(it) >= least).map(|&it| (it, Vec::new())));

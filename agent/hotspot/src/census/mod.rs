@@ -55,12 +55,9 @@ struct Pulse<'a> {
     told: Instant,
 }
 
-/// Why a trace has to begin again.
+/// So much has moved that a trace has to begin again.
 #[derive(Debug)]
-enum Restart {
-    Moved,
-    Thrashing,
-}
+struct Restart;
 
 /// `watch` is called many times a second, and cancels the census by returning `false`.
 pub fn take(jvm: &Jvm, hprof: Option<Hprof>, watch: &mut dyn FnMut(Progress) -> bool) -> Result<Census> {
@@ -68,12 +65,8 @@ pub fn take(jvm: &Jvm, hprof: Option<Hprof>, watch: &mut dyn FnMut(Progress) -> 
     let mut pulse = Pulse { watch, progress: Progress::default(), told: began };
     pulse.enter(Stage::Roots)?;
     let (mut heap, mut catalog) = (Heap::new(jvm)?, Catalog::new(jvm)?);
-    let roots = loop {
-        let found = heap.settle(&mut pulse).and_then(|_| Roots::find(&mut heap, &mut catalog, &mut pulse));
-        if let Some(roots) = unless_restarted(found, &mut heap, &mut pulse)? {
-            break roots;
-        }
-    };
+    heap.settle(&mut pulse)?;
+    let roots = Roots::find(&mut heap, &mut catalog, &mut pulse)?;
     let mut reader = Reader { heap, catalog, roots, pulse };
 
     let mut counted = counting::count(&mut reader, hprof.as_ref().map(|it| it.folder))?;
@@ -90,11 +83,9 @@ pub fn take(jvm: &Jvm, hprof: Option<Hprof>, watch: &mut dyn FnMut(Progress) -> 
     })
 }
 
-/// `None` if the work has to be done again, for which the heap is then ready.
-fn unless_restarted<T>(outcome: Result<T>, heap: &mut Heap, pulse: &mut Pulse) -> Result<Option<T>> {
-    match outcome.as_ref().map_err(anyhow::Error::downcast_ref) {
-        Err(Some(Restart::Moved)) if !heap.is_thrashing() => Ok(None),
-        Err(Some(_)) => heap.find_steady_zones(pulse).map(|()| None),
+fn unless_restarted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(why) if why.is::<Restart>() => Ok(None),
         _ => outcome.map(Some),
     }
 }

@@ -58,19 +58,14 @@ struct Owning {
 pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Owned>> {
     let first = Tree::whole(&counted.paths);
     let strong: u64 = counted.roots.iter().map(|&it| first.bytes(it)).sum();
-    let (mut best, mut widenings, mut chains) = (None::<(u64, Owned)>, 0, None);
+    let (mut best, mut widenings) = (None::<(u64, Owned)>, 0);
+    let mut chains = inner::chains(&first, &counted.roots, &reader.catalog);
     for _ in 0..if counted.losses.is_out_of_memory { 0 } else { ATTEMPTS } {
-        let is_moving = reader.heap.zones.era > 1;
-        let chosen = chains.get_or_insert_with(|| inner::chains(&first, &counted.roots, &reader.catalog, is_moving));
-        let outcome = trace(reader, counted, inner::ends(chosen), strong);
-        let outcome = unless_restarted(outcome, &mut reader.heap, &mut reader.pulse)?;
-        let Some(owned) = outcome.flatten() else {
-            chains = None;
-            continue;
-        };
+        let outcome = trace(reader, counted, inner::ends(&chains), strong);
+        let Some(owned) = unless_restarted(outcome)?.flatten() else { continue };
         let kept = owned.exclusive();
         let mut has_widened = false;
-        for chain in chosen.iter_mut() {
+        for chain in &mut chains {
             let Some(&end) = chain.last() else { continue };
             let at = counted.roots.len() + owned.inner.partition_point(|&it| it < end);
             if first.bytes(end) >= strong / 10 && kept.bytes(owned.owners[at]) < first.bytes(end) / 2 {
@@ -95,6 +90,7 @@ fn trace(reader: &mut Reader, counted: &Counted, inner: Vec<u32>, strong: u64) -
     let sample_bytes = if objects > SAMPLES { strong / SAMPLES } else { 0 };
     let mut tracer = Tracer::new(reader, Owning { sample_bytes, ..Owning::default() }, 1 + inner.len());
     (tracer.is_fenced, tracer.expected_bytes) = (true, strong);
+    tracer.is_eager = tracer.reader.heap.zones.era > 1;
     LANES.into_iter().for_each(|(field, _)| tracer.route(field, NOWHERE));
     let root_count = counted.roots.len();
     let owners = Vec::from_iter((0..root_count + inner.len()).map(|it| tracer.paths.add_root((it + 1).saturating_sub(root_count) as u8)));
@@ -124,7 +120,6 @@ fn trace(reader: &mut Reader, counted: &Counted, inner: Vec<u32>, strong: u64) -
             *most = (weight, owner).max(*most);
         }
     }
-    tracer.confirm()?;
 
     let Tracer { mut paths, losses, ledger: Owning { weights, .. }, .. } = tracer;
     paths.seal();

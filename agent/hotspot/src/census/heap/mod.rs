@@ -3,11 +3,11 @@
 //! Every page is checked, once it has been read, against words that change before objects move. If
 //! they have, the read misses, and the reader has the heap [settle](Heap::settle) before it goes on.
 
+mod marking;
 mod motion;
 mod pages;
 mod prints;
 mod settling;
-mod thrashing;
 mod zones;
 
 pub use pages::{Metadata, PAGE, Pages};
@@ -22,7 +22,8 @@ use crate::{
 use agent_ebpf::{code::Span, errors::ClassBits};
 use anyhow::{Context, Result};
 use model::Collector;
-use motion::{Motion, Reading, Signs};
+use marking::Marking;
+use motion::{Motion, Reading};
 
 /// Why a read gave nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,8 +53,7 @@ pub struct Heap<'a> {
     tlab: [u64; 2],
     /// As at the latest settling.
     reading: Reading,
-    signs: Option<Signs>,
-    pace: thrashing::Pace,
+    marking: Marking,
 }
 
 impl<'a> Heap<'a> {
@@ -76,6 +76,8 @@ impl<'a> Heap<'a> {
         let mut pages = Pages::new(&jvm.memory);
         pages.view_bytes = z.as_ref().filter(|z| !z.generational).map(|z| z.base);
         let (objects, references) = (ObjectLayout::new(jvm)?, References::uncoloured(jvm)?);
+        let motion = Motion::new(jvm, heap, z.as_ref())?;
+        let reading = motion.read(&jvm.memory, &[])?.0;
         Ok(Self {
             jvm,
             pages,
@@ -84,14 +86,13 @@ impl<'a> Heap<'a> {
             slot_bytes: references.bytes(),
             class_bits: objects.class_bits(),
             references,
-            motion: Motion::new(jvm, heap, z.as_ref())?,
+            motion,
             z,
             map,
             threads: ThreadList::new(jvm)?,
             tlab: [tlab_field(jvm, "_top")?, tlab_field(jvm, "_end")?],
-            reading: Reading::default(),
-            signs: None,
-            pace: thrashing::Pace::new(),
+            reading,
+            marking: Marking::new(reading),
         })
     }
 
@@ -146,6 +147,11 @@ impl<'a> Heap<'a> {
     #[inline(always)]
     pub fn is_unsettled(&self, zone: usize, address: u64) -> bool {
         self.zones.offset(address) >= self.zones.all[zone].settled
+    }
+
+    /// Whether it is being read in the marking of a full collection.
+    pub fn is_in_pause(&self) -> bool {
+        self.reading.is_stopped
     }
 
     /// Before such an object is read.

@@ -1,7 +1,9 @@
 //! Waits until nothing moves, and finds out what has.
 
 use super::{
-    Heap, prints,
+    Heap,
+    marking::{WATCHFUL, Window},
+    prints,
     zones::{self, Nature, Sight},
 };
 use crate::census::Pulse;
@@ -15,60 +17,51 @@ use std::{
 
 /// A collection is waited for so long, and as long again for each GiB in use.
 const PATIENCE: Duration = Duration::from_secs(10);
-pub(super) const POLL: Duration = Duration::from_micros(100);
+const POLL: Duration = Duration::from_micros(100);
 
 impl Heap<'_> {
     /// Returns whether objects have moved, and so an era has begun.
     pub fn settle(&mut self, pulse: &mut Pulse) -> Result<bool> {
         let (began, jvm) = (Instant::now(), self.jvm);
-        let mut has_moved = self.signs.is_none();
+        let mut has_moved = self.zones.era == 0;
         self.pages.clear();
         loop {
-            let (now, signs) = self.motion.read(&jvm.memory, &[])?;
-            self.pace.note(now)?;
-            let looked = Instant::now();
-            if self.is_thrashing() && !now.is_stopped {
-                self.zones.era += 1;
-                (self.reading, self.signs) = (now, Some(signs));
-                break;
-            }
-            if !now.is_stopped
+            let (looked, now) = (Instant::now(), self.motion.read(&jvm.memory, &[])?.0);
+            let window = match self.marking.window(looked, now, self.motion.is_flagged) {
+                _ if now.is_stopped && jvm.collector.is_concurrent() => Window::Closed,
+                window => window,
+            };
+            if window != Window::Closed
                 && let Some((sights, more)) = self.look()
             {
-                has_moved |= self.motion.has_moved(self.reading, now, self.z.as_ref());
+                has_moved |= now != self.reading && self.motion.has_moved(self.reading, now, self.z.as_ref());
                 if sights.iter().any(|it| it.nature == Nature::Collecting) {
                     has_moved = true;
-                } else if let (again, signs) = self.motion.read(&jvm.memory, &more)?
+                } else if let (again, mut signs) = self.motion.read(&jvm.memory, &more)?
                     && again == now
                 {
                     has_moved |= self.zones.has_shrunk(&sights);
                     let is_routine = now.full_collections == self.reading.full_collections
                         && now.collections.wrapping_sub(self.reading.collections) <= 1
+                        && !self.reading.is_stopped
                         && !jvm.collector.is_concurrent();
-                    (self.reading, self.signs) = (now, Some(signs));
                     self.survey(&sights, has_moved, is_routine);
-                    break;
+                    signs.until = if let Window::Until(end) = window { Some(end) } else { None };
+                    (self.reading, self.pages.signs) = (now, Some(signs));
+                    return Ok(has_moved);
                 }
             }
-            self.rest(began, 4 * looked.elapsed(), pulse)?;
-        }
-        self.pages.signs = self.signs.clone();
-        Ok(has_moved || self.is_thrashing())
-    }
 
-    /// Between two looks at a collection that has been waited for since `began`.
-    pub(super) fn rest(&self, began: Instant, least: Duration, pulse: &mut Pulse) -> Result<()> {
-        let patience = PATIENCE * (1 + (self.zones.used_bytes() >> 30) as u32);
-        ensure!(
-            began.elapsed() < patience,
-            "the JVM has been moving objects for {} s without a break; try again later, \
-             and see that it has not been stopped",
-            patience.as_secs()
-        );
-        // A long pause needs no close watch, unless the breaks between them are short.
-        let slack = if self.is_thrashing() { POLL } else { began.elapsed() / 50 };
-        thread::sleep(least.max(slack).clamp(POLL, Duration::from_millis(20)));
-        pulse.beat()
+            let patience = PATIENCE * (1 + (self.zones.used_bytes() >> 30) as u32);
+            ensure!(
+                began.elapsed() < patience,
+                "the JVM has been moving objects for {} s without a break; try again later, \
+                 and see that it has not been stopped",
+                patience.as_secs()
+            );
+            thread::sleep((2 * looked.elapsed()).max(began.elapsed() / 50).clamp(POLL, WATCHFUL / 4));
+            pulse.beat()?;
+        }
     }
 
     /// Takes in what has been allocated since the survey.
@@ -101,7 +94,7 @@ impl Heap<'_> {
         self.take_prints(Vec::from_iter(lacking));
     }
 
-    pub(super) fn take_prints(&mut self, indices: Vec<usize>) {
+    fn take_prints(&mut self, indices: Vec<usize>) {
         let end = |&index: &usize| self.zones.start(index) + u64::from(self.zones.all[index].used);
         let ends = Vec::from_iter(indices.iter().map(end));
         let prints = prints::take(&self.jvm.memory, &self.pages, &ends);
@@ -109,7 +102,7 @@ impl Heap<'_> {
     }
 
     /// Those whose prints no longer match, in rising order.
-    pub(super) fn changed_zones(&self) -> Vec<usize> {
+    fn changed_zones(&self) -> Vec<usize> {
         let (indices, prints): (Vec<usize>, Vec<_>) = self.zones.prints.iter().unzip();
         zones::moved(&indices, &prints::compare(&self.jvm.memory, &self.pages, &prints))
     }

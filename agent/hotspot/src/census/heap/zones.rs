@@ -33,8 +33,6 @@ pub struct Zone {
     /// The era in which it became old.
     pub since: u32,
     pub is_old: bool,
-    /// It has been seen to move when it was not expected to.
-    pub is_restless: bool,
 }
 
 /// What the collector's tables say of a zone.

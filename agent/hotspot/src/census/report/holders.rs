@@ -72,6 +72,14 @@ pub fn piles<'a>(reader: &Reader, counted: &Counted, first: &'a Tree<'a>, second
         // What is shared is a count of samples, and has the error of one.
         let doubtful = exclusive.bytes(top).min(common.bytes(top)) + owned.sample_bytes * u64::from(has_shared);
         let error_bytes = 2 * doubtful.saturating_mul(owned.sample_bytes).isqrt();
+        // A thread that was running in the first trace may have stood still in the second.
+        let gain = exclusive.bytes(top).saturating_sub(first.bytes(origin));
+        if owner < counted.roots.len() {
+            let is_found_again = |it: &Pile| it.kind == HolderKind::RunningThread && first.paths.get(it.top).parent == origin && it.bytes() < 2 * gain;
+            if gain > 0 && reader.roots.all[owner].kind == HolderKind::Thread {
+                piles.retain(|it| !is_found_again(it));
+            }
+        }
         let rival = owner.checked_sub(counted.roots.len()).and_then(|it| owned.rivals[it]);
         for (tree, other) in [(exclusive, rival), (common, owned.sharers.get(&top).copied())] {
             if tree.bytes(top) > 0 {

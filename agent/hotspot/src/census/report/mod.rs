@@ -56,7 +56,7 @@ pub(super) fn census(reader: &Reader, counted: &Counted, owned: Option<&Owned>) 
         garbage_bytes: counted.used_bytes.saturating_sub(bytes + weak_bytes),
         coverage: counted.coverage,
         collections: u64::from(reader.heap.zones.era - 1),
-        notes: notes(counted, owned),
+        notes: notes(counted, owned, reader.roots.never_still()),
         branches: branches::of(&reader.catalog, &piles, all_bytes),
         cells: cells::of(reader, counted, &classes, &piles),
         classes,
@@ -97,7 +97,7 @@ fn loaders(reader: &Reader, counted: &Counted, classes: &[ClassCount]) -> Vec<Lo
     rows
 }
 
-fn notes(counted: &Counted, owned: Option<&Owned>) -> Vec<String> {
+fn notes(counted: &Counted, owned: Option<&Owned>, running: usize) -> Vec<String> {
     let losses = counted.losses;
     let notes = [
         (losses.is_out_of_memory, "The heap is larger than a census has room for, so only the part nearest to the roots was read.".into()),
@@ -106,6 +106,7 @@ fn notes(counted: &Counted, owned: Option<&Owned>) -> Vec<String> {
             losses.references > losses.swapped,
             format!("{} references were lost to collections, with whatever only they led to.", losses.references - losses.swapped),
         ),
+        (running > 0, format!("Threads that never stood still: {running}. What only their registers hold counts as garbage.")),
         (owned.is_none(), "Each holder has what was first reached through it; what others share of that is not known.".into()),
     ];
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()

@@ -2,7 +2,7 @@
 
 use crate::census::{
     catalog::{Catalog, Form},
-    fields::{self, ELEMENT, Field, GAP, GUESS, NODE, ROOT, Role},
+    fields::{self, ELEMENT, FINAL, Field, GAP, GUESS, NODE, ROOT, Role},
     trace::paths::{NO_CLASS, Path},
 };
 
@@ -26,16 +26,17 @@ pub fn steps(catalog: &Catalog, paths: &[&Path]) -> Vec<String> {
         let next = paths.get(at + 1).map(|it| it.field).filter(|it| !matches!(*it, ROOT | ELEMENT | NODE | GAP));
         let class = (path.class != NO_CLASS).then(|| simple(&catalog.class(path.class).name));
         steps.extend((path.field == GAP).then(|| "…".into()));
-        steps.extend(match (class, next.map(|it| (it, catalog.field(it)))) {
-            (None, None) => None,
+        let step = match (class, next.map(|it| (it, catalog.field(it)))) {
+            (None, None | Some((FINAL, _))) => None,
             (Some(_), None) => Some(object(catalog, path)),
             (_, Some((GUESS, _))) => Some("a word on the stack".into()),
             (Some(class), Some((_, field))) if !matches!(field.role, Role::Static | Role::ThreadLocal) => {
-                let linked = if path.is_linked && path.count.instances > 1 { format!(" ({} linked)", number(path.count.instances)) } else { String::new() };
-                Some(format!("{class}.{}{linked}", field.name))
+                steps.extend((path.is_linked && path.count.instances > 1 && !path.is_collection).then(|| object(catalog, path)));
+                Some(format!("{class}.{}", field.name))
             }
             (_, Some((_, field))) => Some(short(field)),
-        });
+        };
+        steps.extend(step);
     }
     steps
 }

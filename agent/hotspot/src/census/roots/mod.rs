@@ -91,13 +91,26 @@ impl Roots {
 
     /// The objects that a source names now, each with the field that stands for the way to it.
     pub fn read(&mut self, source: usize, heap: &mut Heap, catalog: &mut Catalog) -> Result<Vec<(u32, u64)>, Miss> {
-        heap.be_careful(true)?;
         let target = match self.sources[source] {
             Source::Static { class, slot } => read_static(heap, catalog, class, slot)?,
             Source::Handle(handle) => heap.handle(handle)?,
             Source::Thread(thread) => return self.stacks.read(thread, heap, catalog),
         };
         Ok(Vec::from_iter((target != 0).then_some((ROOT, target))))
+    }
+
+    pub fn is_running(&self, source: usize) -> bool {
+        matches!(self.sources[source], Source::Thread(thread) if self.stacks.running.contains_key(&thread))
+    }
+
+    /// How many threads were running whenever they were looked at.
+    pub fn never_still(&self) -> usize {
+        self.stacks.running.keys().filter(|thread| !self.stacks.were_still.contains(thread)).count()
+    }
+
+    /// For when the JVM has probably been stopped.
+    pub fn glimpse(&mut self, heap: &Heap, catalog: &mut Catalog) {
+        self.stacks.glimpse(heap, catalog);
     }
 
     /// The field that stands for the values of the `ThreadLocal` at this address, if a static has it.
@@ -201,7 +214,6 @@ fn list_classes(heap: &Heap, catalog: &Catalog) -> Result<Vec<u64>> {
 }
 
 fn thread_name(stacks: &Stacks, thread: u64, heap: &mut Heap, catalog: &mut Catalog) -> Result<Name, Miss> {
-    heap.be_careful(true)?;
     let mut follow = |heap: &mut Heap, object: u64, owner, name| {
         heap.refresh(object);
         let class = catalog.of(heap, object)?;

@@ -2,6 +2,7 @@
 //!
 //! The frames of a thread that is waiting, or is in native code, are read as the collector reads
 //! them. Of one that is running Java code not even the top is known, so its words are guesses.
+//! It is also looked at in a pause, for the old objects that it has in registers.
 
 use super::{
     handles::Chain,
@@ -33,6 +34,7 @@ const MAX_FRAMES: usize = 1 << 16;
 const MAX_KNOWN_FRAMES: usize = 1 << 16;
 /// How often a running thread is looked at, in case it calls the VM.
 const TRIES: usize = 16;
+const MAX_GLIMPSED: usize = 256;
 /// Above a frame pointer are the caller's, and the return address.
 const LINKAGE: u64 = 16;
 
@@ -42,6 +44,9 @@ pub struct Stacks {
     maps: OopMaps,
     chain: Chain,
     known: HashMap<RawFrame, Option<Rc<Frame>>>,
+    /// The threads that were running at the last look, each with what it had in a pause, and the era.
+    pub running: HashMap<u64, Option<(u32, Vec<(u32, u64)>)>>,
+    pub were_still: HashSet<u64>,
 }
 
 struct Fields {
@@ -58,6 +63,7 @@ struct Fields {
 /// What is the same for all frames at one place in the code.
 struct Frame {
     field: u32,
+    parameters: u64,
     references: References,
 }
 
@@ -85,7 +91,11 @@ impl Memory for Copy<'_> {
     }
 }
 
-impl Copy<'_> {
+impl<'a> Copy<'a> {
+    fn of(memory: Remote<'a>, range: Range<u64>) -> Option<Self> {
+        Some(Self { start: range.start, bytes: memory.bytes(range.start, range.end - range.start)?, rest: PageCache::new(memory.0) })
+    }
+
     fn words(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
         let offset = |address: u64| (address.saturating_sub(self.start) as usize & !7).min(self.bytes.len());
         let bytes = self.bytes.get(offset(range.start)..offset(range.end)).unwrap_or_default();
@@ -113,7 +123,7 @@ impl Stacks {
             parameters: field("ConstMethod::_size_of_parameters")?,
         };
         let (layout, maps, chain) = (layout::stack(jvm)?, OopMaps::new(jvm)?, Chain::new(jvm)?);
-        Ok(Self { layout, fields, maps, chain, known: HashMap::default() })
+        Ok(Self { layout, fields, maps, chain, known: HashMap::default(), running: HashMap::default(), were_still: HashSet::default() })
     }
 
     pub fn thread_object(&self, thread: u64, heap: &mut Heap) -> Result<u64, Miss> {
@@ -132,10 +142,18 @@ impl Stacks {
             Err(Miss::Moved) => return Err(Miss::Moved),
             _ => return Ok(Vec::new()),
         };
-        let words = self.words(thread, heap.jvm, catalog).unwrap_or_default();
+        let still = self.words(thread, heap.jvm, catalog);
+        let mut found = vec![(ROOT, object)];
+        if still.is_some() {
+            self.were_still.insert(thread);
+        } else if let Some((era, earlier)) = self.running.entry(thread).or_default() {
+            let zone = |target| heap.zones.index(target).map(|zone| heap.zones.all[zone]);
+            found.extend(earlier.iter().filter(|it| zone(it.1).is_some_and(|it| it.is_old && it.since <= *era)));
+        }
+        let words = still.or_else(|| self.guesses(thread, heap.jvm)).unwrap_or_default();
         heap.pages.check()?;
 
-        let (mut found, mut seen, mut is_use_known) = (vec![(ROOT, object)], HashSet::default(), heap.is_thrashing());
+        let (mut seen, mut is_use_known) = (HashSet::default(), false);
         // The outermost frame that has an object is the one that keeps it longest.
         for (field, word, is_narrow) in words.into_iter().rev() {
             let target = if is_narrow { heap.widen(word as u32) } else { heap.local(word)? };
@@ -145,46 +163,72 @@ impl Stacks {
             if is_unused(heap) && !std::mem::replace(&mut is_use_known, true) {
                 heap.update_use();
             }
-            if (heap.is_thrashing() || !is_unused(heap)) && catalog.is_object(heap, target)? {
+            if !is_unused(heap) && catalog.is_object(heap, target)? {
                 found.push((field, target));
             }
         }
         Ok(found)
     }
 
-    /// From the innermost frame out.
-    fn words(&mut self, thread: u64, jvm: &Jvm, catalog: &mut Catalog) -> Option<Words> {
-        let memory = Remote(&jvm.memory);
+    /// A collection may be moving young objects, but the addresses of old ones are good.
+    pub fn glimpse(&mut self, heap: &Heap, catalog: &mut Catalog) {
+        for thread in Vec::from_iter(self.running.keys().copied().take(MAX_GLIMPSED)) {
+            let Some(words) = self.words(thread, heap.jvm, catalog) else { continue };
+            let targets = words.into_iter().rev().map(|(field, word, is_narrow)| (field, if is_narrow { heap.widen(word as u32) } else { word }));
+            let is_old = |it: &(u32, u64)| heap.zones.index(it.1).is_some_and(|zone| heap.zones.all[zone].is_old);
+            self.running.insert(thread, Some((heap.zones.era, targets.filter(is_old).collect())));
+            self.were_still.insert(thread);
+        }
+    }
+
+    fn extent(&self, thread: u64, memory: Remote) -> Option<Range<u64>> {
         let base: u64 = memory.at(thread, self.fields.base)?;
-        let stack = base.checked_sub(memory.at::<u64>(thread, self.fields.size)?.min(MAX_STACK_BYTES))?..base;
+        Some(base.checked_sub(memory.at::<u64>(thread, self.fields.size)?.min(MAX_STACK_BYTES))?..base)
+    }
+
+    fn guesses(&self, thread: u64, jvm: &Jvm) -> Option<Words> {
+        let (memory, mut words) = (Remote(&jvm.memory), Vec::new());
+        let stack = self.extent(thread, memory)?;
+        Copy::of(memory, touched(memory, stack.clone())?..stack.end)?.guess(stack, &mut words);
+        Some(words)
+    }
+
+    /// From the innermost frame out. `None` if it is running.
+    fn words(&mut self, thread: u64, jvm: &Jvm, catalog: &mut Catalog) -> Option<Words> {
+        let (memory, mut words) = (Remote(&jvm.memory), Vec::new());
+        let stack = self.extent(thread, memory)?;
         let anchor = || memory.at::<[u64; 3]>(thread, self.layout.anchor).filter(|it| stack.contains(&it[0]));
-        // On x86-64 the return address of the last call lies just below the anchor.
-        let copy = |start: u64| Some(Copy { start, bytes: memory.bytes(start, base - start)?, rest: PageCache::new(memory.0) });
-        let mut words = Vec::new();
         let still = (0..TRIES).find_map(|_| {
             let before = anchor()?;
-            let copy = copy(before[0].saturating_sub(LINKAGE) & !7)?;
+            // On x86-64 the return address of the last call lies just below the anchor.
+            let copy = Copy::of(memory, before[0].saturating_sub(LINKAGE) & !7..stack.end)?;
             let mut walk = Box::new(Walk::zeroed());
             walk.begin_at_anchor(&self.layout, &Remote(&copy), thread);
             (anchor()? == before && walk.cursor().sp == before[0]).then_some((copy, walk))
         });
         let Some((copy, mut walk)) = still else {
-            copy(touched(memory, stack)?)?.guess(0..base, &mut words);
-            return Some(words);
+            // Such as a compiler's thread, which has no Java frames.
+            let is_elsewhere = |_| memory.at(thread, self.layout.state) != Some(self.layout.in_java) && anchor().is_none();
+            return (0..TRIES).all(is_elsewhere).then_some(words);
         };
         let block = memory.at(thread, self.fields.jni_handles)?;
         words.extend(self.chain.handles(memory, block).into_iter().filter_map(|it| Some((GUESS, memory.peek(it)?, false))));
 
-        let mut callee = walk.cursor();
+        let (mut callee, mut arguments) = (walk.cursor(), 0);
         for _ in 0..MAX_FRAMES {
             let at = walk.cursor();
             walk.count = 0;
             walk.step(&self.layout, &Remote(&copy));
             if let [raw] = walk.frames[..walk.count as usize] {
                 match self.frame(raw, Remote(&copy), catalog) {
-                    Some(frame) => frame.read(&self.layout, &copy, [callee, at], &mut words),
+                    Some(frame) => {
+                        frame.read(&self.layout, &copy, [callee, at], arguments, &mut words);
+                        arguments = frame.parameters;
+                    }
                     None => copy.guess(at.sp..walk.cursor().sp, &mut words),
                 }
+            } else {
+                arguments = 0;
             }
             callee = at;
             if walk.is_over() {
@@ -192,7 +236,7 @@ impl Stacks {
             }
         }
         if walk.ending != ending::COMPLETE {
-            copy.guess(callee.sp..base, &mut words);
+            copy.guess(callee.sp..stack.end, &mut words);
         }
         Some(words)
     }
@@ -212,9 +256,9 @@ impl Stacks {
         let (is_interpreted, position) = (raw.position & RawFrame::INTERPRETED != 0, raw.position & RawFrame::NOWHERE);
         let method = if is_interpreted { raw.owner } else { memory.at(raw.owner, self.fields.compiled_method)? };
         let known = catalog.names.method(memory, method, catalog.names.stamp(memory, method)?)?;
+        let fixed = memory.at(method, self.layout.metadata.const_method)?;
+        let (variables, parameters) = (memory.at::<u16>(fixed, self.fields.variables)?, memory.at(fixed, self.fields.parameters)?);
         let references = if is_interpreted {
-            let fixed = memory.at(method, self.layout.metadata.const_method)?;
-            let (variables, parameters) = (memory.at::<u16>(fixed, self.fields.variables)?, memory.at(fixed, self.fields.parameters)?);
             let code = memory.bytes(self.layout.metadata.bytecode.wrapping_add(fixed), known.code_size.into())?;
             let live = if known.is_native() { Some(u128::MAX) } else { locals::references(&code, parameters, position as usize) };
             References::Interpreted { variables: variables.max(parameters).into(), live }
@@ -224,12 +268,12 @@ impl Stacks {
             References::Compiled(self.maps.locations(memory, raw.owner, offset.try_into().ok()?)?)
         };
         let (owner, name) = (known.method.class.clone(), known.method.name.clone());
-        Some(Frame { field: catalog.fields.number(Field { owner, name, role: Role::Local, declared: None }), references })
+        Some(Frame { field: catalog.fields.number(Field { owner, name, role: Role::Local, declared: None }), parameters: parameters.into(), references })
     }
 }
 
 impl Frame {
-    fn read(&self, layout: &StackLayout, stack: &Copy, [callee, at]: [Registers; 2], words: &mut Words) {
+    fn read(&self, layout: &StackLayout, stack: &Copy, [callee, at]: [Registers; 2], arguments: u64, words: &mut Words) {
         match &self.references {
             References::Compiled(locations) => {
                 for &Location { place, is_narrow } in locations {
@@ -246,7 +290,13 @@ impl Frame {
             }
             &References::Interpreted { variables, live } => {
                 // Below the frame's fixed part lie its locks and operands.
-                let operands = at.sp..at.fp.wrapping_sub(layout.bytecode_pointer);
+                // During a call its top is saved, and the `arguments` there are the callee's to keep.
+                let top = match stack.word(at.fp.wrapping_sub(LINKAGE)).unwrap_or(0) {
+                    0 => at.sp,
+                    distance if distance.cast_signed() < 0 => at.fp.wrapping_add(distance << 3).wrapping_add(8 * arguments),
+                    top => top.wrapping_add(8 * arguments),
+                };
+                let operands = top..at.fp.wrapping_sub(layout.bytecode_pointer);
                 words.extend(stack.words(operands).map(|word| (self.field, word, false)));
                 // Since JDK 21 the pointer to the first variable counts words from the frame pointer.
                 let first = match stack.word(at.fp.wrapping_sub(layout.bytecode_pointer - 8)) {

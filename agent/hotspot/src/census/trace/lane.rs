@@ -50,6 +50,9 @@ pub struct Lane {
     pub cursor: usize,
     /// If set, paths begin anew here as they enter the lane.
     pub top: Option<u32>,
+    /// Whether the present owner, or an earlier one, has traced its young objects for it.
+    pub is_beginning: bool,
+    pub is_begun: bool,
 }
 
 impl Span {

@@ -102,10 +102,6 @@ impl Marks {
         moved
     }
 
-    pub fn has_any(&self, zone: usize) -> bool {
-        self.counted[zone] + self.recent[zone] != 0
-    }
-
     /// The memory that they take.
     pub fn bytes(&self) -> usize {
         8 * self.plane_words * self.planes

@@ -94,6 +94,9 @@ pub struct Tracer<'t, 'a, L> {
     pub routes: Vec<u8>,
     /// A lane's fields are closed to all other lanes.
     pub is_fenced: bool,
+    /// A reference between young objects cannot wait for its lane's turn if collections are frequent.
+    /// With this set, the first owner to meet one traces the young part on that lane's behalf.
+    pub is_eager: bool,
     /// Whether it gives up once much of what it has counted has moved.
     pub may_restart: bool,
     /// About how much it is going to visit.
@@ -129,6 +132,7 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
             lanes: (0..lanes).map(|_| Lane::default()).collect(),
             routes: Vec::new(),
             is_fenced: false,
+            is_eager: false,
             may_restart: true,
             rounds: Rounds::new(),
             reserved: Vec::new(),
@@ -174,16 +178,11 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
             self.review()?;
         }
         self.end_round(true, &lanes);
+        self.lanes.iter_mut().for_each(|it| it.is_begun |= std::mem::take(&mut it.is_beginning));
         self.rounds.next_owner();
         self.marks.next_owner();
         self.turn += 2;
         Ok(())
-    }
-
-    /// Fails if the results rest on anything that has moved unseen.
-    pub fn confirm(&mut self) -> Result<()> {
-        let Reader { heap, pulse, .. } = &mut *self.reader;
-        heap.confirm(|zone| self.marks.has_any(zone), pulse)
     }
 
     fn batch_limit(&self) -> usize {
@@ -193,7 +192,6 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
     }
 
     fn step(&mut self, lane: usize, is_young: bool) -> Result<(), Miss> {
-        self.reader.heap.be_careful(is_young)?;
         let (limit, queue) = (self.batch_limit(), self.lanes[lane].queue(is_young));
         if queue.edges.len() > limit + 2 * STRETCH {
             // Going deep ends paths, where going on through the batch would only begin more.

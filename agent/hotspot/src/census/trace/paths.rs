@@ -45,7 +45,6 @@ pub struct Path {
     depth: u8,
     pub is_linked: bool,
     pub is_collection: bool,
-    pub has_young: bool,
     pub count: Count,
     /// Young objects, which are counted anew if they move before the trace is over.
     round: Count,
@@ -129,7 +128,6 @@ impl Paths {
         for path in self.in_round.drain(..) {
             let path = &mut self.all[path as usize];
             let round = std::mem::take(&mut path.round);
-            path.has_young |= round.instances > 0;
             path.count += if is_kept { round } else { Count::default() };
         }
     }

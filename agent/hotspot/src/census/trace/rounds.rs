@@ -6,7 +6,7 @@
 use super::{HANDLE, Ledger, Mode, SOURCE, Tracer, prefetch};
 use crate::census::{Reader, Restart, heap::Miss};
 use anyhow::Result;
-use std::ops::Range;
+use std::{ops::Range, time::{Duration, Instant}};
 
 /// After so many failures, rounds roll.
 const ROLLING: u32 = 6;
@@ -25,11 +25,15 @@ pub(super) struct Rounds {
     failures: u32,
     hopeless: u32,
     spans_at_once: usize,
+    /// When the heap last settled, and how much had been counted by then.
+    settled: (Instant, u64),
+    /// How long the heap stayed still the time before.
+    last_break: Duration,
 }
 
 impl Rounds {
     pub fn new() -> Self {
-        Self { bytes: 0, kept_bytes: 0, failures: 0, hopeless: 0, spans_at_once: MAX_SPANS_AT_ONCE }
+        Self { bytes: 0, kept_bytes: 0, failures: 0, hopeless: 0, spans_at_once: MAX_SPANS_AT_ONCE, settled: (Instant::now(), 0), last_break: Duration::ZERO }
     }
 
     pub fn next_owner(&mut self) {
@@ -47,7 +51,6 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
     /// Reads some of the remembered slots again.
     pub(super) fn recall(&mut self, lane: usize, open: &Range<usize>) -> Result<(), Miss> {
-        self.reader.heap.be_careful(true)?;
         let lanes = &self.lanes[open.clone()];
         if self.rounds.failures >= ROLLING
             && lanes.iter().all(|it| it.young.is_empty())
@@ -98,11 +101,17 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
     /// Waits for the collector, and forgets what it has moved.
     pub(super) fn recover(&mut self, open: &Range<usize>) -> Result<()> {
-        let Reader { heap, pulse, .. } = &mut *self.reader;
+        let Reader { heap, catalog, roots, pulse } = &mut *self.reader;
+        let lasted = self.rounds.settled.0.elapsed();
+        roots.glimpse(heap, catalog);
         if !heap.settle(pulse)? {
             return Ok(());
         }
-        if self.lanes[open.clone()].iter().any(|it| it.cursor > 0) {
+        // A round has not failed if it led to much that is old, or had less than the usual time.
+        let (_, counted) = std::mem::replace(&mut self.rounds.settled, (Instant::now(), self.old_bytes));
+        let has_led_on = self.old_bytes - counted > self.used_bytes / 200;
+        let was_fair = 4 * lasted >= std::mem::replace(&mut self.rounds.last_break, lasted);
+        if was_fair && !has_led_on && self.lanes[open.clone()].iter().any(|it| it.cursor > 0) {
             self.rounds.failures += 1;
         }
         if self.rounds.failures > ROLLING {
@@ -127,6 +136,6 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             self.losses.references += lane.recover(&heap.zones, heap.slot_bytes);
         }
         self.used_bytes = self.used_bytes.max(heap.zones.used_bytes());
-        if self.may_restart && moved > self.old_bytes / 10 { Err(Restart::Moved.into()) } else { Ok(()) }
+        if self.may_restart && moved > self.old_bytes / 10 { Err(Restart.into()) } else { Ok(()) }
     }
 }

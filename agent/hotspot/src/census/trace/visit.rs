@@ -44,7 +44,9 @@ pub struct Found {
 struct Origin {
     address: u64,
     path: u32,
+    /// The lane that it belongs to, and the one that is being worked in.
     lane: usize,
+    at_work: usize,
     mode: Mode,
     /// Whether what it leads to may go ahead of the batch.
     is_busy: bool,
@@ -63,8 +65,8 @@ struct Body {
 
 impl<L: Ledger> Tracer<'_, '_, L> {
     #[inline(always)]
-    pub(super) fn visit(&mut self, lane: usize, edge: Edge) -> Result<(), Miss> {
-        let address = edge.target;
+    pub(super) fn visit(&mut self, at_work: usize, edge: Edge) -> Result<(), Miss> {
+        let (address, lane) = (edge.target, self.lane_of(edge.from, at_work));
         let bit = self.marks.bit(&self.reader.heap.zones, address).ok_or(Miss::Invalid)?;
         if self.marks.is_done(bit) || self.reserved.iter().any(|it| it.address == address) && self.is_reserved(lane, edge) {
             return Ok(());
@@ -93,7 +95,7 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             dump.object(catalog, &object, body.length, body.mirrored.map(|it| it.0))
         });
         let mode = if is_young { Mode::Young } else { Mode::Old };
-        let origin = Origin { address, path, lane, mode, is_busy: self.paths.is_busy(path) };
+        let origin = Origin { address, path, lane, at_work, mode, is_busy: self.paths.is_busy(path) };
         if !of.is_root || body.mirrored.is_some() || body.rest.is_some() {
             self.queue_spans(origin, class, &body, place);
         }
@@ -106,7 +108,8 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     }
 
     /// Returns whether any of the slots leads to a young object.
-    pub(super) fn scan(&mut self, lane: usize, span: Span, mode: Mode) -> Result<bool, Miss> {
+    pub(super) fn scan(&mut self, at_work: usize, span: Span, mode: Mode) -> Result<bool, Miss> {
+        let lane = self.lane_of(span.from, at_work);
         let Reader { heap, catalog, roots, .. } = &mut *self.reader;
         let Span { slot, count, from, field, place } = span;
         self.found.clear();
@@ -139,13 +142,23 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             let entries = self.found.len() as u32;
             self.paths.add(from, Count { entries, ..Count::default() }, mode == Mode::Young);
         }
-        let origin = Origin { address: slot, path: from, lane, mode, is_busy: false };
-        let mut has_young = false;
+        let origin = Origin { address: slot, path: from, lane, at_work, mode, is_busy: false };
+        // A running thread may yet be seen standing still.
+        let is_running = slot & SOURCE != 0 && self.reader.roots.is_running((slot & !SOURCE) as usize);
+        if is_running && mode == Mode::Old {
+            self.lanes[lane].remembered.push(span);
+        }
+        let mut has_young = is_running;
         for at in 0..self.found.len() {
             let found = self.found[at];
             has_young |= self.link(origin, found, if place == 0 { 0 } else { place + 8 * u64::from(found.index) });
         }
         Ok(has_young)
+    }
+
+    #[inline(always)]
+    fn lane_of(&self, path: u32, at_work: usize) -> usize {
+        if self.is_eager { at_work.max(self.paths.get(path).lane.into()) } else { at_work }
     }
 
     #[inline(always)]
@@ -231,12 +244,12 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     }
 
     /// What an object leads to besides its fields.
-    fn queue_spans(&mut self, Origin { path, lane, mode, .. }: Origin, class: u32, body: &Body, place: u64) {
-        let (catalog, lane) = (&self.reader.catalog, &mut self.lanes[lane]);
+    fn queue_spans(&mut self, Origin { path, lane, at_work, mode, .. }: Origin, class: u32, body: &Body, place: u64) {
         if let Some((slot, field)) = body.rest {
             let span = Span { slot, count: body.length, from: path, field, place };
-            lane.queue(mode == Mode::Young).spans.push(span);
+            self.lanes[at_work].queue(mode == Mode::Young).spans.push(span);
         }
+        let (catalog, lane) = (&self.reader.catalog, &mut self.lanes[lane]);
         if let Some((mirrored, _)) = body.mirrored
             && let Some(handle) = catalog.class(mirrored).constants
         {
@@ -301,10 +314,19 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         if !self.marks.is_done(bit) {
             let edge = Edge { target, slot: if origin.mode == Mode::Young { 0 } else { slot }, from, field };
             let is_near = origin.is_busy
-                && lane == origin.lane
+                && lane == origin.at_work
                 && (heap.pages.has(target) || target.abs_diff(origin.address) < CLOSE)
                 && !heap.is_unsettled(bit.zone, target);
-            if is_near { self.near.push_back(edge) } else { at.queue(is_young).edges.push(edge) }
+            if is_young && self.is_eager && lane != origin.at_work {
+                if !at.is_begun && origin.path != SHARED {
+                    at.is_beginning = true;
+                    self.lanes[origin.at_work].young.edges.push(edge);
+                }
+            } else if is_near {
+                self.near.push_back(edge);
+            } else {
+                at.queue(is_young).edges.push(edge);
+            }
         }
         is_young
     }

@@ -70,7 +70,8 @@ impl Pointers {
             good_address: global(if generational { "PointerLoadGoodMask" } else { "AddressGoodMask" })?,
             good: 0,
             tables: [young?, old?],
-            granules,
+            // A table starts with its length.
+            granules: granules.min(jvm.memory.word(tables[0])?),
             fields: Fields {
                 start: field("Forwarding::_virtual")?,
                 shift: field("Forwarding::_object_alignment_shift")?,
@@ -216,11 +217,8 @@ fn scramble(index: u32) -> u32 {
 fn generations(jvm: &Jvm, heap: u64, owners: [u64; 2]) -> Result<[u64; 2]> {
     let mut words = vec![0u64; (jvm.structs.size_of("ZHeap")? / 8).min(MAX_HEAP_WORDS) as usize];
     jvm.memory.read(heap, bytemuck::cast_slice_mut(&mut words))?;
-    let granules = jvm.memory.word(owners[1])?;
     let table = |id: u8| {
-        let is_it = |&[tag, first, second, length]: &[u64; 4]| {
-            (tag as u8, [first, second], length) == (id, owners, granules)
-        };
+        let is_it = |&[tag, first, second]: &[u64; 3]| (tag as u8, [first, second]) == (id, owners);
         let place = words.array_windows().position(is_it);
         place.map(|it| heap.wrapping_add(8 * (it as u64 + 3))).context("ZGC's generations were not found")
     };
