@@ -10,6 +10,7 @@ import java.nio.charset.StandardCharsets;
  * java Driver service REQUESTS_PER_SECOND
  * java Driver javac JDK_8_HOME
  * java Driver pauses
+ * java Driver sessions MEBIBYTES
  * java Driver idle
  * </pre>
  */
@@ -36,6 +37,7 @@ public final class Driver {
             case "service": return Service.start(Integer.parseInt(arguments[1]));
             case "javac": return Javac.start(arguments[1]);
             case "pauses": return new Pauses();
+            case "sessions": return new Sessions(Integer.parseInt(arguments[1]));
             case "idle": return command -> "{}";
             default: throw new IllegalArgumentException(arguments[0]);
         }

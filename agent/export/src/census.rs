@@ -2,7 +2,7 @@
 
 use crate::format::{bytes, percent, table};
 use model::census::{Census, Holder};
-use store::share;
+use store::{census::Changes, share};
 
 const HOLDERS: usize = 10;
 const CLASSES: usize = 15;
@@ -12,35 +12,103 @@ const STEPS: usize = 8;
 
 pub fn text(census: &Census) -> String {
     let part = |part: u64| percent(share(part, census.bytes));
-    let holders = census.holders.iter().take(HOLDERS).map(|holder| {
-        format!("{:>8}  {:>6}  {}", bytes(holder.retained_bytes), part(holder.retained_bytes), path(holder))
-    });
     let classes = census.classes.iter().take(CLASSES);
-    let classes = classes.map(|it| vec![it.class.to_string(), it.objects.to_string(), bytes(it.bytes), part(it.bytes)]);
+    let classes = classes.map(|it| {
+        vec![it.class.to_string(), it.objects.to_string(), bytes(it.bytes), part(it.bytes)]
+    });
     let loaders = census.loaders.iter().take(LOADERS).map(|it| {
-        vec![it.loader.to_string(), it.loaders.to_string(), it.classes.to_string(), it.objects.to_string(), bytes(it.bytes)]
+        vec![
+            it.loader.to_string(),
+            it.loaders.to_string(),
+            it.classes.to_string(),
+            it.objects.to_string(),
+            bytes(it.bytes),
+        ]
     });
     [
         totals(census).join("\n"),
-        format!("RETAINED   SHARE  HOLDER\n{}", Vec::from_iter(holders).join("\n")),
+        holders(&census.holders, census.bytes),
         table(&["CLASS", "OBJECTS", "BYTES", "SHARE"], 1, classes.collect()),
         table(&["CLASS LOADER", "LOADERS", "CLASSES", "OBJECTS", "BYTES"], 1, loaders.collect()),
     ]
     .join("\n\n")
 }
 
+/// `whole` is all that is reachable.
+pub fn holders(holders: &[Holder], whole: u64) -> String {
+    let lines = holders.iter().take(HOLDERS).map(|it| {
+        format!(
+            "\n{:>8}  {:>6}  {}",
+            bytes(it.retained_bytes),
+            percent(share(it.retained_bytes, whole)),
+            path(it)
+        )
+    });
+    format!("RETAINED   SHARE  HOLDER{}", String::from_iter(lines))
+}
+
+/// Two tables, each with a header and its rows: the holders that changed, and the classes.
+pub fn change_tables(changes: &Changes) -> [(Vec<&'static str>, Vec<Vec<String>>); 2] {
+    let sizes = |before: Option<u64>, after: Option<u64>| {
+        let (was, is) = (before.unwrap_or(0), after.unwrap_or(0));
+        let [before, after] = [before, after].map(|it| it.map_or("not listed".into(), bytes));
+        [before, after, format!("{}{}", if is < was { '-' } else { '+' }, bytes(is.abs_diff(was)))]
+    };
+    let holders = changes.holders.iter().take(HOLDERS).map(|it| {
+        let caveat = it.kind.caveat().map(|it| format!(" [{it}]")).unwrap_or_default();
+        [format!("{}{caveat}", it.name)]
+            .into_iter()
+            .chain(sizes(it.before_bytes, it.after_bytes))
+            .collect()
+    });
+    let classes = changes.classes.iter().take(CLASSES).map(|it| {
+        let objects = format!("{:+}", i128::from(it.after_objects) - i128::from(it.before_objects));
+        [it.class.to_string(), objects]
+            .into_iter()
+            .chain(sizes(Some(it.before_bytes), Some(it.after_bytes)))
+            .collect()
+    });
+    [
+        (vec!["HOLDERS THAT CHANGED", "BEFORE", "AFTER", "CHANGE"], holders.collect()),
+        (vec!["CLASSES THAT CHANGED", "OBJECTS", "BEFORE", "AFTER", "CHANGE"], classes.collect()),
+    ]
+}
+
+pub fn changes(changes: &Changes) -> String {
+    let total = format!(
+        "What is reachable went from {} to {}.",
+        bytes(changes.before_bytes),
+        bytes(changes.after_bytes)
+    );
+    let tables = change_tables(changes).into_iter().filter(|it| !it.1.is_empty());
+    tables.fold(total, |text, (header, rows)| format!("{text}\n\n{}", table(&header, 1, rows)))
+}
+
 /// A few sentences.
-pub fn totals(census: &Census) -> Vec<String> {
+fn totals(census: &Census) -> Vec<String> {
     let parts = [
         (census.shared_bytes, "is shared by several holders"),
         (census.soft_bytes, "is only softly held"),
         (census.finalizer_bytes, "waits for finalizers"),
     ];
-    let parts = parts.into_iter().filter(|it| it.0 > 0).map(|(part, what)| format!("{} {what}", bytes(part)));
-    let parts = parts.reduce(|all, part| format!("{all}, {part}")).map(|it| format!("; of that, {it}"));
+    let parts = parts
+        .into_iter()
+        .filter(|it| it.0 > 0)
+        .map(|(part, what)| format!("{} {what}", bytes(part)));
+    let parts =
+        parts.reduce(|all, part| format!("{all}, {part}")).map(|it| format!("; of that, {it}"));
     let sentences = [
-        format!("{} is reachable, in {} objects{}.", bytes(census.bytes), census.objects, parts.unwrap_or_default()),
-        format!("Besides that, {} is garbage and {} is only weakly held.", bytes(census.garbage_bytes), bytes(census.weak_bytes)),
+        format!(
+            "{} is reachable, in {} objects{}.",
+            bytes(census.bytes),
+            census.objects,
+            parts.unwrap_or_default()
+        ),
+        format!(
+            "Besides that, {} is garbage and {} is only weakly held.",
+            bytes(census.garbage_bytes),
+            bytes(census.weak_bytes)
+        ),
         format!(
             "Read in {:.1} s, during which the collector moved objects {} time{}; at least {} was covered.",
             census.duration_ns as f64 / 1e9,
@@ -58,7 +126,9 @@ fn path(holder: &Holder) -> String {
     if steps.len() > STEPS {
         // The field that it is named by is never cut.
         let field = holder.name.rsplit('.').next().unwrap_or_default();
-        let named = steps.iter().rposition(|step| step.split(" (").next().is_some_and(|it| it.ends_with(&format!(".{field}"))));
+        let named = steps.iter().rposition(|step| {
+            step.split(" (").next().is_some_and(|it| it.ends_with(&format!(".{field}")))
+        });
         let end = (steps.len() + 2 - STEPS).min(named.filter(|&it| it > 0).unwrap_or(usize::MAX));
         if end > 2 {
             steps.splice(1..end, ["…"]);
@@ -68,7 +138,8 @@ fn path(holder: &Holder) -> String {
         (Some(other), _) => Some(format!("shared with {other}")),
         (None, caveat) => caveat.map(String::from),
     };
-    let error = (holder.error_bytes > holder.retained_bytes / 100).then(|| format!("± {}", bytes(holder.error_bytes)));
+    let error = (holder.error_bytes > holder.retained_bytes / 100)
+        .then(|| format!("± {}", bytes(holder.error_bytes)));
     let remarks = caveat.into_iter().chain(error).map(|it| format!("  [{it}]"));
     steps.join(" → ") + &String::from_iter(remarks)
 }

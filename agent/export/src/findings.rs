@@ -5,8 +5,10 @@ use store::findings::{Finding, Findings, Severity};
 
 /// For a running account, in which pauses soon push it out of view.
 pub fn news(finding: &Finding) -> String {
-    let evidence = finding.evidence.first().filter(|_| finding.is_active);
-    let evidence = evidence.map(|it| format!(" {it}")).unwrap_or_default();
+    // What a census has found comes last.
+    let holder = finding.evidence.last().filter(|_| finding.holder.is_some());
+    let evidence = finding.evidence.first().into_iter().chain(holder).filter(|_| finding.is_active);
+    let evidence = String::from_iter(evidence.map(|it| format!(" {it}")));
     format!("{:12}  FINDING   {}{evidence}", clock(finding.last_seen, "%T%.3f"), headline(finding))
 }
 

@@ -1,7 +1,7 @@
 //! The summary that the terminal shows at the end.
 
 use super::{
-    findings,
+    census, findings,
     format::{self, bytes, millis, table},
     profile_summary,
 };
@@ -26,6 +26,7 @@ pub fn render(summary: &Summary) -> String {
         groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.statistics.cycles),
         pools(summary),
         Some(profile(summary)),
+        summary.census.as_ref().map(|it| census::holders(&it.holders, it.bytes)),
         Some(totals(summary, seconds)),
         Some(findings::render(&summary.findings)),
     ];

@@ -5,7 +5,9 @@ use crate::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use model::{Collector, text::Name};
-use process::{AddressSpace, Arch, Image, Mapping, Memory, Process, Resident, Runtime, Snapshot, Symbols};
+use process::{
+    AddressSpace, Arch, Image, Mapping, Memory, Process, Resident, Runtime, Snapshot, Symbols,
+};
 use std::{fs::File, path::PathBuf, time::Duration};
 
 /// How long a new process, such as a start script, is given to turn into `java`.
@@ -44,7 +46,10 @@ impl Jvm {
         Self::open_with(process, |it| Ok(AddressSpace::Resident(Resident::open(it)?.into())))
     }
 
-    fn open_with(process: &Process, memory: impl FnOnce(&Process) -> Result<AddressSpace>) -> Result<Opened> {
+    fn open_with(
+        process: &Process,
+        memory: impl FnOnce(&Process) -> Result<AddressSpace>,
+    ) -> Result<Opened> {
         let pid = process.pid();
         let is_new = process.age().is_some_and(|age| age < LAUNCH_GRACE);
         match process.runtime()? {

@@ -71,7 +71,10 @@ impl Structs {
     }
 
     pub fn constant(&self, name: &str) -> Result<u64> {
-        self.constants.get(name).copied().with_context(|| format!("this JVM's vmStructs lacks {name}"))
+        self.constants
+            .get(name)
+            .copied()
+            .with_context(|| format!("this JVM's vmStructs lacks {name}"))
     }
 
     pub fn size_of(&self, names: &str) -> Result<u64> {

@@ -8,6 +8,8 @@ pub const MAX_CLASSES: usize = 2000;
 pub const MAX_HOLDERS: usize = 50;
 pub const MAX_BRANCHES: usize = 2000;
 pub const MAX_CELLS: usize = 8192;
+pub const MAX_LOADERS: usize = 100;
+pub const MAX_SPREADS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Census {
@@ -38,6 +40,8 @@ pub struct Census {
     pub holders: Vec<Holder>,
     /// The holders and what lies below them. A branch comes after its parent.
     pub branches: Vec<Branch>,
+    /// No page or client is shown these, as they have addresses.
+    #[serde(skip)]
     pub cells: Cells,
 }
 

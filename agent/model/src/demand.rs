@@ -1,6 +1,6 @@
 //! Who wants frames of the heap just now, and of which VM. While nobody does, none are gathered.
 
-use super::Moment;
+use super::{Moment, Orders};
 use parking_lot::Mutex;
 use std::{
     collections::HashMap,
@@ -13,6 +13,7 @@ use std::{
 pub struct Demand {
     watchers: Arc<Mutex<HashMap<Option<u32>, Watchers>>>,
     pid: Option<u32>,
+    orders: Orders,
 }
 
 #[derive(Default)]
@@ -31,7 +32,12 @@ pub struct Watch {
 impl Demand {
     /// The part that concerns one VM.
     pub fn of(&self, pid: u32) -> Self {
-        Self { watchers: self.watchers.clone(), pid: Some(pid) }
+        Self { pid: Some(pid), ..self.clone() }
+    }
+
+    /// For censuses.
+    pub fn orders(&self) -> &Orders {
+        &self.orders
     }
 
     pub fn watch(&self, moments: &[Moment]) -> Watch {

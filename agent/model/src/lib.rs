@@ -14,6 +14,7 @@ mod gap;
 mod handler_names;
 mod heap;
 mod labels;
+mod orders;
 mod pauses;
 mod samples;
 mod source;
@@ -29,6 +30,7 @@ pub use demand::{Demand, Watch};
 pub use gap::Gap;
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
 pub use labels::Labels;
+pub use orders::{Order, Orders};
 pub use pauses::{
     Collection, CollectionKind, Cycle, CycleKind, Pause, Pool, PoolChange, Role, Usage,
 };
@@ -100,6 +102,8 @@ pub enum What {
         /// What the JVM spent on frames that were lost in the kernel.
         lost_probe_ns: u64,
     },
+    #[serde(skip_deserializing)]
+    Census(Arc<census::Census>),
     /// Only the reader of a recording makes these.
     #[serde(skip_deserializing)]
     Gap(Gap),
@@ -124,6 +128,7 @@ pub enum Kind {
     Heap,
     Trouble,
     Gathering,
+    Census,
 }
 
 impl Kind {
@@ -142,14 +147,15 @@ impl Kind {
         Self::AllocationSamples,
         Self::CpuSamples,
         Self::Lifetimes,
+        Self::Census,
         Self::Heap,
     ];
 
     /// All but the tiles.
     pub const FIGURES: &[Self] = Self::ALL.split_at(Self::ALL.len() - 1).0;
 
-    /// All but the samples and the tiles, which are too many to be read one by one.
-    pub const READABLE: &[Self] = Self::ALL.split_at(Self::ALL.len() - 4).0;
+    /// All but the samples, censuses and tiles, which are too much to be read one by one.
+    pub const READABLE: &[Self] = Self::ALL.split_at(Self::ALL.len() - 5).0;
 }
 
 impl What {
@@ -170,6 +176,7 @@ impl What {
             Self::Heap(_) => Kind::Heap,
             Self::Trouble(_) => Kind::Trouble,
             Self::Gathering { .. } => Kind::Gathering,
+            Self::Census(_) => Kind::Census,
         }
     }
 }

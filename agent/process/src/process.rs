@@ -56,7 +56,11 @@ impl Process {
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self { pid: self.pid, pidfd: self.pidfd.try_clone()?, directory: self.directory.try_clone()? })
+        Ok(Self {
+            pid: self.pid,
+            pidfd: self.pidfd.try_clone()?,
+            directory: self.directory.try_clone()?,
+        })
     }
 
     /// As for a debugger, a process that is partly one user's and partly another's is neither's.

@@ -12,7 +12,7 @@ use super::{
     values::{OrOff, parse_share, parse_size, parse_tick},
     watch,
 };
-use crate::observer::{Budget, Choices, Options};
+use crate::observer::{Budget, Choices, Options, census};
 use anyhow::Result;
 use clap::{
     ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
@@ -60,6 +60,10 @@ pub struct Arguments {
     /// [default: 0.25%, and for 2 minutes at least that of a core; off if --alloc-interval is under 512k]
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     overhead_budget: Option<OrOff<f64>>,
+    /// When the heap is full or keeps growing, take censuses of it within this share of one core,
+    /// or `off` [default: 1%]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
+    census_budget: Option<OrOff<f64>>,
     /// At the end, write pprof and folded profiles to this folder
     #[arg(long, value_name = "DIR")]
     profile_dir: Option<PathBuf>,
@@ -154,8 +158,11 @@ fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     };
     let budget =
         arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget::of(it.0));
-    let options =
-        Options { duration: arguments.duration, choices: Choices { usdt, sampling, budget } };
+    let census_budget = arguments.census_budget.map_or(Some(census::USUAL_BUDGET), |it| it.0);
+    let options = Options {
+        duration: arguments.duration,
+        choices: Choices { usdt, sampling, budget, census_budget },
+    };
     let Arguments { listeners, access, record, selection, json, profile_dir: folder, .. } =
         arguments;
     let outputs = |observatory, style| Outputs { observatory, record, folder, style };

@@ -1,6 +1,6 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
-use super::mapping::Mapping;
+use super::{census::Censuses, mapping::Mapping};
 use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
@@ -23,6 +23,7 @@ pub struct Observer<'a> {
     pub(super) duty_cycle: Option<DutyCycle>,
     pub(super) errors: ErrorProbes,
     pub(super) mapping: Option<Mapping>,
+    pub(super) censuses: Censuses,
     pub(super) gc_threads: Option<GcThreads>,
     pub(super) delays: Option<Delays>,
     pub(super) has_allocation: bool,
@@ -47,6 +48,9 @@ impl Observer<'_> {
             self.settle(ending.is_some())?;
             self.drain()?;
             self.errors.settle(&self.jvm)?;
+            if let Some(census) = self.censuses.tend(self.jvm.process) {
+                self.post(What::Census(census.into()));
+            }
             if ending.is_some() || Instant::now() >= next_sample {
                 next_sample = Instant::now() + SAMPLE_INTERVAL;
                 self.sample()?;

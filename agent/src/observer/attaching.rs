@@ -1,6 +1,6 @@
 //! Plans one JVM's probes, puts them on, and makes what reads them.
 
-use super::{Observer, mapping::Mapping};
+use super::{Observer, census::Censuses, mapping::Mapping};
 use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
@@ -19,6 +19,8 @@ pub struct Choices {
     pub usdt: Usdt,
     pub sampling: Sampling,
     pub budget: Budget,
+    /// The share of a core for censuses that nobody asked for.
+    pub census_budget: Option<f64>,
 }
 
 impl<'a> Observer<'a> {
@@ -43,7 +45,7 @@ impl<'a> Observer<'a> {
         process: &'a Process,
         jvm: Jvm,
         mut kernel: Kernel,
-        Choices { usdt, sampling, budget }: Choices,
+        Choices { usdt, sampling, budget, census_budget }: Choices,
         bus: &'a mut Bus,
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.samplers.has_room();
@@ -90,6 +92,7 @@ impl<'a> Observer<'a> {
             attached.map_err(note).ok()
         });
         let observer = Self {
+            censuses: Censuses::new(process.pid(), bus.demand().orders().clone(), census_budget),
             duty_cycle,
             errors: errors.unwrap_or_default(),
             jvm,

@@ -2,6 +2,7 @@
 
 use crate::{
     Frames, Profile, Rate, Survival,
+    census::Censuses,
     findings::Findings,
     pauses::Pauses,
     segments::{self, Counts, Segments},
@@ -20,6 +21,8 @@ pub struct Retention {
     segments: segments::Limits,
     frame_bytes: usize,
     timeline_points: usize,
+    /// How many, and how many of those with their pictures.
+    censuses: (usize, usize),
 }
 
 impl Retention {
@@ -27,11 +30,13 @@ impl Retention {
         segments: segments::Limits { ages: [600, 3 * HOUR], horizon: 24 * HOUR, bytes: 8 << 20 },
         frame_bytes: 4 << 20,
         timeline_points: 4096,
+        censuses: (6, 1),
     };
     pub const REPLAY: Self = Self {
         segments: segments::Limits { ages: [HOUR, 48 * HOUR], horizon: i64::MAX, bytes: 64 << 20 },
         frame_bytes: 256 << 20,
         timeline_points: 200_000,
+        censuses: (64, 16),
     };
 }
 
@@ -55,6 +60,7 @@ pub struct History {
     pub(crate) frames: Arc<Frames>,
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) findings: Arc<Findings>,
+    pub(crate) censuses: Arc<Censuses>,
     pub(crate) lost: Loss,
     pub(crate) gaps: Arc<Vec<Gap>>,
     /// Their lengths together.
@@ -88,6 +94,7 @@ impl History {
             frames: Frames::new(retention.frame_bytes).into(),
             timeline: Timeline::new(retention.timeline_points).into(),
             findings: Arc::default(),
+            censuses: Censuses::new(retention.censuses.0, retention.censuses.1).into(),
             lost: Loss::default(),
             gaps: Arc::default(),
             missing_ns: 0,
@@ -126,6 +133,10 @@ impl History {
 
     pub fn findings(&self) -> &Findings {
         &self.findings
+    }
+
+    pub fn censuses(&self) -> &Censuses {
+        &self.censuses
     }
 
     pub fn survival(&self) -> &Survival {

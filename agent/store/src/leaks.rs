@@ -31,6 +31,14 @@ pub struct Suspect {
     pub stack: Arc<Stack>,
 }
 
+impl Suspect {
+    /// The nearest line outside the JDK, if there is one.
+    pub fn own_site(&self) -> String {
+        let own = self.stack.own_frame().filter(|frame| !frame.method.is_in_jdk());
+        own.unwrap_or(&self.site.frame).to_string()
+    }
+}
+
 fn as_text<S: Serializer>(stack: &Stack, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(stack.frames.iter().map(|frame| frame.to_string()))
 }

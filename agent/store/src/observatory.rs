@@ -129,6 +129,7 @@ impl Observatory {
     }
 
     pub fn forget(&self, pid: u32) {
+        self.demand.orders().forget(pid);
         // It is freed outside the lock.
         let _forgotten = self.jvms.lock().remove(&pid);
     }
@@ -171,6 +172,12 @@ impl Handler for Observatory {
         let mut writer = writer.lock();
         if !matches!(event.what, What::Attached(_)) {
             Writer::add_shared(&mut writer, event);
+        }
+        if !self.is_replay
+            && matches!(event.what, What::Pools { .. } | What::Census(_) | What::Detached { .. })
+        {
+            let need = writer.need().filter(|_| !matches!(event.what, What::Detached { .. }));
+            self.demand.orders().change(pid, |order| order.need = need);
         }
         let news = match event.what.kind() {
             _ if self.news.receiver_count() == 0 => None,

@@ -3,6 +3,7 @@
 use crate::{
     CallStacks, Coverage, History, Measure, MethodOrder, MethodReport, PauseStatistics, Profile,
     SiteReport, Uncovered, Window,
+    census::Kept,
     pauses::Pauses,
     row::{Row, Topic},
     segments::{Counts, Segment},
@@ -87,7 +88,29 @@ impl<'a> Period<'a> {
     /// `None` if sites are unavailable, or were not asked for. Whatever is sampled is an estimate.
     pub fn sites(&self, limit: usize) -> Option<SiteReport> {
         let topics = [Topic::Allocation, Topic::Threads, Topic::Fates, Topic::Live];
-        self.is_sampled(Figure::Sites).then(|| self.profile(&topics).sites(limit))
+        let mut report =
+            self.is_sampled(Figure::Sites).then(|| self.profile(&topics).sites(limit))?;
+        // Where objects cannot be followed, it takes two censuses to tell.
+        if report.suspects.is_none()
+            && self.census().is_some_and(|it| {
+                it.id > 1 && Some(it.id) == self.history.censuses.latest().map(|it| it.id)
+            })
+        {
+            let suspects = self.history.suspects();
+            report.row_counts.suspects = suspects.len();
+            report.suspects = Some(suspects.into_iter().take(limit).collect());
+        }
+        Some(report)
+    }
+
+    /// The last that ended in it.
+    pub fn census(&self) -> Option<&'a Kept> {
+        self.history
+            .censuses
+            .all()
+            .iter()
+            .map(|it| &**it)
+            .rfind(|it| self.seconds.contains(&it.time.as_second()))
     }
 
     /// `None` if hot methods are unavailable.

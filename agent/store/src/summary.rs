@@ -2,7 +2,7 @@
 
 use crate::{
     Gathering, History, MethodOrder, MethodReport, PauseStatistics, SiteReport, Total,
-    findings::Findings,
+    census::Brief, findings::Findings,
 };
 use jiff::Timestamp;
 use model::{Ending, Gap, Loss, Pool, Vm};
@@ -34,6 +34,8 @@ pub struct Summary {
     pub allocation: Option<SiteReport>,
     pub cpu: Option<MethodReport>,
     pub gathering: Gathering,
+    /// The latest.
+    pub census: Option<Brief>,
     #[serde(flatten)]
     pub findings: Findings,
     pub lost: Loss,
@@ -60,6 +62,7 @@ impl History {
             allocation: whole.sites(TOP),
             cpu: whole.methods(TOP, MethodOrder::SelfTime),
             gathering: self.frames.gathering(),
+            census: self.censuses.latest().map(|it| it.brief()),
             findings: self.findings().clone(),
             lost: self.lost.clone(),
             gaps: self.gaps.to_vec(),

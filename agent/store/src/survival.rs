@@ -2,6 +2,7 @@
 
 use crate::{
     CallStacks, Site,
+    census::Kept,
     leaks::{self, Suspect},
     ranking::share,
     row::{Detail, Row},
@@ -89,7 +90,12 @@ impl Survival {
     }
 
     /// The rows of what is live and of the likeliest suspects, and how many suspects there are.
-    pub(crate) fn judge(&self, now: Timestamp, live: &[Object]) -> (Vec<Row>, usize) {
+    pub(crate) fn judge(
+        &self,
+        now: Timestamp,
+        live: &[Object],
+        census: Option<&Kept>,
+    ) -> (Vec<Row>, usize) {
         let mut by_site = HashMap::<_, Vec<_>>::new();
         for object in live {
             by_site.entry(Site::of(&object.sample)).or_default().push(object);
@@ -98,6 +104,7 @@ impl Survival {
         let mut suspects = Vec::from_iter(by_site.iter().filter_map(|(site, live)| {
             leaks::judge(now, site, live, self.outcomes.get(site).unwrap_or(&no_outcomes))
         }));
+        suspects.retain(|suspect| !census.is_some_and(|it| it.refutes(suspect, now)));
         leaks::rank(&mut suspects);
         let likeliest = suspects.iter().take(MAX_SUSPECTS).map(Row::suspect);
         (live.iter().map(Row::live).chain(likeliest).collect(), suspects.len())

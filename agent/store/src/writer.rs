@@ -10,7 +10,7 @@ use crate::{
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Event, Figure, Gap, Kind, Lifetimes, Vm, What};
+use model::{Event, Figure, Gap, Kind, Lifetimes, Vm, What, census::Trigger};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
 
@@ -49,6 +49,11 @@ impl Writer {
         self.evidence.take_news()
     }
 
+    /// Why the heap should have a census, if it should.
+    pub(crate) fn need(&self) -> Option<Trigger> {
+        self.evidence.need()
+    }
+
     pub(crate) fn latest_frame(&self) -> Option<&KeptFrame> {
         self.history.frames.latest().map(Arc::as_ref)
     }
@@ -74,8 +79,7 @@ impl Writer {
             Arc::make_mut(&mut self.history.timeline).add(event);
         }
         self.count(event);
-        let History { vm, profile, .. } = &self.history;
-        self.evidence.add(event, vm, self.history.observed_ns(), &profile.survival.suspects);
+        self.evidence.add(event, &self.history);
     }
 
     fn count(&mut self, event: &Event) {
@@ -124,6 +128,10 @@ impl Writer {
             }
             What::CpuSamples { samples } => self.add_rows(second, samples.iter().map(Row::running)),
             What::Lifetimes(news) => self.add_lifetimes(time, news),
+            What::Census(census) => {
+                let growing = self.history.growing(time, census);
+                Arc::make_mut(&mut self.history.censuses).add(time, census.clone(), growing);
+            }
         }
     }
 
@@ -137,7 +145,8 @@ impl Writer {
         let promotions = news.promotions.iter().map(Row::promoted);
         self.add_rows(time.as_second(), promotions.chain(news.deaths.iter().map(Row::died)));
         let survival = &mut Arc::make_mut(&mut self.history.profile).survival;
-        let (rows, suspect_count) = survival.judge(time, &news.live);
+        let (rows, suspect_count) =
+            survival.judge(time, &news.live, self.history.censuses.latest().map(Arc::as_ref));
         survival.set_state(&rows, suspect_count);
         self.segments().set_state(time.as_second(), rows, suspect_count);
     }

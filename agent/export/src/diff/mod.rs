@@ -4,7 +4,10 @@ mod html;
 
 pub use html::html;
 
-use crate::format::{bytes, millis, percent, table};
+use crate::{
+    census,
+    format::{bytes, millis, percent, table},
+};
 use store::diff::{Amount, Change, Diff, FigureChange, Quantity, Side};
 
 /// What both forms say.
@@ -56,6 +59,14 @@ impl Layout {
             text_columns: 1,
             rows: Vec::from_iter(diff.methods.iter().map(|it| place(it, cores))),
         };
+        let heap = diff.heap.iter().flat_map(census::change_tables).map(|(header, rows)| {
+            let rose = |row: &Vec<String>| row.last().map(|it| it.starts_with('+'));
+            Table {
+                header,
+                text_columns: 1,
+                rows: rows.iter().map(|row| (row.clone(), rose(row))).collect(),
+            }
+        });
         let estimates = "The live set, the CPU time, the sites and the methods are estimates.";
         Self {
             sides: [&diff.before, &diff.after].map(side),
@@ -66,6 +77,7 @@ impl Layout {
             },
             tables: [figures, sites, methods]
                 .into_iter()
+                .chain(heap)
                 .filter(|it| !it.rows.is_empty())
                 .collect(),
             notes: diff.unchecked.iter().cloned().chain([estimates.into()]).collect(),

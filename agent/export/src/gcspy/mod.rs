@@ -2,6 +2,7 @@
 
 mod connection;
 mod info;
+mod objects;
 mod playback;
 pub mod requests;
 mod session;

@@ -94,6 +94,12 @@ impl Session {
         let demand = self.jvm.observatory.demand().of(self.jvm.pid);
         let mut _watch = demand.watch(&self.playback.enabled_moments());
         self.introduce().await?;
+        // The protocol has no way to ask for one.
+        let lacks_census =
+            |history: &History| history.is_attached() && history.censuses().latest().is_none();
+        if !self.jvm.observatory.is_replay() && self.jvm.look(lacks_census) == Some(true) {
+            demand.orders().ask(self.jvm.pid);
+        }
         if starts_paused {
             self.pause().await?;
         }
@@ -153,13 +159,21 @@ impl Session {
     async fn play(&mut self, frame: Arc<KeptFrame>) -> Result<()> {
         let Some(timers) = self.playback.advance(&frame) else { return Ok(()) };
         let lost = self.jvm.look(|history| history.lost().clone()).unwrap_or_default();
+        let before = |history: &History| {
+            history.censuses().all().iter().rfind(|it| it.time <= frame.time).cloned()
+        };
+        let census = self.jvm.look(before).flatten();
         let (mut layouts, missed, kept) =
             (mem::take(&mut self.layouts), self.playback.missed, frame.clone());
         let encode = move || {
             let frame = kept.unpack();
             let common = info::frame(&frame, missed, &lost);
             let updates = layouts.iter_mut().zip(&frame.spaces).map(|(layout, space)| {
-                layout.update(space, &format!("{common}{}\n", info::space(space)))
+                layout.update(
+                    space,
+                    census.as_deref(),
+                    &format!("{common}{}\n", info::space(space)),
+                )
             });
             (Vec::from_iter(updates), layouts)
         };

@@ -1,11 +1,14 @@
 //! A space of tiles as GCspy's streams.
 
-use super::wire::{Messages, command, saturated};
+use super::{
+    objects,
+    wire::{Messages, command, saturated},
+};
 use model::{MAX_TILES, TileKind, Tiles};
-use store::TileSpace;
+use store::{TileSpace, census::Kept};
 
 /// A tile's value where there is no figure. The visualiser draws it as an outline.
-const UNKNOWN: i32 = -1;
+pub const UNKNOWN: i32 = -1;
 
 const BYTE_TYPE: u8 = 0;
 const INT_TYPE: u8 = 2;
@@ -32,6 +35,22 @@ pub struct Layout {
     streams: &'static [Stream],
     tile_count: usize,
     tile_bytes: u32,
+    /// How many streams of a census follow those.
+    object_streams: usize,
+    /// The id of the census that they were last sent for; 0 for none.
+    census: Option<u64>,
+}
+
+/// What a client is told of a stream.
+pub struct Description {
+    name: String,
+    /// The visualiser fails on one that is not among its own sixteen.
+    colour: [u8; 3],
+    data_type: u8,
+    presentation: u8,
+    /// The least value, the greatest, and the one that is drawn as an outline.
+    range: [i32; 3],
+    unit: &'static str,
 }
 
 impl Layout {
@@ -40,7 +59,15 @@ impl Layout {
             true => &[Stream::Used, Stream::Kind, Stream::Live, Stream::Allocated],
             false => &[Stream::Used, Stream::Kind],
         };
-        Self { id, streams, tile_count: tile_count(tiles), tile_bytes: tiles.tile_bytes }
+        let object_streams = if tiles.is_heap { objects::STREAMS } else { 0 };
+        Self {
+            id,
+            streams,
+            tile_count: tile_count(tiles),
+            tile_bytes: tiles.tile_bytes,
+            object_streams,
+            census: None,
+        }
     }
 
     pub fn describe<'a>(&self, out: &'a mut Messages, tiles: &Tiles) -> &'a mut Messages {
@@ -49,19 +76,31 @@ impl Layout {
         let size = format!("Size: {tile_kib} KiB\n");
         out.short(self.id.into()).texts([&*tiles.name, driver, "Tile ", &size]);
         out.int(self.tile_count as i32).text("UNCOMMITTED").raw(&[u8::from(self.id == 0)]);
-        out.short(self.streams.len());
-        // The visualiser's legend fails on a narrower range.
-        self.streams.iter().for_each(|stream| stream.describe(out, tile_kib.max(2)));
+        out.short(self.streams.len() + self.object_streams);
+        let of_objects = (0..self.object_streams).map(|it| objects::describe(it, self.tile_bytes));
+        let streams = self.streams.iter().map(|it| it.describe(tile_kib)).chain(of_objects);
+        (0..).zip(streams).for_each(|(id, stream)| stream.write(id, out));
         let offsets = (0..self.tile_count as u64).map(|it| it * u64::from(self.tile_bytes));
         out.texts(offsets.map(|offset| format!(" at +{} KiB", offset >> 10)))
     }
 
     /// All that one event says of this space.
-    pub fn update(&mut self, space: &TileSpace, info: &str) -> Messages {
+    pub fn update(&mut self, space: &TileSpace, census: Option<&Kept>, info: &str) -> Messages {
         let (mut out, tiles) = (Messages::default(), &*space.tiles);
         if (self.tile_count, self.tile_bytes) != (tile_count(tiles), tiles.tile_bytes) {
             (self.tile_count, self.tile_bytes) = (tile_count(tiles), tiles.tile_bytes);
             out.command(command::SPACE, |out| self.describe(out, tiles));
+            self.census = None;
+        }
+        let id = census.map_or(0, |it| it.id);
+        if self.census.replace(id) != Some(id) {
+            let objects = census.and_then(|it| it.on_tiles(space));
+            for stream in 0..self.object_streams {
+                let ids = [self.id, (self.streams.len() + stream) as u8];
+                let values = objects::values(stream, objects.as_ref(), self.tile_count);
+                out.command(command::STREAM, |out| out.raw(&ids).int_array(&values));
+                out.command(command::SUMMARY, |out| out.raw(&ids).int_array(&[]));
+            }
         }
         let kinds = &tiles.kinds[..self.tile_count];
         for &stream in self.streams {
@@ -80,7 +119,11 @@ impl Layout {
             };
             out.command(command::SUMMARY, |out| out.raw(&ids).int_array(&summary));
         }
-        out.command(command::SPACE_INFO, |out| out.raw(&[self.id]).text(info));
+        out.command(command::SPACE_INFO, |out| {
+            let legend =
+                if self.object_streams > 0 { objects::legend(census) } else { String::new() };
+            out.raw(&[self.id]).text(&format!("{info}{legend}"))
+        });
         out.command(command::CONTROL, |out| out.raw(&[self.id]).byte_array(controls(kinds)));
         out
     }
@@ -120,27 +163,49 @@ impl Layout {
 }
 
 impl Stream {
-    fn describe(self, out: &mut Messages, tile_kib: i32) {
-        // The visualiser fails on a colour that is not one of its own sixteen.
-        let (name, colour) = match self {
-            Self::Used => ("Used", [0, 255, 255]),
-            Self::Kind => ("Kind", [255, 255, 0]),
-            Self::Live => ("Live", [0, 255, 0]),
-            Self::Allocated => ("Allocated (estimate)", [255, 200, 0]),
+    fn describe(self, tile_kib: i32) -> Description {
+        let sizes = |name: &str, colour| {
+            Description::of_numbers(name.into(), colour, tile_kib, " KiB (-1: unknown)")
         };
-        let kinds: &[_] = if let Self::Kind = self { &TileKind::ALL } else { &[] };
-        let (data_type, presentation, [min, max, outlined], unit) = match self {
-            Self::Used => (INT_TYPE, PRESENT_PERCENT, [0, tile_kib, 0], " KiB"),
-            Self::Kind => {
-                (BYTE_TYPE, PRESENT_ENUM, [0, kinds.len() as i32 - 1, TileKind::Free as i32], "")
-            }
-            Self::Live | Self::Allocated => {
-                (INT_TYPE, PRESENT_PLUS, [UNKNOWN, tile_kib, UNKNOWN], " KiB (-1: unknown)")
-            }
-        };
-        out.raw(&[self as u8, data_type]).text(name).int(min).int(max).int(outlined).int(min);
-        out.text(&format!("{name}: ")).text(unit);
-        out.raw(&[presentation, PAINT_ZERO_AS_OUTLINE, 0]).raw(&colour);
+        match self {
+            Self::Used => Description {
+                presentation: PRESENT_PERCENT,
+                range: [0, tile_kib.max(2), 0],
+                unit: " KiB",
+                ..sizes("Used", [0, 255, 255])
+            },
+            Self::Kind => Description {
+                data_type: BYTE_TYPE,
+                presentation: PRESENT_ENUM,
+                range: [0, TileKind::ALL.len() as i32 - 1, TileKind::Free as i32],
+                unit: "",
+                ..sizes("Kind", [255, 255, 0])
+            },
+            Self::Live => sizes("Live", [0, 255, 0]),
+            Self::Allocated => sizes("Allocated (estimate)", [255, 200, 0]),
+        }
+    }
+}
+
+impl Description {
+    pub fn of_numbers(name: String, colour: [u8; 3], max: i32, unit: &'static str) -> Self {
+        // The visualiser's legend fails on a narrower range.
+        Self {
+            name,
+            colour,
+            data_type: INT_TYPE,
+            presentation: PRESENT_PLUS,
+            range: [UNKNOWN, max.max(2), UNKNOWN],
+            unit,
+        }
+    }
+
+    fn write(&self, id: u8, out: &mut Messages) {
+        let Self { name, range: [min, max, outlined], .. } = self;
+        let kinds: &[_] = if self.presentation == PRESENT_ENUM { &TileKind::ALL } else { &[] };
+        out.raw(&[id, self.data_type]).text(name).int(*min).int(*max).int(*outlined).int(*min);
+        out.text(&format!("{name}: ")).text(self.unit);
+        out.raw(&[self.presentation, PAINT_ZERO_AS_OUTLINE, 0]).raw(&self.colour);
         out.raw(&[kinds.len() as u8]).texts(kinds.iter().map(|kind| kind.name()));
     }
 }
@@ -150,7 +215,7 @@ fn tile_count(tiles: &Tiles) -> usize {
 }
 
 /// Rounded up, so that only an empty tile reads 0.
-fn kib(bytes: u64) -> i32 {
+pub fn kib(bytes: u64) -> i32 {
     saturated(bytes.div_ceil(1024))
 }
 

@@ -1,6 +1,7 @@
 //! The page, and the metrics, health and JSON routes.
 
 mod backlog;
+pub(super) mod census;
 mod diff;
 mod events;
 pub(super) mod frames;
@@ -30,6 +31,7 @@ const INDEX: &str = "\
 /api/v1/jvms/{pid}/sites      its allocation sites, their lifetimes, and leak suspects
 /api/v1/jvms/{pid}/methods    its hot methods
 /api/v1/jvms/{pid}/findings   what is wrong with it, in plain words
+/api/v1/jvms/{pid}/census     what fills its heap, and who holds it
 /api/v1/jvms/{pid}/heap       its heap now, as tiles
 /api/v1/jvms/{pid}/frames     earlier frames of its heap, packed
 /api/v1/jvms/{pid}/timeline   its pauses, cycles and heap use over time
@@ -64,6 +66,7 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
         .route("/api/v1/jvms/{pid}/sites", about_jvm(reports::sites))
         .route("/api/v1/jvms/{pid}/methods", about_jvm(reports::methods))
         .route("/api/v1/jvms/{pid}/findings", about_jvm(reports::findings))
+        .route("/api/v1/jvms/{pid}/census", get(census::answer).delete(census::cancel))
         .route("/api/v1/jvms/{pid}/heap", get(heap::answer))
         .route("/api/v1/jvms/{pid}/frames", about_jvm(frames::frames))
         .route("/api/v1/jvms/{pid}/timeline", about_jvm(reports::timeline))

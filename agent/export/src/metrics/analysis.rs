@@ -12,6 +12,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use store::{History, Observatory, Site, largest};
 
 const MAX_LIVE_SERIES: usize = 50;
+/// Of holders, and of classes.
+const MAX_CENSUS_SERIES: usize = 10;
 
 #[derive(Clone)]
 pub struct AnalysisMetrics {
@@ -20,6 +22,10 @@ pub struct AnalysisMetrics {
     findings: IntGaugeVec,
     live: IntGaugeVec,
     growth: IntGaugeVec,
+    census_time: IntGaugeVec,
+    reachable: IntGaugeVec,
+    holders: IntGaugeVec,
+    classes: IntGaugeVec,
 }
 
 impl AnalysisMetrics {
@@ -43,6 +49,26 @@ impl AnalysisMetrics {
                 &["pid", "site", "class", "confirmed"],
                 "Estimate of how fast a suspect's live bytes grow.",
             )?,
+            census_time: gauge(
+                "agent_census_timestamp_seconds",
+                &["pid"],
+                "When the latest census of the heap ended.",
+            )?,
+            reachable: gauge(
+                "jvm_heap_reachable_bytes",
+                &["pid"],
+                "What the latest census found reachable.",
+            )?,
+            holders: gauge(
+                "jvm_heap_holder_retained_bytes",
+                &["pid", "holder", "kind"],
+                "What each of the largest holders kept, at the latest census.",
+            )?,
+            classes: gauge(
+                "jvm_heap_class_bytes",
+                &["pid", "class"],
+                "The reachable bytes of the largest classes, at the latest census.",
+            )?,
         };
         registry.register(Box::new(metrics.clone())).map(|()| metrics)
     }
@@ -51,8 +77,16 @@ impl AnalysisMetrics {
         self.pids.lock().insert(pid);
     }
 
-    fn gauges(&self) -> [&IntGaugeVec; 3] {
-        [&self.findings, &self.live, &self.growth]
+    fn gauges(&self) -> [&IntGaugeVec; 7] {
+        [
+            &self.findings,
+            &self.live,
+            &self.growth,
+            &self.census_time,
+            &self.reachable,
+            &self.holders,
+            &self.classes,
+        ]
     }
 
     fn read(&self, history: &History) {
@@ -69,13 +103,22 @@ impl AnalysisMetrics {
         for (rank, (site, &bytes)) in live.into_iter().enumerate() {
             add(&self.live, &labels(if rank < MAX_LIVE_SERIES { site } else { &other }), bytes);
         }
-        for it in &survival.suspects {
+        for it in history.suspects() {
             let [site, class] = labels(&it.site);
             add(
                 &self.growth,
                 &[site, class, it.is_confirmed.to_string()],
                 it.growth_bytes_per_second,
             );
+        }
+        let Some(kept) = history.censuses().latest() else { return };
+        add(&self.census_time, &[], kept.time.as_second().try_into().unwrap_or(0));
+        add(&self.reachable, &[], kept.census.bytes);
+        for it in kept.census.holders.iter().take(MAX_CENSUS_SERIES) {
+            add(&self.holders, &[it.name.to_string(), label(it.kind)], it.retained_bytes);
+        }
+        for it in kept.census.classes.iter().take(MAX_CENSUS_SERIES) {
+            add(&self.classes, &[it.class.to_string()], it.bytes);
         }
     }
 }

@@ -252,7 +252,7 @@ impl Handler for Metrics {
                 raise(&self.gc_cpu, &[pid, "vm"], seconds(cpu.vm_thread_ns));
             }
             What::Loss(loss) => self.loss(pid, loss),
-            What::Detached { .. } | What::Trouble(_) => {}
+            What::Detached { .. } | What::Trouble(_) | What::Census(_) => {}
             What::Ages { .. }
             | What::AllocationSamples { .. }
             | What::CpuSamples { .. }

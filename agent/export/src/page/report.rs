@@ -3,6 +3,7 @@
 use super::{HTML, POLICY, SCRIPTS, SLOT, STYLES};
 use crate::{
     http::{
+        census::{Choice, census},
         frames::{Selection, frames},
         reports,
     },
@@ -60,6 +61,7 @@ fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>
     };
     let mut answers = vec![
         ("frames".into(), frames),
+        ("census".into(), to_string(&census(history, Default::default(), &Choice::with_tiles())?)?),
         ("sites".into(), to_string(&reports::sites(history, Default::default())?)?),
         ("methods".into(), to_string(&reports::methods(history, Default::default())?)?),
         ("timeline".into(), to_string(&reports::timeline(history, Default::default())?)?),

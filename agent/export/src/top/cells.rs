@@ -137,7 +137,7 @@ mod tests {
             live_bytes: Some(vec![None, None, None, Some(0), Some(50), None]),
             live_unavailable: None,
         };
-        let space = TileSpace { tiles: tiles.into(), allocation: None };
+        let space = TileSpace { tiles: tiles.into(), allocation: None, placement: None };
         assert_eq!(committed(&space.tiles), [1, 2, 3, 4, 5]);
         let row = |tiles: &[usize]| {
             String::from_iter(Stream::ALL.map(|stream| stream.cell(&space, tiles).content))

@@ -4,7 +4,10 @@ use super::{
     fields::{self, Field, Fields, Role},
     heap::{Heap, Metadata, Miss},
 };
-use crate::{Classes, Jvm, Remote, metadata::fields::{Declared, FieldTables}};
+use crate::{
+    Classes, Jvm, Remote,
+    metadata::fields::{Declared, FieldTables},
+};
 use agent_ebpf::Peek;
 use anyhow::Result;
 use foldhash::HashMap;
@@ -48,16 +51,32 @@ pub struct Class {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
-    Instance { size: u32 },
+    Instance {
+        size: u32,
+    },
     /// A `java.lang.Class`, which has room for its class's statics.
     Mirror,
     /// The frames of a virtual thread, with the offsets of their extent and their top in words.
-    Frames { size: u32, words: u32, top: u32 },
+    Frames {
+        size: u32,
+        words: u32,
+        top: u32,
+    },
     /// An entry of a thread's map of `ThreadLocal`s.
-    ThreadLocal { size: u32 },
+    ThreadLocal {
+        size: u32,
+    },
     /// `element` is HotSpot's number for the type.
-    Primitives { header: u8, shift: u8, element: u8 },
-    References { header: u8, shift: u8, field: u32 },
+    Primitives {
+        header: u8,
+        shift: u8,
+        element: u8,
+    },
+    References {
+        header: u8,
+        shift: u8,
+        field: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -188,7 +207,11 @@ impl<'a> Catalog<'a> {
             // No object has a header of zeros, and outside a collection none is marked as forwarded.
             outcome => {
                 let is_in_pause = heap.is_in_pause();
-                Ok(outcome.is_ok() && heap.pages.word(address).is_ok_and(|it| it != 0 && (it & 3 != 3 || is_in_pause)))
+                Ok(outcome.is_ok()
+                    && heap
+                        .pages
+                        .word(address)
+                        .is_ok_and(|it| it != 0 && (it & 3 != 3 || is_in_pause)))
             }
         }
     }
@@ -272,7 +295,9 @@ impl<'a> Catalog<'a> {
         if depth > MAX_DEPTH || self.is_full() || !self.is_class(address) {
             return Err(Miss::Invalid);
         }
-        let word = |this: &Self, base, field| Remote(&this.memory).at::<u64>(base, field).ok_or(Miss::Invalid);
+        let word = |this: &Self, base, field| {
+            Remote(&this.memory).at::<u64>(base, field).ok_or(Miss::Invalid)
+        };
         let helper = word(self, address, self.offsets.layout_helper)? as i32;
         let (mut parent, mut interfaces) = (None, Vec::new());
         if helper >= 0 {
@@ -284,7 +309,9 @@ impl<'a> Catalog<'a> {
             for index in 0..(word(self, list, 0)? as u32).min(MAX_INTERFACES) {
                 // A class that is far down its hierarchy lists itself.
                 match word(self, list, 8 + 8 * u64::from(index))? {
-                    other if other != address => interfaces.push(self.load(heap, other, depth + 1)?),
+                    other if other != address => {
+                        interfaces.push(self.load(heap, other, depth + 1)?)
+                    }
                     _ => {}
                 }
             }
@@ -298,8 +325,10 @@ impl<'a> Catalog<'a> {
         let index = self.classes.len() as u32 - 1;
         let is_collection = self.lineage(index).any(|it| {
             let name = &*self.class(it).name;
-            let is_container = ["java.util.Collection", "java.util.Map"].map(|of| self.is_a(it, of));
-            name == fields::THREAD_LOCAL_MAP || fields::is_utility(name) && is_container.contains(&true)
+            let is_container =
+                ["java.util.Collection", "java.util.Map"].map(|of| self.is_a(it, of));
+            name == fields::THREAD_LOCAL_MAP
+                || fields::is_utility(name) && is_container.contains(&true)
         });
         self.classes[index as usize].is_collection = is_collection;
         self.by_address.insert(address, index);
@@ -339,7 +368,11 @@ impl<'a> Catalog<'a> {
             class.form = match element {
                 4..=11 => Form::Primitives { header, shift, element },
                 _ if 1 << shift != slot_bytes => return None,
-                _ => Form::References { header, shift, field: if is_of_nodes { fields::NODE } else { fields::ELEMENT } },
+                _ => Form::References {
+                    header,
+                    shift,
+                    field: if is_of_nodes { fields::NODE } else { fields::ELEMENT },
+                },
             };
             return Some(class);
         }
@@ -355,7 +388,11 @@ impl<'a> Catalog<'a> {
         // Only the VM knows the rest. The collector's own links between references are left out.
         let is_added = |offset: &&u32| slots.binary_search_by_key(*offset, |it| it.offset).is_err();
         let added = mapped.iter().filter(is_added);
-        let added = Vec::from_iter(added.map(|&offset| Slot { offset, field: fields::INTERNAL, is_entry: false }));
+        let added = Vec::from_iter(added.map(|&offset| Slot {
+            offset,
+            field: fields::INTERNAL,
+            is_entry: false,
+        }));
         slots.extend(added);
         fields::adjust(&class.name, &mut slots);
         slots.iter().all(|slot| slot.offset < size).then_some(())?;
@@ -363,7 +400,9 @@ impl<'a> Catalog<'a> {
         let offset = |name| declared.iter().find(|it| &*it.name == name).map(|it| it.offset);
         class.form = match &*class.name {
             "java.lang.Class" => Form::Mirror,
-            "jdk.internal.vm.StackChunk" => Form::Frames { size, words: offset("size")?, top: offset("sp")? },
+            "jdk.internal.vm.StackChunk" => {
+                Form::Frames { size, words: offset("size")?, top: offset("sp")? }
+            }
             fields::THREAD_LOCAL_ENTRY => Form::ThreadLocal { size },
             _ => Form::Instance { size },
         };
@@ -384,7 +423,9 @@ impl<'a> Catalog<'a> {
         match field.declared.as_deref().filter(|_| field.role != Role::ThreadLocal) {
             None => true,
             Some(declared) if declared.ends_with("[]") => is_array,
-            Some(declared) if is_array => ["java.io.Serializable", "java.lang.Cloneable"].contains(&declared),
+            Some(declared) if is_array => {
+                ["java.io.Serializable", "java.lang.Cloneable"].contains(&declared)
+            }
             Some(declared) => self.is_a(class, declared),
         }
     }

@@ -81,10 +81,17 @@ pub(super) fn count(reader: &mut Reader, dump_folder: Option<&Path>) -> Result<C
         let (bytes, losses) = (counted.tally.bytes().max(1) as f64, counted.losses);
         let is_final = losses.is_out_of_memory || losses.swapped > 0;
         // For all that is known, the rest of the heap lay behind what was lost.
-        let whole = if is_final || losses.references > 0 { bytes.max(counted.used_bytes as f64) } else { bytes };
+        let whole = if is_final || losses.references > 0 {
+            bytes.max(counted.used_bytes as f64)
+        } else {
+            bytes
+        };
         counted.coverage = ((bytes - losses.moved_bytes as f64) / whole).max(0.0);
-        let is_the_same = |earlier: &Counted| (earlier.tally.bytes() as f64 / bytes - 1.0).abs() < TOLERANCE;
-        let is_enough = is_final || counted.coverage >= 1.0 - TOLERANCE || counted.coverage > 0.5 && best.as_ref().is_some_and(is_the_same);
+        let is_the_same =
+            |earlier: &Counted| (earlier.tally.bytes() as f64 / bytes - 1.0).abs() < TOLERANCE;
+        let is_enough = is_final
+            || counted.coverage >= 1.0 - TOLERANCE
+            || counted.coverage > 0.5 && best.as_ref().is_some_and(is_the_same);
         best = best.filter(|it| it.coverage > counted.coverage).or(Some(counted));
         if is_enough {
             break;
@@ -99,7 +106,13 @@ fn trace(reader: &mut Reader, dump_folder: Option<&Path>, may_restart: bool) -> 
     let zones = &reader.heap.zones;
     let tally = || Tally { zones: vec![ZoneTally::default(); zones.all.len()], ..Tally::default() };
     let pick_bytes = (zones.used_bytes() / PICKS).max(256);
-    let ledger = Counting { tallies: [tally(), tally()], examples: Vec::new(), pick_bytes, until_pick: 0, dice: 1 };
+    let ledger = Counting {
+        tallies: [tally(), tally()],
+        examples: Vec::new(),
+        pick_bytes,
+        until_pick: 0,
+        dice: 1,
+    };
     let mut dump = dump_folder.map(|folder| Dump::new(folder, zones.era)).transpose()?;
 
     let mut tracer = Tracer::new(reader, ledger, 1 + LANES.len());
@@ -110,7 +123,9 @@ fn trace(reader: &mut Reader, dump_folder: Option<&Path>, may_restart: bool) -> 
     tracer.lanes[usize::from(FINALIZER_LANE)].top = Some(tracer.paths.add_root(FINALIZER_LANE));
     tracer.run(0..1 + LANES.len())?;
 
-    let Tracer { mut paths, losses, ledger: Counting { tallies: [tally, _], examples, .. }, .. } = tracer;
+    let Tracer {
+        mut paths, losses, ledger: Counting { tallies: [tally, _], examples, .. }, ..
+    } = tracer;
     paths.seal();
     reader.heap.update_use();
     let used_bytes = reader.heap.zones.used_bytes();
@@ -150,12 +165,15 @@ impl Ledger for Counting {
         tally.zones[zone].objects += 1;
         let mut fill = |zone: usize, bytes: u64| {
             let zone = &mut tally.zones[zone];
-            *if object.is_array { &mut zone.array_bytes } else { &mut zone.instance_bytes } += bytes;
+            *if object.is_array { &mut zone.array_bytes } else { &mut zone.instance_bytes } +=
+                bytes;
         };
         if u64::from(zones.offset(address)) + bytes <= zones.bytes() {
             fill(zone, bytes);
         } else {
-            zones.parts(address..address + bytes).for_each(|(zone, part)| fill(zone, part.len() as u64));
+            zones
+                .parts(address..address + bytes)
+                .for_each(|(zone, part)| fill(zone, part.len() as u64));
         }
         while self.until_pick < bytes {
             if (tally.picks.len() as u64) < 4 * PICKS {

@@ -75,8 +75,18 @@ impl Fields {
             Field { owner: "".into(), name: name.into(), role, declared: None }
         };
         let names = [
-            "", "", "", "<class>", "<internal>", "<constants>", "<stack>", "on its stack", "referent",
-            "referent", "referent", "…",
+            "",
+            "",
+            "",
+            "<class>",
+            "<internal>",
+            "<constants>",
+            "<stack>",
+            "on its stack",
+            "referent",
+            "referent",
+            "referent",
+            "…",
         ];
         Self { all: (0..).zip(names).map(field).collect(), numbers: HashMap::default() }
     }
@@ -102,7 +112,9 @@ impl Fields {
         let (offset, name) = (field.offset, &*field.name);
         match (&**owner, name) {
             ("java.lang.ref.Reference", "discovered") => return None,
-            ("java.lang.ref.Reference", "referent") => return Some(Slot { offset, field: WEAK, is_entry: false }),
+            ("java.lang.ref.Reference", "referent") => {
+                return Some(Slot { offset, field: WEAK, is_entry: false });
+            }
             _ => {}
         }
         let declared = Some(type_name(&field.descriptor)).filter(|it| it != "java.lang.Object");

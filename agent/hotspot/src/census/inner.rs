@@ -3,7 +3,11 @@
 //! In a server nearly every root leads to nearly everything, so no root alone keeps much. Such a
 //! field does, and is weighed as a holder of its own.
 
-use super::{catalog::Catalog, fields::{ELEMENT, NODE, Role}, tree::Tree};
+use super::{
+    catalog::Catalog,
+    fields::{ELEMENT, NODE, Role},
+    tree::Tree,
+};
 use foldhash::HashMap;
 
 /// An inner holder has at least this part of the heap.
@@ -23,19 +27,25 @@ pub fn chains(tree: &Tree, roots: &[u32], catalog: &Catalog) -> Vec<Vec<u32>> {
         let is_named = match field.role {
             Role::Special => false,
             // A node's field is in every collection of its kind, unseen.
-            Role::Structure | Role::Content => !matches!(path.field, ELEMENT | NODE) && !field.owner.contains('$'),
+            Role::Structure | Role::Content => {
+                !matches!(path.field, ELEMENT | NODE) && !field.owner.contains('$')
+            }
             _ => true,
         };
         is_named && by_field[&path.field] <= tree.bytes(index) + tree.bytes(index) / 10
     };
 
-    let mut waiting = Vec::from_iter(roots.iter().filter(|&&it| tree.bytes(it) >= least).map(|&it| (it, Vec::new())));
+    let mut waiting = Vec::from_iter(
+        roots.iter().filter(|&&it| tree.bytes(it) >= least).map(|&it| (it, Vec::new())),
+    );
     let mut chains = Vec::new();
     while let Some((index, chain)) = waiting.pop() {
         let path = tree.paths.get(index);
         let is_narrow = |&child: &u32| {
             let child = tree.paths.get(child);
-            !path.is_linked && (child.is_linked || child.count.instances <= FEW.max(path.count.instances.saturating_mul(2)))
+            !path.is_linked
+                && (child.is_linked
+                    || child.count.instances <= FEW.max(path.count.instances.saturating_mul(2)))
         };
         let heavy = tree.children(index).iter().copied().take_while(|&it| tree.bytes(it) >= least);
         let (narrow, wide): (Vec<u32>, Vec<u32>) = heavy.partition(is_narrow);
@@ -45,7 +55,10 @@ pub fn chains(tree: &Tree, roots: &[u32], catalog: &Catalog) -> Vec<Vec<u32>> {
             continue;
         }
         for child in narrow {
-            waiting.push((child, chain.iter().copied().chain(is_usable(child).then_some(child)).collect()));
+            waiting.push((
+                child,
+                chain.iter().copied().chain(is_usable(child).then_some(child)).collect(),
+            ));
         }
     }
     chains

@@ -60,7 +60,11 @@ struct Pulse<'a> {
 struct Restart;
 
 /// `watch` is called many times a second, and cancels the census by returning `false`.
-pub fn take(jvm: &Jvm, hprof: Option<Hprof>, watch: &mut dyn FnMut(Progress) -> bool) -> Result<Census> {
+pub fn take(
+    jvm: &Jvm,
+    hprof: Option<Hprof>,
+    watch: &mut dyn FnMut(Progress) -> bool,
+) -> Result<Census> {
     let (began, cpu) = (Instant::now(), cpu_ns());
     let mut pulse = Pulse { watch, progress: Progress::default(), told: began };
     pulse.enter(Stage::Roots)?;

@@ -10,7 +10,10 @@ use super::{
     Reader,
     counting::{Counted, LANES},
     inner,
-    trace::{Ledger, NOWHERE, Object, Tracer, paths::{Paths, SHARED}},
+    trace::{
+        Ledger, NOWHERE, Object, Tracer,
+        paths::{Paths, SHARED},
+    },
     tree::Tree,
     unless_restarted,
 };
@@ -68,7 +71,9 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
         for chain in &mut chains {
             let Some(&end) = chain.last() else { continue };
             let at = counted.roots.len() + owned.inner.partition_point(|&it| it < end);
-            if first.bytes(end) >= strong / 10 && kept.bytes(owned.owners[at]) < first.bytes(end) / 2 {
+            if first.bytes(end) >= strong / 10
+                && kept.bytes(owned.owners[at]) < first.bytes(end) / 2
+            {
                 has_widened |= chain.pop().is_some();
             }
         }
@@ -83,27 +88,39 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
 }
 
 /// `None` if it lost its way. The first trace found `strong` bytes.
-fn trace(reader: &mut Reader, counted: &Counted, inner: Vec<u32>, strong: u64) -> Result<Option<Owned>> {
+fn trace(
+    reader: &mut Reader,
+    counted: &Counted,
+    inner: Vec<u32>,
+    strong: u64,
+) -> Result<Option<Owned>> {
     reader.pulse.enter(Stage::Holders)?;
     reader.heap.settle(&mut reader.pulse)?;
     let objects: u64 = counted.tally.classes.iter().map(|[objects, _]| objects).sum();
     let sample_bytes = if objects > SAMPLES { strong / SAMPLES } else { 0 };
-    let mut tracer = Tracer::new(reader, Owning { sample_bytes, ..Owning::default() }, 1 + inner.len());
+    let mut tracer =
+        Tracer::new(reader, Owning { sample_bytes, ..Owning::default() }, 1 + inner.len());
     (tracer.is_fenced, tracer.expected_bytes) = (true, strong);
     tracer.is_eager = tracer.reader.heap.zones.era > 1;
     LANES.into_iter().for_each(|(field, _)| tracer.route(field, NOWHERE));
     let root_count = counted.roots.len();
-    let owners = Vec::from_iter((0..root_count + inner.len()).map(|it| tracer.paths.add_root((it + 1).saturating_sub(root_count) as u8)));
+    let owners = Vec::from_iter(
+        (0..root_count + inner.len())
+            .map(|it| tracer.paths.add_root((it + 1).saturating_sub(root_count) as u8)),
+    );
     for (lane, (&index, &top)) in (1..).zip(inner.iter().zip(&owners[root_count..])) {
         let path = counted.paths.get(index);
         tracer.route(path.field, lane);
         tracer.lanes[usize::from(lane)].top = Some(top);
-        if let Some(&example) = counted.examples.get(index as usize).filter(|_| path.count.instances == 1) {
+        if let Some(&example) =
+            counted.examples.get(index as usize).filter(|_| path.count.instances == 1)
+        {
             tracer.reserve(example, lane.into());
         }
     }
 
-    let (mut sharers, mut rivals) = (HashMap::<u32, (u64, usize)>::default(), vec![None; inner.len()]);
+    let (mut sharers, mut rivals) =
+        (HashMap::<u32, (u64, usize)>::default(), vec![None; inner.len()]);
     for (owner, &path) in owners.iter().enumerate() {
         let lane = (owner + 1).saturating_sub(root_count);
         if lane == 0 {
@@ -172,7 +189,11 @@ impl Ledger for Owning {
         let Some(weight) = self.weight(object) else { return };
         if self.samples[0].len() + self.samples[1].len() < MAX_SAMPLES {
             self.samples[usize::from(object.is_young)].insert(object.address, object.path);
-            if object.is_young { self.round.push((object.path, weight)) } else { self.weigh(object.path)[0] += weight }
+            if object.is_young {
+                self.round.push((object.path, weight))
+            } else {
+                self.weigh(object.path)[0] += weight
+            }
         }
     }
 

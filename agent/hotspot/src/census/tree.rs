@@ -19,7 +19,8 @@ impl<'a> Tree<'a> {
     }
 
     pub fn new(paths: &'a Paths, shares: Vec<f32>) -> Self {
-        let mut tree = Self { paths, shares, bytes: vec![0; paths.all.len()], children: Vec::new() };
+        let mut tree =
+            Self { paths, shares, bytes: vec![0; paths.all.len()], children: Vec::new() };
         for path in (SHARED + 1..paths.all.len() as u32).rev() {
             tree.bytes[path as usize] += tree.own(path)[1];
             let &Path { parent, top, .. } = paths.get(path);
@@ -28,7 +29,9 @@ impl<'a> Tree<'a> {
                 tree.children.push(path);
             }
         }
-        tree.children.sort_unstable_by_key(|&it| (paths.get(it).parent, Reverse(tree.bytes[it as usize]), it));
+        tree.children.sort_unstable_by_key(|&it| {
+            (paths.get(it).parent, Reverse(tree.bytes[it as usize]), it)
+        });
         tree
     }
 

@@ -93,7 +93,8 @@ impl FieldTables {
 
 fn listed(bytes: &[u8], count: u16) -> Vec<Row> {
     let rows = bytes.as_chunks::<{ 2 * SLOTS }>().0.iter().take(count.into()).map(|row| {
-        let [flags, name, descriptor, _, low, high] = bytemuck::cast::<_, [u16; SLOTS]>(*row).map(u32::from);
+        let [flags, name, descriptor, _, low, high] =
+            bytemuck::cast::<_, [u16; SLOTS]>(*row).map(u32::from);
         // The offset's two lowest bits are a tag.
         [name, descriptor, (high << 16 | low) >> 2, flags]
     });

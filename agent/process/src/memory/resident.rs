@@ -244,7 +244,14 @@ mod tests {
         assert_eq!(read[..8], [7, 7, 7, 7, 0, 0, 0, 0]);
         let mut read = vec![1; untouched as usize + PAGE];
         assert_eq!(memory.read_some(touched + 1, &mut read), read.len());
-        assert!(read == bytes[first + 1..][..2 * PAGE].iter().copied().chain(std::iter::repeat(0)).take(read.len()).collect::<Vec<_>>());
+        assert!(
+            read == bytes[first + 1..][..2 * PAGE]
+                .iter()
+                .copied()
+                .chain(std::iter::repeat(0))
+                .take(read.len())
+                .collect::<Vec<_>>()
+        );
         memory.begin();
         assert!(memory.state(touched + untouched) == State::Untouched);
     }

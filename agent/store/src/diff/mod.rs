@@ -7,7 +7,7 @@ mod places;
 pub use figures::{FigureChange, Quantity};
 pub use places::{Amount, Change};
 
-use crate::{Coverage, Period};
+use crate::{Coverage, Period, census::Changes};
 use model::{Figure, text::Name};
 use places::Places;
 use serde::Serialize;
@@ -24,6 +24,8 @@ pub struct Diff {
     /// These two have only what changed, the greatest change first.
     pub sites: Vec<Change>,
     pub methods: Vec<Change>,
+    /// Between the last census of each, if both have one.
+    pub heap: Option<Changes>,
     /// What could not be compared, and why.
     pub unchecked: Vec<String>,
 }
@@ -46,6 +48,11 @@ struct Batched<'a> {
 impl Diff {
     pub fn of(before: &Period, after: &Period) -> Self {
         let sides = [Batched::new("first", before), Batched::new("second", after)];
+        let heap = before
+            .census()
+            .zip(after.census())
+            .filter(|(a, b)| !std::ptr::eq(*a, *b))
+            .map(|(a, b)| Changes::of(a, b));
         let mut unchecked = Vec::new();
         let figures = figures::compare(&sides, &mut unchecked);
         let [sites, mut methods] = [Places::Sites, Places::Methods].map(|places| {
@@ -70,7 +77,7 @@ impl Diff {
             main: all.history.vm.main.clone(),
             window: all.coverage(),
         });
-        Self { before, after, figures, sites, methods, unchecked }
+        Self { before, after, figures, sites, methods, heap, unchecked }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,15 +3,15 @@
 use super::{
     Checked, Diagnosis, Finding,
     FindingKind::{self, *},
-    Findings, Rule, Subject, Unchecked, exhaustion, explicit, full_heap, growth, humongous, kernel,
-    metaspace,
+    Findings, Rule, Subject, Unchecked, exhaustion, explicit, full_heap, growth, holders,
+    humongous, kernel, metaspace,
     news::News,
     occupancy::Occupancy,
     out_of_memory, promotion, safepoints, thrashing,
 };
-use crate::Suspect;
+use crate::History;
 use jiff::{SignedDuration, Timestamp};
-use model::{Event, Trouble, Vm, What};
+use model::{Event, Trouble, What, census::Trigger};
 use std::cmp::Reverse;
 
 /// By the events' own times, so that a replay comes to the same findings.
@@ -74,8 +74,8 @@ impl Default for Evidence {
 
 impl Evidence {
     /// The other figures are as of this event.
-    pub fn add(&mut self, event: &Event, vm: &Vm, observed_ns: u64, suspects: &[Suspect]) {
-        self.heap.add(event, vm);
+    pub fn add(&mut self, event: &Event, history: &History) {
+        self.heap.add(event, &history.vm);
         for case in &mut self.cases {
             if case.rule.add(event) {
                 case.last_sign = case.last_sign.max(Some(event.time));
@@ -84,7 +84,7 @@ impl Evidence {
         let is_due = match event.what {
             // No suspect is ever listed ahead of its finding, and the JVM may be about to end.
             What::Lifetimes(_) | What::Trouble(Trouble::OutOfMemory(_)) => true,
-            What::Attached(_) | What::Detached { .. } => true,
+            What::Attached(_) | What::Detached { .. } | What::Census(_) => true,
             // These bear the time of their begin.
             What::Pause(_) | What::Cycle(_) | What::Heap(_) => {
                 event.time.duration_since(self.reviewed) >= REVIEW_INTERVAL
@@ -93,15 +93,33 @@ impl Evidence {
         };
         if is_due {
             self.reviewed = event.time;
-            let jvm = Subject::new(vm, event.time, observed_ns, suspects, &self.heap);
+            let suspects = history.suspects();
+            let jvm = Subject::new(history, event.time, &suspects, &self.heap);
             self.cases.iter_mut().for_each(|case| case.review(&jvm));
+            let census = history.censuses.latest().filter(|it| it.is_valid(event.time));
             self.trace_to_causes();
+            for kind in [HeapFull, GrowingLiveSet] {
+                self.active(kind)
+                    .zip(census)
+                    .into_iter()
+                    .for_each(|(it, census)| holders::name(it, census));
+            }
             for case in &self.cases {
                 if let Verdict::Found(finding) = &case.verdict {
                     self.news.note(finding);
                 }
             }
         }
+    }
+
+    pub fn need(&self) -> Option<Trigger> {
+        let is_active = |kind| {
+            self.cases.iter().any(
+                |it| matches!(&it.verdict, Verdict::Found(it) if it.kind == kind && it.is_active),
+            )
+        };
+        let troubles = [(HeapFull, Trigger::HeapFull), (GrowingLiveSet, Trigger::Growth)];
+        troubles.into_iter().find_map(|(kind, trigger)| is_active(kind).then_some(trigger))
     }
 
     /// Each finding as it was when it began, became graver or ended, since the last call.
@@ -169,6 +187,7 @@ impl Case {
                     evidence,
                     advice,
                     site,
+                    holder: None,
                     first_seen,
                     last_seen,
                     is_active,

@@ -82,8 +82,7 @@ impl Rule for FullHeap {
 
 fn advice(jvm: &Subject, level: Level, limit: u64) -> Vec<String> {
     sentences([
-        say("Find what holds the memory. `jcmd PID GC.class_histogram` names the classes and \
-             `jcmd PID GC.heap_dump FILE` their holders; both stop the JVM meanwhile."),
+        say("Find what holds the memory. `agent heap --pid PID` shows it, with no pause."),
         Some(format!(
             "If all of it is needed, raise -Xmx: {} of live data wants a heap of {} or more.",
             size(level.heap),

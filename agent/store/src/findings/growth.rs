@@ -71,7 +71,11 @@ impl Growth {
         let large = jvm.suspects.iter().find(|it| is_large(it, limit));
         let suspect = large.or(jvm.suspects.first());
         let is_small = rise.is_none() && large.is_none();
-        let is_certain = rise.is_some() || suspect?.is_confirmed && !is_small;
+        let growing = || jvm.census.iter().flat_map(|it| &it.growing);
+        let is_counted =
+            |suspect: &Suspect| growing().any(|it| it.site == Some(suspect.own_site()));
+        let is_confirmed = |suspect: &Suspect| suspect.is_confirmed || is_counted(suspect);
+        let is_certain = rise.is_some() || is_confirmed(suspect?) && !is_small;
         let live_bytes =
             rise.map_or(0, |(_, last)| last.bytes).max(suspect.map_or(0, |it| it.live_bytes));
         Some(Diagnosis {
@@ -100,12 +104,13 @@ impl Growth {
                         "An estimated {} of {} from {} is live, and has grown by {} a second for {}.",
                         size(suspect.live_bytes),
                         suspect.site.class,
-                        site(suspect),
+                        suspect.own_site(),
                         size(suspect.growth_bytes_per_second),
                         time(suspect.growing_for_ns)
                     )
                 }),
-                suspect.map(|suspect| match suspect.is_confirmed {
+                suspect.map(|suspect| match is_confirmed(suspect) {
+                    true if is_counted(suspect) => "A census found these objects reachable.".into(),
                     true => "A marking of the whole heap found these objects reachable.".into(),
                     false => "No marking of the whole heap has reached these objects yet, so they \
                               may be promoted garbage."
@@ -114,10 +119,10 @@ impl Growth {
             ]),
             advice: sentences([
                 say("Find what holds on to the objects: often a map, a list of listeners or a cache \
-                     with no bound. `jcmd PID GC.heap_dump FILE` shows it, but stops the JVM meanwhile."),
+                     with no bound. `agent heap --pid PID` shows it, with no pause."),
                 say("If this is a cache that is still filling, check that its bound fits in -Xmx."),
             ]),
-            site: suspect.map(site),
+            site: suspect.map(Suspect::own_site),
         })
     }
 }
@@ -179,9 +184,4 @@ fn is_large(suspect: &Suspect, limit: u64) -> bool {
     let grown = suspect.growth_bytes_per_second.saturating_mul(suspect.growing_for_ns / SECOND);
     suspect.growing_for_ns >= LEAST_NS
         && grown >= if suspect.is_confirmed { limit / 20 } else { limit / 10 }
-}
-
-fn site(suspect: &Suspect) -> String {
-    let own = suspect.stack.own_frame().filter(|frame| !frame.method.is_in_jdk());
-    own.unwrap_or(&suspect.site.frame).to_string()
 }

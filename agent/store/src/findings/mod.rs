@@ -7,6 +7,7 @@ mod explicit;
 mod full_heap;
 mod growth;
 mod heavy_hitters;
+mod holders;
 mod humongous;
 mod kernel;
 mod metaspace;
@@ -49,6 +50,8 @@ pub struct Finding {
     pub advice: Vec<String>,
     /// The line of code to look at, as `pkg.Class.method:line`. The line may be unknown.
     pub site: Option<String>,
+    /// What a census found to keep the memory: a root, or a field.
+    pub holder: Option<String>,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
     /// Once it is over, a finding stays as it last was.

@@ -8,22 +8,23 @@ const MAX_OF_A_KIND: usize = 8;
 
 #[derive(Default)]
 pub struct News {
-    /// The severity of each kind's latest news, and whether it was active.
-    latest: HashMap<FindingKind, (Severity, bool)>,
+    /// The severity of each kind's latest news, whether it was active, and whether it had a holder.
+    latest: HashMap<FindingKind, (Severity, bool, bool)>,
     untold: Vec<Finding>,
 }
 
 impl News {
-    /// Keeps the finding if it has begun, become graver or ended.
+    /// Keeps the finding if it has begun, become graver, got a holder or ended.
     pub fn note(&mut self, finding: &Finding) {
         let &Finding { kind, severity, is_active, .. } = finding;
-        let is_news = self.latest.get(&kind).is_none_or(|&(before, was_active)| {
-            was_active != is_active || is_active && severity > before
+        let has_holder = finding.holder.is_some();
+        let is_news = self.latest.get(&kind).is_none_or(|&(before, was_active, had_holder)| {
+            was_active != is_active || is_active && (severity > before || has_holder && !had_holder)
         });
         if !is_news {
             return;
         }
-        self.latest.insert(kind, (severity, is_active));
+        self.latest.insert(kind, (severity, is_active, has_holder));
         if self.untold.iter().filter(|it| it.kind == kind).count() == MAX_OF_A_KIND {
             self.untold.extract_if(.., |it| it.kind == kind).next();
         }

@@ -5,7 +5,7 @@ use super::{
     occupancy::{Level, Occupancy},
     words::SECOND,
 };
-use crate::Suspect;
+use crate::{History, Suspect, census::Kept};
 use jiff::{SignedDuration, Timestamp};
 use model::{Collector, Figure, Tally, Vm};
 
@@ -24,18 +24,21 @@ pub struct Subject<'a> {
     pub jdk: u32,
     pub observed_ns: u64,
     pub suspects: &'a [Suspect],
+    /// The latest, while it is recent.
+    pub census: Option<&'a Kept>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(
-        vm: &'a Vm,
+        history: &'a History,
         now: Timestamp,
-        observed_ns: u64,
         suspects: &'a [Suspect],
         heap: &'a Occupancy,
     ) -> Self {
+        let (vm, observed_ns) = (&*history.vm, history.observed_ns());
         let (collector, jdk) = (vm.collector_kind(), vm.feature_release());
-        Self { vm, collector, jdk, now, heap, observed_ns, suspects }
+        let census = history.censuses.latest().map(|it| &**it).filter(|it| it.is_valid(now));
+        Self { vm, collector, jdk, now, heap, observed_ns, suspects, census }
     }
 
     pub fn can_have(&self, kind: FindingKind) -> bool {

@@ -246,10 +246,12 @@ proptest! {
         collector in prop::sample::select(vec!["Serial", "G1", "ZGC", "Shenandoah"]),
         events in prop::collection::vec(any_event(), 0..200),
     ) {
-        let (mut evidence, vm, mut known) = (super::Evidence::default(), vm(collector), 0);
+        let mut history = history(vm(collector), 1, []).history();
+        history.latest = Timestamp::constant(200, 0);
+        let (mut evidence, mut known) = (super::Evidence::default(), 0);
         for (second, what) in (0..).zip(events) {
             let event = Event { pid: 1, time: Timestamp::constant(3 * second, 0), what };
-            evidence.add(&event, &vm, 200 * SECOND, &[]);
+            evidence.add(&event, &history);
             let before = std::mem::replace(&mut known, evidence.findings().findings.len());
             prop_assert!(known >= before, "a finding has vanished");
         }

@@ -2,7 +2,11 @@
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use model::{Event, HeapFrame, PoolChange, What, text::Name};
+use model::{
+    Event, HeapFrame, PoolChange, What,
+    census::{self, Cells, Census},
+    text::Name,
+};
 use std::{collections::HashSet, ops::Range};
 
 /// From 1970, less a day for a clock that was never set, to 2200.
@@ -27,6 +31,34 @@ fn few<T>(items: &[T]) -> Result<&[T]> {
 
 pub fn check_time(time: Timestamp) -> Result<()> {
     ensure!(SECONDS.contains(&time.as_second()), "a time is not between 1970 and 2200");
+    Ok(())
+}
+
+pub fn check_census(it: &Census, cells: &Cells) -> Result<()> {
+    let lengths = [
+        (it.classes.len(), census::MAX_CLASSES),
+        (it.loaders.len(), census::MAX_LOADERS),
+        (it.holders.len(), census::MAX_HOLDERS),
+        (it.branches.len(), census::MAX_BRANCHES),
+        (it.notes.len(), MAX_ITEMS),
+        (cells.indices.len(), census::MAX_CELLS),
+        (cells.classes.len().max(cells.holders.len()), census::MAX_SPREADS),
+    ];
+    let mut lengths =
+        lengths.into_iter().chain(it.holders.iter().map(|it| (it.classes.len(), MAX_ITEMS)));
+    ensure!(lengths.all(|(length, most)| length <= most), "a list of a census is too long");
+    let columns = [&cells.objects, &cells.array_bytes, &cells.instance_bytes, &cells.references]
+        .map(Vec::len);
+    let mut columns = columns
+        .into_iter()
+        .chain(cells.classes.iter().chain(&cells.holders).map(|it| it.percents.len()));
+    ensure!(
+        columns.all(|it| it == cells.indices.len()),
+        "the lists of a census's cells differ in length"
+    );
+    ensure!(cells.indices.is_sorted_by(|a, b| a < b), "a census's cells are out of order");
+    let is_a_tree = (0..).zip(&it.branches).all(|(index, it)| it.parent < Some(index));
+    ensure!(is_a_tree, "a branch of a census comes before its parent");
     Ok(())
 }
 

@@ -1,14 +1,15 @@
 //! Turns records back into events. It trusts none of them.
 
 use super::{
+    check::check_census,
     columns::Lists,
-    records::{Bulk, Objects, Sample, printable},
+    records::{Bulk, Objects, Sample, printable, printable_copy},
 };
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use model::{
     AllocationSample, CpuSample, Death, Frame, HeapFrame, Lifetimes, MAX_SPACES, Method, Object,
-    Stack, Tiles, What, text::Name,
+    Stack, Tiles, What, census::Census, text::Name,
 };
 use std::{collections::BTreeMap, mem, sync::Arc};
 
@@ -107,6 +108,11 @@ impl Decoder {
                     live: self.objects(live)?,
                 };
                 return Ok(Some((time(time_ns)?, What::Lifetimes(news))));
+            }
+            Bulk::Census { time_ns, census, cells } => {
+                check_census(&census, &cells)?;
+                let census = Census { cells: printable_copy(&cells)?, ..printable_copy(&*census)? };
+                return Ok(Some((time(time_ns)?, What::Census(census.into()))));
             }
         }
         Ok(None)

@@ -104,6 +104,11 @@ impl Encoder {
                 self.write(Bulk::CpuSamples { time_ns, samples })
             }),
             What::Lifetimes(news) => self.lifetimes(time_ns, news),
+            What::Census(census) => self.write(Bulk::Census {
+                time_ns,
+                census: census.clone(),
+                cells: census.cells.clone(),
+            }),
             What::Heap(frame) => {
                 let what = What::Heap(self.tiles(frame)?);
                 Plain::Event(Event { what, ..*event }).write(&mut self.out)

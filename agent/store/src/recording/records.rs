@@ -5,11 +5,12 @@ use anyhow::{Result, bail, ensure};
 use bytes::{Buf, BufMut};
 use model::{
     Event, ThreadRole,
+    census::{Cells, Census},
     text::{self, Name},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use std::{io::Read, mem};
+use std::{io::Read, mem, sync::Arc};
 
 const PLAIN: u8 = 0;
 const BULK: u8 = 1;
@@ -81,6 +82,11 @@ pub enum Bulk {
         ages_ns: Vec<u64>,
         promotions: Objects,
         live: Objects,
+    },
+    Census {
+        time_ns: i64,
+        census: Arc<Census>,
+        cells: Cells,
     },
 }
 
@@ -182,6 +188,13 @@ fn read<T: DeserializeOwned>(stream: &mut impl Read, length: usize, max: usize) 
 
 pub fn printable(text: &str) -> Name {
     text::printable(&text.as_bytes()[..text.floor_char_boundary(MAX_TEXT_BYTES)])
+}
+
+/// The same, with every text in it made printable.
+pub fn printable_copy<T: Serialize + DeserializeOwned>(stored: &T) -> Result<T> {
+    let mut value = serde_json::to_value(stored)?;
+    make_printable(&mut value);
+    Ok(serde_json::from_value(value)?)
 }
 
 /// Reaches every text, in whatever fields events come to have.

@@ -6,7 +6,7 @@ use crate::{
     packing::{compress, decompress, pack, unpack},
 };
 use jiff::Timestamp;
-use model::{Moment, TileKind, Tiles};
+use model::{Moment, Placement, TileKind, Tiles};
 use std::{collections::HashMap, sync::Arc};
 
 /// What the allocator adds to a block, and an `Arc` to its value.
@@ -37,6 +37,7 @@ type Allocations = Vec<Option<Vec<(u32, u64, Vec<(usize, u64)>)>>>;
 struct KeptTiles {
     /// With empty lists.
     head: Tiles,
+    placement: Option<Placement>,
     count: usize,
     lists: Box<[u8]>,
 }
@@ -49,11 +50,12 @@ impl KeptFrame {
                 before.and_then(|(it, kept)| it.spaces.get(index).zip(kept.spaces.get(index)));
             match earlier {
                 Some((it, kept))
-                    if Arc::ptr_eq(&it.tiles, &space.tiles) || it.tiles == space.tiles =>
+                    if it.placement == space.placement
+                        && (Arc::ptr_eq(&it.tiles, &space.tiles) || it.tiles == space.tiles) =>
                 {
                     kept.clone()
                 }
-                _ => KeptTiles::new(&space.tiles).into(),
+                _ => KeptTiles::new(space).into(),
             }
         });
         let (mut numbers, mut sites) = (HashMap::new(), Vec::new());
@@ -93,6 +95,7 @@ impl KeptFrame {
         let spaces = self.spaces.iter().zip(unpack::<Allocations>(&self.allocation));
         let spaces = spaces.map(|(tiles, allocation)| TileSpace {
             tiles: tiles.unpack().into(),
+            placement: tiles.placement,
             allocation: allocation.map(|tiles| {
                 Vec::from_iter(tiles.into_iter().map(|(tile, bytes, sites)| TileAllocation {
                     tile,
@@ -119,7 +122,7 @@ impl KeptFrame {
 }
 
 impl KeptTiles {
-    fn new(tiles: &Tiles) -> Self {
+    fn new(TileSpace { tiles, placement, .. }: &TileSpace) -> Self {
         let mut lists = tiles.used_bytes.clone();
         lists.extend(tiles.kinds.iter().map(|&kind| kind as u32));
         lists.extend(tiles.live_bytes.iter().flatten().map(|bytes| bytes.unwrap_or(UNKNOWN)));
@@ -129,9 +132,14 @@ impl KeptTiles {
             used_bytes: Vec::new(),
             live_bytes: tiles.live_bytes.as_ref().map(|_| Vec::new()),
             live_unavailable: tiles.live_unavailable.clone(),
-            ..*tiles
+            ..**tiles
         };
-        Self { head, count: tiles.kinds.len(), lists: compress(bytemuck::cast_slice(&lists)) }
+        Self {
+            head,
+            placement: *placement,
+            count: tiles.kinds.len(),
+            lists: compress(bytemuck::cast_slice(&lists)),
+        }
     }
 
     fn unpack(&self) -> Tiles {

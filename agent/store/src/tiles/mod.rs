@@ -10,7 +10,7 @@ pub use kept::KeptFrame;
 
 use allocation::{Allocated, OWN_END};
 use jiff::Timestamp;
-use model::{CycleKind, Event, HeapFrame, Moment, Tiles, What};
+use model::{CycleKind, Event, HeapFrame, Moment, Placement, Tiles, What};
 use serde::Serialize;
 use std::{collections::VecDeque, ops::RangeInclusive, sync::Arc, time::Duration};
 
@@ -41,6 +41,8 @@ pub struct TileSpace {
     /// collection, since the one before it. It lists the tiles that have samples, in order.
     /// `None` outside the heap, and if allocation is not sampled.
     pub allocation: Option<Vec<TileAllocation>>,
+    #[serde(skip)]
+    pub placement: Option<Placement>,
 }
 
 /// The cost of all frames since attach.
@@ -102,6 +104,7 @@ impl Framer {
     fn add_frame(&mut self, time: Timestamp, frame: &HeapFrame, frames: &mut Frames) {
         let spaces = Vec::from_iter(frame.spaces.iter().map(|space| TileSpace {
             tiles: space.tiles.clone(),
+            placement: space.placement,
             allocation:
                 self.allocated.as_ref().and_then(|it| it.in_space(space, time, frame.moment)),
         }));

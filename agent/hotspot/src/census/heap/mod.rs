@@ -21,8 +21,8 @@ use crate::{
 };
 use agent_ebpf::{code::Span, errors::ClassBits};
 use anyhow::{Context, Result};
-use model::Collector;
 use marking::Marking;
+use model::Collector;
 use motion::{Motion, Reading};
 
 /// Why a read gave nothing.
@@ -105,7 +105,8 @@ impl<'a> Heap<'a> {
     #[inline(always)]
     pub fn class(&mut self, object: u64) -> Result<u64, Miss> {
         let ClassBits { offset, right, mask, left, base } = self.class_bits;
-        Ok(((self.pages.word(object.wrapping_add(offset))? >> right & mask) << left).wrapping_add(base))
+        Ok(((self.pages.word(object.wrapping_add(offset))? >> right & mask) << left)
+            .wrapping_add(base))
     }
 
     #[inline(always)]
@@ -116,7 +117,11 @@ impl<'a> Heap<'a> {
     /// The object that a field or an element points at; 0 if none.
     #[inline(always)]
     pub fn reference(&mut self, slot: u64) -> Result<u64, Miss> {
-        if self.slot_bytes == 4 { self.pages.half_word(slot).map(|it| self.widen(it)) } else { self.handle(slot) }
+        if self.slot_bytes == 4 {
+            self.pages.half_word(slot).map(|it| self.widen(it))
+        } else {
+            self.handle(slot)
+        }
     }
 
     /// The same for a pointer outside the heap, which is never compressed.

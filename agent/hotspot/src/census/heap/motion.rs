@@ -44,16 +44,24 @@ impl Reading {
 
 impl Motion {
     pub fn new(jvm: &Jvm, heap: u64, z: Option<&Pointers>) -> Result<Self> {
-        let flag = jvm.member(heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?;
+        let flag =
+            jvm.member(heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active")?;
         let count = jvm.member(heap, "CollectedHeap::_total_collections")?;
         // The table is filled while the stacks are marked from, and closed before they are adjusted.
-        let marking = jvm.symbol(&mangled("DerivedPointerTable::_active")).ok().filter(|_| !jvm.collector.is_concurrent());
+        let marking = jvm
+            .symbol(&mangled("DerivedPointerTable::_active"))
+            .ok()
+            .filter(|_| !jvm.collector.is_concurrent());
         let (own, per_stop) = match jvm.collector {
             Collector::Shenandoah => stops(jvm).map(|(own, per_stop)| (own, Some(per_stop)))?,
             _ => ([z.map(Pointers::colour_sign).or(marking).unwrap_or(count); 2], None),
         };
         // vmStructs leaves out the count of full collections, which has always come next.
-        Ok(Self { addresses: [flag, count, count.wrapping_add(4), own[0], own[1]], per_stop, is_flagged: marking.is_some() })
+        Ok(Self {
+            addresses: [flag, count, count.wrapping_add(4), own[0], own[1]],
+            per_stop,
+            is_flagged: marking.is_some(),
+        })
     }
 
     /// `more` are watched as well.
@@ -62,7 +70,8 @@ impl Motion {
         // A flag is a byte.
         let is_flag = |at| at == 0 || self.is_flagged && matches!(at, 3 | 4);
         let masks = std::array::from_fn(|at| if is_flag(at) { 0xff } else { u32::MAX });
-        let values = values(memory, &addresses, masks).context("the JVM's memory can no longer be read")?;
+        let values =
+            values(memory, &addresses, masks).context("the JVM's memory can no longer be read")?;
         let [flag, collections, full_collections, first, second, ..] = values;
         let reading =
             Reading { is_stopped: flag != 0, collections, full_collections, own: [first, second] };
@@ -96,7 +105,11 @@ impl Signs {
     }
 }
 
-fn values(memory: &dyn Memory, addresses: &[u64], masks: [u32; MAX_SIGNS]) -> Option<[u32; MAX_SIGNS]> {
+fn values(
+    memory: &dyn Memory,
+    addresses: &[u64],
+    masks: [u32; MAX_SIGNS],
+) -> Option<[u32; MAX_SIGNS]> {
     let mut values = [0u32; MAX_SIGNS];
     let room = bytemuck::cast_slice_mut(values.get_mut(..addresses.len())?);
     memory.gather(addresses, 4, room).is_empty().then_some(())?;

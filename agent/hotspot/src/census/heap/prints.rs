@@ -24,7 +24,8 @@ pub enum Likeness {
 
 /// Of the last bytes before each of these addresses.
 pub fn take(memory: &dyn Memory, pages: &Pages, ends: &[u64]) -> Vec<Print> {
-    let addresses = Vec::from_iter(ends.iter().map(|end| end.saturating_sub(BYTES) / BYTES * BYTES));
+    let addresses =
+        Vec::from_iter(ends.iter().map(|end| end.saturating_sub(BYTES) / BYTES * BYTES));
     let words = read(memory, pages, &addresses);
     let prints = addresses.into_iter().zip(words);
     prints.map(|(address, words)| Print { address, words: words.into() }).collect()
@@ -45,7 +46,8 @@ fn read(memory: &dyn Memory, pages: &Pages, addresses: &[u64]) -> Vec<[u64; WORD
 
 fn likeness(then: &[u64; WORDS], now: &[u64; WORDS]) -> Likeness {
     let telling = then.iter().zip(now).filter(|(a, b)| *a | *b != 0);
-    let (same, all) = telling.fold((0, 0), |(same, all), (a, b)| (same + u32::from(a == b), all + 1));
+    let (same, all) =
+        telling.fold((0, 0), |(same, all), (a, b)| (same + u32::from(a == b), all + 1));
     match all {
         0 => Likeness::Blank,
         // A marking rewrites every header's first word, and ZGC recolours every pointer.

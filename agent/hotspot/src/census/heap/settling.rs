@@ -34,7 +34,8 @@ impl Heap<'_> {
             if window != Window::Closed
                 && let Some((sights, more)) = self.look()
             {
-                has_moved |= now != self.reading && self.motion.has_moved(self.reading, now, self.z.as_ref());
+                has_moved |= now != self.reading
+                    && self.motion.has_moved(self.reading, now, self.z.as_ref());
                 if sights.iter().any(|it| it.nature == Nature::Collecting) {
                     has_moved = true;
                 } else if let (again, mut signs) = self.motion.read(&jvm.memory, &more)?
@@ -59,7 +60,9 @@ impl Heap<'_> {
                  and see that it has not been stopped",
                 patience.as_secs()
             );
-            thread::sleep((2 * looked.elapsed()).max(began.elapsed() / 50).clamp(POLL, WATCHFUL / 4));
+            thread::sleep(
+                (2 * looked.elapsed()).max(began.elapsed() / 50).clamp(POLL, WATCHFUL / 4),
+            );
             pulse.beat()?;
         }
     }
@@ -90,7 +93,8 @@ impl Heap<'_> {
         // A huge array may change throughout, and is moved only as a last resort, which the table shows.
         let can_move = |index: usize| sights[index].nature != Nature::Fixed;
         let zones = self.zones.all.iter().enumerate().filter(|(_, zone)| zone.is_old);
-        let lacking = zones.map(|it| it.0).filter(|it| can_move(*it) && !self.zones.prints.contains_key(it));
+        let lacking =
+            zones.map(|it| it.0).filter(|it| can_move(*it) && !self.zones.prints.contains_key(it));
         self.take_prints(Vec::from_iter(lacking));
     }
 

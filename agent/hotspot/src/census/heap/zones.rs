@@ -69,7 +69,14 @@ impl Zones {
             span.start
         );
         let all = vec![Zone::default(); count as usize];
-        Ok(Self { span, shift: bytes.ilog2(), all, era: 0, moved: Vec::new(), prints: BTreeMap::new() })
+        Ok(Self {
+            span,
+            shift: bytes.ilog2(),
+            all,
+            era: 0,
+            moved: Vec::new(),
+            prints: BTreeMap::new(),
+        })
     }
 
     #[inline(always)]
@@ -102,7 +109,8 @@ impl Zones {
 
     /// The zones that a range touches, each with the range's offsets in it.
     pub fn parts(&self, range: Range<u64>) -> impl Iterator<Item = (usize, Range<u32>)> + use<> {
-        let (shift, clamp) = (self.shift, |it: u64| it.saturating_sub(self.span.start).min(self.span.length));
+        let (shift, clamp) =
+            (self.shift, |it: u64| it.saturating_sub(self.span.start).min(self.span.length));
         let (start, end) = (clamp(range.start), clamp(range.end));
         let indices = if start < end { start >> shift..((end - 1) >> shift) + 1 } else { 0..0 };
         indices.map(move |index| {
@@ -171,7 +179,9 @@ impl Zones {
         for (zone, sight) in self.all.iter_mut().zip(sights) {
             (zone.used, zone.settled) = (sight.used, sight.used);
         }
-        for (index, part) in Vec::from_iter(tlabs.iter().flat_map(|it| self.parts(it.clone()).take(4096))) {
+        for (index, part) in
+            Vec::from_iter(tlabs.iter().flat_map(|it| self.parts(it.clone()).take(4096)))
+        {
             self.all[index].settled = self.all[index].settled.min(part.start);
         }
     }

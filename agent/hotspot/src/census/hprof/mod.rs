@@ -63,7 +63,17 @@ impl Dump {
         let spool = || Spool::new(folder).context(FAILED);
         let (statics, first_statics, roots, layouts) = Default::default();
         let (kept, round) = (spool()?, spool()?);
-        Ok(Self { kept, round, statics, first_statics, roots, layouts, mirrored: None, first_era, error: None })
+        Ok(Self {
+            kept,
+            round,
+            statics,
+            first_statics,
+            roots,
+            layouts,
+            mirrored: None,
+            first_era,
+            error: None,
+        })
     }
 
     /// An object's address, and if that has been reused since the start, when.
@@ -74,16 +84,32 @@ impl Dump {
     }
 
     /// Returns the place of its fields or elements.
-    pub fn object(&mut self, catalog: &Catalog, object: &Object, length: u32, mirrored: Option<u32>) -> u64 {
-        let (id, of) = (self.id(object.zones, object.address).to_be_bytes(), catalog.class(object.class));
+    pub fn object(
+        &mut self,
+        catalog: &Catalog,
+        object: &Object,
+        length: u32,
+        mirrored: Option<u32>,
+    ) -> u64 {
+        let (id, of) =
+            (self.id(object.zones, object.address).to_be_bytes(), catalog.class(object.class));
         let (class, count) = (of.address.to_be_bytes(), length.to_be_bytes());
-        let field_bytes = if of.form.is_array() { 0 } else { self.layout(catalog, object.class).bytes };
+        let field_bytes =
+            if of.form.is_array() { 0 } else { self.layout(catalog, object.class).bytes };
         let (head, bytes): ([&[u8]; 5], _) = match of.form {
-            Form::Primitives { shift, element, .. } => ([&[PRIMITIVE_ARRAY], &id, &TRACE, &count, &[element]], u64::from(length) << shift),
-            Form::References { .. } => ([&[OBJECT_ARRAY], &id, &TRACE, &count, &class], 8 * u64::from(length)),
-            _ => ([&[INSTANCE], &id, &TRACE, &class, &(field_bytes as u32).to_be_bytes()], field_bytes),
+            Form::Primitives { shift, element, .. } => {
+                ([&[PRIMITIVE_ARRAY], &id, &TRACE, &count, &[element]], u64::from(length) << shift)
+            }
+            Form::References { .. } => {
+                ([&[OBJECT_ARRAY], &id, &TRACE, &count, &class], 8 * u64::from(length))
+            }
+            _ => (
+                [&[INSTANCE], &id, &TRACE, &class, &(field_bytes as u32).to_be_bytes()],
+                field_bytes,
+            ),
         };
-        let (spool, space) = if object.is_young { (&mut self.round, ROUND) } else { (&mut self.kept, KEPT) };
+        let (spool, space) =
+            if object.is_young { (&mut self.round, ROUND) } else { (&mut self.kept, KEPT) };
         let added = match bytes {
             ..MAX_RECORD_BYTES => spool.add(&head, bytes),
             _ => Err(io::Error::other("an array is too large for the format")),
@@ -104,8 +130,15 @@ impl Dump {
     pub fn slot_place(&self, place: u64, class: u32, slot: u32) -> u64 {
         match (self.layouts.get(class as usize).and_then(Option::as_ref), self.mirrored) {
             (None, _) => place + 8 * u64::from(slot),
-            (Some(layout), Some(mirrored)) if layout.loader == Some(slot) => STATIC | self.first_statics[&mirrored],
-            (Some(layout), _) => layout.places.get(slot as usize).copied().flatten().map_or(0, |it| place + u64::from(it)),
+            (Some(layout), Some(mirrored)) if layout.loader == Some(slot) => {
+                STATIC | self.first_statics[&mirrored]
+            }
+            (Some(layout), _) => layout
+                .places
+                .get(slot as usize)
+                .copied()
+                .flatten()
+                .map_or(0, |it| place + u64::from(it)),
         }
     }
 
@@ -115,7 +148,8 @@ impl Dump {
     }
 
     pub fn put(&mut self, place: u64, ids: &[u64]) {
-        let (at, bytes) = (place & !STATIC, || Vec::from_iter(ids.iter().flat_map(|id| id.to_be_bytes())));
+        let (at, bytes) =
+            (place & !STATIC, || Vec::from_iter(ids.iter().flat_map(|id| id.to_be_bytes())));
         let written = match place & STATIC {
             KEPT => self.kept.put(at, &bytes()),
             ROUND => self.round.put(at, &bytes()),
@@ -149,14 +183,26 @@ impl Dump {
         self.layouts[class as usize].get_or_insert_with(|| {
             let of = catalog.class(class);
             let (mut bytes, mut places, mut loader) = (0, HashMap::default(), None);
-            for field in catalog.lineage(class).flat_map(|it| header::fields(catalog, it)).filter(|it| !it.is_static) {
+            for field in catalog
+                .lineage(class)
+                .flat_map(|it| header::fields(catalog, it))
+                .filter(|it| !it.is_static)
+            {
                 places.extend(field.is_reference().then_some((field.offset, bytes as u32)));
                 bytes += u64::from(kind(&field.descriptor).1);
                 if of.form == Form::Mirror && &*field.name == "classLoader" {
-                    loader = of.slots.iter().position(|it| it.offset == field.offset).map(|it| it as u32);
+                    loader = of
+                        .slots
+                        .iter()
+                        .position(|it| it.offset == field.offset)
+                        .map(|it| it as u32);
                 }
             }
-            Layout { bytes, places: of.slots.iter().map(|it| places.get(&it.offset).copied()).collect(), loader }
+            Layout {
+                bytes,
+                places: of.slots.iter().map(|it| places.get(&it.offset).copied()).collect(),
+                loader,
+            }
         })
     }
 }

@@ -23,7 +23,12 @@ pub struct Spool {
 
 impl Spool {
     pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, buffer: Vec::new(), start: 0, breaks: Vec::new() })
+        Ok(Self {
+            file: tempfile::tempfile_in(folder)?,
+            buffer: Vec::new(),
+            start: 0,
+            breaks: Vec::new(),
+        })
     }
 
     fn end(&self) -> u64 {
@@ -51,7 +56,9 @@ impl Spool {
 
     /// Within one record's zeros.
     pub fn put(&mut self, place: u64, bytes: &[u8]) -> io::Result<()> {
-        let held = place.checked_sub(self.start).and_then(|at| self.buffer.get_mut(at as usize..)?.get_mut(..bytes.len()));
+        let held = place
+            .checked_sub(self.start)
+            .and_then(|at| self.buffer.get_mut(at as usize..)?.get_mut(..bytes.len()));
         match held {
             Some(held) => held.copy_from_slice(bytes),
             None => self.file.write_all_at(bytes, place)?,
@@ -78,7 +85,11 @@ impl Spool {
     }
 
     /// Each segment follows what `head` makes of its length.
-    pub fn copy_to(&mut self, mut file: &File, mut head: impl FnMut(u64) -> Vec<u8>) -> io::Result<()> {
+    pub fn copy_to(
+        &mut self,
+        mut file: &File,
+        mut head: impl FnMut(u64) -> Vec<u8>,
+    ) -> io::Result<()> {
         self.flush()?;
         self.file.set_len(self.start)?;
         self.file.rewind()?;

@@ -7,16 +7,18 @@ use crate::census::{
 };
 use model::{
     Placement,
-    census::{Cells, ClassCount, MAX_CELLS, Spread},
+    census::{Cells, ClassCount, MAX_CELLS, MAX_SPREADS, Spread},
     text::Name,
 };
 
-const CLASSES: usize = 16;
+const CLASSES: usize = MAX_SPREADS;
 const HOLDERS: usize = 8;
 
 pub fn of(reader: &Reader, counted: &Counted, classes: &[ClassCount], piles: &[Pile]) -> Cells {
-    let (zones, tallies, mask) = (&reader.heap.zones, &counted.tally.zones, reader.heap.address_mask());
-    let bytes = |cell: &[ZoneTally]| cell.iter().map(|it| it.array_bytes + it.instance_bytes).sum::<u64>();
+    let (zones, tallies, mask) =
+        (&reader.heap.zones, &counted.tally.zones, reader.heap.address_mask());
+    let bytes =
+        |cell: &[ZoneTally]| cell.iter().map(|it| it.array_bytes + it.instance_bytes).sum::<u64>();
     let count = |shift: &u32| tallies.chunks(1 << shift).filter(|it| bytes(it) > 0).count();
     let shift = (0..).find(|shift| count(shift) <= MAX_CELLS).unwrap_or(0);
     let cells = Vec::from_iter((0..).zip(tallies.chunks(1 << shift)).filter(|it| bytes(it.1) > 0));
@@ -26,13 +28,15 @@ pub fn of(reader: &Reader, counted: &Counted, classes: &[ClassCount], piles: &[P
     };
 
     let place = |pick: &Pick| cells.binary_search_by_key(&(pick.zone >> shift), |it| it.0).ok();
-    let picks = Vec::from_iter(counted.tally.picks.iter().filter_map(|pick| Some((place(pick)?, pick))));
+    let picks =
+        Vec::from_iter(counted.tally.picks.iter().filter_map(|pick| Some((place(pick)?, pick))));
     let mut all = vec![0u32; cells.len()];
     picks.iter().for_each(|&(cell, _)| all[cell] += 1);
     let spread = |name: &Name, is_its: &dyn Fn(&Pick) -> bool| {
         let mut own = vec![0u32; cells.len()];
         picks.iter().filter(|it| is_its(it.1)).for_each(|&(cell, _)| own[cell] += 1);
-        let percents = own.iter().zip(&all).map(|(own, all)| (100 * own).div_ceil(*all.max(&1)) as u8);
+        let percents =
+            own.iter().zip(&all).map(|(own, all)| (100 * own).div_ceil(*all.max(&1)) as u8);
         Spread { name: name.clone(), percents: percents.collect() }
     };
 
@@ -55,6 +59,8 @@ pub fn of(reader: &Reader, counted: &Counted, classes: &[ClassCount], piles: &[P
         classes: (classes.iter().take(CLASSES))
             .map(|it| spread(&it.class, &|pick| reader.catalog.class(pick.class).name == it.class))
             .collect(),
-        holders: holders.map(|(_, it)| spread(&it.name, &|pick| origins[pick.path as usize] == it.origin)).collect(),
+        holders: holders
+            .map(|(_, it)| spread(&it.name, &|pick| origins[pick.path as usize] == it.origin))
+            .collect(),
     }
 }

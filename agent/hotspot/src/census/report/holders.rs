@@ -35,21 +35,34 @@ pub struct Pile<'a> {
 /// The second trace, with what each owner alone has and what it has in common with later ones.
 pub type Second<'a> = (&'a Owned, Tree<'a>, Tree<'a>);
 
-pub fn piles<'a>(reader: &Reader, counted: &Counted, first: &'a Tree<'a>, second: Option<&'a Second<'a>>) -> Vec<Pile<'a>> {
+pub fn piles<'a>(
+    reader: &Reader,
+    counted: &Counted,
+    first: &'a Tree<'a>,
+    second: Option<&'a Second<'a>>,
+) -> Vec<Pile<'a>> {
     let catalog = &reader.catalog;
     // The pile of the first trace from this path on.
     let pile = |origin: u32| {
         let mut above = Vec::from_iter(first.paths.lineage(origin).skip(1));
         above.reverse();
-        let root = counted.roots.binary_search(above.first().unwrap_or(&origin)).map(|it| &reader.roots.all[it]);
+        let root = counted
+            .roots
+            .binary_search(above.first().unwrap_or(&origin))
+            .map(|it| &reader.roots.all[it]);
         let root_name: Name = match root.map(|it| &it.name) {
             Ok(RootName::Text(text)) => text.clone(),
-            Ok(&RootName::Field(field)) => format!("static {}", words::qualified(catalog.field(field))).into(),
+            Ok(&RootName::Field(field)) => {
+                format!("static {}", words::qualified(catalog.field(field))).into()
+            }
             Err(_) => "the finalizer queue".into(),
         };
         let path = first.paths.get(origin);
         let lane = usize::from(path.lane).checked_sub(1).map(|lane| LANES[lane].1);
-        let name = first.paths.lineage(origin).find_map(|it| words::holder_name(catalog.field(first.paths.get(it).field)));
+        let name = first
+            .paths
+            .lineage(origin)
+            .find_map(|it| words::holder_name(catalog.field(first.paths.get(it).field)));
         Pile {
             tree: first,
             top: origin,
@@ -62,7 +75,8 @@ pub fn piles<'a>(reader: &Reader, counted: &Counted, first: &'a Tree<'a>, second
             error_bytes: 0,
         }
     };
-    let is_wanted = |&top: &u32| first.bytes(top) > 0 && (second.is_none() || first.paths.get(top).lane > 0);
+    let is_wanted =
+        |&top: &u32| first.bytes(top) > 0 && (second.is_none() || first.paths.get(top).lane > 0);
     let mut piles = Vec::from_iter(first.tops().filter(is_wanted).map(pile));
     let Some((owned, exclusive, common)) = second else { return piles };
 
@@ -70,12 +84,17 @@ pub fn piles<'a>(reader: &Reader, counted: &Counted, first: &'a Tree<'a>, second
     let has_shared = owned.paths.get(SHARED).count.bytes > 0;
     for (owner, (&top, &origin)) in owned.owners.iter().zip(&origins).enumerate() {
         // What is shared is a count of samples, and has the error of one.
-        let doubtful = exclusive.bytes(top).min(common.bytes(top)) + owned.sample_bytes * u64::from(has_shared);
+        let doubtful = exclusive.bytes(top).min(common.bytes(top))
+            + owned.sample_bytes * u64::from(has_shared);
         let error_bytes = 2 * doubtful.saturating_mul(owned.sample_bytes).isqrt();
         // A thread that was running in the first trace may have stood still in the second.
         let gain = exclusive.bytes(top).saturating_sub(first.bytes(origin));
         if owner < counted.roots.len() {
-            let is_found_again = |it: &Pile| it.kind == HolderKind::RunningThread && first.paths.get(it.top).parent == origin && it.bytes() < 2 * gain;
+            let is_found_again = |it: &Pile| {
+                it.kind == HolderKind::RunningThread
+                    && first.paths.get(it.top).parent == origin
+                    && it.bytes() < 2 * gain
+            };
             if gain > 0 && reader.roots.all[owner].kind == HolderKind::Thread {
                 piles.retain(|it| !is_found_again(it));
             }
@@ -83,7 +102,8 @@ pub fn piles<'a>(reader: &Reader, counted: &Counted, first: &'a Tree<'a>, second
         let rival = owner.checked_sub(counted.roots.len()).and_then(|it| owned.rivals[it]);
         for (tree, other) in [(exclusive, rival), (common, owned.sharers.get(&top).copied())] {
             if tree.bytes(top) > 0 {
-                let (plain, is_shared) = (pile(origin), other.is_some() || std::ptr::eq(tree, common));
+                let (plain, is_shared) =
+                    (pile(origin), other.is_some() || std::ptr::eq(tree, common));
                 let kind = if is_shared { HolderKind::Shared } else { plain.kind };
                 let shared_with = other.map(|it| pile(origins[it]).name);
                 piles.push(Pile { tree, top, kind, shared_with, error_bytes, ..plain });
@@ -101,7 +121,9 @@ impl Pile<'_> {
     pub fn holder(&self, catalog: &Catalog) -> Holder {
         let (tree, family) = (self.tree, self.tree.family(self.top));
         let classed = family.iter().filter(|&&it| tree.paths.get(it).class != NO_CLASS);
-        let mut classes = by_name(classed.map(|&it| (&catalog.class(tree.paths.get(it).class).name, tree.own(it))));
+        let mut classes = by_name(
+            classed.map(|&it| (&catalog.class(tree.paths.get(it).class).name, tree.own(it))),
+        );
         classes.truncate(CLASSES);
         // An inner holder's own top only stands in for what is above it.
         let is_stand_in = |path: &&Path| path.parent == SHARED && !self.above.is_empty();
@@ -124,8 +146,10 @@ impl Pile<'_> {
     fn trunk(&self, catalog: &Catalog) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(self.top), move |&index| {
             let (path, &child) = (self.tree.paths.get(index), self.tree.children(index).first()?);
-            let is_end = path.class != NO_CLASS && &*catalog.class(path.class).name == "java.lang.String";
-            let is_much = 3 * self.tree.bytes(child) >= self.tree.bytes(index) && 5 * self.tree.bytes(child) >= self.bytes();
+            let is_end =
+                path.class != NO_CLASS && &*catalog.class(path.class).name == "java.lang.String";
+            let is_much = 3 * self.tree.bytes(child) >= self.tree.bytes(index)
+                && 5 * self.tree.bytes(child) >= self.bytes();
             (path.class == NO_CLASS || is_much && !is_end).then_some(child)
         })
     }

@@ -14,21 +14,23 @@ use super::{
 };
 use foldhash::HashMap;
 use model::{
-    census::{Census, ClassCount, HolderKind, LoaderCount, MAX_CLASSES, MAX_HOLDERS},
+    census::{Census, ClassCount, HolderKind, LoaderCount, MAX_CLASSES, MAX_HOLDERS, MAX_LOADERS},
     text::Name,
 };
 use std::cmp::Reverse;
 
 /// A smaller part of the heap makes no holder.
 const LEAST_PART: u64 = 2000;
-const MAX_LOADERS: usize = 100;
+/// Of all the listed classes' names together, so that a census fits in a recording.
+const MAX_NAME_BYTES: usize = 1 << 20;
 
 pub(super) fn census(reader: &Reader, counted: &Counted, owned: Option<&Owned>) -> Census {
     let first = Tree::whole(&counted.paths);
     let second = owned.map(|it| (it, it.exclusive(), it.common()));
     let mut piles = holders::piles(reader, counted, &first, second.as_ref());
     piles.sort_by_key(|pile| (pile.kind == HolderKind::Weak, Reverse(pile.bytes())));
-    let of_kind = |kind| piles.iter().filter(|it| it.kind == kind).map(|it| it.bytes()).sum::<u64>();
+    let of_kind =
+        |kind| piles.iter().filter(|it| it.kind == kind).map(|it| it.bytes()).sum::<u64>();
     let [_, finalizer_bytes, soft_bytes, weak_bytes] = LANES.map(|(_, kind)| of_kind(kind));
     let shared_bytes = of_kind(HolderKind::Shared);
 
@@ -36,12 +38,17 @@ pub(super) fn census(reader: &Reader, counted: &Counted, owned: Option<&Owned>) 
     let mut classes = by_name(classes.map(|(&count, class)| (&class.name, count)));
     let (objects, bytes) = (classes.iter().map(|it| it.objects).sum(), counted.tally.bytes());
     let loaders = loaders(reader, counted, &classes);
-    classes.truncate(MAX_CLASSES);
+    let mut room = MAX_NAME_BYTES;
+    let fitting = classes
+        .iter()
+        .take_while(|it| room.checked_sub(it.class.len()).map(|left| room = left).is_some());
+    classes.truncate(fitting.take(MAX_CLASSES).count());
 
     let all_bytes = piles.iter().map(|it| it.bytes()).sum::<u64>();
     piles.retain(|pile| pile.bytes() > bytes / LEAST_PART);
     // However many strong holders there are, a large weak one is shown.
-    let is_notable = |pile: &holders::Pile| pile.kind == HolderKind::Weak && pile.bytes() > bytes / 100;
+    let is_notable =
+        |pile: &holders::Pile| pile.kind == HolderKind::Weak && pile.bytes() > bytes / 100;
     let notable = Vec::from_iter(piles.extract_if(.., |it| is_notable(it)).take(MAX_HOLDERS / 10));
     piles.truncate(MAX_HOLDERS - notable.len());
     piles.extend(notable);
@@ -73,7 +80,11 @@ fn by_name<'a>(counts: impl Iterator<Item = (&'a Name, [u64; 2])>) -> Vec<ClassC
         let sum = sums.entry(name).or_default();
         *sum = [sum[0] + objects, sum[1] + bytes];
     }
-    let rows = sums.into_iter().map(|(class, [objects, bytes])| ClassCount { class: class.clone(), objects, bytes });
+    let rows = sums.into_iter().map(|(class, [objects, bytes])| ClassCount {
+        class: class.clone(),
+        objects,
+        bytes,
+    });
     let mut rows = Vec::from_iter(rows);
     rows.sort_by(|a, b| (b.bytes, &a.class).cmp(&(a.bytes, &b.class)));
     rows

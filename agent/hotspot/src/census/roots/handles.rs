@@ -10,7 +10,9 @@ const IN_CHAINED_BLOCK: u32 = 32;
 pub fn jni_globals(jvm: &Jvm) -> Result<Vec<u64>> {
     let list = jvm.static_word("JNIHandles::_global_handles")?;
     match jvm.structs.size_of("OopStorage") {
-        Ok(_) => stored(Remote(&jvm.memory), list).context("the JVM's JNI references cannot be read"),
+        Ok(_) => {
+            stored(Remote(&jvm.memory), list).context("the JVM's JNI references cannot be read")
+        }
         Err(_) => Ok(Chain::new(jvm)?.handles(Remote(&jvm.memory), list)),
     }
 }
@@ -30,7 +32,9 @@ fn stored(memory: Remote, storage: u64) -> Option<Vec<u64>> {
     for index in 0..length {
         let block: u64 = memory.at(list, 24 + 8 * index)?;
         let used: u64 = memory.at(block, 8 * 64)?;
-        handles.extend((0..64).filter(|bit| used >> bit & 1 != 0).map(|bit| block.wrapping_add(8 * bit)));
+        handles.extend(
+            (0..64).filter(|bit| used >> bit & 1 != 0).map(|bit| block.wrapping_add(8 * bit)),
+        );
     }
     Some(handles)
 }
@@ -43,13 +47,18 @@ pub struct Chain {
 
 impl Chain {
     pub fn new(jvm: &Jvm) -> Result<Self> {
-        Ok(Self { top: jvm.structs.field("JNIHandleBlock::_top")?, next: jvm.structs.field("JNIHandleBlock::_next")? })
+        Ok(Self {
+            top: jvm.structs.field("JNIHandleBlock::_top")?,
+            next: jvm.structs.field("JNIHandleBlock::_next")?,
+        })
     }
 
     pub fn handles(&self, memory: Remote, mut block: u64) -> Vec<u64> {
         let mut handles = Vec::new();
         while let Some(used) = memory.at::<u32>(block, self.top).filter(|_| block != 0) {
-            handles.extend((0..used.min(IN_CHAINED_BLOCK)).map(|it| block.wrapping_add(8 * u64::from(it))));
+            handles.extend(
+                (0..used.min(IN_CHAINED_BLOCK)).map(|it| block.wrapping_add(8 * u64::from(it))),
+            );
             if used < IN_CHAINED_BLOCK || handles.len() >= MAX_HANDLES {
                 break;
             }

@@ -33,7 +33,9 @@ fn stored(code: &[u8], state: u128) -> Option<u128> {
     let (kind, variable) = match *code {
         [store @ 54..=58, variable, ..] => (store - 54, variable.into()),
         [store @ 59..=78, ..] => ((store - 59) / 4, ((store - 59) % 4).into()),
-        [WIDE, store @ 54..=58, high, low, ..] => (store - 54, u16::from_be_bytes([high, low]).into()),
+        [WIDE, store @ 54..=58, high, low, ..] => {
+            (store - 54, u16::from_be_bytes([high, low]).into())
+        }
         _ => return Some(state),
     };
     let bits = if matches!(kind, 1 | 3) { 3u128 } else { 1 }.unbounded_shl(variable);
@@ -44,7 +46,8 @@ fn stored(code: &[u8], state: u128) -> Option<u128> {
 fn successors(code: &[u8], at: usize) -> Option<Vec<usize>> {
     let int = |at: usize| Some(i32::from_be_bytes(*code.get(at..)?.first_chunk()?));
     let far = |place: usize| at.checked_add_signed(int(place)? as isize);
-    let near = || at.checked_add_signed(i16::from_be_bytes(*code.get(at + 1..)?.first_chunk()?).into());
+    let near =
+        || at.checked_add_signed(i16::from_be_bytes(*code.get(at + 1..)?.first_chunk()?).into());
     let table = (at + 1).next_multiple_of(4);
     let cases = |count: i32, stride: usize| -> Option<Vec<usize>> {
         let places = (0..usize::try_from(count).ok()?).map(|case| table + 12 + stride * case);
@@ -64,7 +67,19 @@ fn successors(code: &[u8], at: usize) -> Option<Vec<usize>> {
         WIDE | 197 => 4,
         185 | 186 => 5,
         16 | 18 | 21..=25 | 54..=58 | 188 | 224..=226 | 230 | 237 => 2,
-        17 | 19 | 20 | 132 | 178..=184 | 187 | 189 | 192 | 193 | 203..=219 | 227 | 231 | 233..=235 => 3,
+        17
+        | 19
+        | 20
+        | 132
+        | 178..=184
+        | 187
+        | 189
+        | 192
+        | 193
+        | 203..=219
+        | 227
+        | 231
+        | 233..=235 => 3,
         _ => 1,
     };
     Some(vec![at + length])

@@ -11,7 +11,10 @@ use super::{
     fields::{Field, ROOT, Role},
     heap::{Heap, Miss},
 };
-use crate::{Remote, threads::{ThreadList, shown}};
+use crate::{
+    Remote,
+    threads::{ThreadList, shown},
+};
 use agent_ebpf::Peek;
 use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
@@ -50,13 +53,20 @@ pub enum RootName {
 #[derive(Clone, Copy)]
 pub enum Source {
     /// With its place among the class's statics.
-    Static { class: u32, slot: u32 },
+    Static {
+        class: u32,
+        slot: u32,
+    },
     Handle(u64),
     Thread(u64),
 }
 
 /// Tries a read until no collection comes in its way. `None` if it fails for another reason.
-fn patiently<T>(heap: &mut Heap, pulse: &mut Pulse, mut read: impl FnMut(&mut Heap) -> Result<T, Miss>) -> Result<Option<T>> {
+fn patiently<T>(
+    heap: &mut Heap,
+    pulse: &mut Pulse,
+    mut read: impl FnMut(&mut Heap) -> Result<T, Miss>,
+) -> Result<Option<T>> {
     loop {
         pulse.beat()?;
         match read(heap) {
@@ -81,16 +91,33 @@ impl Roots {
         roots.add_threads(heap, catalog, pulse)?;
         let text = |name: &str| RootName::Text(name.into());
         let mirrors = catalog.classes.iter().filter(|class| class.is_root);
-        roots.add(HolderKind::ClassLoader, text("loaded classes"), mirrors.map(|it| Source::Handle(it.mirror)));
+        roots.add(
+            HolderKind::ClassLoader,
+            text("loaded classes"),
+            mirrors.map(|it| Source::Handle(it.mirror)),
+        );
         let (jni, own) = (handles::jni_globals(heap.jvm)?, handles::vm_globals(heap.jvm));
-        roots.add(HolderKind::Jni, text("JNI global references"), jni.into_iter().map(Source::Handle));
-        roots.add(HolderKind::Vm, text("the JVM's own references"), own.into_iter().map(Source::Handle));
+        roots.add(
+            HolderKind::Jni,
+            text("JNI global references"),
+            jni.into_iter().map(Source::Handle),
+        );
+        roots.add(
+            HolderKind::Vm,
+            text("the JVM's own references"),
+            own.into_iter().map(Source::Handle),
+        );
         catalog.is_open = true;
         Ok(roots)
     }
 
     /// The objects that a source names now, each with the field that stands for the way to it.
-    pub fn read(&mut self, source: usize, heap: &mut Heap, catalog: &mut Catalog) -> Result<Vec<(u32, u64)>, Miss> {
+    pub fn read(
+        &mut self,
+        source: usize,
+        heap: &mut Heap,
+        catalog: &mut Catalog,
+    ) -> Result<Vec<(u32, u64)>, Miss> {
         let target = match self.sources[source] {
             Source::Static { class, slot } => read_static(heap, catalog, class, slot)?,
             Source::Handle(handle) => heap.handle(handle)?,
@@ -114,7 +141,12 @@ impl Roots {
     }
 
     /// The field that stands for the values of the `ThreadLocal` at this address, if a static has it.
-    pub fn thread_local(&mut self, key: u64, heap: &mut Heap, catalog: &Catalog) -> Result<Option<u32>, Miss> {
+    pub fn thread_local(
+        &mut self,
+        key: u64,
+        heap: &mut Heap,
+        catalog: &Catalog,
+    ) -> Result<Option<u32>, Miss> {
         if self.by_key.0 != heap.zones.era {
             let mut by_key = HashMap::default();
             for &(class, slot, field) in &self.thread_locals {
@@ -135,22 +167,34 @@ impl Roots {
         self.all.push(Root { kind, name, sources: first..self.sources.len() });
     }
 
-    fn load_classes(&mut self, heap: &mut Heap, catalog: &mut Catalog, pulse: &mut Pulse) -> Result<()> {
+    fn load_classes(
+        &mut self,
+        heap: &mut Heap,
+        catalog: &mut Catalog,
+        pulse: &mut Pulse,
+    ) -> Result<()> {
         let listed = list_classes(heap, catalog)?;
         catalog.memory.refresh();
         let is_crowded = listed.len() > MAX_EARLY_CLASSES;
         for address in listed {
-            let Some(loader) = patiently(heap, pulse, |heap| catalog.loader(heap, address))? else { continue };
+            let Some(loader) = patiently(heap, pulse, |heap| catalog.loader(heap, address))? else {
+                continue;
+            };
             if loader.is_permanent || !is_crowded {
                 let class = patiently(heap, pulse, |heap| catalog.at(heap, address))?;
-                class.into_iter().for_each(|it| catalog.classes[it as usize].is_root = loader.is_permanent);
+                class
+                    .into_iter()
+                    .for_each(|it| catalog.classes[it as usize].is_root = loader.is_permanent);
                 if class.is_some_and(|it| catalog.class(it).form.is_array()) {
                     continue;
                 }
             }
             *self.defined.entry(loader.class).or_default() += 1;
         }
-        ensure!(catalog.classes.iter().any(|it| &*it.name == "java.lang.Class"), "the JVM's classes cannot be read");
+        ensure!(
+            catalog.classes.iter().any(|it| &*it.name == "java.lang.Class"),
+            "the JVM's classes cannot be read"
+        );
         Ok(())
     }
 
@@ -160,11 +204,20 @@ impl Roots {
         for (class, of) in (0..).zip(&catalog.classes) {
             let is_jdks = !of.loader.class.contains("AppClassLoader");
             for (slot, it) in (0..).zip(&of.statics) {
-                statics.extend(of.is_root.then_some((is_jdks, it.field, Source::Static { class, slot })));
+                statics.extend(of.is_root.then_some((
+                    is_jdks,
+                    it.field,
+                    Source::Static { class, slot },
+                )));
                 let Field { owner, name, declared, .. } = catalog.fields.get(it.field);
                 if declared.as_ref().is_some_and(|it| it.contains("ThreadLocal")) {
                     let (owner, name) = (owner.clone(), name.clone());
-                    let field = catalog.fields.number(Field { owner, name, role: Role::ThreadLocal, declared: None });
+                    let field = catalog.fields.number(Field {
+                        owner,
+                        name,
+                        role: Role::ThreadLocal,
+                        declared: None,
+                    });
                     self.thread_locals.push((class, slot, field));
                 }
             }
@@ -176,18 +229,32 @@ impl Roots {
     }
 
     /// The threads of a pool are one root.
-    fn add_threads(&mut self, heap: &mut Heap, catalog: &mut Catalog, pulse: &mut Pulse) -> Result<()> {
+    fn add_threads(
+        &mut self,
+        heap: &mut Heap,
+        catalog: &mut Catalog,
+        pulse: &mut Pulse,
+    ) -> Result<()> {
         let list = ThreadList::new(heap.jvm)?;
         let read = || list.read(&heap.jvm.memory);
         let mut pools = BTreeMap::<String, Vec<(Name, u64)>>::new();
         for thread in read().or_else(|_| read())? {
-            let name = patiently(heap, pulse, |heap| thread_name(&self.stacks, thread, heap, catalog))?;
+            let name =
+                patiently(heap, pulse, |heap| thread_name(&self.stacks, thread, heap, catalog))?;
             let name = name.unwrap_or_else(|| model::UNKNOWN.into());
             pools.entry(pool_name(&name)).or_default().push((name, thread));
         }
         for (pool, threads) in pools {
-            let name = if let [(name, _)] = &threads[..] { format!("thread {name}") } else { format!("threads {pool}") };
-            self.add(HolderKind::Thread, RootName::Text(name.into()), threads.iter().map(|it| Source::Thread(it.1)));
+            let name = if let [(name, _)] = &threads[..] {
+                format!("thread {name}")
+            } else {
+                format!("threads {pool}")
+            };
+            self.add(
+                HolderKind::Thread,
+                RootName::Text(name.into()),
+                threads.iter().map(|it| Source::Thread(it.1)),
+            );
         }
         Ok(())
     }
@@ -203,17 +270,26 @@ fn read_static(heap: &mut Heap, catalog: &Catalog, class: u32, slot: u32) -> Res
 
 /// Every class hangs below `java.lang.Object`, arrays and interfaces too.
 fn list_classes(heap: &Heap, catalog: &Catalog) -> Result<Vec<u64>> {
-    let links = [heap.jvm.structs.field("Klass::_subklass")?, heap.jvm.structs.field("Klass::_next_sibling")?];
+    let links = [
+        heap.jvm.structs.field("Klass::_subklass")?,
+        heap.jvm.structs.field("Klass::_next_sibling")?,
+    ];
     let (mut listed, mut seen, mut next) = (vec![catalog.offsets.object], HashSet::default(), 0);
     while let Some(&class) = listed.get(next).filter(|_| listed.len() < MAX_LISTED_CLASSES) {
-        let linked = links.iter().filter_map(|&link| Remote(&catalog.memory).at::<u64>(class, link));
+        let linked =
+            links.iter().filter_map(|&link| Remote(&catalog.memory).at::<u64>(class, link));
         listed.extend(linked.filter(|&it| it != 0 && seen.insert(it)));
         next += 1;
     }
     Ok(listed)
 }
 
-fn thread_name(stacks: &Stacks, thread: u64, heap: &mut Heap, catalog: &mut Catalog) -> Result<Name, Miss> {
+fn thread_name(
+    stacks: &Stacks,
+    thread: u64,
+    heap: &mut Heap,
+    catalog: &mut Catalog,
+) -> Result<Name, Miss> {
     let mut follow = |heap: &mut Heap, object: u64, owner, name| {
         heap.refresh(object);
         let class = catalog.of(heap, object)?;
@@ -232,7 +308,9 @@ fn thread_name(stacks: &Stacks, thread: u64, heap: &mut Heap, catalog: &mut Cata
         None => (2 * length, 2),
     };
     let data = array + heap.objects.array_data;
-    let name = shown(width, bytes, |offset, length| Remote(memory).bytes(heap.pages.resident(data + offset), length));
+    let name = shown(width, bytes, |offset, length| {
+        Remote(memory).bytes(heap.pages.resident(data + offset), length)
+    });
     heap.pages.check()?;
     name.ok_or(Miss::Invalid)
 }
@@ -240,14 +318,19 @@ fn thread_name(stacks: &Stacks, thread: u64, heap: &mut Heap, catalog: &mut Cata
 /// With a star for the last number in it.
 fn pool_name(thread: &str) -> String {
     let Some(last) = thread.rfind(|c: char| c.is_ascii_digit()) else { return thread.into() };
-    format!("{}*{}", thread[..last].trim_end_matches(|c: char| c.is_ascii_digit()), &thread[last + 1..])
+    format!(
+        "{}*{}",
+        thread[..last].trim_end_matches(|c: char| c.is_ascii_digit()),
+        &thread[last + 1..]
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_threads_of_one_pool_share_a_name() {
-        let names = ["pool-2-thread-17", "http-nio-8080-exec-3", "main", "é12 x"].map(super::pool_name);
+        let names =
+            ["pool-2-thread-17", "http-nio-8080-exec-3", "main", "é12 x"].map(super::pool_name);
         assert_eq!(names, ["pool-2-thread-*", "http-nio-8080-exec-*", "main", "é* x"]);
     }
 }

@@ -45,7 +45,10 @@ impl OopMaps {
         // Where a register is an address and not a number, the stack follows the last one.
         let first_stack_slot = match jvm.static_word("VMRegImpl::stack0")? {
             number @ ..4096 => number,
-            _ => jvm.structs.constant("ConcreteRegisterImpl::number_of_registers")?.next_multiple_of(8),
+            _ => jvm
+                .structs
+                .constant("ConcreteRegisterImpl::number_of_registers")?
+                .next_multiple_of(8),
         };
         Ok(Self {
             maps: jvm.structs.field("CodeBlob::_oop_maps")?,
@@ -95,7 +98,11 @@ impl OopMaps {
         let (mut low, mut high) = (0, count);
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if memory.peek::<u32>(entry(middle)?)? < offset { (middle + 1, high) } else { (low, middle) };
+            (low, high) = if memory.peek::<u32>(entry(middle)?)? < offset {
+                (middle + 1, high)
+            } else {
+                (low, middle)
+            };
         }
         let [found, second]: [u32; 2] = memory.peek(entry(low)?).filter(|_| low < count)?;
         (found == offset).then_some(())?;

@@ -93,11 +93,16 @@ impl Memory for Copy<'_> {
 
 impl<'a> Copy<'a> {
     fn of(memory: Remote<'a>, range: Range<u64>) -> Option<Self> {
-        Some(Self { start: range.start, bytes: memory.bytes(range.start, range.end - range.start)?, rest: PageCache::new(memory.0) })
+        Some(Self {
+            start: range.start,
+            bytes: memory.bytes(range.start, range.end - range.start)?,
+            rest: PageCache::new(memory.0),
+        })
     }
 
     fn words(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
-        let offset = |address: u64| (address.saturating_sub(self.start) as usize & !7).min(self.bytes.len());
+        let offset =
+            |address: u64| (address.saturating_sub(self.start) as usize & !7).min(self.bytes.len());
         let bytes = self.bytes.get(offset(range.start)..offset(range.end)).unwrap_or_default();
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
     }
@@ -123,7 +128,15 @@ impl Stacks {
             parameters: field("ConstMethod::_size_of_parameters")?,
         };
         let (layout, maps, chain) = (layout::stack(jvm)?, OopMaps::new(jvm)?, Chain::new(jvm)?);
-        Ok(Self { layout, fields, maps, chain, known: HashMap::default(), running: HashMap::default(), were_still: HashSet::default() })
+        Ok(Self {
+            layout,
+            fields,
+            maps,
+            chain,
+            known: HashMap::default(),
+            running: HashMap::default(),
+            were_still: HashSet::default(),
+        })
     }
 
     pub fn thread_object(&self, thread: u64, heap: &mut Heap) -> Result<u64, Miss> {
@@ -136,7 +149,12 @@ impl Stacks {
     }
 
     /// Nothing for a thread that has ended.
-    pub fn read(&mut self, thread: u64, heap: &mut Heap, catalog: &mut Catalog) -> Result<Vec<(u32, u64)>, Miss> {
+    pub fn read(
+        &mut self,
+        thread: u64,
+        heap: &mut Heap,
+        catalog: &mut Catalog,
+    ) -> Result<Vec<(u32, u64)>, Miss> {
         let object = match self.thread_object(thread, heap) {
             Ok(object) if catalog.is_object(heap, object)? => object,
             Err(Miss::Moved) => return Err(Miss::Moved),
@@ -148,7 +166,11 @@ impl Stacks {
             self.were_still.insert(thread);
         } else if let Some((era, earlier)) = self.running.entry(thread).or_default() {
             let zone = |target| heap.zones.index(target).map(|zone| heap.zones.all[zone]);
-            found.extend(earlier.iter().filter(|it| zone(it.1).is_some_and(|it| it.is_old && it.since <= *era)));
+            found.extend(
+                earlier
+                    .iter()
+                    .filter(|it| zone(it.1).is_some_and(|it| it.is_old && it.since <= *era)),
+            );
         }
         let words = still.or_else(|| self.guesses(thread, heap.jvm)).unwrap_or_default();
         heap.pages.check()?;
@@ -157,9 +179,15 @@ impl Stacks {
         // The outermost frame that has an object is the one that keeps it longest.
         for (field, word, is_narrow) in words.into_iter().rev() {
             let target = if is_narrow { heap.widen(word as u32) } else { heap.local(word)? };
-            let Some(zone) = heap.zones.index(target).filter(|_| seen.insert((field == GUESS, target))) else { continue };
+            let Some(zone) =
+                heap.zones.index(target).filter(|_| seen.insert((field == GUESS, target)))
+            else {
+                continue;
+            };
             // What lies past the objects in use is left from before a collection.
-            let is_unused = |heap: &Heap| field == GUESS && heap.zones.offset(target) >= heap.zones.all[zone].used;
+            let is_unused = |heap: &Heap| {
+                field == GUESS && heap.zones.offset(target) >= heap.zones.all[zone].used
+            };
             if is_unused(heap) && !std::mem::replace(&mut is_use_known, true) {
                 heap.update_use();
             }
@@ -174,8 +202,12 @@ impl Stacks {
     pub fn glimpse(&mut self, heap: &Heap, catalog: &mut Catalog) {
         for thread in Vec::from_iter(self.running.keys().copied().take(MAX_GLIMPSED)) {
             let Some(words) = self.words(thread, heap.jvm, catalog) else { continue };
-            let targets = words.into_iter().rev().map(|(field, word, is_narrow)| (field, if is_narrow { heap.widen(word as u32) } else { word }));
-            let is_old = |it: &(u32, u64)| heap.zones.index(it.1).is_some_and(|zone| heap.zones.all[zone].is_old);
+            let targets = words.into_iter().rev().map(|(field, word, is_narrow)| {
+                (field, if is_narrow { heap.widen(word as u32) } else { word })
+            });
+            let is_old = |it: &(u32, u64)| {
+                heap.zones.index(it.1).is_some_and(|zone| heap.zones.all[zone].is_old)
+            };
             self.running.insert(thread, Some((heap.zones.era, targets.filter(is_old).collect())));
             self.were_still.insert(thread);
         }
@@ -183,7 +215,10 @@ impl Stacks {
 
     fn extent(&self, thread: u64, memory: Remote) -> Option<Range<u64>> {
         let base: u64 = memory.at(thread, self.fields.base)?;
-        Some(base.checked_sub(memory.at::<u64>(thread, self.fields.size)?.min(MAX_STACK_BYTES))?..base)
+        Some(
+            base.checked_sub(memory.at::<u64>(thread, self.fields.size)?.min(MAX_STACK_BYTES))?
+                ..base,
+        )
     }
 
     fn guesses(&self, thread: u64, jvm: &Jvm) -> Option<Words> {
@@ -197,7 +232,9 @@ impl Stacks {
     fn words(&mut self, thread: u64, jvm: &Jvm, catalog: &mut Catalog) -> Option<Words> {
         let (memory, mut words) = (Remote(&jvm.memory), Vec::new());
         let stack = self.extent(thread, memory)?;
-        let anchor = || memory.at::<[u64; 3]>(thread, self.layout.anchor).filter(|it| stack.contains(&it[0]));
+        let anchor = || {
+            memory.at::<[u64; 3]>(thread, self.layout.anchor).filter(|it| stack.contains(&it[0]))
+        };
         let still = (0..TRIES).find_map(|_| {
             let before = anchor()?;
             // On x86-64 the return address of the last call lies just below the anchor.
@@ -208,11 +245,19 @@ impl Stacks {
         });
         let Some((copy, mut walk)) = still else {
             // Such as a compiler's thread, which has no Java frames.
-            let is_elsewhere = |_| memory.at(thread, self.layout.state) != Some(self.layout.in_java) && anchor().is_none();
+            let is_elsewhere = |_| {
+                memory.at(thread, self.layout.state) != Some(self.layout.in_java)
+                    && anchor().is_none()
+            };
             return (0..TRIES).all(is_elsewhere).then_some(words);
         };
         let block = memory.at(thread, self.fields.jni_handles)?;
-        words.extend(self.chain.handles(memory, block).into_iter().filter_map(|it| Some((GUESS, memory.peek(it)?, false))));
+        words.extend(
+            self.chain
+                .handles(memory, block)
+                .into_iter()
+                .filter_map(|it| Some((GUESS, memory.peek(it)?, false))),
+        );
 
         let (mut callee, mut arguments) = (walk.cursor(), 0);
         for _ in 0..MAX_FRAMES {
@@ -253,14 +298,27 @@ impl Stacks {
     }
 
     fn describe(&self, raw: RawFrame, memory: Remote, catalog: &mut Catalog) -> Option<Frame> {
-        let (is_interpreted, position) = (raw.position & RawFrame::INTERPRETED != 0, raw.position & RawFrame::NOWHERE);
-        let method = if is_interpreted { raw.owner } else { memory.at(raw.owner, self.fields.compiled_method)? };
+        let (is_interpreted, position) =
+            (raw.position & RawFrame::INTERPRETED != 0, raw.position & RawFrame::NOWHERE);
+        let method = if is_interpreted {
+            raw.owner
+        } else {
+            memory.at(raw.owner, self.fields.compiled_method)?
+        };
         let known = catalog.names.method(memory, method, catalog.names.stamp(memory, method)?)?;
         let fixed = memory.at(method, self.layout.metadata.const_method)?;
-        let (variables, parameters) = (memory.at::<u16>(fixed, self.fields.variables)?, memory.at(fixed, self.fields.parameters)?);
+        let (variables, parameters) = (
+            memory.at::<u16>(fixed, self.fields.variables)?,
+            memory.at(fixed, self.fields.parameters)?,
+        );
         let references = if is_interpreted {
-            let code = memory.bytes(self.layout.metadata.bytecode.wrapping_add(fixed), known.code_size.into())?;
-            let live = if known.is_native() { Some(u128::MAX) } else { locals::references(&code, parameters, position as usize) };
+            let code = memory
+                .bytes(self.layout.metadata.bytecode.wrapping_add(fixed), known.code_size.into())?;
+            let live = if known.is_native() {
+                Some(u128::MAX)
+            } else {
+                locals::references(&code, parameters, position as usize)
+            };
             References::Interpreted { variables: variables.max(parameters).into(), live }
         } else {
             let code = self.layout.code.code.find(&memory, raw.owner, raw.owner)?;
@@ -268,12 +326,23 @@ impl Stacks {
             References::Compiled(self.maps.locations(memory, raw.owner, offset.try_into().ok()?)?)
         };
         let (owner, name) = (known.method.class.clone(), known.method.name.clone());
-        Some(Frame { field: catalog.fields.number(Field { owner, name, role: Role::Local, declared: None }), parameters: parameters.into(), references })
+        Some(Frame {
+            field: catalog.fields.number(Field { owner, name, role: Role::Local, declared: None }),
+            parameters: parameters.into(),
+            references,
+        })
     }
 }
 
 impl Frame {
-    fn read(&self, layout: &StackLayout, stack: &Copy, [callee, at]: [Registers; 2], arguments: u64, words: &mut Words) {
+    fn read(
+        &self,
+        layout: &StackLayout,
+        stack: &Copy,
+        [callee, at]: [Registers; 2],
+        arguments: u64,
+        words: &mut Words,
+    ) {
         match &self.references {
             References::Compiled(locations) => {
                 for &Location { place, is_narrow } in locations {
@@ -293,7 +362,9 @@ impl Frame {
                 // During a call its top is saved, and the `arguments` there are the callee's to keep.
                 let top = match stack.word(at.fp.wrapping_sub(LINKAGE)).unwrap_or(0) {
                     0 => at.sp,
-                    distance if distance.cast_signed() < 0 => at.fp.wrapping_add(distance << 3).wrapping_add(8 * arguments),
+                    distance if distance.cast_signed() < 0 => {
+                        at.fp.wrapping_add(distance << 3).wrapping_add(8 * arguments)
+                    }
                     top => top.wrapping_add(8 * arguments),
                 };
                 let operands = top..at.fp.wrapping_sub(layout.bytecode_pointer);
@@ -308,7 +379,11 @@ impl Frame {
                 for (variable, word) in (0..).zip(values.into_iter().rev()) {
                     match live.filter(|_| variable < locals::TRACKED) {
                         Some(live) if live >> variable & 1 == 0 => {}
-                        live => words.push((if live.is_some() { self.field } else { GUESS }, word, false)),
+                        live => words.push((
+                            if live.is_some() { self.field } else { GUESS },
+                            word,
+                            false,
+                        )),
                     }
                 }
             }

@@ -106,10 +106,12 @@ impl Lane {
         if zones.moved.is_empty() {
             return 0;
         }
-        let has_moved = |address: u64| zones.index(address & !HANDLE).is_some_and(|it| !zones.has_stayed(it));
+        let has_moved =
+            |address: u64| zones.index(address & !HANDLE).is_some_and(|it| !zones.has_stayed(it));
         let (mut lost, Queue { batch, edges, spans }) = (0, &mut self.old);
         for list in [batch, edges] {
-            for edge in list.extract_if(.., |edge| has_moved(edge.target)).filter(|it| it.slot != 0) {
+            for edge in list.extract_if(.., |edge| has_moved(edge.target)).filter(|it| it.slot != 0)
+            {
                 spans.push(Span::single(edge.slot, edge.from, edge.field, 0));
             }
         }

@@ -95,7 +95,8 @@ impl Marks {
     pub fn forget(&mut self, zones: &Zones) -> u64 {
         let moved = zones.moved.iter().map(|&zone| self.counted[zone] + self.recent[zone]).sum();
         for zone in (0..self.own.len()).filter(|&zone| !zones.has_stayed(zone)) {
-            self.planes -= [self.own[zone].take(), self.foreign[zone].take()].iter().flatten().count();
+            self.planes -=
+                [self.own[zone].take(), self.foreign[zone].take()].iter().flatten().count();
             (self.counted[zone], self.recent[zone]) = (0, 0);
         }
         self.touched.retain(|&zone| self.recent[zone] != 0);

@@ -153,7 +153,10 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
     /// The one that is added last is read first.
     pub fn add_root(&mut self, root: usize, path: u32) {
         let sources = self.reader.roots.all[root].sources.clone().rev();
-        self.lanes[0].old.spans.extend(sources.map(|it| Span::single(SOURCE | it as u64, path, 0, 0)));
+        self.lanes[0]
+            .old
+            .spans
+            .extend(sources.map(|it| Span::single(SOURCE | it as u64, path, 0, 0)));
     }
 
     /// Does all the work of these lanes, as one owner's. Each waits until those before it are done.
@@ -187,7 +190,8 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
 
     fn batch_limit(&self) -> usize {
         // A batch, and the edges that it leads to.
-        let room = MEMORY_BYTES.saturating_sub(self.marks.bytes().max(self.used_bytes as usize / 128));
+        let room =
+            MEMORY_BYTES.saturating_sub(self.marks.bytes().max(self.used_bytes as usize / 128));
         (room / (3 * size_of::<Edge>())).clamp(LEAST_BATCH, MAX_BATCH)
     }
 
@@ -214,7 +218,11 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
     fn read_span(&mut self, lane: usize, is_young: bool) -> Result<(), Miss> {
         let Some(whole) = self.lanes[lane].queue(is_young).spans.pop() else { return Ok(()) };
         let count = whole.count.min(STRETCH as u32);
-        let outcome = self.scan(lane, Span { count, ..whole }, if is_young { Mode::Young } else { Mode::Old });
+        let outcome = self.scan(
+            lane,
+            Span { count, ..whole },
+            if is_young { Mode::Young } else { Mode::Old },
+        );
         let done = if outcome == Err(Miss::Moved) { 0 } else { u64::from(count) };
         let rest = Span {
             slot: whole.slot + done * self.reader.heap.slot_bytes,
@@ -231,14 +239,20 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
         let (heap, batch) = (&mut self.reader.heap, &self.lanes[lane].queue(is_young).batch);
         let ahead = &batch[batch.len().saturating_sub(STRETCH)..];
         for edge in ahead {
-            if heap.zones.index(edge.target).is_some_and(|zone| heap.is_unsettled(zone, edge.target)) {
+            if heap
+                .zones
+                .index(edge.target)
+                .is_some_and(|zone| heap.is_unsettled(zone, edge.target))
+            {
                 heap.refresh(edge.target);
             }
         }
         let (end, enough) = (batch.len() - ahead.len(), self.visits + 64 * STRETCH as u64);
         while let [_, ..] = &self.lanes[lane].queue(is_young).batch[end..] {
             let batch = &self.lanes[lane].queue(is_young).batch[end..];
-            for _ in 0..prefetch(&mut self.reader.heap.pages, batch.iter().rev().map(|it| it.target))? {
+            for _ in
+                0..prefetch(&mut self.reader.heap.pages, batch.iter().rev().map(|it| it.target))?
+            {
                 self.near.extend(self.lanes[lane].queue(is_young).batch.pop());
                 while let Some(&edge) = self.near.front() {
                     let outcome = self.visit(lane, edge);
@@ -275,15 +289,18 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
             self.used_bytes = self.used_bytes.max(self.reader.heap.zones.used_bytes());
         }
         ensure!(
-            !is_too_much(self.used_bytes) && self.losses.faults <= TOLERATED_FAULTS + self.visits / 100,
+            !is_too_much(self.used_bytes)
+                && self.losses.faults <= TOLERATED_FAULTS + self.visits / 100,
             "the heap is damaged, or is laid out in a way that is not known: of the first {} \
              objects {} were none, and the rest claim {visited} bytes",
             self.visits + self.losses.faults,
             self.losses.faults
         );
-        let waiting = self.lanes.iter().map(|it| it.old.len() + it.young.len() + it.remembered.len());
+        let waiting =
+            self.lanes.iter().map(|it| it.old.len() + it.young.len() + it.remembered.len());
         let bytes = self.marks.bytes() + waiting.sum::<usize>() * size_of::<Edge>();
-        self.losses.is_out_of_memory = bytes > MEMORY_BYTES + (16 << 20) || self.reader.catalog.is_full();
+        self.losses.is_out_of_memory =
+            bytes > MEMORY_BYTES + (16 << 20) || self.reader.catalog.is_full();
         self.dump.as_mut().map_or(Ok(()), |dump| dump.check())?;
         self.reader.pulse.advance(visited as f64 / self.expected_bytes.max(1) as f64)
     }

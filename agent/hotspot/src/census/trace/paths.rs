@@ -88,17 +88,33 @@ impl Paths {
 
     pub fn add_root(&mut self, lane: u8) -> u32 {
         let top = self.all.len() as u32;
-        self.push(Path { parent: SHARED, field: ROOT, class: NO_CLASS, top, lane, ..Path::default() })
+        self.push(Path {
+            parent: SHARED,
+            field: ROOT,
+            class: NO_CLASS,
+            top,
+            lane,
+            ..Path::default()
+        })
     }
 
     /// Itself first, and its root last.
     pub fn lineage(&self, path: u32) -> impl Iterator<Item = u32> {
-        std::iter::successors(Some(path), |&it| Some(self.get(it).parent).filter(|&it| it != SHARED))
+        std::iter::successors(Some(path), |&it| {
+            Some(self.get(it).parent).filter(|&it| it != SHARED)
+        })
     }
 
     /// `None` if no such object can be in that field, so that the reading was wrong.
     #[inline(always)]
-    pub fn step(&mut self, catalog: &Catalog, from: u32, field: u32, class: u32, lane: u8) -> Option<Step> {
+    pub fn step(
+        &mut self,
+        catalog: &Catalog,
+        from: u32,
+        field: u32,
+        class: u32,
+        lane: u8,
+    ) -> Option<Step> {
         match self.steps.get(&(from, field, class)) {
             Some(&known) => known,
             None => self.first_step(catalog, from, field, class, lane),
@@ -138,8 +154,16 @@ impl Paths {
     }
 
     #[cold]
-    fn first_step(&mut self, catalog: &Catalog, from: u32, field: u32, class: u32, lane: u8) -> Option<Step> {
-        let (parent, role, of) = (self.get(from).clone(), catalog.field(field).role, catalog.class(class));
+    fn first_step(
+        &mut self,
+        catalog: &Catalog,
+        from: u32,
+        field: u32,
+        class: u32,
+        lane: u8,
+    ) -> Option<Step> {
+        let (parent, role, of) =
+            (self.get(from).clone(), catalog.field(field).role, catalog.class(class));
         let can_be_part = of.is_utility || matches!(of.form, Form::References { .. });
         let whole = |path| Some(Step { path, is_part: false });
         let step = if !catalog.fits(field, class) {
@@ -148,7 +172,9 @@ impl Paths {
             Some(Step { path: from, is_part: true })
         } else if parent.is_collection && role == Role::Content && field != ELEMENT {
             self.step(catalog, from, ELEMENT, class, lane)
-        } else if let Some(earlier) = self.repeated(from, field, class, role).filter(|_| parent.lane == lane) {
+        } else if let Some(earlier) =
+            self.repeated(from, field, class, role).filter(|_| parent.lane == lane)
+        {
             self.all[earlier as usize].is_linked = true;
             whole(earlier)
         } else if self.all.len() >= MAX_PATHS || self.steps.len() >= MAX_STEPS {
@@ -160,7 +186,16 @@ impl Paths {
         } else {
             let top = if parent.lane == lane { parent.top } else { self.all.len() as u32 };
             let (depth, is_collection) = (parent.depth.saturating_add(1), of.is_collection);
-            whole(self.push(Path { parent: from, field, class, top, lane, depth, is_collection, ..Path::default() }))
+            whole(self.push(Path {
+                parent: from,
+                field,
+                class,
+                top,
+                lane,
+                depth,
+                is_collection,
+                ..Path::default()
+            }))
         };
         if self.steps.len() < MAX_STEPS {
             self.steps.insert((from, field, class), step);
@@ -175,7 +210,9 @@ impl Paths {
             return Some(from);
         }
         let mut earlier = self.lineage(from).take_while(|&it| self.get(it).top == parent.top);
-        earlier.find(|&it| role != Role::Content && (self.get(it).field, self.get(it).class) == (field, class))
+        earlier.find(|&it| {
+            role != Role::Content && (self.get(it).field, self.get(it).class) == (field, class)
+        })
     }
 
     fn is_cut_short(&self, from: u32, role: Role) -> bool {
@@ -189,7 +226,14 @@ impl Paths {
             return known.path;
         }
         let lane = self.get(top).lane;
-        let path = self.push(Path { parent: top, field: GAP, class: NO_CLASS, top, lane, ..Path::default() });
+        let path = self.push(Path {
+            parent: top,
+            field: GAP,
+            class: NO_CLASS,
+            top,
+            lane,
+            ..Path::default()
+        });
         self.steps.insert((top, GAP, NO_CLASS), Some(Step { path, is_part: false }));
         path
     }

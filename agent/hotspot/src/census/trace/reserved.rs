@@ -17,7 +17,9 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
     /// The lanes whose objects others have led to, since the last call.
     pub fn take_trespasses(&mut self) -> impl Iterator<Item = usize> {
-        self.reserved.iter_mut().filter_map(|it| std::mem::take(&mut it.is_trespassed).then_some(it.lane))
+        self.reserved
+            .iter_mut()
+            .filter_map(|it| std::mem::take(&mut it.is_trespassed).then_some(it.lane))
     }
 
     /// Whether this lane has to leave the edge's target alone.
@@ -28,7 +30,10 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             let zone = zones.index(it.address).map(|zone| zones.all[zone]);
             it.era == zones.era || zone.is_some_and(|zone| zone.is_old && zone.since <= it.era)
         };
-        let found = self.reserved.iter_mut().find(|it| it.address == edge.target && it.lane != lane && is_there(it));
+        let found = self
+            .reserved
+            .iter_mut()
+            .find(|it| it.address == edge.target && it.lane != lane && is_there(it));
         found.map(|it| it.is_trespassed = true).is_some()
     }
 }

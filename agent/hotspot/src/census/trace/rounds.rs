@@ -6,7 +6,10 @@
 use super::{HANDLE, Ledger, Mode, SOURCE, Tracer, prefetch};
 use crate::census::{Reader, Restart, heap::Miss};
 use anyhow::Result;
-use std::{ops::Range, time::{Duration, Instant}};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 /// After so many failures, rounds roll.
 const ROLLING: u32 = 6;
@@ -33,7 +36,15 @@ pub(super) struct Rounds {
 
 impl Rounds {
     pub fn new() -> Self {
-        Self { bytes: 0, kept_bytes: 0, failures: 0, hopeless: 0, spans_at_once: MAX_SPANS_AT_ONCE, settled: (Instant::now(), 0), last_break: Duration::ZERO }
+        Self {
+            bytes: 0,
+            kept_bytes: 0,
+            failures: 0,
+            hopeless: 0,
+            spans_at_once: MAX_SPANS_AT_ONCE,
+            settled: (Instant::now(), 0),
+            last_break: Duration::ZERO,
+        }
     }
 
     pub fn next_owner(&mut self) {
@@ -46,7 +57,8 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     pub(super) fn is_round_due(&mut self) -> bool {
         let is_due = self.lanes.iter().any(|it| it.remembered.len() - it.cursor > MAX_REMEMBERED);
         self.rounds.failures = self.rounds.failures.max(if is_due { ROLLING } else { 0 });
-        is_due || self.rounds.failures >= ROLLING && self.lanes.iter().any(|it| !it.young.is_empty())
+        is_due
+            || self.rounds.failures >= ROLLING && self.lanes.iter().any(|it| !it.young.is_empty())
     }
 
     /// Reads some of the remembered slots again.
@@ -65,7 +77,8 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         while self.lanes[lane].cursor < end && self.lanes[lane].young.len() < limit {
             let at = &self.lanes[lane];
             let slots = at.remembered[at.cursor..end].iter().take_while(|it| it.slot & SOURCE == 0);
-            let count = prefetch(&mut self.reader.heap.pages, slots.take(256).map(|it| it.slot & !HANDLE))?;
+            let count =
+                prefetch(&mut self.reader.heap.pages, slots.take(256).map(|it| it.slot & !HANDLE))?;
             for _ in 0..count.max(1) {
                 let cursor = self.lanes[lane].cursor;
                 let outcome = self.scan(lane, self.lanes[lane].remembered[cursor], Mode::Again);
@@ -108,7 +121,8 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             return Ok(());
         }
         // A round has not failed if it led to much that is old, or had less than the usual time.
-        let (_, counted) = std::mem::replace(&mut self.rounds.settled, (Instant::now(), self.old_bytes));
+        let (_, counted) =
+            std::mem::replace(&mut self.rounds.settled, (Instant::now(), self.old_bytes));
         let has_led_on = self.old_bytes - counted > self.used_bytes / 200;
         let was_fair = 4 * lasted >= std::mem::replace(&mut self.rounds.last_break, lasted);
         if was_fair && !has_led_on && self.lanes[open.clone()].iter().any(|it| it.cursor > 0) {
@@ -121,7 +135,11 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         if is_hopeless {
             (self.rounds.failures, self.rounds.hopeless) = (ROLLING, self.rounds.hopeless + 1);
             for lane in &mut self.lanes[open.clone()] {
-                let untried = if self.rounds.hopeless >= MAX_HOPELESS { lane.remembered.len() - lane.cursor } else { 0 };
+                let untried = if self.rounds.hopeless >= MAX_HOPELESS {
+                    lane.remembered.len() - lane.cursor
+                } else {
+                    0
+                };
                 lane.cursor += untried;
                 self.losses.references += (lane.young.len() + untried) as u64;
             }

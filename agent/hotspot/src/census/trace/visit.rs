@@ -68,7 +68,9 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     pub(super) fn visit(&mut self, at_work: usize, edge: Edge) -> Result<(), Miss> {
         let (address, lane) = (edge.target, self.lane_of(edge.from, at_work));
         let bit = self.marks.bit(&self.reader.heap.zones, address).ok_or(Miss::Invalid)?;
-        if self.marks.is_done(bit) || self.reserved.iter().any(|it| it.address == address) && self.is_reserved(lane, edge) {
+        if self.marks.is_done(bit)
+            || self.reserved.iter().any(|it| it.address == address) && self.is_reserved(lane, edge)
+        {
             return Ok(());
         }
         let Reader { heap, catalog, .. } = &mut *self.reader;
@@ -76,7 +78,10 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         let is_shared = edge.from == SHARED || self.marks.is_foreign(bit);
         let Step { path, is_part } = match is_shared {
             true => Step { path: SHARED, is_part: false },
-            false => self.paths.step(catalog, edge.from, edge.field, class, lane as u8).ok_or(Miss::Invalid)?,
+            false => self
+                .paths
+                .step(catalog, edge.from, edge.field, class, lane as u8)
+                .ok_or(Miss::Invalid)?,
         };
         let body = self.read(address, class)?;
 
@@ -86,16 +91,33 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         self.marks.set(bit, bytes);
         self.visits += 1;
         *if is_young { &mut self.rounds.bytes } else { &mut self.old_bytes } += bytes;
-        let count = Count { bytes, objects: 1, instances: (!is_part).into(), entries: body.entries };
+        let count =
+            Count { bytes, objects: 1, instances: (!is_part).into(), entries: body.entries };
         self.paths.add(path, count, is_young);
-        let object = Object { address, bytes, class, path, lane, zone: bit.zone, is_part, is_array, is_young, zones };
-        if is_shared { self.ledger.share(&object) } else { self.ledger.claim(&object) }
+        let object = Object {
+            address,
+            bytes,
+            class,
+            path,
+            lane,
+            zone: bit.zone,
+            is_part,
+            is_array,
+            is_young,
+            zones,
+        };
+        if is_shared {
+            self.ledger.share(&object)
+        } else {
+            self.ledger.claim(&object)
+        }
 
         let place = self.dump.as_mut().map_or(0, |dump| {
             dump.object(catalog, &object, body.length, body.mirrored.map(|it| it.0))
         });
         let mode = if is_young { Mode::Young } else { Mode::Old };
-        let origin = Origin { address, path, lane, at_work, mode, is_busy: self.paths.is_busy(path) };
+        let origin =
+            Origin { address, path, lane, at_work, mode, is_busy: self.paths.is_busy(path) };
         if !of.is_root || body.mirrored.is_some() || body.rest.is_some() {
             self.queue_spans(origin, class, &body, place);
         }
@@ -120,7 +142,12 @@ impl<L: Ledger> Tracer<'_, '_, L> {
                 let ids = targets.iter().map(|it| dump.id(&heap.zones, it.1)).collect();
                 dump.root(source, ids);
             }
-            self.found.extend(targets.into_iter().map(|(field, target)| Found { slot, target, field, index: 0 }));
+            self.found.extend(targets.into_iter().map(|(field, target)| Found {
+                slot,
+                target,
+                field,
+                index: 0,
+            }));
         } else if slot & HANDLE != 0 {
             heap.pages.forget(slot & !HANDLE);
             let target = heap.handle(slot & !HANDLE)?;
@@ -135,7 +162,9 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
         if let Some(dump) = self.dump.as_mut().filter(|_| place != 0) {
             let mut ids = vec![0; count as usize];
-            self.found.iter().for_each(|it| ids[it.index as usize] = dump.id(&heap.zones, it.target));
+            self.found
+                .iter()
+                .for_each(|it| ids[it.index as usize] = dump.id(&heap.zones, it.target));
             dump.put(place, &ids);
         }
         if field == ELEMENT && mode != Mode::Again {
@@ -144,14 +173,19 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         }
         let origin = Origin { address: slot, path: from, lane, at_work, mode, is_busy: false };
         // A running thread may yet be seen standing still.
-        let is_running = slot & SOURCE != 0 && self.reader.roots.is_running((slot & !SOURCE) as usize);
+        let is_running =
+            slot & SOURCE != 0 && self.reader.roots.is_running((slot & !SOURCE) as usize);
         if is_running && mode == Mode::Old {
             self.lanes[lane].remembered.push(span);
         }
         let mut has_young = is_running;
         for at in 0..self.found.len() {
             let found = self.found[at];
-            has_young |= self.link(origin, found, if place == 0 { 0 } else { place + 8 * u64::from(found.index) });
+            has_young |= self.link(
+                origin,
+                found,
+                if place == 0 { 0 } else { place + 8 * u64::from(found.index) },
+            );
         }
         Ok(has_young)
     }
@@ -206,7 +240,10 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             Form::ThreadLocal { size } => {
                 let key = found.iter().find(|it| it.field == WEAK).map_or(0, |it| it.target);
                 if let Some(field) = roots.thread_local(key, heap, catalog)? {
-                    found.iter_mut().filter(|it| slots[it.index as usize].is_entry).for_each(|it| it.field = field);
+                    found
+                        .iter_mut()
+                        .filter(|it| slots[it.index as usize].is_entry)
+                        .for_each(|it| it.field = field);
                 }
                 Ok(size.into())
             }
@@ -214,9 +251,13 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             Form::Frames { size, words, top } => {
                 let words = u64::from(heap.pages.half_word(address + u64::from(words))?);
                 let top = u64::from(heap.pages.half_word(address + u64::from(top))?);
-                for slot in (top..words.min(top + MAX_FRAME_WORDS)).map(|it| address + u64::from(size) + 8 * it) {
+                for slot in (top..words.min(top + MAX_FRAME_WORDS))
+                    .map(|it| address + u64::from(size) + 8 * it)
+                {
                     let (wide, usual) = (heap.handle(slot)?, heap.reference(slot)?);
-                    for (slot, target) in [(slot | HANDLE, wide), (slot, if usual == wide { 0 } else { usual })] {
+                    for (slot, target) in
+                        [(slot | HANDLE, wide), (slot, if usual == wide { 0 } else { usual })]
+                    {
                         if catalog.is_object(heap, target)? {
                             found.push(Found { slot, target, field: FRAMES, index: u32::MAX });
                         }
@@ -227,13 +268,20 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             }
             _ => {
                 let mirrored = heap.pages.word(address.wrapping_add(catalog.offsets.mirrored))?;
-                let size = 8 * u64::from(heap.pages.half_word(address.wrapping_add(catalog.offsets.mirror_words))?);
+                let size = 8 * u64::from(
+                    heap.pages.half_word(address.wrapping_add(catalog.offsets.mirror_words))?,
+                );
                 // A primitive type's mirror has no class.
                 match catalog.at(heap, mirrored) {
                     Ok(mirrored) => {
                         let of = catalog.class(mirrored);
                         body.mirrored = Some((mirrored, found.len()));
-                        read_fields(heap, address, if of.is_root { &[] } else { &of.statics }, found)?;
+                        read_fields(
+                            heap,
+                            address,
+                            if of.is_root { &[] } else { &of.statics },
+                            found,
+                        )?;
                     }
                     Err(Miss::Moved) => return Err(Miss::Moved),
                     Err(_) => {}
@@ -244,7 +292,13 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     }
 
     /// What an object leads to besides its fields.
-    fn queue_spans(&mut self, Origin { path, lane, at_work, mode, .. }: Origin, class: u32, body: &Body, place: u64) {
+    fn queue_spans(
+        &mut self,
+        Origin { path, lane, at_work, mode, .. }: Origin,
+        class: u32,
+        body: &Body,
+        place: u64,
+    ) {
         if let Some((slot, field)) = body.rest {
             let span = Span { slot, count: body.length, from: path, field, place };
             self.lanes[at_work].queue(mode == Mode::Young).spans.push(span);
@@ -259,14 +313,18 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         // An instance keeps its class, and so its loader, alive.
         let turn = self.turn + u32::from(path == SHARED);
         self.class_turns.resize(catalog.classes.len(), 0);
-        if !catalog.class(class).is_root && std::mem::replace(&mut self.class_turns[class as usize], turn) < turn {
+        if !catalog.class(class).is_root
+            && std::mem::replace(&mut self.class_turns[class as usize], turn) < turn
+        {
             lane.old.spans.push(Span::single(catalog.class(class).mirror | HANDLE, path, CLASS, 0));
         }
     }
 
     /// Puts a reference of the object at `place` into the dump, and returns its own place.
     fn write(&mut self, place: u64, class: u32, body: &Body, at: usize) -> u64 {
-        let (Some(dump), Found { target, index, .. }) = (&mut self.dump, self.found[at]) else { return 0 };
+        let (Some(dump), Found { target, index, .. }) = (&mut self.dump, self.found[at]) else {
+            return 0;
+        };
         let place = match body.mirrored {
             Some((mirrored, first)) if at >= first => dump.static_place(mirrored, Some(index)),
             _ => dump.slot_place(place, class, index),
@@ -277,7 +335,12 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
     /// Queues a reference. Returns whether it leads to a young object.
     #[inline(always)]
-    fn link(&mut self, origin: Origin, Found { slot, target, field, index }: Found, place: u64) -> bool {
+    fn link(
+        &mut self,
+        origin: Origin,
+        Found { slot, target, field, index }: Found,
+        place: u64,
+    ) -> bool {
         let heap = &self.reader.heap;
         let Some(bit) = self.marks.bit(&heap.zones, target) else {
             self.losses.faults += 1;
@@ -301,18 +364,27 @@ impl<L: Ledger> Tracer<'_, '_, L> {
             match at.remembered[at.cursor..].last_mut() {
                 Some(last) if last.slot == slot => {}
                 // No further back than its index, so it is in the same array.
-                Some(last) if is_element && distance(last) <= MAX_REMEMBERED_SPAN.min(index.into()) => {
+                Some(last)
+                    if is_element && distance(last) <= MAX_REMEMBERED_SPAN.min(index.into()) =>
+                {
                     last.count = distance(last) as u32 + 1;
                 }
                 _ => at.remembered.push(Span::single(slot, from, field, place)),
             }
             return true;
         }
-        if heap.zones.index(origin.address) != Some(bit.zone) && (is_young || origin.mode != Mode::Again) {
+        if heap.zones.index(origin.address) != Some(bit.zone)
+            && (is_young || origin.mode != Mode::Again)
+        {
             self.ledger.refer(bit.zone, origin.mode != Mode::Old);
         }
         if !self.marks.is_done(bit) {
-            let edge = Edge { target, slot: if origin.mode == Mode::Young { 0 } else { slot }, from, field };
+            let edge = Edge {
+                target,
+                slot: if origin.mode == Mode::Young { 0 } else { slot },
+                from,
+                field,
+            };
             let is_near = origin.is_busy
                 && lane == origin.at_work
                 && (heap.pages.has(target) || target.abs_diff(origin.address) < CLOSE)
@@ -334,7 +406,12 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
 /// Returns how many of them stand for a collection's entry.
 #[inline(always)]
-fn read_fields(heap: &mut Heap, object: u64, slots: &[Slot], found: &mut Vec<Found>) -> Result<u32, Miss> {
+fn read_fields(
+    heap: &mut Heap,
+    object: u64,
+    slots: &[Slot],
+    found: &mut Vec<Found>,
+) -> Result<u32, Miss> {
     let mut entries = 0;
     for (index, &Slot { offset, field, is_entry }) in (0..).zip(slots) {
         let slot = object + u64::from(offset);
@@ -348,7 +425,13 @@ fn read_fields(heap: &mut Heap, object: u64, slots: &[Slot], found: &mut Vec<Fou
 }
 
 #[inline(always)]
-fn read_elements(heap: &mut Heap, first: u64, count: u32, field: u32, found: &mut Vec<Found>) -> Result<(), Miss> {
+fn read_elements(
+    heap: &mut Heap,
+    first: u64,
+    count: u32,
+    field: u32,
+    found: &mut Vec<Found>,
+) -> Result<(), Miss> {
     for index in 0..count {
         let slot = first + u64::from(index) * heap.slot_bytes;
         let target = heap.reference(slot)?;

@@ -67,7 +67,11 @@ impl Pointers {
         Ok(Self {
             base,
             generational,
-            good_address: global(if generational { "PointerLoadGoodMask" } else { "AddressGoodMask" })?,
+            good_address: global(if generational {
+                "PointerLoadGoodMask"
+            } else {
+                "AddressGoodMask"
+            })?,
             good: 0,
             tables: [young?, old?],
             // A table starts with its length.
@@ -126,7 +130,11 @@ impl Pointers {
     }
 
     /// The object that a pointer in the heap or in a handle stands for now; 0 if none.
-    pub fn decode<E>(&self, pointer: u64, read: impl FnMut(u64) -> Result<u64, E>) -> Result<u64, E> {
+    pub fn decode<E>(
+        &self,
+        pointer: u64,
+        read: impl FnMut(u64) -> Result<u64, E>,
+    ) -> Result<u64, E> {
         let (address, generation) =
             if self.generational { self.uncolour(pointer) } else { self.unmask(pointer) };
         match generation.and_then(|it| self.forwarding(it, address)) {
@@ -144,7 +152,11 @@ impl Pointers {
     ) -> Result<u64, E> {
         if !self.generational {
             let colour = word / self.base;
-            return if colour.is_power_of_two() && colour <= 4 { self.decode(word, read) } else { Ok(0) };
+            return if colour.is_power_of_two() && colour <= 4 {
+                self.decode(word, read)
+            } else {
+                Ok(0)
+            };
         }
         let forwardings = [0, 1].map(|generation| self.forwarding(generation, word));
         for forwarding in forwardings.into_iter().flatten().filter(|_| word / self.base == 1) {
@@ -166,7 +178,8 @@ impl Pointers {
     fn uncolour(&self, pointer: u64) -> (u64, Option<usize>) {
         let is_arm = Arch::NATIVE == Arch::Aarch64;
         // Its low bit is the young generation's turn, and its high bit the old one's.
-        let turns = |bits: u64| (if is_arm { !bits } else { bits } >> REMAPPED_SHIFT).trailing_zeros() & 3;
+        let turns =
+            |bits: u64| (if is_arm { !bits } else { bits } >> REMAPPED_SHIFT).trailing_zeros() & 3;
         let own = turns(pointer);
         let address = pointer >> (REMAPPED_SHIFT + if is_arm { 4 } else { 1 + own });
         let good = (self.good >> REMAPPED_SHIFT).trailing_zeros() & 3;
@@ -197,7 +210,9 @@ impl Pointers {
             // From the lowest: a bit for "in use", 45 for the new offset, and 18 for the index.
             match read(table.entries.wrapping_add(place.wrapping_mul(8)))? {
                 entry if entry & 1 == 0 => break,
-                entry if entry >> 46 == index => return Ok(entry >> 1 & (self.base - 1) | self.base),
+                entry if entry >> 46 == index => {
+                    return Ok(entry >> 1 & (self.base - 1) | self.base);
+                }
                 _ => {}
             }
         }
@@ -220,7 +235,9 @@ fn generations(jvm: &Jvm, heap: u64, owners: [u64; 2]) -> Result<[u64; 2]> {
     let table = |id: u8| {
         let is_it = |&[tag, first, second]: &[u64; 3]| (tag as u8, [first, second]) == (id, owners);
         let place = words.array_windows().position(is_it);
-        place.map(|it| heap.wrapping_add(8 * (it as u64 + 3))).context("ZGC's generations were not found")
+        place
+            .map(|it| heap.wrapping_add(8 * (it as u64 + 3)))
+            .context("ZGC's generations were not found")
     };
     Ok([table(0)?, table(1)?])
 }
