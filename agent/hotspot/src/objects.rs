@@ -163,6 +163,7 @@ impl References {
     }
 
     /// The size of one in an object.
+    #[inline(always)]
     pub(crate) fn bytes(self) -> u64 {
         if self.0.is_some() { 4 } else { 8 }
     }

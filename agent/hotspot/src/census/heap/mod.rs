@@ -25,6 +25,9 @@ use marking::Marking;
 use model::Collector;
 use motion::{Motion, Reading};
 
+/// So many are kept. More would not stay in the processor's own cache.
+const PAGES: usize = 256;
+
 /// Why a read gave nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Miss {
@@ -43,8 +46,7 @@ pub struct Heap<'a> {
     pub objects: ObjectLayout,
     /// Of a reference in an object.
     pub slot_bytes: u64,
-    class_bits: ClassBits,
-    references: References,
+    coding: Coding,
     z: Option<Pointers>,
     map: Box<dyn HeapMap>,
     motion: Motion,
@@ -54,6 +56,46 @@ pub struct Heap<'a> {
     /// As at the latest settling.
     reading: Reading,
     marking: Marking,
+}
+
+/// Decodes an object whose bytes are at hand.
+#[derive(Clone, Copy)]
+pub struct Coding {
+    class: ClassBits,
+    array_length: usize,
+    references: References,
+}
+
+impl Coding {
+    #[inline(always)]
+    pub fn class(self, object: &[u8]) -> Option<u64> {
+        let ClassBits { offset, right, mask, left, base } = self.class;
+        Some(
+            ((u64::from_le_bytes(piece(object, offset as usize)?) >> right & mask) << left)
+                .wrapping_add(base),
+        )
+    }
+
+    #[inline(always)]
+    pub fn array_length(self, array: &[u8]) -> u32 {
+        piece(array, self.array_length).map_or(0, u32::from_le_bytes)
+    }
+
+    /// 0 if there is none.
+    #[inline(always)]
+    pub fn reference(self, object: &[u8], offset: usize) -> u64 {
+        match self.references.bytes() {
+            4 => piece(object, offset)
+                .and_then(|it| self.references.widen(u32::from_le_bytes(it)))
+                .unwrap_or(0),
+            _ => piece(object, offset).map_or(0, u64::from_le_bytes),
+        }
+    }
+}
+
+#[inline(always)]
+fn piece<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
 }
 
 impl<'a> Heap<'a> {
@@ -73,7 +115,7 @@ impl<'a> Heap<'a> {
         };
         let spaces = (0..8).find_map(|_| draw(jvm, &mut *map));
         let spaces = spaces.context("the collector's table of the heap cannot be read")?;
-        let mut pages = Pages::new(&jvm.memory);
+        let mut pages = Pages::new(&jvm.memory, PAGES);
         pages.view_bytes = z.as_ref().filter(|z| !z.generational).map(|z| z.base);
         let (objects, references) = (ObjectLayout::new(jvm)?, References::uncoloured(jvm)?);
         let motion = Motion::new(jvm, heap, z.as_ref())?;
@@ -84,8 +126,11 @@ impl<'a> Heap<'a> {
             zones: Zones::new(span, &spaces, !jvm.collector.has_fixed_generations())?,
             objects,
             slot_bytes: references.bytes(),
-            class_bits: objects.class_bits(),
-            references,
+            coding: Coding {
+                class: objects.class_bits(),
+                array_length: objects.array_length as usize,
+                references,
+            },
             motion,
             z,
             map,
@@ -104,9 +149,14 @@ impl<'a> Heap<'a> {
     /// The address of an object's class, if there is an object.
     #[inline(always)]
     pub fn class(&mut self, object: u64) -> Result<u64, Miss> {
-        let ClassBits { offset, right, mask, left, base } = self.class_bits;
-        Ok(((self.pages.word(object.wrapping_add(offset))? >> right & mask) << left)
-            .wrapping_add(base))
+        let ClassBits { offset, .. } = self.coding.class;
+        let header = Coding { class: ClassBits { offset: 0, ..self.coding.class }, ..self.coding };
+        header.class(self.pages.rest(object.wrapping_add(offset))?).ok_or(Miss::Invalid)
+    }
+
+    /// `None` where a reference may have to be looked up.
+    pub fn coding(&self) -> Option<Coding> {
+        self.z.is_none().then_some(self.coding)
     }
 
     #[inline(always)]
@@ -145,7 +195,7 @@ impl<'a> Heap<'a> {
     /// 0 if references are not compressed.
     #[inline(always)]
     pub fn widen(&self, narrow: u32) -> u64 {
-        self.references.widen(narrow).unwrap_or(0)
+        self.coding.references.widen(narrow).unwrap_or(0)
     }
 
     /// Whether an object at this address may be newer than the page that is held for it.

@@ -5,8 +5,8 @@ use process::Memory;
 use std::cell::RefCell;
 
 pub const PAGE: u64 = 4096;
-const SLOTS: usize = 1024;
-const BUCKETS: usize = 8 * SLOTS;
+const METADATA_SLOTS: usize = 1024;
+const BUCKETS: usize = 4096;
 /// Read at once, ahead of a walk that goes from page to page.
 const STRIDE: u64 = 16;
 const NO_PAGE: u64 = u64::MAX;
@@ -17,6 +17,8 @@ pub struct Pages<'a> {
     /// The page in each slot. They are reused in turn.
     slots: Vec<u64>,
     next_slot: usize,
+    /// How many can be asked for at once, and leave room for what those lead to.
+    pub batch: usize,
     buckets: Box<[(u64, usize); BUCKETS]>,
     /// If set, a page counts only if these still hold once it has been read.
     pub signs: Option<Signs>,
@@ -28,18 +30,16 @@ pub struct Pages<'a> {
 pub struct Metadata<'a>(RefCell<Pages<'a>>);
 
 fn bucket(page: u64) -> usize {
-    (page ^ page >> 13) as usize % BUCKETS
+    (page ^ page >> 12) as usize % BUCKETS
 }
 
 impl<'a> Pages<'a> {
-    /// How many can be asked for at once, and leave room for what those lead to.
-    pub const BATCH: usize = SLOTS / 8;
-
-    pub fn new(memory: &'a dyn Memory) -> Self {
+    pub fn new(memory: &'a dyn Memory, slots: usize) -> Self {
         Self {
+            batch: slots / 4,
             memory,
-            bytes: vec![0; SLOTS * PAGE as usize],
-            slots: vec![NO_PAGE; SLOTS],
+            bytes: vec![0; slots * PAGE as usize],
+            slots: vec![NO_PAGE; slots],
             next_slot: 0,
             buckets: vec![(NO_PAGE, 0); BUCKETS].try_into().expect("it has that length"),
             signs: None,
@@ -70,8 +70,20 @@ impl<'a> Pages<'a> {
         if !self.has(address) {
             self.read_around(address)?;
         }
-        let start = self.buckets[bucket(address / PAGE)].1 * PAGE as usize;
-        Ok(&self.bytes[start + (address % PAGE) as usize..start + PAGE as usize])
+        self.at_hand(address).ok_or(Miss::Unreadable)
+    }
+
+    /// The same, if that takes no reading.
+    #[inline(always)]
+    pub fn at_hand(&self, address: u64) -> Option<&[u8]> {
+        let (page, slot) = self.buckets[bucket(address / PAGE)];
+        let whole = self
+            .bytes
+            .as_chunks::<{ PAGE as usize }>()
+            .0
+            .get(slot)
+            .filter(|_| page == address / PAGE)?;
+        Some(&whole[(address % PAGE) as usize..])
     }
 
     #[inline(always)]
@@ -114,12 +126,13 @@ impl<'a> Pages<'a> {
         if self.has(address) { Ok(()) } else { Err(Miss::Unreadable) }
     }
 
-    /// Reads the pages that start at these addresses, which are at most a `BATCH`.
+    /// Reads the pages that start at these addresses, which are at most a `batch`.
     pub fn fetch(&mut self, addresses: &mut [u64]) -> Result<(), Miss> {
         if addresses.is_empty() {
             return Ok(());
         }
-        let first = if self.next_slot + addresses.len() > SLOTS { 0 } else { self.next_slot };
+        let first =
+            if self.next_slot + addresses.len() > self.slots.len() { 0 } else { self.next_slot };
         let slots = first..first + addresses.len();
         for (slot, address) in slots.clone().zip(&mut *addresses) {
             let evicted = std::mem::replace(&mut self.slots[slot], *address / PAGE);
@@ -160,7 +173,7 @@ impl<'a> Pages<'a> {
 
 impl<'a> Metadata<'a> {
     pub fn new(memory: &'a dyn Memory) -> Self {
-        Self(Pages::new(memory).into())
+        Self(Pages::new(memory, METADATA_SLOTS).into())
     }
 
     /// Before a look at what may have been made since the last.

@@ -3,7 +3,7 @@
 //! Young objects are traced last, in a *round* that has to fit between two collections. Until then
 //! the slots that lead to them are *remembered*, and if they move, the next round starts from those.
 
-use crate::census::heap::Zones;
+use crate::census::heap::{PAGE, Zones};
 
 /// In place of a slot's address: the number of a root's source.
 pub const SOURCE: u64 = 1 << 62;
@@ -84,7 +84,7 @@ impl Queue {
         if count <= FEW {
             added.sort_by_key(|edge| edge.target);
         } else {
-            added.sort_unstable_by_key(|edge| edge.target >> 12);
+            added.sort_unstable_by_key(|edge| edge.target / PAGE);
         }
         added.reverse();
     }

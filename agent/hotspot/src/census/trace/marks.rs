@@ -24,6 +24,30 @@ pub struct Bit {
     index: u32,
 }
 
+/// Those of one zone, by an object's offset in it.
+pub struct ZoneMarks<'a> {
+    own: &'a mut [u64],
+    foreign: &'a [u64],
+    shift: u32,
+}
+
+impl ZoneMarks<'_> {
+    #[inline(always)]
+    pub fn is_done(&self, offset: u64) -> bool {
+        is_set(self.own, offset >> self.shift)
+    }
+
+    #[inline(always)]
+    pub fn is_foreign(&self, offset: u64) -> bool {
+        is_set(self.foreign, offset >> self.shift)
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, offset: u64) {
+        self.own[(offset >> self.shift) as usize / 64] |= 1 << ((offset >> self.shift) % 64);
+    }
+}
+
 impl Marks {
     /// No object is smaller than `least_bytes`.
     pub fn new(zones: &Zones, least_bytes: u32) -> Self {
@@ -65,10 +89,21 @@ impl Marks {
             vec![0; self.plane_words].into()
         });
         plane[bit.index as usize / 64] |= 1 << (bit.index % 64);
-        if self.recent[bit.zone] == 0 {
-            self.touched.push(bit.zone);
+        self.count(bit.zone, bytes);
+    }
+
+    /// `None` until the present owner has marked anything there. What is set has to be counted.
+    pub fn of_zone(&mut self, zone: usize) -> Option<ZoneMarks<'_>> {
+        let foreign = self.foreign[zone].as_deref().unwrap_or_default();
+        Some(ZoneMarks { own: self.own[zone].as_mut()?, foreign, shift: self.shift })
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, zone: usize, bytes: u64) {
+        if self.recent[zone] == 0 && bytes > 0 {
+            self.touched.push(zone);
         }
-        self.recent[bit.zone] += bytes;
+        self.recent[zone] += bytes;
     }
 
     /// What the present owner has reached becomes an earlier one's.
@@ -111,5 +146,10 @@ impl Marks {
 
 #[inline(always)]
 fn has(plane: &Plane, Bit { index, .. }: Bit) -> bool {
-    plane.as_ref().is_some_and(|plane| plane[index as usize / 64] >> (index % 64) & 1 != 0)
+    plane.as_ref().is_some_and(|plane| is_set(plane, index.into()))
+}
+
+#[inline(always)]
+fn is_set(plane: &[u64], index: u64) -> bool {
+    plane.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)
 }

@@ -8,6 +8,7 @@ mod marks;
 pub mod paths;
 mod reserved;
 mod rounds;
+mod shortcuts;
 mod visit;
 
 pub use lane::{HANDLE, SOURCE};
@@ -107,6 +108,7 @@ pub struct Tracer<'t, 'a, L> {
     /// Edges to pages that are at hand.
     near: VecDeque<Edge>,
     found: Vec<Found>,
+    shortcuts: shortcuts::Shortcuts,
     /// For each class, the latest turn in which an instance has led to its mirror.
     class_turns: Vec<u32>,
     turn: u32,
@@ -138,6 +140,7 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
             reserved: Vec::new(),
             near: VecDeque::new(),
             found: Vec::new(),
+            shortcuts: shortcuts::Shortcuts::new(),
             class_turns: Vec::new(),
             turn: 2,
             old_bytes: 0,
@@ -248,20 +251,26 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
             }
         }
         let (end, enough) = (batch.len() - ahead.len(), self.visits + 64 * STRETCH as u64);
-        while let [_, ..] = &self.lanes[lane].queue(is_young).batch[end..] {
-            let batch = &self.lanes[lane].queue(is_young).batch[end..];
-            for _ in
-                0..prefetch(&mut self.reader.heap.pages, batch.iter().rev().map(|it| it.target))?
-            {
-                self.near.extend(self.lanes[lane].queue(is_young).batch.pop());
-                while let Some(&edge) = self.near.front() {
-                    let outcome = self.visit(lane, edge);
-                    self.excuse(outcome)?;
-                    self.near.pop_front();
-                    if self.visits >= enough {
-                        return Ok(());
-                    }
+        // The pages of the edges above this place in the batch have been read.
+        let mut ready = batch.len();
+        while self.visits < enough {
+            let batch = &mut self.lanes[lane].queue(is_young).batch;
+            let Some(&edge) = self.near.front() else {
+                if batch.len() == end {
+                    break;
+                } else if batch.len() == ready {
+                    ready -= prefetch(
+                        &mut self.reader.heap.pages,
+                        batch[end..].iter().rev().map(|it| it.target),
+                    )?;
                 }
+                self.near.extend(batch.pop());
+                continue;
+            };
+            if !self.hurry(lane, is_young, ready) {
+                let outcome = self.visit(lane, edge);
+                self.excuse(outcome)?;
+                self.near.pop_front();
             }
         }
         Ok(())
@@ -311,7 +320,7 @@ fn prefetch(pages: &mut Pages, addresses: impl Iterator<Item = u64>) -> Result<u
     let (mut wanted, mut count) = (Vec::new(), 0);
     for page in addresses.map(|address| address & !(PAGE - 1)) {
         if wanted.last() != Some(&page) && !pages.has(page) {
-            if wanted.len() == Pages::BATCH {
+            if wanted.len() == pages.batch {
                 break;
             }
             wanted.push(page);

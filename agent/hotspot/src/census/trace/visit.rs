@@ -14,7 +14,7 @@ use crate::census::{
 };
 
 /// A longer array waits in the queue, and is read in parts.
-const SHORT_ARRAY: u32 = 128;
+pub const SHORT_ARRAY: u32 = 128;
 /// The most slots that are remembered as one.
 const MAX_REMEMBERED_SPAN: u64 = 256;
 const MAX_FRAME_WORDS: u64 = 1 << 17;
@@ -32,24 +32,24 @@ pub enum Mode {
 
 #[derive(Clone, Copy)]
 pub struct Found {
-    slot: u64,
-    target: u64,
-    field: u32,
+    pub slot: u64,
+    pub target: u64,
+    pub field: u32,
     /// Which of the class's slots, or of the span's, it is.
-    index: u32,
+    pub index: u32,
 }
 
 /// Whatever references were found in.
 #[derive(Clone, Copy)]
-struct Origin {
-    address: u64,
-    path: u32,
+pub struct Origin {
+    pub address: u64,
+    pub path: u32,
     /// The lane that it belongs to, and the one that is being worked in.
-    lane: usize,
-    at_work: usize,
-    mode: Mode,
+    pub lane: usize,
+    pub at_work: usize,
+    pub mode: Mode,
     /// Whether what it leads to may go ahead of the batch.
-    is_busy: bool,
+    pub is_busy: bool,
 }
 
 /// What is read of an object besides its references.
@@ -64,7 +64,6 @@ struct Body {
 }
 
 impl<L: Ledger> Tracer<'_, '_, L> {
-    #[inline(always)]
     pub(super) fn visit(&mut self, at_work: usize, edge: Edge) -> Result<(), Miss> {
         let (address, lane) = (edge.target, self.lane_of(edge.from, at_work));
         let bit = self.marks.bit(&self.reader.heap.zones, address).ok_or(Miss::Invalid)?;
@@ -118,6 +117,9 @@ impl<L: Ledger> Tracer<'_, '_, L> {
         let mode = if is_young { Mode::Young } else { Mode::Old };
         let origin =
             Origin { address, path, lane, at_work, mode, is_busy: self.paths.is_busy(path) };
+        if origin.is_busy && !is_shared && lane == at_work && self.dump.is_none() {
+            self.shortcuts.add(edge, self.turn, (class, of), Step { path, is_part }, &self.routes);
+        }
         if !of.is_root || body.mirrored.is_some() || body.rest.is_some() {
             self.queue_spans(origin, class, &body, place);
         }
@@ -335,7 +337,7 @@ impl<L: Ledger> Tracer<'_, '_, L> {
 
     /// Queues a reference. Returns whether it leads to a young object.
     #[inline(always)]
-    fn link(
+    pub(super) fn link(
         &mut self,
         origin: Origin,
         Found { slot, target, field, index }: Found,
