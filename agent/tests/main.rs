@@ -4,6 +4,7 @@ mod aarch64;
 mod access;
 mod allocation;
 mod budget;
+mod census;
 mod dashboards;
 mod discovery;
 mod endurance;

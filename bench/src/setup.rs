@@ -19,6 +19,8 @@ pub struct Options {
     pub agent: PathBuf,
     #[arg(long)]
     pub bpftrace: PathBuf,
+    #[arg(long)]
+    pub hprof_analyzer: Option<PathBuf>,
     /// The JDK that is observed
     #[arg(long)]
     pub jdk: PathBuf,

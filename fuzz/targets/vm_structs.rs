@@ -1,7 +1,7 @@
 #![no_main]
 
 /// The input starts with these words.
-const EXPORTED: [&str; 11] = [
+const EXPORTED: [&str; 15] = [
     "Structs",
     "StructEntryArrayStride",
     "StructEntryTypeNameOffset",
@@ -13,6 +13,10 @@ const EXPORTED: [&str; 11] = [
     "TypeEntryArrayStride",
     "TypeEntryTypeNameOffset",
     "TypeEntrySizeOffset",
+    "IntConstants",
+    "IntConstantEntryArrayStride",
+    "IntConstantEntryNameOffset",
+    "IntConstantEntryValueOffset",
 ];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,7 +1,7 @@
 //! `cargo xtask bench`: gets what the `bench` crate needs, and runs it as root.
 
 use crate::{
-    build, debian, jdks,
+    build, debian, jdks, peers,
     run::{Run, as_root, cargo, workspace},
     scratch_dir, target_dir,
 };
@@ -11,7 +11,7 @@ use std::{fs, path::PathBuf, process::Command};
 #[derive(clap::Args)]
 pub struct Options {
     /// All of them, if none is named
-    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint"])]
+    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint", "census"])]
     sections: Vec<String>,
     /// Trials of the main comparisons; the others get a share of this
     #[arg(long)]
@@ -43,6 +43,10 @@ pub fn run(options: Options) -> Result<()> {
     cargo("build").arg("--package=bench").run()?;
 
     let mut bench = as_root(target_dir().join("debug/bench"));
+    if options.sections.is_empty() || options.sections.iter().any(|it| it == "census") {
+        debian::program("time")?;
+        bench.arg("--hprof-analyzer").arg(peers::hprof_analyzer()?);
+    }
     bench.args(options.sections).args(options.quick.then_some("--quick"));
     bench.args(options.rounds.map(|rounds| format!("--rounds={rounds}")));
     bench.arg("--agent").arg(agent).arg("--bpftrace").arg(bpftrace);

@@ -18,6 +18,7 @@ mod kubernetes;
 mod node;
 mod package;
 mod packages;
+mod peers;
 mod pprof;
 mod run;
 mod test;

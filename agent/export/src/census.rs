@@ -7,7 +7,7 @@ use store::{census::Changes, share};
 const HOLDERS: usize = 10;
 const CLASSES: usize = 15;
 const LOADERS: usize = 5;
-/// A longer path loses its middle.
+/// Of a longer path, only its root, the field that it is named by and its end are shown.
 const STEPS: usize = 8;
 
 pub fn text(census: &Census) -> String {
@@ -122,18 +122,14 @@ fn totals(census: &Census) -> Vec<String> {
 
 /// With what has to be said of it.
 fn path(holder: &Holder) -> String {
-    let mut steps = Vec::from_iter(holder.path.split(" → "));
-    if steps.len() > STEPS {
-        // The field that it is named by is never cut.
-        let field = holder.name.rsplit('.').next().unwrap_or_default();
-        let named = steps.iter().rposition(|step| {
-            step.split(" (").next().is_some_and(|it| it.ends_with(&format!(".{field}")))
-        });
-        let end = (steps.len() + 2 - STEPS).min(named.filter(|&it| it > 0).unwrap_or(usize::MAX));
-        if end > 2 {
-            steps.splice(1..end, ["…"]);
-        }
-    }
+    let all = Vec::from_iter(holder.path.split(" → "));
+    let field = format!(".{}", holder.name.rsplit('.').next().unwrap_or_default());
+    let named = all.iter().rposition(|step| step.ends_with(&field)).unwrap_or(0);
+    let is_kept =
+        |at: usize| all.len() <= STEPS || at == 0 || at.abs_diff(named) <= 1 || at + 3 >= all.len();
+    let mut steps =
+        Vec::from_iter((0..all.len()).map(|at| if is_kept(at) { all[at] } else { "…" }));
+    steps.dedup_by(|a, b| (*a, *b) == ("…", "…"));
     let caveat = match (&holder.shared_with, holder.kind.caveat()) {
         (Some(other), _) => Some(format!("shared with {other}")),
         (None, caveat) => caveat.map(String::from),

@@ -174,3 +174,29 @@ fn bad_silent_and_surplus_clients_are_dropped_with_a_reason_and_the_rest_go_on()
     }
     agent.interrupt();
 }
+
+#[test]
+fn the_object_streams_add_up_to_the_census() {
+    let mut java = Jdk::release(21).start_main("Leaks", &["-XX:+UseG1GC", "-Xms128m", "-Xmx128m"]);
+    java.ask("map 20000");
+    java.ask("gc");
+    let (agent, address) = serve(&java, &[]);
+    let mut client = Client::connect(address, false);
+    wait_for("a census", || {
+        client.event();
+        client.spaces[0].info.contains("Holder 1: static Leaks.SESSIONS\n").then_some(())
+    });
+    let (heap, census) = (&client.spaces[0], agent.get_json(&agent.route("census")));
+    let sum = |name| heap.stream(name).values.iter().map(|&it| i64::from(it)).sum::<i64>();
+    assert_eq!(sum("Objects"), census["objects"]);
+    assert!(heap.info.contains("Class 1: long[]\n") && sum("References into it") > 10_000);
+    let sizes = [
+        ("Holder 1 (estimate)", &census["holders"][0]["retained_bytes"]),
+        ("Class 1 (estimate)", &census["classes"][0]["bytes"]),
+    ];
+    for (stream, bytes) in sizes {
+        let ratio = 1024.0 * sum(stream) as f64 / bytes.as_f64().unwrap();
+        assert!((0.97..1.03).contains(&ratio), "{stream}: {ratio}");
+    }
+    assert!(heap.stream("Arrays").values.iter().any(|it| (80..100).contains(it)));
+}

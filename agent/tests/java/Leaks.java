@@ -33,6 +33,7 @@ public final class Leaks {
     static final List<byte[]> RIGHT = new ArrayList<>();
     static final Lru RECENT = new Lru();
     static volatile Link head;
+    static Object[] pile;
     static SoftReference<List<byte[]>> soft;
     static WeakReference<List<byte[]>> weak;
     static volatile Object sink;
@@ -113,11 +114,18 @@ public final class Leaks {
             case "garbage": sink = payloads(amount); sink = null; break;
             case "churn": daemon("churner", () -> churn(amount)); break;
             case "grow": daemon("grower", () -> grow(amount)); break;
+            case "expire": daemon("cache", () -> expire(amount)); break;
+            case "jni": System.load(System.getProperty("library")); pin(payloads(amount)); break;
+            case "virtual": keepInVirtualThread(amount); break;
+            case "thrash": thrash(); break;
             case "gc": System.gc(); break;
             case "collections": System.err.println("> " + collections()); break;
             default: throw new IllegalArgumentException(command);
         }
     }
+
+    /** Makes a global reference, and forgets it. */
+    private static native void pin(Object object);
 
     private static byte[] payload() {
         byte[] payload = new byte[PAYLOAD];
@@ -216,6 +224,55 @@ public final class Leaks {
                 SESSIONS.put(SECRET + SESSIONS.size(), new Session());
             }
         }
+    }
+
+    /** Keeps each payload for a second, by when it has been promoted. */
+    private static void expire(int amount) {
+        byte[][] cache = new byte[amount][];
+        for (int at = 0; ; at = (at + 1) % amount) {
+            cache[at] = payload();
+            LockSupport.parkNanos(at % (amount / 10) == 0 ? 100_000_000 : 0);
+        }
+    }
+
+    private static void keepInVirtualThread(int amount) throws Exception {
+        Runnable task = () -> {
+            List<byte[]> kept = payloads(amount);
+            LockSupport.park();
+            sink = kept;
+        };
+        Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+        while (thread.getState() != Thread.State.WAITING) {
+            Thread.sleep(10);
+        }
+    }
+
+    /** Fills the heap with small objects, lets go of a few, and then makes garbage for ever. */
+    private static void thrash() {
+        CountDownLatch full = new CountDownLatch(1);
+        daemon("churner", () -> {
+            while (full.getCount() > 0) {
+                LockSupport.parkNanos(10_000_000);
+            }
+            for (Object[] ring = new Object[1000]; ; ) {
+                for (int at = 0; at < ring.length; at++) {
+                    ring[at] = new byte[200];
+                }
+            }
+        });
+        long count = 0;
+        try {
+            for (;; count++) {
+                pile = new Object[] {pile, new byte[200]};
+            }
+        } catch (OutOfMemoryError error) {
+            for (long dropped = count / 40; dropped > 0; dropped--, count--) {
+                pile = (Object[]) pile[0];
+            }
+        }
+        System.err.print("> ");
+        System.err.println(count);
+        full.countDown();
     }
 
     private static long collections() {

@@ -3,6 +3,7 @@
 mod bidi;
 mod blanks;
 pub mod browser;
+mod census;
 mod choice;
 mod collections;
 mod findings;

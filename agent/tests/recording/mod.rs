@@ -66,6 +66,6 @@ fn replay_with(mut agent: Command, file: &Path, pid: u32) -> Agent {
     agent
 }
 
-fn replay(file: &Path, pid: u32) -> Agent {
+pub fn replay(file: &Path, pid: u32) -> Agent {
     replay_with(Command::new(AGENT), file, pid)
 }

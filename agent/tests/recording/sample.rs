@@ -63,6 +63,8 @@ fn vocabulary() -> Value {
         "thread": variants::<ThreadRole>("?".into()),
         "moment": variants::<Moment>("?".into()),
         "tile": variants::<TileKind>("?".into()),
+        "trigger": variants::<census::Trigger>("?".into()),
+        "holder": variants::<census::HolderKind>("?".into()),
     })
 }
 
@@ -124,6 +126,8 @@ fn make_sample() {
         java.ask(command);
     }
     agent.until("sites", |sites| sites["bytes_by_age"].is_array());
+    agent.until("census", |census| census["id"] == 1);
+    agent.catch_up();
     java.exit();
     let summary = chosen(agent.finish().summary());
 

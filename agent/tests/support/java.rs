@@ -141,10 +141,21 @@ impl Java {
         Self::spawn_main(command, "Workload")
     }
 
+    /// `command` names its own class path and main class.
+    pub fn start_own(command: &mut Command) -> Self {
+        let mut java = Self::spawn_whole(command, TempDir::new().unwrap());
+        java.answer();
+        java
+    }
+
     fn spawn_main(command: &mut Command, main: &str) -> Self {
         let classes = workload_classes();
-        let log = NamedTempFile::new().unwrap();
         command.arg("-cp").arg(classes.path()).args([main, "--password=hunter2"]);
+        Self::spawn_whole(command, classes)
+    }
+
+    fn spawn_whole(command: &mut Command, classes: TempDir) -> Self {
+        let log = NamedTempFile::new().unwrap();
         command.stdin(Stdio::piped()).stdout(log.reopen().unwrap()).stderr(Stdio::piped());
         let mut process = Owned::spawn(command);
         let answers = BufReader::new(process.0.stderr.take().unwrap());

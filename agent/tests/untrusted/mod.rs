@@ -7,6 +7,6 @@ mod libraries;
 mod metadata;
 mod naming;
 mod stand_in;
-mod stopped_jvm;
+pub mod stopped_jvm;
 mod structures;
 mod trial;

@@ -1,5 +1,6 @@
 //! The parts of a run.
 
+mod census;
 mod fleet;
 mod footprint;
 mod hits;
@@ -18,6 +19,7 @@ pub enum Section {
     Hits,
     Pauses,
     Footprint,
+    Census,
 }
 
 impl Section {
@@ -26,6 +28,7 @@ impl Section {
             Self::Throughput => throughput::run(setup),
             Self::Hits => hits::run(setup),
             Self::Pauses => pauses::run(setup),
+            Self::Census => census::run(setup),
             Self::Footprint => {
                 footprint::run(setup)?;
                 startup::run(setup)?;

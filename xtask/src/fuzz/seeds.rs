@@ -36,7 +36,7 @@ pub fn of(target: &str, jdk: &Path) -> Result<Vec<Bytes>> {
         "usdt" => OPERANDS.map(usdt_note).into(),
         "vm_structs" => vec![vm_structs()],
         // Any bytes are valid, and libFuzzer would be slow to try long ones.
-        "metadata" | "vm" => (1..=32u8).map(|step| sequence(step, 4 * step)).collect(),
+        "heap" | "metadata" | "vm" => (1..=32u8).map(|step| sequence(step, 4 * step)).collect(),
         _ => Vec::new(),
     })
 }
@@ -72,7 +72,7 @@ fn counters(jdk: &Path) -> Result<Bytes> {
 
 /// The tests' sample recording, without the blocks and the compression.
 fn records() -> Result<Bytes> {
-    let recording = fs::read(workspace().join("agent/tests/recording/samples/v1.gcr"))?;
+    let recording = fs::read(workspace().join("agent/tests/recording/samples/v3.gcr"))?;
     let (mut rest, mut stream) = (&recording[32..], Vec::new());
     while let Some((length, _)) = rest.split_first_chunk() {
         let block;
@@ -93,10 +93,10 @@ fn usdt_note(operands: &str) -> Bytes {
     [&[0; 24], &b"hotspot\0gc__begin\0"[..], operands.as_bytes(), b"\0"].concat()
 }
 
-/// The exported words in the order of fuzz/targets/vm_structs.rs, and one entry for both tables.
+/// The exported words in the order of fuzz/targets/vm_structs.rs, and one entry for all tables.
 fn vm_structs() -> Bytes {
-    let (entry, name) = (96, 144);
-    let exported = [entry, 40, 0, 8, 16, 24, 32, entry, 40, 0, 24, 0];
+    let (entry, name) = (128, 176);
+    let exported = [entry, 40, 0, 8, 16, 24, 32, entry, 40, 0, 24, entry, 40, 0, 24, 0];
     let words = [&exported[..], &[name, name, 0, 8, 0, 0, u64::from(b'A')]].concat();
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }

@@ -1,6 +1,6 @@
 //! What each module of agent/tests needs, and the variable that tells it where that is.
 
-use crate::{arm64, compose, conda, debian, jdks, kubernetes, package::trial, pprof};
+use crate::{arm64, compose, conda, debian, jdks, kubernetes, package::trial, peers, pprof};
 use anyhow::Result;
 use std::{env, process::Command, thread};
 
@@ -36,6 +36,9 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     }
     if any_of(&["dashboards"]) {
         run.env("TEST_COMPOSE", compose::program()?);
+    }
+    if tests.iter().any(|it| it.starts_with("::census::peers")) {
+        run.env("TEST_JARS", peers::jars()?).env("TEST_HPROF_ANALYZER", peers::hprof_analyzer()?);
     }
     if any_of(&["aarch64"]) {
         run.env("TEST_ARM64", arm64::for_tests()?);

@@ -20,11 +20,11 @@ macro_rules! assets {
 
 const STYLES: &[(&str, &str)] = assets!(".css": "theme" "layout" "heap" "window" "details");
 const SCRIPTS: &[(&str, &str)] = assets!(".js":
-    "address" "answer" "bands" "boxes" "calls" "cells" "changes" "dom" "feed" "findings" "flame"
-    "folding" "format" "frames" "heapmap" "history" "inspector" "keys" "main" "notices" "overview"
-    "pace" "paint" "palette" "pause" "picker" "player" "pointer" "queries" "rankings" "scope"
-    "selection" "source" "space" "spans" "state" "stream" "tables" "timeline" "transport"
-    "windowbar" "windows"
+    "address" "answer" "bands" "boxes" "calls" "cells" "census" "changes" "dom" "feed" "findings"
+    "flame" "folding" "format" "frames" "grid" "heapmap" "history" "holdings" "icicle" "inspector"
+    "keys" "main" "notices" "objects" "overview" "pace" "paint" "palette" "pause" "picker" "player"
+    "pointer" "queries" "rankings" "scope" "selection" "source" "space" "spans" "state" "stream"
+    "tables" "timeline" "transport" "windowbar" "windows"
 );
 
 /// Trusted types keep any text from being parsed as HTML.

@@ -48,6 +48,7 @@ interface Summary extends Named {
     agent_ns: number;
   };
   allocation: SitesAnswer | null;
+  census?: { id: number } | null;
   gaps?: { since: string; until: string | null }[];
   findings: Finding[];
   checked: { kind: string; name: string }[];
@@ -142,6 +143,7 @@ interface Suspect extends SiteName {
   growth_bytes_per_second: number;
   growing_for_ns: number;
   is_confirmed: boolean;
+  samples: number;
   stack: string[];
 }
 
@@ -212,3 +214,53 @@ interface MethodsAnswer {
   ranking?: MethodRow[];
   row_count?: number;
 }
+
+interface Order {
+  progress: { stage: string; share: number } | null;
+  error: string | null;
+}
+interface ObjectTiles extends Record<"classes" | "holders", { name: string; bytes: number[] }[]> {
+  space: string;
+  tile_bytes: number;
+  objects: number[];
+  array_bytes: number[];
+  instance_bytes: number[];
+  references: number[];
+}
+interface Holder {
+  name: string;
+  kind: string;
+  path: string;
+}
+interface Census extends Record<
+  `${"shared" | "soft" | "finalizer" | "weak" | "garbage"}_bytes`,
+  number
+> {
+  pid: number;
+  id: number;
+  time: string;
+  trigger: string;
+  duration_ns: number;
+  objects: number;
+  bytes: number;
+  coverage: number;
+  notes: string[];
+  classes: { class: string; objects: number; bytes: number }[];
+  loaders: { loader: string; loaders: number; classes: number; objects: number; bytes: number }[];
+  holders: (Holder & {
+    retained_bytes: number;
+    error_bytes: number;
+    objects: number;
+    shared_with: string | null;
+  })[];
+  branches: { parent: number | null; name: string; kind: string; bytes: number }[];
+  growing: { holder: string; growth_bytes_per_second: number; site: string | null }[];
+  changes: {
+    base_time: string;
+    before_bytes: number;
+    holders: (Holder & { before_bytes: number | null; after_bytes: number | null })[];
+    classes: { class: string; before_bytes: number; after_bytes: number }[];
+  } | null;
+  tiles?: ObjectTiles[];
+}
+type CensusAnswer = Order | (Order & Census);

@@ -4,6 +4,7 @@ import { byId, el, fill, fillIfChanged, swatch } from "./dom.js";
 import { RESERVED } from "./folding.js";
 import * as format from "./format.js";
 import { FREE, KINDS, NOT_KNOWN, UNCOMMITTED } from "./frames.js";
+import { OBJECT_STREAMS, chosen, chosenBytes, most, objectsAsOf, objectsIn } from "./objects.js";
 import { STREAMS, whyUnavailable } from "./paint.js";
 import { css, rampStops, themeVersion } from "./palette.js";
 import { whyNoFrames } from "./pause.js";
@@ -119,6 +120,37 @@ function showKinds(session, heap) {
   );
 }
 
+/** The two ends of the stream's colours, and what else there is to say. @param {Session} session */
+function scaleOf({ frame }) {
+  const { stream } = state;
+  if (stream === "arrays") return ["only instances", "only arrays", objectsAsOf()];
+  if (stream === "objects" || stream === "references")
+    return ["a few", count(most(stream)), objectsAsOf()];
+  const ends = ["a little", "the whole tile"];
+  if (stream === "chosen") return [...ends, chosen().name ?? "", objectsAsOf()];
+  if (stream !== "allocation") return ends;
+  const isAfter = frame?.moment === "after_collection";
+  return [
+    ...ends,
+    isAfter ? "Sampled in the run-up to this collection" : "Sampled since the latest collection",
+  ];
+}
+
+/** @param {Space} space @param {number} tile */
+function objectRows(space, tile) {
+  const tiles = OBJECT_STREAMS.includes(state.stream) ? objectsIn(space) : undefined;
+  if (!tiles || !(tile in tiles.objects)) return null;
+  return [
+    row("Objects", count(tiles.objects[tile])),
+    row(
+      "Arrays, instances",
+      `${bytes(tiles.array_bytes[tile])}, ${bytes(tiles.instance_bytes[tile])}`,
+    ),
+    row("References into it", count(tiles.references[tile])),
+    row(chosen().name, `about ${bytes(chosenBytes(tiles)?.[tile] ?? 0)}`),
+  ];
+}
+
 /** @param {Session} session */
 function showLegend(session) {
   const frame = whyNoFrames(session) ? null : session.frame;
@@ -126,20 +158,16 @@ function showLegend(session) {
   const { meaning, ramp } = STREAMS[state.stream];
   if (heap.length === 0) return fillIfChanged(byId("legend"), null, () => []);
   if (!ramp) return showKinds(session, heap);
-  const since =
-    state.stream === "allocation" &&
-    (session.frame?.moment === "after_collection"
-      ? "Sampled in the run-up to this collection"
-      : "Sampled since the latest collection");
-  fillIfChanged(byId("legend"), [state.stream, themeVersion, since], () => {
+  const [least, greatest, ...notes] = scaleOf(session);
+  fillIfChanged(byId("legend"), [state.stream, themeVersion, greatest, notes], () => {
     const scale = el("div", "ramp");
     scale.style.background = `linear-gradient(90deg, ${rampStops(ramp).map((it) => css(it))})`;
     return [
       el("h4", "", meaning),
       scale,
-      row("a little", "the whole tile", "note"),
+      row(least, greatest, "note"),
       el("p", "note", swatch("free"), "None\u2003", swatch("unknown"), "Not known"),
-      since && el("p", "note", since),
+      ...notes.map((it) => it && el("p", "note", it)),
     ];
   });
 }
@@ -180,12 +208,12 @@ function showTile(session) {
     space.isHeap && row("Live", liveText),
     space.isHeap &&
       row("Allocated", whyUnavailable(session, space, "allocation") ? "unavailable" : allocated),
-    ...sites,
+    ...(objectRows(space, tile) ?? sites),
   );
 }
 
 export function startInspector() {
   onSession(["frame", "timeline", "jvm"], showFrame);
   onSession(["frame", "view"], showLegend);
-  onSession(["frame", "tile"], showTile);
+  onSession(["frame", "tile", "view"], showTile);
 }

@@ -30,6 +30,10 @@ const KEYS = {
   2: () => setStream("used"),
   3: () => setStream("live"),
   4: () => setStream("allocation"),
+  5: () => setStream("objects"),
+  6: () => setStream("arrays"),
+  7: () => setStream("references"),
+  8: () => setStream("chosen"),
   t: switchTheme,
   "?": () => byId("keys").togglePopover(),
   escape(session) {

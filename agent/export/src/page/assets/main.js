@@ -1,6 +1,7 @@
 // Starts each part of the page. They redraw in this order.
 
 import { startBands } from "./bands.js";
+import { startCensus } from "./census.js";
 import { byId } from "./dom.js";
 import { followAddress, startFeed } from "./feed.js";
 import { startFindings } from "./findings.js";
@@ -36,6 +37,7 @@ startPointer();
 startBands();
 startWindowBar();
 startFindings();
+startCensus();
 startFlame();
 startTables();
 startKeys();

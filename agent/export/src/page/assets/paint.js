@@ -1,6 +1,7 @@
 // The colour of a tile in each stream.
 
 import { FREE, KINDS, NOT_KNOWN } from "./frames.js";
+import { OBJECT_STREAMS, chosen, objectValues, objectsAsOf, whyNoObjects } from "./objects.js";
 import { mix, packed, rampStops, themeVersion } from "./palette.js";
 import { state } from "./state.js";
 
@@ -13,13 +14,17 @@ export const STREAMS = {
   used: { label: "Used", meaning: "Used bytes", ramp: "cool" },
   live: { label: "Live", meaning: "Live bytes", ramp: "cool" },
   allocation: { label: "Allocation", meaning: "Estimated allocation", ramp: "warm" },
+  objects: { label: "Objects", meaning: "Reachable objects", ramp: "cool" },
+  arrays: { label: "Arrays", meaning: "Arrays against instances", ramp: "warm" },
+  references: { label: "References", meaning: "References into the tile", ramp: "cool" },
+  chosen: { label: "Where", meaning: "Where it lies, estimated", ramp: "warm" },
 };
 
 const SHADES = 32;
 
 /** Changes whenever the colours of tiles do. */
 export function paintKey() {
-  return `${themeVersion} ${state.stream} ${state.highlight}`;
+  return `${themeVersion} ${state.stream} ${state.highlight} ${OBJECT_STREAMS.includes(state.stream) && objectsAsOf() + chosen().name}`;
 }
 
 let made = { key: "", shades: new Int32Array() };
@@ -52,14 +57,15 @@ function shades() {
 /** @param {Space} space */
 export function painter(space) {
   const [table, { stream }, { kinds, used, live }] = [shades(), state, space];
-  /** @type {(tile: number) => number} */
-  const valueOf = {
+  /** @type {Partial<Record<Stream, (tile: number) => number>>} */
+  const ofFrame = {
     kind: (/** @type {number} */ tile) => used.at(tile),
     used: (/** @type {number} */ tile) => used.at(tile),
     live: (/** @type {number} */ tile) => live?.at(tile) ?? NOT_KNOWN,
     allocation: (/** @type {number} */ tile) =>
       space.allocationRows ? space.allocated(tile) : NOT_KNOWN,
-  }[stream];
+  };
+  const valueOf = ofFrame[stream] ?? objectValues(space, stream);
   /** @param {number} tile @param {number} value */
   return (tile, value = valueOf(tile)) => {
     const shade = Math.min(SHADES, Math.ceil((SHADES * value) / (space.tileBytes || 1)));
@@ -69,6 +75,7 @@ export function painter(space) {
 
 /** Why a space has no values in a stream. @param {Session} session @param {Space} space */
 export function whyUnavailable(session, space, stream = state.stream) {
+  if (OBJECT_STREAMS.includes(stream)) return whyNoObjects(space);
   if (stream === "live" && !space.live)
     return space.liveUnavailable ?? "the collector does not say";
   if (stream !== "allocation" || space.allocationRows) return null;

@@ -39,6 +39,12 @@ function rankingOf(name, what, isCapped = false) {
   };
 }
 
+/** One that a census has found rests on no followed objects. @param {Suspect} suspect */
+function evidence({ is_confirmed, samples }) {
+  if (samples === 0) return "Grew between two censuses";
+  return is_confirmed ? "Reached by a marking" : "Not yet confirmed";
+}
+
 /** @type {Table[]} */
 export const RANKINGS = [
   {
@@ -87,6 +93,7 @@ export const RANKINGS = [
     id: "leaks",
     name: "Leaks",
     figures: ["sites", "lifetimes"],
+    isKnownAnyway: (session) => Boolean(sites(session).suspects?.length),
     note: (session) =>
       `Lines that keep adding objects which outlive the rest of their own. Sizes are estimates.${session.scope.window ? ` As at the end of the time ${time(session)}.` : ""}`,
     answer: ({ scope }) => scope.sites,
@@ -96,7 +103,7 @@ export const RANKINGS = [
       sites(session).suspects?.map((it) => ({
         Site: code(it.site, it.stack.slice(1, 4).join(" ← ")),
         Class: code(it.class),
-        Evidence: text(it.is_confirmed ? "Reached by a marking" : "Not yet confirmed"),
+        Evidence: text(evidence(it)),
         "Still live": figure(it.live_bytes, bytes),
         Growth: figure(it.growth_bytes_per_second, (rate) => `${bytes(rate)}/s`),
         "Growing for": figure(it.growing_for_ns, duration),

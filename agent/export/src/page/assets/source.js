@@ -66,6 +66,11 @@ async function request(route, parameters) {
   return { text: body, headers: response.headers };
 }
 
+/** Calls off what was asked for. If that fails, it runs to its end. @param {string} route */
+export async function withdraw(route) {
+  await fetch(addressOf(route), { method: "DELETE" }).catch(() => null);
+}
+
 /** @param {string} route @param {Record<string, string | number>} parameters */
 export async function askText(route, parameters = {}) {
   return (await request(route, parameters)).text;

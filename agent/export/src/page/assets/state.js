@@ -11,9 +11,9 @@ import { Scope } from "./scope.js";
 /** @import { PickedPause } from "./pause.js" */
 /** @import { Role } from "./windows.js" */
 /** @import { Failure } from "./source.js" */
-/** @typedef {"kind" | "used" | "live" | "allocation"} Stream */
+/** @typedef {"kind" | "used" | "live" | "allocation" | "objects" | "arrays" | "references" | "chosen"} Stream */
 /** @typedef {{space: number, tile: number}} Place */
-/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame" | "window"} Topic */
+/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame" | "window" | "census"} Topic */
 /** @template T @typedef {T & {at: number}} Timed */
 /** @typedef {Timed<Span> & {end: number}} TimedSpan */
 /** @typedef {{start: number, end: number}} Period */
@@ -42,6 +42,12 @@ export class Session {
     /** With the time that was asked for. @type {Answer<Timeline & Period>} */
     timeline: new Answer(),
   };
+  /** @type {Answer<CensusAnswer>} */
+  census = new Answer();
+  /** What that answer was asked for. */
+  censusKey = "";
+  /** Of the census that this page has asked for. @type {Order} */
+  order = { progress: null, error: null };
   whole = new Scope();
   /** The time that the tables and flame graphs are about. */
   scope = this.whole;
@@ -146,6 +152,8 @@ export const state = {
   outage: null,
   /** @type {Stream} */
   stream: "kind",
+  /** Whose whereabouts the map shows. @type {{list: "classes" | "holders", name: string} | null} */
+  chosen: null,
   /** The one kind of tile that is not dimmed. @type {number | null} */
   highlight: null,
   /** The map leaves out tiles that have never been this much. */

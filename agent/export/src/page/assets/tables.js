@@ -2,9 +2,10 @@
 
 import { blank, staleness } from "./answer.js";
 import { CHANGES } from "./changes.js";
-import { buttons, byId, el, fill, fillIfChanged } from "./dom.js";
+import { buttons, byId, fill, fillIfChanged } from "./dom.js";
 import { choose } from "./feed.js";
 import { count } from "./format.js";
+import { Grid } from "./grid.js";
 import { pullTables } from "./queries.js";
 import { PAUSES, RANKINGS } from "./rankings.js";
 import { isReport } from "./source.js";
@@ -19,6 +20,7 @@ import { MOST_ROWS, changed, onSession, state, withSession } from "./state.js";
  * @property {string} id As the address has it.
  * @property {string} name
  * @property {string[]} figures It is unavailable if one of these is.
+ * @property {(session: Session) => boolean} [isKnownAnyway] By other means.
  * @property {(session: Session) => string} note
  * @property {(session: Session) => Answer<unknown> | null} answer Where its rows come from.
  * @property {(session: Session) => string} none Said when the answer has no rows.
@@ -30,40 +32,7 @@ import { MOST_ROWS, changed, onSession, state, withSession } from "./state.js";
 const TABLES = [...RANKINGS, PAUSES, CHANGES];
 
 let table = TABLES[0];
-/** @type {{column: string, sign: number} | null} */
-let order = null;
-
-/** @param {string} column @param {Cell} sample */
-function heading(column, sample) {
-  const isText = typeof sample.value === "string";
-  const button = el("button", "", column);
-  button.onclick = () => {
-    order = { column, sign: order?.column === column ? -order.sign : isText ? 1 : -1 };
-    changed("tables");
-  };
-  const cell = el("th", isText ? "text" : "", button);
-  if (order?.column === column) cell.ariaSort = order.sign > 0 ? "ascending" : "descending";
-  return cell;
-}
-
-/** @param {Record<string, Cell>[]} rows */
-function build(rows) {
-  const head = el(
-    "tr",
-    "",
-    ...Object.entries(rows[0]).map(([column, cell]) => heading(column, cell)),
-  );
-  const body = rows.map((row) =>
-    el(
-      "tr",
-      "",
-      ...Object.values(row).map((it) =>
-        el("td", typeof it.value === "string" ? "text" : "", ...it.show()),
-      ),
-    ),
-  );
-  return el("table", "", el("thead", "", head), el("tbody", "", ...body));
-}
+const grid = new Grid(() => changed("tables"));
 
 /**
  * Says which rows are left out, and offers them if they can be had.
@@ -82,15 +51,11 @@ function cut(session, shown, held) {
 
 /** @param {Session} session */
 function draw(session) {
-  if (table.id !== state.table) order = null;
+  if (table.id !== state.table) grid.order = null;
   table = TABLES.find((it) => it.id === state.table) ?? table;
-  const why = table.figures.map((it) => session.jvm.unavailable[it]).find(Boolean);
-  const all = table.rows(session) ?? [];
-  if (order) {
-    const { column, sign } = order;
-    const key = (/** @type {Record<string, Cell>} */ row) => row[column]?.value ?? -1;
-    all.sort((a, b) => sign * (Number(key(a) > key(b)) - Number(key(a) < key(b))));
-  }
+  const figures = table.isKnownAnyway?.(session) ? [] : table.figures;
+  const why = figures.map((it) => session.jvm.unavailable[it]).find(Boolean);
+  const all = grid.sorted(table.rows(session) ?? []);
   const rows = table.ranking ? all : all.slice(0, session.rowLimit);
   const answer = table.answer(session);
   const standing = answer ? session.standing(answer) : { hasCome: true, time: null, failure: null };
@@ -105,9 +70,11 @@ function draw(session) {
   fill(byId("table-cut"), notes.filter(Boolean).join(" "));
   const none = table.none(session);
   const isBlank = Boolean(why) || rows.length === 0;
-  fillIfChanged(byId("table"), [table.name, order, isBlank ? [standing, why, none] : rows], () => [
-    isBlank ? blank(standing, why, ["Nothing to list", none]) : build(rows),
-  ]);
+  fillIfChanged(
+    byId("table"),
+    [table.name, grid.order, isBlank ? [standing, why, none] : rows],
+    () => [isBlank ? blank(standing, why, ["Nothing to list", none]) : grid.build(rows)],
+  );
   headings()[focused]?.focus({ preventScroll: true });
 }
 

@@ -13,15 +13,12 @@ pub fn qualified(field: &Field) -> String {
     format!("{}.{}", field.owner, field.name)
 }
 
-/// `None` for a field that many unrelated objects have.
+/// `None` for a field of the JDK's, which many unrelated objects have.
 pub fn holder_name(field: &Field) -> Option<String> {
-    match field.role {
-        Role::Special => None,
-        Role::Structure | Role::Content if field.owner.is_empty() || field.owner.contains('$') => {
-            None
-        }
-        _ => Some(introduced(field.role, qualified(field))),
-    }
+    let is_jdks = ["java.", "jdk.", "sun."].iter().any(|it| field.owner.starts_with(it));
+    let is_telling = matches!(field.role, Role::Static | Role::ThreadLocal)
+        || !is_jdks && !field.owner.is_empty();
+    is_telling.then(|| introduced(field.role, qualified(field)))
 }
 
 /// `paths` lead from a root down, which is not named.
