@@ -20,7 +20,7 @@ use tempfile::NamedTempFile;
 use ureq::{Body, http::Response};
 
 const TOKEN: &str = "s3cr:et";
-const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recording/samples/v1.gcr");
+const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recording/samples/v3.gcr");
 const GUARDED: [&str; 6] = ["/", "/page/main.js", "/metrics", "/api/v1", "/api/v1/jvms", "/none"];
 
 fn replay() -> Command {

@@ -56,7 +56,8 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
         page.visit(&format!("http://{site}:{port}/"));
         for name in NAMES {
             let url = agent.url().replace("127.0.0.1", name);
-            let [heap, events] = ["heap", "events"].map(|it| url.clone() + &agent.route(it));
+            let [heap, events, census] =
+                ["heap", "events", "census"].map(|it| url.clone() + &agent.route(it));
             for script in [
                 format!("fetch('{url}/')"),
                 format!("fetch('{url}/metrics')"),
@@ -64,6 +65,7 @@ fn another_origin_can_link_to_the_page_but_not_read_it_frame_it_or_set_the_jvm_t
                 format!("fetch('{heap}', {{ mode: 'no-cors', referrerPolicy: 'no-referrer' }})"),
                 format!("new EventSource('{events}').onerror = it => it.target.close()"),
                 add("img", &heap, "no-referrer"),
+                add("img", &census, "no-referrer"),
                 add("script", &events, "origin"),
             ] {
                 assert_refused(&page, &script);

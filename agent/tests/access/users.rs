@@ -21,7 +21,8 @@ use std::{
 const ALICE: u32 = 61_001;
 const BOB: u32 = 61_002;
 const STRANGER: u32 = 61_003;
-const OF_A_JVM: [&str; 10] = [
+const OF_A_JVM: [&str; 11] = [
+    "census?take=no",
     "pauses",
     "sites",
     "methods",

@@ -20,6 +20,8 @@ import org.apache.catalina.startup.Tomcat;
 public final class Shop extends HttpServlet {
     private static final long serialVersionUID = 1;
     private static final String DATABASE = "jdbc:h2:mem:shop;DB_CLOSE_DELAY=-1";
+    private static final Thread VISITOR = new Thread(Shop::browse, "visitor");
+    private static volatile boolean isResting;
     private static int port;
 
     public static void main(String[] arguments) throws Exception {
@@ -40,7 +42,11 @@ public final class Shop extends HttpServlet {
             switch (words[0]) {
                 case "sessions" -> visit("/new", Integer.parseInt(words[1]), null);
                 case "rows" -> run("insert into orders select x, repeat('n', 100) || x from system_range(1, " + words[1] + ")");
-                case "load" -> new Thread(Shop::browse, "visitor").start();
+                case "load" -> VISITOR.start();
+                case "rest" -> {
+                    isResting = true;
+                    VISITOR.join();
+                }
                 default -> throw new IllegalArgumentException(line);
             }
             System.err.println("> done");
@@ -69,7 +75,7 @@ public final class Shop extends HttpServlet {
     /** Returns the last cookie. */
     private static String visit(String path, int times, String cookie) {
         String latest = null;
-        for (int i = 0; i < times; i++) {
+        for (int i = 0; i < times && !isResting; i++) {
             try {
                 URI address = URI.create("http://127.0.0.1:" + port + path);
                 HttpURLConnection connection = (HttpURLConnection) address.toURL().openConnection(Proxy.NO_PROXY);

@@ -1,6 +1,6 @@
 //! The censuses that the agent takes by itself, and the findings that they complete.
 
-use super::{assert_near, leaks};
+use super::{Census, assert_near, leaks};
 use crate::support::{
     Agent, Jdk,
     cells::{cells, check_each},
@@ -64,18 +64,11 @@ fn a_leak_is_told_with_its_holder_its_rate_and_its_line() {
         );
         let census = agent.get_json(&agent.route("census?take=no"));
         assert_eq!((&census["trigger"], list(&census["growing"]).len()), (&"growth".into(), 1));
-        // The program falls behind its 4000 KiB a second on a busy machine.
-        let sessions = |bytes: &Value| number(bytes) as f64;
-        let change = &census["changes"]["holders"][0];
-        let rate = (sessions(&change["after_bytes"]) - sessions(&change["before_bytes"])) * 1e9
-            / number(&census["growing"][0]["growing_for_ns"]) as f64;
-        assert_near(
-            "the rate",
-            number(&census["growing"][0]["growth_bytes_per_second"]),
-            rate as u64,
-            0.05,
-        );
-        assert!((2e6..5e6).contains(&rate), "{rate}");
+        // The program adds 4000 sessions a second, and falls behind on a busy machine.
+        let (growing, sessions) =
+            (&census["growing"][0], Census(census.clone()).class("Leaks$Session")[0]);
+        let rate = 4000 * number(&growing["retained_bytes"]) / sessions;
+        assert_near("the rate", number(&growing["growth_bytes_per_second"]), rate, 0.25);
         assert_eq!(agent.get_json(&agent.route("sites"))["suspects"][0]["class"], "long[]");
         assert_eq!(agent.interrupt().summary()["lost"]["records"], 0);
         growth["evidence"].to_string()

@@ -54,6 +54,8 @@ fn sessions_and_a_table_weigh_what_the_analyzer_finds_and_our_dump_opens() {
     command.arg("--hprof").arg(&ours);
     let census = Census::from(command);
     let class_error = census.check_classes(&histogram(jdk, &java));
+    // In mid-request a thread shares the table, and the analyzer then gives it to no holder.
+    java.ask("rest");
     output_of(jdk.tool("jcmd").args([&java.pid().to_string(), "GC.heap_dump"]).arg(&real));
     drop(java);
 

@@ -71,11 +71,14 @@ fn each_is_named_by_its_field_and_the_classes_are_those_of_jcmd() {
         java.ask("garbage 20000");
         java.ask("churn 1500");
         let census = Census::of(&java);
+        // Only a collection that is asked for leaves Parallel no dead wood.
+        java.ask("gc");
         let error = census.check_classes(&histogram(cell.jdk, &java));
         for (_, amount, kind, path) in LEAKS {
-            assert_eq!(census.holder(path)["kind"], kind, "{path}");
-            // A payload has 1000 bytes, and a header and a few small objects go with it.
-            assert_near(path, census.retained(path), 1080 * amount, 0.1);
+            assert_eq!(census.holder(path)["kind"], kind, "{:#}", census.holder(path));
+            // A payload has 1000 bytes. Its header, a key and a node add up to 200, uncompressed.
+            let bytes = census.retained(path);
+            assert!((1000 * amount..1200 * amount).contains(&bytes), "{path}: {bytes}");
         }
         let loaders = list(&census.0["loaders"])
             .iter()
@@ -118,6 +121,8 @@ fn what_is_shared_or_weakly_held_or_dead_is_told_apart() {
     );
     assert_near("reachable arrays", census.class("byte[]")[1], 1016 * 11_000, 0.05);
     let text = output_of(&mut heap(&java));
+    // An instance of a class that is never unloaded does not lead on to all the JDK.
+    assert!(!text.contains("<class>"), "{text}");
     for line in [
         "static Leaks.LEFT → ArrayList (6000 entries) → 6000 × byte[]  [shared with static Leaks.RIGHT]",
         "static Leaks.soft → SoftReference.referent → ArrayList (5000 entries) → 5000 × byte[]  [only softly held]",

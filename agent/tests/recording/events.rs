@@ -77,6 +77,31 @@ pub fn run(seconds: u64) -> Vec<Event> {
     events
 }
 
+fn census(bytes: u64) -> What {
+    let classes = json!([{ "class": "byte[]", "objects": 2, "bytes": bytes }]);
+    let mut census = serde_json::to_value(census::Census::default()).unwrap();
+    census["holders"] = json!([{
+        "name": "static a.B.c", "kind": "static", "root": "static a.B.c", "path": "static a.B.c → byte[]",
+        "retained_bytes": bytes, "error_bytes": 0, "objects": 2, "shared_with": null, "classes": classes,
+    }]);
+    census["branches"] =
+        json!([{ "parent": null, "name": "static a.B.c", "kind": "static", "bytes": bytes }]);
+    census["classes"] = classes;
+    let cells = census::Cells {
+        placement: Some(Placement { start: 0, mask: (1 << 22) - 1 }),
+        cell_bytes: 1 << 19,
+        indices: vec![3],
+        objects: vec![2],
+        array_bytes: vec![1000],
+        instance_bytes: vec![0],
+        references: vec![1],
+        classes: vec![census::Spread { name: "byte[]".into(), percents: vec![100] }],
+        holders: Vec::new(),
+    };
+    let census = serde_json::from_value(census).unwrap();
+    What::Census(census::Census { bytes, coverage: 1.0, cells, ..census }.into())
+}
+
 fn a_second(second: u64) -> Vec<What> {
     let (total, stack) = (1000 * second, stack("a.B", second as u16));
     let samples = Vec::from_iter((0..20).map(|it| sample(20 * second + it, &stack)));
@@ -127,6 +152,7 @@ fn a_second(second: u64) -> Vec<What> {
             pools: vec![Pool { name: "Old".into(), role: Role::Old, usage, limit_bytes: Some(9) }],
         },
         What::Ages { bytes_by_age: vec![1, 2] },
+        census(total),
         frame([tiles("Heap", &[0, 0, second as u32, 7]).into()]),
         What::Allocation { allocated_bytes: total, allocated_objects: Some(total) },
         What::Promotion { promoted_bytes: total },

@@ -198,7 +198,7 @@ fn absurd_figures_and_times_break_no_output() {
         let file = file(&stream(&records));
         let agent = replay(file.path(), events::PID);
         assert_eq!(agent.jvm()["pauses"]["count"], 12, "{}", agent.stderr());
-        let routes = "pauses sites methods findings heap heap?frame=3 frames timeline \
+        let routes = "pauses sites methods findings heap heap?frame=3 frames timeline census?tiles=true \
                       profiles/cpu.pprof profiles/live.folded";
         for route in routes.split(' ').map(|it| agent.route(it)).chain(["/metrics".into()]) {
             assert_eq!(agent.get_bytes(&route).0, 200, "{route}: {}", agent.stderr());

@@ -16,10 +16,10 @@ const DENSE_BYTES: u32 = 32;
 pub fn describe(stream: usize, tile_bytes: u32) -> Description {
     let (name, colour) = match stream {
         0 => ("Objects".into(), [255, 0, 255]),
-        1 => ("Arrays".into(), [255, 175, 175]),
+        1 => ("Arrays".into(), [255, 200, 0]),
         2 => ("References into it".into(), [255, 0, 0]),
-        _ if stream < 3 + CHOICES => (format!("Class {} (estimate)", stream - 2), [0, 0, 255]),
-        _ => (format!("Holder {} (estimate)", stream - 2 - CHOICES), [255, 255, 255]),
+        _ if stream < 3 + CHOICES => (format!("Class {} (estimate)", stream - 2), [0, 255, 0]),
+        _ => (format!("Holder {} (estimate)", stream - 2 - CHOICES), [255, 255, 0]),
     };
     let (max, unit) = match stream {
         0 | 2 => (saturated(tile_bytes / DENSE_BYTES), " (-1: no census)"),

@@ -250,6 +250,11 @@ impl<'a> Catalog<'a> {
         Remote(&self.memory).at(class, self.offsets.first_ancestor) == Some(self.offsets.object)
     }
 
+    pub fn is_array(&self, class: u64) -> bool {
+        let helper = Remote(&self.memory).at::<u64>(class, self.offsets.layout_helper);
+        helper.is_some_and(|it| (it as i32) < 0)
+    }
+
     pub fn loader(&mut self, heap: &mut Heap, class: u64) -> Result<Loader, Miss> {
         let memory = Remote(&self.memory);
         let data = memory.at(class, self.offsets.loader_data).ok_or(Miss::Invalid)?;

@@ -43,7 +43,9 @@ impl History {
         else {
             return Vec::new();
         };
-        let ns = nanoseconds(base.time..time).max(1);
+        // A census is dated by its end, and weighs its holders at about half time.
+        let ns = nanoseconds(base.time..time).saturating_add(base.census.duration_ns / 2);
+        let ns = ns.saturating_sub(census.duration_ns / 2).max(1);
         // What only went from one holder to another has not grown.
         let total = census.bytes.saturating_sub(base.census.bytes);
         let grown = changes::holders([&base.census, census]).into_iter().filter_map(|change| {

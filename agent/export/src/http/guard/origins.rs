@@ -15,8 +15,8 @@ pub fn check(path: &str, headers: &HeaderMap, allowed: &[HostName]) -> Result<()
         (Some(_), _) => false,
         // Browsers send Sec-Fetch-Site only over HTTPS and to loopback.
         (None, Some(source)) => is_own_page(source, header("host"), allowed),
-        // A page can withhold its Referer. It cannot read the answer, but these set the JVM to work.
-        (None, None) if path.ends_with("/heap") || path.ends_with("/events") => {
+        // A page can withhold its Referer. It cannot read the answer, but these set work going.
+        (None, None) if ["/heap", "/events", "/census"].iter().any(|it| path.ends_with(it)) => {
             !says_it_is_browser(headers)
         }
         (None, None) => true,

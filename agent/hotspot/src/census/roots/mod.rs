@@ -185,11 +185,8 @@ impl Roots {
                 class
                     .into_iter()
                     .for_each(|it| catalog.classes[it as usize].is_root = loader.is_permanent);
-                if class.is_some_and(|it| catalog.class(it).form.is_array()) {
-                    continue;
-                }
             }
-            *self.defined.entry(loader.class).or_default() += 1;
+            *self.defined.entry(loader.class).or_default() += u64::from(!catalog.is_array(address));
         }
         ensure!(
             catalog.classes.iter().any(|it| &*it.name == "java.lang.Class"),
@@ -268,17 +265,17 @@ fn read_static(heap: &mut Heap, catalog: &Catalog, class: u32, slot: u32) -> Res
     }
 }
 
-/// Every class hangs below `java.lang.Object`, arrays and interfaces too.
+/// Every class and interface hangs below `java.lang.Object`, and each leads to the class of its arrays.
 fn list_classes(heap: &Heap, catalog: &Catalog) -> Result<Vec<u64>> {
-    let links = [
-        heap.jvm.structs.field("Klass::_subklass")?,
-        heap.jvm.structs.field("Klass::_next_sibling")?,
-    ];
+    let (memory, field) = (Remote(&catalog.memory), |name| heap.jvm.structs.field(name));
+    let [child, sibling] = [field("Klass::_subklass")?, field("Klass::_next_sibling")?];
+    let [of_instances, of_arrays] =
+        [field("InstanceKlass::_array_klasses")?, field("ArrayKlass::_higher_dimension")?];
     let (mut listed, mut seen, mut next) = (vec![catalog.offsets.object], HashSet::default(), 0);
     while let Some(&class) = listed.get(next).filter(|_| listed.len() < MAX_LISTED_CLASSES) {
-        let linked =
-            links.iter().filter_map(|&link| Remote(&catalog.memory).at::<u64>(class, link));
-        listed.extend(linked.filter(|&it| it != 0 && seen.insert(it)));
+        let arrays = if catalog.is_array(class) { of_arrays } else { of_instances };
+        let linked = [child, sibling, arrays].into_iter().filter_map(|it| memory.at(class, it));
+        listed.extend(linked.filter(|&it: &u64| it != 0 && seen.insert(it)));
         next += 1;
     }
     Ok(listed)
