@@ -24,7 +24,8 @@ services:
     cap_add: [SYS_ADMIN, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
     security_opt: ["no-new-privileges:true", "apparmor=unconfined", "label=disable"]
     read_only: true
-    volumes: ["/sys/fs/cgroup:/sys/fs/cgroup:ro"]
+    # The census of a huge heap keeps its marks in /var/tmp.
+    volumes: ["/sys/fs/cgroup:/sys/fs/cgroup:ro", /var/tmp]
     restart: unless-stopped
 
   # Not published: it has no password, and lets every web origin read it.

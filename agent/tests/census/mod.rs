@@ -3,6 +3,7 @@
 mod automatic;
 mod damaged;
 mod harmless;
+mod huge;
 mod moving;
 mod peers;
 mod planted;

@@ -104,6 +104,7 @@ public final class Leaks {
             case "threadlocal": fillThreadLocals(amount); break;
             case "chain": repeat(amount, Leaks::prepend); break;
             case "lru": repeat(amount, Leaks::remember); break;
+            case "scatter": scatter(amount); break;
             case "local": start("keeper", () -> keep(amount)); break;
             case "busy": start("spinner", () -> spin(amount)); break;
             case "loaders": loadPlugins(amount / 64); break;
@@ -173,6 +174,13 @@ public final class Leaks {
         }
         RECENT.newest = link;
         RECENT.index.put(RECENT.index.size(), link);
+    }
+
+    /** Each link is in a TLAB of its own. */
+    private static void scatter(int count) throws InterruptedException {
+        for (int done = 0; done < count; done++) {
+            daemon("scatterer", Leaks::remember).join();
+        }
     }
 
     /** Its loop has it compiled, so that the list is in a compiled frame. */

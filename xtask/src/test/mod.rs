@@ -9,7 +9,8 @@ use crate::{cross, kernel};
 use anyhow::Result;
 
 /// The modules of agent/tests that are slow to set up. `test` runs every test that is not in one.
-const EXTENDED: &str = "aarch64|census::peers|image|install|javac::other_jdks|kubernetes";
+const EXTENDED: &str =
+    "aarch64|census::huge|census::peers|image|install|javac::other_jdks|kubernetes";
 /// In these `test` runs each JDK and each collector once, and `test-extended` runs every pair.
 const THINNED: &str = "census|lifetimes|matrix|sites|tiles";
 /// These load no probe, and neither does any unit test.

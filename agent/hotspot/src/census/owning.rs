@@ -27,6 +27,8 @@ const MAX_SAMPLES: usize = 900_000;
 const ATTEMPTS: u32 = 5;
 /// How often inner holders that keep little are tried again, one field further up.
 const WIDENINGS: u32 = 2;
+/// That has to gain this part of the heap.
+const WORTHWHILE_PART: u64 = 20;
 
 pub struct Owned {
     pub paths: Paths,
@@ -71,14 +73,14 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
         for chain in &mut chains {
             let Some(&end) = chain.last() else { continue };
             let at = counted.roots.len() + owned.inner.partition_point(|&it| it < end);
-            if first.bytes(end) >= strong / 10
+            if first.bytes(end) >= strong / WORTHWHILE_PART
                 && kept.bytes(owned.owners[at]) < first.bytes(end) / 2
             {
                 has_widened |= chain.pop().is_some();
             }
         }
         let bytes = owned.owners.iter().map(|&it| kept.bytes(it)).sum::<u64>();
-        best = best.filter(|it| it.0 + strong / 20 > bytes).or(Some((bytes, owned)));
+        best = best.filter(|it| it.0 + strong / WORTHWHILE_PART > bytes).or(Some((bytes, owned)));
         widenings += 1;
         if !has_widened || widenings > WIDENINGS {
             break;

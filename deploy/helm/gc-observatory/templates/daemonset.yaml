@@ -91,12 +91,16 @@ spec:
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- if $token.name }}
           volumeMounts:
+            {{- if $token.name }}
             - name: token
               mountPath: /etc/gc-observatory
               readOnly: true
+            {{- end }}
+            - name: census
+              mountPath: /var/tmp
       volumes:
+        {{- if $token.name }}
         - name: token
           secret:
             secretName: {{ $token.name | quote }}
@@ -104,7 +108,9 @@ spec:
             items:
               - key: {{ $token.key | quote }}
                 path: token
-          {{- end }}
+        {{- end }}
+        - name: census
+          emptyDir: {}
       {{- with pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" }}
       {{- range $field, $value := . }}
       {{- with $value }}

@@ -111,7 +111,7 @@ fn loaders(reader: &Reader, counted: &Counted, classes: &[ClassCount]) -> Vec<Lo
 fn notes(counted: &Counted, owned: Option<&Owned>, running: usize) -> Vec<String> {
     let losses = counted.losses;
     let notes = [
-        (losses.is_out_of_memory, "The heap is larger than a census has room for, so only the part nearest to the roots was read.".into()),
+        (losses.is_out_of_memory, "The census ran out of room, and read only the part nearest to the roots. A heap of over 8 GB needs free disk in /var/tmp, or in TMPDIR.".into()),
         (losses.swapped > 0, format!("{} references lead into swap, and were not followed.", losses.swapped)),
         (
             losses.references > losses.swapped,

@@ -8,6 +8,7 @@ mod marks;
 pub mod paths;
 mod reserved;
 mod rounds;
+mod shelf;
 mod shortcuts;
 mod visit;
 
@@ -31,6 +32,7 @@ pub const NOWHERE: u8 = u8::MAX;
 
 /// What marks and waiting edges may take together.
 const MEMORY_BYTES: usize = 184 << 20;
+const MARK_BYTES: usize = 128 << 20;
 const LEAST_BATCH: usize = 1 << 18;
 const MAX_BATCH: usize = 1 << 21;
 /// So many edges are taken, or slots read, between two looks at what else there is to do.
@@ -123,7 +125,7 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
         let (zones, objects) = (&reader.heap.zones, reader.heap.objects);
         let least_bytes = objects.alignment.max(if objects.is_compact { 8 } else { 16 });
         Self {
-            marks: Marks::new(zones, least_bytes),
+            marks: Marks::new(zones, least_bytes, MARK_BYTES),
             used_bytes: zones.used_bytes(),
             expected_bytes: zones.used_bytes(),
             reader,
@@ -193,8 +195,8 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
 
     fn batch_limit(&self) -> usize {
         // A batch, and the edges that it leads to.
-        let room =
-            MEMORY_BYTES.saturating_sub(self.marks.bytes().max(self.used_bytes as usize / 128));
+        let expected = MARK_BYTES.min(self.used_bytes as usize / 128);
+        let room = MEMORY_BYTES.saturating_sub(self.marks.bytes().max(expected));
         (room / (3 * size_of::<Edge>())).clamp(LEAST_BATCH, MAX_BATCH)
     }
 
@@ -308,8 +310,9 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
         let waiting =
             self.lanes.iter().map(|it| it.old.len() + it.young.len() + it.remembered.len());
         let bytes = self.marks.bytes() + waiting.sum::<usize>() * size_of::<Edge>();
-        self.losses.is_out_of_memory =
-            bytes > MEMORY_BYTES + (16 << 20) || self.reader.catalog.is_full();
+        self.losses.is_out_of_memory = bytes > MEMORY_BYTES + (16 << 20)
+            || self.marks.are_lost
+            || self.reader.catalog.is_full();
         self.dump.as_mut().map_or(Ok(()), |dump| dump.check())?;
         self.reader.pulse.advance(visited as f64 / self.expected_bytes.max(1) as f64)
     }

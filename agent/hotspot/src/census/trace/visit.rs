@@ -67,6 +67,7 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     pub(super) fn visit(&mut self, at_work: usize, edge: Edge) -> Result<(), Miss> {
         let (address, lane) = (edge.target, self.lane_of(edge.from, at_work));
         let bit = self.marks.bit(&self.reader.heap.zones, address).ok_or(Miss::Invalid)?;
+        self.marks.bring(bit.zone);
         if self.marks.is_done(bit)
             || self.reserved.iter().any(|it| it.address == address) && self.is_reserved(lane, edge)
         {
