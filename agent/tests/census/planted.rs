@@ -78,7 +78,9 @@ fn each_is_named_by_its_field_and_the_classes_are_those_of_jcmd() {
             assert_eq!(census.holder(path)["kind"], kind, "{:#}", census.holder(path));
             // A payload has 1000 bytes. Its header, a key and a node add up to 200, uncompressed.
             let bytes = census.retained(path);
-            assert!((1000 * amount..1200 * amount).contains(&bytes), "{path}: {bytes}");
+            // What moves between the turns of two holders counts for each, and not as shared.
+            let least = if kind == "shared" { 900 } else { 1000 };
+            assert!((least * amount..1200 * amount).contains(&bytes), "{path}: {bytes}");
         }
         let loaders = list(&census.0["loaders"])
             .iter()

@@ -89,7 +89,7 @@ fn the_other_collectors_give_streams_that_the_visualiser_can_draw() {
         let mut client = Client::connect(address, false);
         java.ask("retain 20");
         let used_kib = |client: &Client| -> i32 {
-            let heap = client.spaces.iter().filter(|space| space.streams.len() == 4);
+            let heap = client.spaces.iter().filter(|space| space.streams.len() >= 4);
             heap.flat_map(|space| &space.stream("Used").values).sum()
         };
         wait_for(collector, || Some(client.event()).filter(|_| used_kib(&client) >= 20 << 10));

@@ -175,7 +175,9 @@ fn with_figures(pick: impl Fn(&str) -> Option<u64>) -> Records {
                 .contains(&name)
             || ["address", "start", "mask"].contains(&name);
         match pick(name).filter(|_| value.is_number()) {
-            Some(number) if ["survived", "id"].contains(&name) => *value = (number as u32).into(),
+            Some(number) if ["survived", "id", "array_bytes", "instance_bytes"].contains(&name) => {
+                *value = (number as u32).into()
+            }
             Some(number) if name == "after_ns" => *value = (number as i64).into(),
             Some(number) if name == "tile_bytes" => *value = number.clamp(1, 1 << 30).into(),
             Some(number) if is_figure && name != "time_ns" => *value = number.into(),

@@ -1,5 +1,6 @@
 //! What keeps objects alive: statics, threads, JNI handles, and the classes that are never unloaded.
 
+mod frames;
 mod handles;
 pub mod locals;
 mod oop_maps;

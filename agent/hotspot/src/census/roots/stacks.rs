@@ -5,9 +5,10 @@
 //! It is also looked at in a pause, for the old objects that it has in registers.
 
 use super::{
+    frames::{Copy, Frame, LINKAGE, References, Words},
     handles::Chain,
     locals,
-    oop_maps::{Location, OopMaps, Place},
+    oop_maps::OopMaps,
 };
 use crate::{
     Jvm, Remote,
@@ -20,12 +21,13 @@ use crate::{
 };
 use agent_ebpf::{
     Peek,
-    walk::{RawFrame, Registers, StackLayout, Walk, ending},
+    walk::{RawFrame, StackLayout, Walk, ending},
 };
 use anyhow::Result;
 use bytemuck::Zeroable;
 use foldhash::{HashMap, HashSet};
-use process::{Memory, PageCache};
+use model::Collector;
+use process::Memory;
 use std::{ops::Range, rc::Rc};
 
 /// Of each stack, the oldest so many bytes are read.
@@ -35,8 +37,6 @@ const MAX_KNOWN_FRAMES: usize = 1 << 16;
 /// How often a running thread is looked at, in case it calls the VM.
 const TRIES: usize = 16;
 const MAX_GLIMPSED: usize = 256;
-/// Above a frame pointer are the caller's, and the return address.
-const LINKAGE: u64 = 16;
 
 pub struct Stacks {
     layout: StackLayout,
@@ -58,60 +58,6 @@ struct Fields {
     compiled_method: u64,
     variables: u64,
     parameters: u64,
-}
-
-/// What is the same for all frames at one place in the code.
-struct Frame {
-    field: u32,
-    parameters: u64,
-    references: References,
-}
-
-enum References {
-    Compiled(Vec<Location>),
-    Interpreted { variables: u64, live: Option<u128> },
-}
-
-/// A copy of a stack, before all other memory.
-struct Copy<'a> {
-    start: u64,
-    bytes: Vec<u8>,
-    rest: PageCache<'a>,
-}
-
-/// Each with the field that stands for its frame, and whether it is compressed.
-type Words = Vec<(u32, u64, bool)>;
-
-impl Memory for Copy<'_> {
-    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
-        match address.checked_sub(self.start).filter(|&it| it < self.bytes.len() as u64) {
-            Some(offset) => (&self.bytes[..]).read_some(offset, buffer),
-            None => self.rest.read_some(address, buffer),
-        }
-    }
-}
-
-impl<'a> Copy<'a> {
-    fn of(memory: Remote<'a>, range: Range<u64>) -> Option<Self> {
-        Some(Self {
-            start: range.start,
-            bytes: memory.bytes(range.start, range.end - range.start)?,
-            rest: PageCache::new(memory.0),
-        })
-    }
-
-    fn words(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
-        let offset =
-            |address: u64| (address.saturating_sub(self.start) as usize & !7).min(self.bytes.len());
-        let bytes = self.bytes.get(offset(range.start)..offset(range.end)).unwrap_or_default();
-        bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
-    }
-
-    fn guess(&self, range: Range<u64>, words: &mut Words) {
-        for word in self.words(range).filter(|&it| it != 0) {
-            words.extend([(GUESS, word, false), (GUESS, word, true), (GUESS, word >> 32, true)]);
-        }
-    }
 }
 
 impl Stacks {
@@ -176,6 +122,7 @@ impl Stacks {
         heap.pages.check()?;
 
         let (mut seen, mut is_use_known) = (HashSet::default(), false);
+        let has_no_colours = heap.jvm.collector == Collector::Z { generational: true };
         // The outermost frame that has an object is the one that keeps it longest.
         for (field, word, is_narrow) in words.into_iter().rev() {
             let target = if is_narrow { heap.widen(word as u32) } else { heap.local(word)? };
@@ -184,6 +131,11 @@ impl Stacks {
             else {
                 continue;
             };
+            // Under generational ZGC one object can have left the address, and another come to it.
+            if has_no_colours && is_another(word, target, heap, catalog)? {
+                found.extend([(GUESS, word), (GUESS, target)]);
+                continue;
+            }
             // What lies past the objects in use is left from before a collection.
             let is_unused = |heap: &Heap| {
                 field == GUESS && heap.zones.offset(target) >= heap.zones.all[zone].used
@@ -314,12 +266,13 @@ impl Stacks {
         let references = if is_interpreted {
             let code = memory
                 .bytes(self.layout.metadata.bytecode.wrapping_add(fixed), known.code_size.into())?;
-            let live = if known.is_native() {
+            let is_native = known.is_native();
+            let live = if is_native {
                 Some(u128::MAX)
             } else {
                 locals::references(&code, parameters, position as usize)
             };
-            References::Interpreted { variables: variables.max(parameters).into(), live }
+            References::Interpreted { variables: variables.max(parameters).into(), live, is_native }
         } else {
             let code = self.layout.code.code.find(&memory, raw.owner, raw.owner)?;
             let offset = raw.owner.wrapping_add(position.into()).wrapping_sub(code);
@@ -334,61 +287,14 @@ impl Stacks {
     }
 }
 
-impl Frame {
-    fn read(
-        &self,
-        layout: &StackLayout,
-        stack: &Copy,
-        [callee, at]: [Registers; 2],
-        arguments: u64,
-        words: &mut Words,
-    ) {
-        match &self.references {
-            References::Compiled(locations) => {
-                for &Location { place, is_narrow } in locations {
-                    let word = match place {
-                        Place::Stack(offset) => stack.field(at.sp, offset).ok(),
-                        Place::FramePointer => Some(at.fp),
-                        Place::Register => None,
-                    };
-                    words.extend(word.map(|word| (self.field, word, is_narrow)));
-                }
-                if locations.iter().any(|it| it.place == Place::Register) {
-                    stack.guess(callee.sp..at.sp, words);
-                }
-            }
-            &References::Interpreted { variables, live } => {
-                // Below the frame's fixed part lie its locks and operands.
-                // During a call its top is saved, and the `arguments` there are the callee's to keep.
-                let top = match stack.word(at.fp.wrapping_sub(LINKAGE)).unwrap_or(0) {
-                    0 => at.sp,
-                    distance if distance.cast_signed() < 0 => {
-                        at.fp.wrapping_add(distance << 3).wrapping_add(8 * arguments)
-                    }
-                    top => top.wrapping_add(8 * arguments),
-                };
-                let operands = top..at.fp.wrapping_sub(layout.bytecode_pointer);
-                words.extend(stack.words(operands).map(|word| (self.field, word, false)));
-                // Since JDK 21 the pointer to the first variable counts words from the frame pointer.
-                let first = match stack.word(at.fp.wrapping_sub(layout.bytecode_pointer - 8)) {
-                    Ok(distance @ ..0x10_0000) => at.fp.wrapping_add(8 * distance),
-                    other => other.unwrap_or(0),
-                };
-                let end = first.wrapping_add(8);
-                let values = Vec::from_iter(stack.words(end.wrapping_sub(8 * variables)..end));
-                for (variable, word) in (0..).zip(values.into_iter().rev()) {
-                    match live.filter(|_| variable < locals::TRACKED) {
-                        Some(live) if live >> variable & 1 == 0 => {}
-                        live => words.push((
-                            if live.is_some() { self.field } else { GUESS },
-                            word,
-                            false,
-                        )),
-                    }
-                }
-            }
-        }
-    }
+/// Whether there are objects of different classes at the two addresses.
+fn is_another(one: u64, other: u64, heap: &mut Heap, catalog: &mut Catalog) -> Result<bool, Miss> {
+    let is_in_use = |zone: usize| heap.zones.offset(one) < heap.zones.all[zone].used;
+    Ok(one != other
+        && heap.zones.index(one).is_some_and(is_in_use)
+        && catalog.is_object(heap, one)?
+        && catalog.is_object(heap, other)?
+        && heap.class(one)? != heap.class(other)?)
 }
 
 /// The lowest address of a stack that may be in use: below it is a long stretch of zeros.
