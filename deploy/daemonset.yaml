@@ -129,6 +129,12 @@ spec:
             seccompProfile:
               type: RuntimeDefault
           terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: census
+              mountPath: /var/tmp
+      volumes:
+        - name: census
+          emptyDir: {}
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:

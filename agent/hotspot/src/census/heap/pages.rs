@@ -7,7 +7,7 @@ use std::cell::RefCell;
 pub const PAGE: u64 = 4096;
 const METADATA_SLOTS: usize = 1024;
 const BUCKETS: usize = 4096;
-/// Read at once, ahead of a walk that goes from page to page.
+/// At most so many are read ahead of a walk that goes from page to page.
 const STRIDE: u64 = 16;
 const NO_PAGE: u64 = u64::MAX;
 
@@ -111,10 +111,14 @@ impl<'a> Pages<'a> {
     #[cold]
     fn read_around(&mut self, address: u64) -> Result<(), Miss> {
         let page = address / PAGE;
-        let follows = |other: u64| self.has(other.wrapping_mul(PAGE));
-        let wanted = match (follows(page.wrapping_sub(1)), follows(page + 1)) {
-            (true, false) => page..page + STRIDE,
-            (false, true) => page.saturating_sub(STRIDE - 1)..page + 1,
+        // A walk is expected to go on for as far as it has come.
+        let come = |step: u64| {
+            let behind = (1..=STRIDE).map(|it| page.wrapping_add(it.wrapping_mul(step)));
+            behind.take_while(|it| self.has(it.wrapping_mul(PAGE))).count() as u64
+        };
+        let wanted = match (come(u64::MAX), come(1)) {
+            (up @ 1.., 0) => page..page + up,
+            (0, down @ 1..) => page.saturating_sub(down - 1)..page + 1,
             _ => page..page + 1,
         };
         let addresses = wanted.filter_map(|it| it.checked_mul(PAGE));
