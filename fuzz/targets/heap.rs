@@ -15,8 +15,11 @@ use stopped_jvm::StoppedJvm;
 /// A census takes long, so each part of the input damages so many places.
 const SPREAD: u64 = 16;
 
+/// A start and a length.
+type Stretch = (u64, u64);
+
 /// Each with stretches of its memory that a census reads: parts of its heap, and classes.
-static JVMS: LazyLock<[(StoppedJvm, Vec<(u64, u64)>); 3]> = LazyLock::new(|| {
+static JVMS: LazyLock<[(StoppedJvm, Vec<Stretch>); 3]> = LazyLock::new(|| {
     ["G1", "Serial", "Shenandoah"].map(|collector| {
         let vm = service::start(collector);
         let cells = take(&vm).expect("CANNOT RUN: the JVM was stopped in a collection").cells;

@@ -66,7 +66,13 @@ impl Naming {
             (sample.header.stamp.kind, sample.header.thread) = (record_kind::TIMER, 1);
             (sample.walk.hash, sample.walk.count) = ((*runs).into(), 1);
             let record = SampleRecord::Sample(&sample, &[frame]);
-            profiler.feed(record, &vm.memory, image, &vm.process, Default::default());
+            profiler.feed(
+                record,
+                &vm.process.memory().unwrap(),
+                image,
+                &vm.process,
+                Default::default(),
+            );
             match &profiler.take_samples()[..] {
                 [What::CpuSamples { samples }] => samples[0].stack.clone(),
                 _ => panic!("the sample was lost"),

@@ -2,14 +2,13 @@
 #![allow(dead_code)] // Each user takes a part.
 
 use hotspot::structs::Structs;
-use process::{AddressSpace, Image, Memory, Process, Runtime, Symbols};
+use process::{Image, Memory, Process, Runtime, Symbols};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use std::{fs::File, os::unix::fs::FileExt};
 
 pub struct StoppedJvm {
     pub process: Process,
-    pub memory: AddressSpace,
-    writer: File,
+    pub memory: File,
     pub structs: Structs,
     symbols: Symbols,
 }
@@ -21,12 +20,11 @@ impl StoppedJvm {
         kill_process(child, Signal::STOP).unwrap();
         waitpid(Some(child), WaitOptions::UNTRACED).unwrap();
         let process = Process::open(pid).unwrap();
-        let memory = process.memory().unwrap();
-        let writer = File::options().write(true).open(process.path("mem")).unwrap();
+        let memory = File::options().read(true).write(true).open(process.path("mem")).unwrap();
         let Ok(Runtime::HotSpot(libjvm)) = process.runtime() else { panic!("{pid} is no JVM") };
         let (_, symbols) = Image::read(libjvm.open(&process).unwrap(), libjvm.base).unwrap();
         let structs = Structs::read(&memory, |name| symbols.find(name)).unwrap();
-        Self { process, memory, writer, structs, symbols }
+        Self { process, memory, structs, symbols }
     }
 
     pub fn symbol(&self, name: &str) -> u64 {
@@ -51,7 +49,7 @@ impl StoppedJvm {
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) {
-        self.writer.write_all_at(bytes, address).unwrap();
+        self.memory.write_all_at(bytes, address).unwrap();
     }
 
     pub fn set(&self, address: u64, word: u64) {
@@ -63,7 +61,7 @@ impl StoppedJvm {
         let mut originals = Vec::new();
         for &(address, byte) in damage {
             if let Ok(original) = self.memory.number(address, 1)
-                && self.writer.write_all_at(&[byte], address).is_ok()
+                && self.memory.write_all_at(&[byte], address).is_ok()
             {
                 originals.push((address, original as u8));
             }

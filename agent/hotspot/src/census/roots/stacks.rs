@@ -38,14 +38,17 @@ const MAX_KNOWN_FRAMES: usize = 1 << 16;
 const TRIES: usize = 16;
 const MAX_GLIMPSED: usize = 256;
 
+/// An era, and a thread's old objects in it, each with its field.
+type Glimpse = (u32, Vec<(u32, u64)>);
+
 pub struct Stacks {
     layout: StackLayout,
     fields: Fields,
     maps: OopMaps,
     chain: Chain,
     known: HashMap<RawFrame, Option<Rc<Frame>>>,
-    /// The threads that were running at the last look, each with what it had in a pause, and the era.
-    pub running: HashMap<u64, Option<(u32, Vec<(u32, u64)>)>>,
+    /// The threads that were running at the last look, each with what it had in a pause.
+    pub running: HashMap<u64, Option<Glimpse>>,
     pub were_still: HashSet<u64>,
 }
 
