@@ -14,6 +14,9 @@ use stopped_jvm::StoppedJvm;
 
 /// A census takes long, so each part of the input damages so many places.
 const SPREAD: u64 = 16;
+/// A little of each kind of holder, for agent/tests/java/Leaks.java.
+const LEAKS: &str = "map 200\nlisteners 160\nthreadlocal 40\nchain 40\nlru 40\nlocal 40\n\
+                     loaders 128\nfinalizer 40\nshared 40\nsoft 40\nweak 40\ngc\n";
 
 /// A start and a length.
 type Stretch = (u64, u64);
@@ -21,7 +24,7 @@ type Stretch = (u64, u64);
 /// Each with stretches of its memory that a census reads: parts of its heap, and classes.
 static JVMS: LazyLock<[(StoppedJvm, Vec<Stretch>); 3]> = LazyLock::new(|| {
     ["G1", "Serial", "Shenandoah"].map(|collector| {
-        let vm = service::start(collector);
+        let vm = service::run(collector, &["Leaks"], LEAKS);
         let cells = take(&vm).expect("CANNOT RUN: the JVM was stopped in a collection").cells;
         let start = |&index: &u32| {
             cells.placement.map_or(0, |it| it.start) + u64::from(index) * cells.cell_bytes

@@ -61,7 +61,8 @@ fn fuzz(target: &str, seconds: u32, jdk: &Path) -> Result<(bool, String)> {
     let mut run = cargo_fuzz("run")?;
     run.args([target, "--", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"])
         .args(LIMITS)
-        .env("JAVA_HOME", jdk);
+        .env("JAVA_HOME", jdk)
+        .env("CLASSPATH", jdks::test_classes()?);
     let output = run.arg(format!("-max_total_time={seconds}")).output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {

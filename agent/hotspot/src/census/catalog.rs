@@ -3,6 +3,7 @@
 use super::{
     fields::{self, Field, Fields, Role},
     heap::{Heap, Metadata, Miss},
+    offsets::Offsets,
 };
 use crate::{
     Classes, Jvm, Remote,
@@ -17,6 +18,8 @@ use std::{collections::hash_map::Entry, rc::Rc};
 
 pub const MAX_CLASSES: usize = 200_000;
 const MAX_DEPTH: u32 = 256;
+/// A class that is still being made cannot be read at first. A damaged one can be slow to read.
+const TRIES: u8 = 3;
 const MAX_INTERFACES: u32 = 1024;
 /// Of all classes together.
 const MAX_SLOTS: usize = 4 << 20;
@@ -101,67 +104,12 @@ pub struct Catalog<'a> {
     pub offsets: Offsets,
     tables: FieldTables,
     by_address: HashMap<u64, u32>,
+    /// How often each class could not be described.
+    failures: HashMap<u64, u8>,
     loaders: HashMap<u64, Loader>,
     slot_count: usize,
     /// Until the roots are known, all that is asked for is older than what has been read.
     pub is_open: bool,
-}
-
-pub struct Offsets {
-    /// The address of `java.lang.Object`, which is every class's first ancestor.
-    pub object: u64,
-    first_ancestor: u64,
-    layout_helper: u64,
-    parent: u64,
-    interfaces: u64,
-    mirror: u64,
-    loader_data: u64,
-    loader: u64,
-    has_handles: bool,
-    pool: u64,
-    cache: Option<u64>,
-    constants: u64,
-    /// In a mirror: its class, and its own size in words.
-    pub mirrored: u64,
-    pub mirror_words: u64,
-}
-
-impl Offsets {
-    fn new(jvm: &Jvm) -> Result<Self> {
-        let field = |names| jvm.structs.field(names);
-        let injected = |name| jvm.memory.number(field(name)?, 4);
-        let cached = field("ConstantPoolCache::_resolved_references").ok();
-        Ok(Self {
-            object: jvm.static_word(
-                "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]\
-                 |SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]",
-            )?,
-            first_ancestor: field("Klass::_primary_supers[0]")?,
-            layout_helper: field("Klass::_layout_helper")?,
-            parent: field("Klass::_super")?,
-            interfaces: field("Klass::_secondary_supers")?,
-            mirror: field("Klass::_java_mirror")?,
-            loader_data: field("Klass::_class_loader_data|InstanceKlass::_class_loader_data")?,
-            loader: field("ClassLoaderData::_class_loader")?,
-            has_handles: jvm.structs.size_of("OopHandle").is_ok(),
-            pool: field("InstanceKlass::_constants")?,
-            cache: cached.and(field("ConstantPool::_cache").ok()),
-            constants: cached.map_or_else(|| field("ConstantPool::_resolved_references"), Ok)?,
-            mirrored: injected("java_lang_Class::_klass_offset")?,
-            mirror_words: injected("java_lang_Class::_oop_size_offset")?,
-        })
-    }
-
-    /// The address of the pointer to an object that a field of metadata holds.
-    fn handle(&self, memory: Remote, owner: u64, field: u64) -> Option<u64> {
-        if self.has_handles { memory.at(owner, field) } else { Some(owner.wrapping_add(field)) }
-    }
-
-    fn constants(&self, memory: Remote, class: u64) -> Option<u64> {
-        let pool = memory.at(class, self.pool)?;
-        let owner = self.cache.map_or(Some(pool), |cache| memory.at(pool, cache))?;
-        memory.at(owner, self.constants).filter(|&handle| owner != 0 && handle != 0)
-    }
 }
 
 impl<'a> Catalog<'a> {
@@ -174,6 +122,7 @@ impl<'a> Catalog<'a> {
             offsets: Offsets::new(jvm)?,
             tables: FieldTables::new(jvm)?,
             by_address: HashMap::default(),
+            failures: HashMap::default(),
             loaders: HashMap::default(),
             slot_count: 0,
             is_open: false,
@@ -217,7 +166,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.classes.len() >= MAX_CLASSES || self.slot_count > MAX_SLOTS
+        self.classes.len() + self.failures.len() >= MAX_CLASSES || self.slot_count > MAX_SLOTS
     }
 
     pub fn class(&self, class: u32) -> &Class {
@@ -297,7 +246,8 @@ impl<'a> Catalog<'a> {
         if let Some(&known) = self.by_address.get(&address) {
             return Ok(known);
         }
-        if depth > MAX_DEPTH || self.is_full() || !self.is_class(address) {
+        let is_hopeless = self.failures.get(&address) == Some(&TRIES);
+        if is_hopeless || depth > MAX_DEPTH || self.is_full() || !self.is_class(address) {
             return Err(Miss::Invalid);
         }
         let word = |this: &Self, base, field| {
@@ -324,7 +274,10 @@ impl<'a> Catalog<'a> {
         let loader = self.loader(heap, address)?;
         let kin = (parent, interfaces.into());
         let class = self.describe(address, helper, kin, loader, heap.slot_bytes as u32);
-        let class = class.ok_or(Miss::Invalid)?;
+        let Some(class) = class else {
+            *self.failures.entry(address).or_default() += 1;
+            return Err(Miss::Invalid);
+        };
         self.slot_count += class.slots.len() + class.statics.len() + class.interfaces.len();
         self.classes.push(class);
         let index = self.classes.len() as u32 - 1;

@@ -9,6 +9,7 @@ mod fields;
 mod heap;
 mod hprof;
 mod inner;
+mod offsets;
 mod owning;
 mod report;
 mod roots;
