@@ -29,9 +29,9 @@ fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
     (file, places)
 }
 
-/// vmStructs, with a field `A::A` and a type `A`, and the names of the words that it starts with.
-fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 11]) {
-    let (field, kind, name) = (88, 136, 160);
+/// vmStructs, with a field `A::A`, and a type and a constant `A`, and the names of the words that it starts with.
+fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 15]) {
+    let (field, kind, name) = (120, 168, 192);
     let exported = [
         ("Structs", field),
         ("StructEntryArrayStride", 40),
@@ -44,6 +44,10 @@ fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 11]) {
         ("TypeEntryArrayStride", 16),
         ("TypeEntryTypeNameOffset", 0),
         ("TypeEntrySizeOffset", 8),
+        ("IntConstants", kind),
+        ("IntConstantEntryArrayStride", 16),
+        ("IntConstantEntryNameOffset", 0),
+        ("IntConstantEntryValueOffset", 8),
     ];
     let tables = [name, name, 0, offset, 0, 0, name, size, 0, b'A'.into()];
     let words = exported.iter().map(|it| it.1).chain(tables);
@@ -103,6 +107,7 @@ proptest! {
         let symbol = |name: &str| Some(8 * exported.iter().position(|it| name.ends_with(it))? as u64);
         let whole = Structs::read(&&memory[..], symbol).unwrap();
         prop_assert_eq!((whole.field("B::B|A::A").unwrap(), whole.size_of("A").unwrap()), (offset, size));
+        prop_assert_eq!(whole.constant("A").unwrap(), size % (1 << 32));
         for (index, byte) in damage {
             *index.get_mut(&mut memory) = byte;
         }

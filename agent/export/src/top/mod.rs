@@ -7,8 +7,8 @@ mod screen;
 mod view;
 
 use anyhow::{Context, Result};
+use crossterm::event::{self, Event};
 use model::Moment;
-use ratatui::crossterm::event::{self, Event};
 use screen::Screen;
 use std::{
     io,

@@ -5,10 +5,10 @@ use super::{
     map,
     panels::{self, Lines},
 };
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use model::Figure;
 use ratatui::{
     Frame,
-    crossterm::event::{KeyCode, KeyEvent, KeyModifiers},
     layout::{Constraint, Layout, Rect, Size},
     style::Stylize,
     text::Line,
