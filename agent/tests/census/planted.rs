@@ -74,7 +74,18 @@ fn each_is_named_by_its_field_and_the_classes_are_those_of_jcmd() {
         // Only a collection that is asked for leaves Parallel no dead wood.
         java.ask("gc");
         let error = census.check_classes(&histogram(cell.jdk, &java));
-        for (_, amount, kind, path) in LEAKS {
+        let is_generational_z = cell.flags.contains(&"-XX:+ZGenerational")
+            || cell.flags.contains(&"-XX:+UseZGC") && cell.jdk.feature >= 24;
+        for (command, amount, kind, path) in LEAKS {
+            // There a stack's word can stand for either of two objects, and is then called a guess.
+            let is_guess = is_generational_z
+                && command == "local"
+                && census.holder("thread keeper → ")["kind"] == "running_thread";
+            let (kind, path) = if is_guess {
+                ("running_thread", "thread keeper → a word on the stack → ArrayList")
+            } else {
+                (kind, path)
+            };
             assert_eq!(census.holder(path)["kind"], kind, "{:#}", census.holder(path));
             // A payload has 1000 bytes. Its header, a key and a node add up to 200, uncompressed.
             let bytes = census.retained(path);

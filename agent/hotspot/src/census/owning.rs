@@ -29,6 +29,9 @@ const ATTEMPTS: u32 = 5;
 const WIDENINGS: u32 = 2;
 /// That has to gain this part of the heap.
 const WORTHWHILE_PART: u64 = 20;
+/// A trace that has drifted by more than this part of the heap is made again, while that helps.
+const DRIFT_PART: u64 = 250;
+const RETRIES: u32 = 2;
 
 pub struct Owned {
     pub paths: Paths,
@@ -44,6 +47,9 @@ pub struct Owned {
     pub sharers: HashMap<u32, usize>,
     /// An object stands for about so many bytes; 0 if none was left out.
     pub sample_bytes: u64,
+    /// If objects moved, how far its sum is from the first trace's. What moves between the turns of
+    /// two owners is claimed by both.
+    pub drift_bytes: u64,
 }
 
 #[derive(Default)]
@@ -66,8 +72,14 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
     let (mut best, mut widenings) = (None::<(u64, Owned)>, 0);
     let mut chains = inner::chains(&first, &counted.roots, &reader.catalog);
     for _ in 0..if counted.losses.is_out_of_memory { 0 } else { ATTEMPTS } {
-        let outcome = trace(reader, counted, inner::ends(&chains), strong);
-        let Some(owned) = unless_restarted(outcome)?.flatten() else { continue };
+        let mut attempt = || unless_restarted(trace(reader, counted, inner::ends(&chains), strong));
+        let Some(mut owned) = attempt()?.flatten() else { continue };
+        for _ in 0..RETRIES {
+            let again =
+                if owned.drift_bytes > strong / DRIFT_PART { attempt()?.flatten() } else { None };
+            let Some(better) = again.filter(|it| it.drift_bytes < owned.drift_bytes) else { break };
+            owned = better;
+        }
         let kept = owned.exclusive();
         let mut has_widened = false;
         for chain in &mut chains {
@@ -80,6 +92,7 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
             }
         }
         let bytes = owned.owners.iter().map(|&it| kept.bytes(it)).sum::<u64>();
+        let bytes = bytes.saturating_sub(2 * owned.drift_bytes);
         best = best.filter(|it| it.0 + strong / WORTHWHILE_PART > bytes).or(Some((bytes, owned)));
         widenings += 1;
         if !has_widened || widenings > WIDENINGS {
@@ -98,6 +111,7 @@ fn trace(
 ) -> Result<Option<Owned>> {
     reader.pulse.enter(Stage::Holders)?;
     reader.heap.settle(&mut reader.pulse)?;
+    let era = reader.heap.zones.era;
     let objects: u64 = counted.tally.classes.iter().map(|[objects, _]| objects).sum();
     let sample_bytes = if objects > SAMPLES { strong / SAMPLES } else { 0 };
     let mut tracer =
@@ -157,7 +171,8 @@ fn trace(
         };
     }
     let sharers = sharers.into_iter().map(|(top, (_, owner))| (top, owner)).collect();
-    Ok(Some(Owned { paths, owners, inner, rivals, shared, sharers, sample_bytes }))
+    let drift_bytes = if reader.heap.zones.era == era { 0 } else { bytes.abs_diff(strong) };
+    Ok(Some(Owned { paths, owners, inner, rivals, shared, sharers, sample_bytes, drift_bytes }))
 }
 
 impl Owned {

@@ -31,9 +31,19 @@ pub fn take(memory: &dyn Memory, pages: &Pages, ends: &[u64]) -> Vec<Print> {
     prints.map(|(address, words)| Print { address, words: words.into() }).collect()
 }
 
-pub fn compare(memory: &dyn Memory, pages: &Pages, prints: &[&Print]) -> Vec<Likeness> {
+/// `plain` takes the colour off a pointer.
+pub fn compare(
+    memory: &dyn Memory,
+    pages: &Pages,
+    prints: &[&Print],
+    plain: impl Fn(u64) -> u64,
+) -> Vec<Likeness> {
     let now = read(memory, pages, &Vec::from_iter(prints.iter().map(|it| it.address)));
-    prints.iter().zip(&now).map(|(print, now)| likeness(&print.words, now)).collect()
+    prints
+        .iter()
+        .zip(&now)
+        .map(|(print, now)| likeness(&print.words.map(&plain), &now.map(&plain)))
+        .collect()
 }
 
 fn read(memory: &dyn Memory, pages: &Pages, addresses: &[u64]) -> Vec<[u64; WORDS]> {
@@ -50,7 +60,7 @@ fn likeness(then: &[u64; WORDS], now: &[u64; WORDS]) -> Likeness {
         telling.fold((0, 0), |(same, all), (a, b)| (same + u32::from(a == b), all + 1));
     match all {
         0 => Likeness::Blank,
-        // A marking rewrites every header's first word, and ZGC recolours every pointer.
+        // A marking rewrites every header's first word.
         _ if 4 * same >= all => Likeness::Same,
         _ => Likeness::Different,
     }

@@ -108,7 +108,12 @@ impl Heap<'_> {
     /// Those whose prints no longer match, in rising order.
     fn changed_zones(&self) -> Vec<usize> {
         let (indices, prints): (Vec<usize>, Vec<_>) = self.zones.prints.iter().unzip();
-        zones::moved(&indices, &prints::compare(&self.jvm.memory, &self.pages, &prints))
+        // Or an array of references would seem to move in each of ZGC's cycles.
+        let plain = |word: u64| {
+            let address = self.z.as_ref().map(|z| z.address(word));
+            address.filter(|&it| self.zones.span.contains(it)).unwrap_or(word)
+        };
+        zones::moved(&indices, &prints::compare(&self.jvm.memory, &self.pages, &prints, plain))
     }
 
     /// The parts of the threads' TLABs that are still to be filled.

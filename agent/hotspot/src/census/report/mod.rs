@@ -110,6 +110,8 @@ fn loaders(reader: &Reader, counted: &Counted, classes: &[ClassCount]) -> Vec<Lo
 
 fn notes(counted: &Counted, owned: Option<&Owned>, running: usize) -> Vec<String> {
     let losses = counted.losses;
+    let drift =
+        owned.map_or(0, |it| it.drift_bytes.saturating_mul(100) / counted.tally.bytes().max(1));
     let notes = [
         (losses.is_out_of_memory, "The census ran out of room, and read only the part nearest to the roots. A heap of over 8 GB needs free disk in /var/tmp, or in TMPDIR.".into()),
         (losses.swapped > 0, format!("{} references lead into swap, and were not followed.", losses.swapped)),
@@ -118,6 +120,7 @@ fn notes(counted: &Counted, owned: Option<&Owned>, running: usize) -> Vec<String
             format!("{} references were lost to collections, with whatever only they led to.", losses.references - losses.swapped),
         ),
         (running > 0, format!("Threads that never stood still: {running}. What only their registers hold counts as garbage.")),
+        (drift > 0, format!("The holders and the classes differ by {drift}% in their sums: the heap changed meanwhile, or what holders share moved between their turns.")),
         (owned.is_none(), "Each holder has what was first reached through it; what others share of that is not known.".into()),
     ];
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()

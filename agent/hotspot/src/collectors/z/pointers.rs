@@ -129,6 +129,11 @@ impl Pointers {
         Some(signs)
     }
 
+    /// Where it points, though the object may have moved from there.
+    pub fn address(&self, pointer: u64) -> u64 {
+        if self.generational { self.uncolour(pointer).0 } else { self.unmask(pointer).0 }
+    }
+
     /// The object that a pointer in the heap or in a handle stands for now; 0 if none.
     pub fn decode<E>(
         &self,
