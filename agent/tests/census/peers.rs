@@ -50,12 +50,11 @@ fn sessions_and_a_table_weigh_what_the_analyzer_finds_and_our_dump_opens() {
     ["sessions 4000", "rows 200000", "load"].iter().for_each(|command| drop(java.ask(command)));
 
     let [ours, real] = ["ours.hprof", "real.hprof"].map(|it| folder.path().join(it));
-    let mut command = heap(&java);
-    command.arg("--hprof").arg(&ours);
-    let census = Census::from(command);
+    let census = Census::of(&java);
     let class_error = census.check_classes(&histogram(jdk, &java));
     // In mid-request a thread shares the table, and the analyzer then gives it to no holder.
     java.ask("rest");
+    output_of(heap(&java).arg("--hprof").arg(&ours));
     output_of(jdk.tool("jcmd").args([&java.pid().to_string(), "GC.heap_dump"]).arg(&real));
     drop(java);
 
