@@ -129,12 +129,7 @@ impl History {
         if !self.vm.unavailable.contains_key(&Figure::Lifetimes) {
             return self.survival().suspects.clone();
         }
-        let growing = self
-            .censuses
-            .latest()
-            .filter(|it| it.is_valid(self.latest))
-            .into_iter()
-            .flat_map(|it| &it.growing);
+        let growing = self.censuses.recent(self.latest).into_iter().flat_map(|it| &it.growing);
         growing
             .filter(|it| it.growing_for_ns >= LEAST_NS)
             .filter_map(|it| it.suspect.clone())

@@ -61,6 +61,11 @@ impl Censuses {
         self.kept.last()
     }
 
+    /// The latest, while it is recent enough to decide anything.
+    pub(crate) fn recent(&self, now: Timestamp) -> Option<&Kept> {
+        self.latest().map(|it| &**it).filter(|it| it.is_valid(now))
+    }
+
     pub fn get(&self, id: u64) -> Option<&Arc<Kept>> {
         self.kept.iter().find(|it| it.id == id)
     }

@@ -96,7 +96,7 @@ impl Evidence {
             let suspects = history.suspects();
             let jvm = Subject::new(history, event.time, &suspects, &self.heap);
             self.cases.iter_mut().for_each(|case| case.review(&jvm));
-            let census = history.censuses.latest().filter(|it| it.is_valid(event.time));
+            let census = history.censuses.recent(event.time);
             self.trace_to_causes();
             for kind in [HeapFull, GrowingLiveSet] {
                 self.active(kind)

@@ -37,7 +37,7 @@ impl<'a> Subject<'a> {
     ) -> Self {
         let (vm, observed_ns) = (&*history.vm, history.observed_ns());
         let (collector, jdk) = (vm.collector_kind(), vm.feature_release());
-        let census = history.censuses.latest().map(|it| &**it).filter(|it| it.is_valid(now));
+        let census = history.censuses.recent(now);
         Self { vm, collector, jdk, now, heap, observed_ns, suspects, census }
     }
 

@@ -107,6 +107,17 @@ impl Zones {
         self.all[index].is_old && self.all[index].since != self.era
     }
 
+    #[inline(always)]
+    pub fn is_old(&self, address: u64) -> bool {
+        self.was_old(address, self.era)
+    }
+
+    /// Whether an object that was at this address in that era is old, and still there.
+    #[inline(always)]
+    pub fn was_old(&self, address: u64, era: u32) -> bool {
+        self.index(address).map(|it| self.all[it]).is_some_and(|it| it.is_old && it.since <= era)
+    }
+
     /// The zones that a range touches, each with the range's offsets in it.
     pub fn parts(&self, range: Range<u64>) -> impl Iterator<Item = (usize, Range<u32>)> + use<> {
         let (shift, clamp) =

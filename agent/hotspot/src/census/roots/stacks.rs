@@ -114,12 +114,7 @@ impl Stacks {
         if still.is_some() {
             self.were_still.insert(thread);
         } else if let Some((era, earlier)) = self.running.entry(thread).or_default() {
-            let zone = |target| heap.zones.index(target).map(|zone| heap.zones.all[zone]);
-            found.extend(
-                earlier
-                    .iter()
-                    .filter(|it| zone(it.1).is_some_and(|it| it.is_old && it.since <= *era)),
-            );
+            found.extend(earlier.iter().filter(|it| heap.zones.was_old(it.1, *era)));
         }
         let words = still.or_else(|| self.guesses(thread, heap.jvm)).unwrap_or_default();
         heap.pages.check()?;
@@ -160,9 +155,7 @@ impl Stacks {
             let targets = words.into_iter().rev().map(|(field, word, is_narrow)| {
                 (field, if is_narrow { heap.widen(word as u32) } else { word })
             });
-            let is_old = |it: &(u32, u64)| {
-                heap.zones.index(it.1).is_some_and(|zone| heap.zones.all[zone].is_old)
-            };
+            let is_old = |it: &(u32, u64)| heap.zones.is_old(it.1);
             self.running.insert(thread, Some((heap.zones.era, targets.filter(is_old).collect())));
             self.were_still.insert(thread);
         }

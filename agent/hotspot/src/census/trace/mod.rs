@@ -213,8 +213,7 @@ impl<'t, 'a, L: Ledger> Tracer<'t, 'a, L> {
         }
         let outcome = self.take_edges(lane, is_young);
         for edge in self.near.drain(..) {
-            let zones = &self.reader.heap.zones;
-            let is_old = zones.index(edge.target).is_some_and(|zone| zones.all[zone].is_old);
+            let is_old = self.reader.heap.zones.is_old(edge.target);
             self.lanes[lane].queue(!is_old).edges.push(edge);
         }
         outcome

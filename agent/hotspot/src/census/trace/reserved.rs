@@ -26,10 +26,7 @@ impl<L: Ledger> Tracer<'_, '_, L> {
     #[cold]
     pub(super) fn is_reserved(&mut self, lane: usize, edge: Edge) -> bool {
         let zones = &self.reader.heap.zones;
-        let is_there = |it: &Reserved| {
-            let zone = zones.index(it.address).map(|zone| zones.all[zone]);
-            it.era == zones.era || zone.is_some_and(|zone| zone.is_old && zone.since <= it.era)
-        };
+        let is_there = |it: &Reserved| it.era == zones.era || zones.was_old(it.address, it.era);
         let found = self
             .reserved
             .iter_mut()
