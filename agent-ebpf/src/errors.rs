@@ -1,6 +1,6 @@
 //! Tells an `OutOfMemoryError` from other exceptions, and finds the thread that meets it.
 
-use crate::Peek;
+use crate::{Peek, shape::ClassBits};
 use bytemuck::{Pod, Zeroable};
 
 /// A search may take `ROUNDS * STEPS_PER_ROUND` steps, one for each thread.
@@ -29,17 +29,6 @@ pub struct ErrorLayout {
     // Fields of a thread.
     pub stack_base: u64,
     pub stack_size: u64,
-}
-
-/// An object's class is at `base + ((word >> right & mask) << left)`, by the word at `offset`.
-#[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct ClassBits {
-    pub offset: u64,
-    pub right: u64,
-    pub mask: u64,
-    pub left: u64,
-    pub base: u64,
 }
 
 /// Where the VM lists its Java threads.
@@ -71,9 +60,7 @@ impl ErrorLayout {
     /// The exception's class, if it is an `OutOfMemoryError`.
     #[inline(always)]
     pub fn error_class(&self, memory: &impl Peek, exception: u64) -> Option<u64> {
-        let ClassBits { offset, right, mask, left, base } = self.header;
-        let word: u64 = memory.at(exception, offset)?;
-        let class = base.wrapping_add((word >> (right & 63) & mask) << (left & 63));
+        let class = self.header.of(memory, exception)?;
         (memory.at(class, self.ancestor) == Some(self.class)).then_some(class)
     }
 

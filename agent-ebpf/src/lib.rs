@@ -14,6 +14,7 @@ pub mod metadata;
 mod peek;
 pub mod runs;
 pub mod sample;
+pub mod shape;
 pub mod tiles;
 pub mod walk;
 pub mod weigh;
@@ -137,13 +138,10 @@ pub struct Counters {
     pub lost_allocations: u64,
     pub lost_records: u64,
     pub lost_pauses: u64,
-    /// Of the probes that a budget pays for: their hits, and the time of the latest.
+    /// Of the probes that a budget pays for: their hits.
     pub paid_hits: u64,
-    pub last_paid_hit_ns: u64,
     /// The time that their programs ran, sampling included.
     pub paid_run_ns: u64,
-    /// The part of `allocated_bytes` that samples were drawn from.
-    pub watched_bytes: u64,
     pub ended_threads: u64,
 }
 
@@ -160,10 +158,11 @@ pub struct ThreadKey {
 pub struct ThreadBytes {
     /// The thread's lifetime total at its last hit, or at attach.
     pub counted: u64,
-    /// The part of that which no object has been weighted with yet.
+    /// The part of that which no witness has been weighted with yet.
     pub unclaimed: u64,
-    /// The [`thread_operand::WINDOW`] of that hit.
-    pub window: u64,
+    /// The last buffer that it was seen to begin, with all that has gone into buffers since.
+    pub buffer: weigh::Filled,
+    pub capacity: u64,
 }
 
 /// The order of the operands of the programs that follow a thread's allocation.
@@ -182,8 +181,6 @@ pub mod thread_operand {
     pub const BUFFER_END: usize = 7;
     /// The size of the new buffer, or 0 if the object went around the old one.
     pub const NEW_BUFFER_BYTES: usize = 8;
-    /// A constant: how often the probe has been taken off and put on again.
-    pub const WINDOW: usize = 9;
 }
 
 /// All that a thread has allocated in its life.

@@ -3,6 +3,7 @@
 use crate::{
     errors::ErrorLayout,
     follow::{Fate, Follower},
+    shape::{Shape, ShapeLayout},
     walk::{StackLayout, Walk},
     weigh::Throttle,
 };
@@ -39,6 +40,7 @@ pub const fn thread_slot(target: u32, thread_id: u32) -> u32 {
 pub struct Profile {
     pub stack: StackLayout,
     pub errors: ErrorLayout,
+    pub shapes: ShapeLayout,
     pub throttle: Throttle,
     pub follower: Follower,
     /// The record that is being filled.
@@ -62,6 +64,7 @@ pub mod record_kind {
     pub const TIMER: u32 = 1;
     pub const OUT_OF_MEMORY: u32 = 2;
     pub const FATES: u32 = 3;
+    pub const POINT: u32 = 4;
 }
 
 /// How every record starts.
@@ -94,6 +97,16 @@ pub struct SampleHeader {
     /// 0 if the object is not followed.
     pub id: u32,
     pub followed_weight: u64,
+}
+
+/// The object at a byte that was drawn. Its stamp has no time.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Point {
+    pub stamp: Stamp,
+    pub shape: Shape,
+    pub weight: u64,
+    pub class_stamp: u64,
 }
 
 /// It is cut off after the last frame, or before the first if the agent knows the stack.

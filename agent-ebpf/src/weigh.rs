@@ -1,36 +1,77 @@
-//! How many bytes a sampled object stands for.
+//! Which objects and bytes are sampled, and how many bytes each stands for.
 //!
-//! The VM shows only the objects that do not fit their thread's buffer. [`claim`] lends each of
-//! them the bytes that went by unseen, and [`Draw`] then picks some in proportion to their weight.
+//! The VM shows only the objects that do not fit their thread's buffer, and a loop can end every
+//! buffer at the same one. So there are two kinds of sample. A *point* is a byte drawn evenly from a
+//! buffer that has been filled, and tells what is allocated. A *witness* is an object that the VM
+//! has shown, with its stack, and tells where such objects come from.
 
+use crate::{ThreadBytes, shape::Shape};
 use bytemuck::{Pod, Zeroable};
 
-/// The allocation samples a second that one JVM's interval is widened to.
+/// The most witnesses a second that one JVM's interval is widened to.
 pub const SAMPLES_PER_SECOND: u64 = 1000;
+/// From one buffer.
+pub const MAX_POINTS: u64 = 8;
+pub const POINTS_PER_WITNESS: u64 = 4;
+/// After so many points on a shape with no witness of it, the next is taken whatever its lot.
+const PATIENCE: u8 = 8;
+const SHAPE_SLOTS: usize = 1024;
 
-const WINDOW_NS: u64 = 100_000_000;
-const SAMPLE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
-const WINDOW_SAMPLES: u64 = WINDOW_NS / SAMPLE_NS;
-/// The samples that quiet times can save up for a burst.
-const MAX_ALLOWANCE: u64 = 600;
+const LEAST_PRICE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
+/// What a sample costs the agent.
+const WITNESS_NS: u64 = 3000;
+const POINT_NS: u64 = 150;
+/// The interval doubles with each debt of this much work, or of as many samples at the least price.
+const DOUBLING_WORK_NS: u64 = 1_000_000;
+const DOUBLING_SAMPLES: u64 = 128;
+const MAX_DOUBLINGS: u64 = 24;
 
-/// The unseen bytes that an object of `size` takes, if it went around a buffer of `buffer_bytes`.
-///
-/// Such an object is seen once in `buffer_bytes / size` times, so it stands for one buffer at the
-/// most. One that could fit no buffer is always seen, and stands only for itself.
-#[inline(always)]
-pub fn claim(unclaimed: u64, size: u64, buffer_bytes: u64) -> u64 {
-    unclaimed.min(buffer_bytes.saturating_sub(size))
+/// A buffer that its thread has done with.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct Filled {
+    /// 0 if it was begun unseen.
+    pub start: u64,
+    pub first_class: u64,
+    pub bytes: u64,
 }
 
-/// What a thread's first hit after a gap stands for: the bytes since it last got a buffer.
-///
-/// If it has just got one, that one's size has to stand in for the size of the last.
-#[inline(always)]
-pub fn since_refill(size: u64, buffer_used: u64, new_buffer_bytes: u64) -> u64 {
-    match new_buffer_bytes {
-        0 => size.wrapping_add(buffer_used),
-        _ => new_buffer_bytes,
+impl ThreadBytes {
+    /// The thread has put these bytes in buffers since its last hit.
+    #[inline(always)]
+    pub fn fill(&mut self, bytes: u64) {
+        self.buffer.bytes = self.buffer.bytes.saturating_add(bytes);
+        self.unclaimed = self.unclaimed.saturating_add(bytes);
+    }
+
+    /// Its buffer, or if others have come between, an unknown one of `usual_bytes`.
+    #[inline(always)]
+    pub fn filled(&self, usual_bytes: u64) -> Filled {
+        match self.buffer.bytes <= self.capacity {
+            true => self.buffer,
+            false => Filled { bytes: self.buffer.bytes.min(usual_bytes), ..Filled::default() },
+        }
+    }
+
+    /// An object begins a new buffer. Returns its weight, which has all that went by unseen.
+    #[inline(always)]
+    pub fn refill(&mut self, object: u64, shape: Shape, capacity: u64) -> u64 {
+        let unseen = self.unclaimed.min(self.capacity.max(capacity));
+        self.buffer = Filled { start: object, first_class: shape.class, bytes: shape.size };
+        (self.capacity, self.unclaimed) = (capacity, 0);
+        shape.size.saturating_add(unseen)
+    }
+
+    /// An object goes around a buffer of `capacity`. Returns its weight.
+    ///
+    /// It is seen once in `capacity / size` times, so it stands for one buffer at the most. One
+    /// that could fit no buffer is always seen, and stands only for itself.
+    #[inline(always)]
+    pub fn go_around(&mut self, size: u64, capacity: u64) -> u64 {
+        let unseen = self.unclaimed.min(capacity);
+        let claimed = unseen.min(capacity.saturating_sub(size));
+        self.unclaimed = unseen - claimed;
+        size.saturating_add(claimed)
     }
 }
 
@@ -61,29 +102,38 @@ impl Draw {
     }
 }
 
-/// Widens the interval to hold the rate of samples.
+/// Widens the interval until the samples take no more than their part of the time.
 ///
 /// Threads race on it. That only blurs the rate: a sample is weighted by the interval it was drawn at.
 #[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Throttle {
     least_interval: u64,
+    /// The time that has to pass for each nanosecond of work; 0 if work is not limited.
+    rest_ratio: u64,
+    doubling_ns: u64,
+    paid_until_ns: u64,
+    /// As of the latest hit.
     interval: u64,
-    window_start_ns: u64,
-    window_samples: u64,
-    window_bytes: u64,
-    /// The samples that this window may take.
-    allowance: u64,
-    resumptions: u64,
+    /// The bytes since the last point.
+    pointless_bytes: u64,
+    /// Those that ended threads left in their last buffers. The next new thread stands for them.
+    pub orphaned_bytes: u64,
+    /// By the hash of a shape: the points that may still fall on it before a witness is wanted.
+    patience: [u8; SHAPE_SLOTS],
 }
 
 impl Throttle {
-    pub fn new(least_interval: u64) -> Self {
+    /// Sampling may take this `share` of one core.
+    pub fn new(least_interval: u64, share: Option<f64>) -> Self {
+        let rest_ratio = share.map_or(0, |share| (1.0 / share) as u64);
+        let doubling_ns = DOUBLING_WORK_NS.saturating_mul(rest_ratio);
         Self {
             least_interval,
+            rest_ratio,
+            doubling_ns: doubling_ns.max(DOUBLING_SAMPLES * LEAST_PRICE_NS),
             interval: least_interval,
-            allowance: MAX_ALLOWANCE,
-            ..Self::default()
+            ..Self::zeroed()
         }
     }
 
@@ -92,40 +142,57 @@ impl Throttle {
         self.interval
     }
 
-    /// Notes how often the probes have been off. A gap is no sign of a lower rate. The samples after
-    /// it stand for it too, so they may be closer together than was asked for.
+    /// Before a hit's draws. The interval depends on the past alone, so they stay unbiased.
     #[inline(always)]
-    pub fn resume(&mut self, now_ns: u64, resumptions: u64) {
-        if core::mem::replace(&mut self.resumptions, resumptions) != resumptions {
-            let needed = (self.window_bytes / WINDOW_SAMPLES).max(self.interval / 4 * 3);
-            self.interval = needed.max(self.least_interval.div_ceil(8));
-            self.begin_window(now_ns);
-        }
+    pub fn advance(&mut self, now_ns: u64) {
+        let sixteenths = self.paid_until_ns.saturating_sub(now_ns) / (self.doubling_ns / 16).max(1);
+        let doubled = self.least_interval.min(1 << 34) << (sixteenths / 16).min(MAX_DOUBLINGS);
+        self.interval = doubled + doubled / 16 * (sixteenths % 16);
     }
 
-    /// Returns the sample's weight, if it is to be taken.
+    /// How many points these bytes get, and what each stands for. The weights add up to the bytes.
     #[inline(always)]
-    pub fn admit(&mut self, now_ns: u64, draw: &Draw) -> Option<u64> {
-        let elapsed = now_ns.saturating_sub(self.window_start_ns);
-        if elapsed >= WINDOW_NS {
-            let needed = self.window_bytes / WINDOW_SAMPLES / (elapsed / WINDOW_NS);
-            self.interval = needed.max(self.least_interval);
-            self.begin_window(now_ns);
+    pub fn points(&mut self, bytes: u64, random: u32) -> (u64, u64) {
+        let step = (self.interval / POINTS_PER_WITNESS).max(8);
+        if bytes >= step {
+            let count = (bytes / step).min(MAX_POINTS);
+            return (count, bytes / count);
         }
-        self.window_bytes = self.window_bytes.wrapping_add(draw.weight);
-        // A burst may go on for as long again, and that gets half of the samples that are left.
-        // So no sample stands for more than a small part of it.
-        let spare = self.allowance.saturating_sub(self.window_samples) / 2;
-        let weight = draw.weight_at(self.interval.max(self.window_bytes / spare.max(1)))?;
-        self.window_samples = self.window_samples.wrapping_add(1);
+        let pointless = self.pointless_bytes.wrapping_add(bytes);
+        // An uneven step keeps time with no loop.
+        let step = step + ((step / 2).wrapping_mul(u64::from(random & 0xff)) >> 8);
+        self.pointless_bytes = pointless % step;
+        (u64::from(pointless >= step), pointless - pointless % step)
+    }
+
+    #[inline(always)]
+    pub fn note_point(&mut self, shape: Shape) {
+        let patience = self.patience(shape);
+        *patience = patience.saturating_sub(1);
+    }
+
+    /// Returns the witness's weight, if it is to be taken.
+    #[inline(always)]
+    pub fn admit(&mut self, shape: Shape, draw: &Draw) -> Option<u64> {
+        let interval = self.interval;
+        let patience = self.patience(shape);
+        let weight = draw.weight_at(if *patience == 0 { 0 } else { interval })?;
+        *patience = PATIENCE;
         Some(weight)
     }
 
+    /// For a hit that has run for `work_ns`, and taken these samples.
     #[inline(always)]
-    fn begin_window(&mut self, now_ns: u64) {
-        let earned = now_ns.saturating_sub(self.window_start_ns) / SAMPLE_NS;
-        let left = self.allowance.saturating_sub(self.window_samples);
-        self.allowance = left.wrapping_add(earned).min(MAX_ALLOWANCE);
-        (self.window_start_ns, self.window_samples, self.window_bytes) = (now_ns, 0, 0);
+    pub fn charge(&mut self, now_ns: u64, work_ns: u64, witnesses: u64, points: u64) {
+        // A program that was preempted has not worked all that time.
+        let work_ns = work_ns.min(DOUBLING_WORK_NS / 4) + witnesses * WITNESS_NS + points * POINT_NS;
+        let least_ns = (witnesses * LEAST_PRICE_NS).max(points * (LEAST_PRICE_NS / MAX_POINTS / 4));
+        let price_ns = work_ns.wrapping_mul(self.rest_ratio).max(least_ns);
+        self.paid_until_ns = self.paid_until_ns.max(now_ns).saturating_add(price_ns);
+    }
+
+    #[inline(always)]
+    fn patience(&mut self, shape: Shape) -> &mut u8 {
+        &mut self.patience[shape.rounded().hash() as usize % SHAPE_SLOTS]
     }
 }

@@ -129,11 +129,8 @@ impl<'a> Hit<'a> {
 
     /// For the overhead budget, as the program ends.
     #[inline(always)]
-    pub fn count_paid_hit(&self, began_ns: u64, watched_bytes: u64) {
-        self.add(core::mem::offset_of!(Counters, watched_bytes), watched_bytes);
+    pub fn count_paid_hit(&self, began_ns: u64) {
         self.add(core::mem::offset_of!(Counters, paid_hits), 1);
-        // SAFETY: as in `lost_records`. Of threads that race, any may win.
-        unsafe { (&raw mut (*self.counters).last_paid_hit_ns).write_volatile(began_ns) };
         let run_ns = now_ns().saturating_sub(began_ns);
         self.add(core::mem::offset_of!(Counters, paid_run_ns), run_ns);
     }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod entry;
 
+mod allocating;
 mod counting;
 mod following;
 mod kernel;
@@ -24,14 +25,14 @@ uprobe!(record, recording::record);
 uprobe!(
     /// Counts what a thread allocated since its last hit.
     thread_allocates,
-    |ctx| counting::allocation(ctx, |_, _, _| 0)
+    |ctx| counting::allocation(ctx, |_, _, _, _| ())
 );
 
 uprobe!(
     /// As `thread_allocates`, and may sample the object.
     thread_samples,
-    |ctx| counting::allocation(ctx, |hit, now_ns, unclaimed| {
-        sampling::allocation(hit, now_ns, unclaimed).unwrap_or(unclaimed)
+    |ctx| counting::allocation(ctx, |hit, now_ns, thread, fresh| {
+        allocating::object(hit, now_ns, thread, fresh);
     })
 );
 
@@ -48,7 +49,7 @@ uprobe!(
         let began_ns = kernel::now_ns();
         let Some(hit) = Hit::new(ctx) else { return };
         sampling::out_of_memory(&hit);
-        hit.count_paid_hit(began_ns, 0);
+        hit.count_paid_hit(began_ns);
     }
 );
 

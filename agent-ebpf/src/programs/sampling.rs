@@ -1,80 +1,21 @@
-//! Takes samples of allocations, of running threads, and of threads that run out of memory.
+//! Takes samples of running threads, and of threads that run out of memory.
 
 use crate::{
-    following,
     kernel::{self, Hit, Target},
     profile::{self, TIMED},
     subprograms::{search_round, walk_step},
 };
 use agent_ebpf::{
     errors::{self, operand},
-    follow::{Followed, MAX_YOUNG},
     metadata::mix,
     sample::{
         MAX_PROFILES, Profile, Sample, SampleHeader, Stamp, record_kind, stack_slot, thread_slot,
     },
-    thread_operand,
     walk::{MAX_STEPS, RawFrame},
-    weigh::{Draw, claim},
 };
 use aya_ebpf::helpers::bpf_get_current_comm;
 use bytemuck::Zeroable;
 use core::mem::offset_of;
-
-/// `unclaimed` includes this object. Returns the bytes that are left for later objects to claim.
-#[inline(always)]
-pub fn allocation(hit: &Hit, now_ns: u64, unclaimed: u64) -> Option<u64> {
-    let profile = profile::profile(hit.cookie.target)?;
-    let size = hit.fetch(thread_operand::SIZE)?;
-    let buffer = hit.fetch(thread_operand::BUFFER_END)?;
-    let buffer = buffer.saturating_sub(hit.fetch(thread_operand::BUFFER_START)?);
-    let unseen = unclaimed.saturating_sub(size);
-    let claimed = claim(unseen, size, buffer);
-
-    profile.throttle.resume(now_ns, hit.fetch(thread_operand::WINDOW)?);
-    let draw = Draw::new(size.wrapping_add(claimed), profile::random());
-    if let Some(weight) = profile.throttle.admit(now_ns, &draw) {
-        let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
-            begin(sample, record_kind::ALLOCATION, hit.cookie.target);
-            (sample.header.size, sample.header.weight) = (size, weight);
-            sample_object(hit, profile, sample, &draw)
-        });
-        count_if_lost(profile, sent);
-    }
-    Some(unseen - claimed)
-}
-
-#[inline(always)]
-fn sample_object(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
-    let (header, vm) = (&mut sample.header, &profile.stack);
-    header.thread = hit.fetch(thread_operand::IDENTITY)?;
-    header.thread_id = vm.thread_id(&Target, header.thread)?;
-    header.object = hit.fetch(thread_operand::OBJECT)?;
-    header.class = hit.fetch(thread_operand::CLASS)?;
-    header.class_stamp = vm.metadata.stamp_class(&Target, header.class).unwrap_or(0);
-    header.resets = profile.fates.resets;
-    let follower = &mut profile.follower;
-    if follower.heap.whole.contains(header.object)
-        && follower.young_count < MAX_YOUNG
-        && let Some(weight) = draw.weight_at(follower.young_threshold(header.weight))
-    {
-        header.id = profile::next(&mut follower.last_id).wrapping_add(1);
-        header.followed_weight = weight;
-    }
-    sample.walk.begin_at_anchor(vm, &Target, header.thread);
-    finish(profile, sample, profile::send)?;
-
-    if sample.header.id != 0 {
-        let object = Followed {
-            address: sample.header.object,
-            id: sample.header.id,
-            class: 0,
-            priority: draw.priority(),
-        };
-        following::add(profile, object);
-    }
-    Some(())
-}
 
 #[inline(always)]
 pub fn tick() -> Option<()> {
@@ -150,7 +91,7 @@ fn running_jvm() -> Option<(u32, u32)> {
 }
 
 #[inline(always)]
-fn begin(sample: &mut Sample, kind: u32, target: u32) {
+pub fn begin(sample: &mut Sample, kind: u32, target: u32) {
     sample.header = SampleHeader {
         stamp: Stamp { kind, target, time_ns: kernel::now_ns() },
         thread_name: bpf_get_current_comm().unwrap_or_default(),
@@ -161,7 +102,7 @@ fn begin(sample: &mut Sample, kind: u32, target: u32) {
 
 /// Walks the stack, and sends the sample.
 #[inline(always)]
-fn finish(
+pub fn finish(
     profile: &Profile,
     sample: &mut Sample,
     send: impl FnOnce(&Sample, usize) -> Option<()>,
@@ -182,7 +123,7 @@ fn finish(
 }
 
 #[inline(always)]
-fn count_if_lost(profile: &mut Profile, sent: Option<()>) {
+pub fn count_if_lost(profile: &mut Profile, sent: Option<()>) {
     if sent.is_none() {
         profile::next(&mut profile.lost_samples);
     }

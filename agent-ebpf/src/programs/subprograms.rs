@@ -6,15 +6,17 @@
 //! It takes each pointer to be null or good for its whole type, and checks that at every call.
 #![allow(unsafe_code)]
 
-use crate::{following, kernel::Target};
+use crate::{allocating, following, kernel::Target};
 use agent_ebpf::{
     Operand, Record,
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
     follow::Followed,
     runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::Profile,
+    shape::{Hunt, Shape, ShapeLayout},
     tiles::Source,
     walk::{StackLayout, Walk},
+    weigh::Filled,
 };
 
 #[inline(always)]
@@ -47,6 +49,25 @@ pub fn visit_chunk(profile: &mut Profile, index: u32, count: u32) {
 pub fn visit_object(profile: &mut Profile, object: &Followed, is_old: bool) {
     // SAFETY: both pointers come from references.
     unsafe { global_visit_object(profile, object, is_old.into()) };
+}
+
+#[inline(always)]
+pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64 {
+    // SAFETY: the pointers come from references.
+    unsafe { global_draw_points(profile, filled, shown) }
+}
+
+#[inline(always)]
+pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) {
+    // SAFETY: both pointers come from references.
+    unsafe { global_draw_point(profile, filled, offset, weight) };
+}
+
+/// Returns whether there is more to look at.
+#[inline(always)]
+pub fn hunt_step(vm: &ShapeLayout, hunt: &mut Hunt) -> bool {
+    // SAFETY: both pointers come from references.
+    unsafe { global_hunt_step(vm, hunt) != 0 }
 }
 
 // SAFETY: nothing else has these names.
@@ -129,4 +150,40 @@ unsafe extern "C" fn global_search_step(vm: *const ErrorLayout, search: *mut Sea
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(search)) = (unsafe { (vm.as_ref(), search.as_mut()) }) else { return 0 };
     search.step(vm, &Target).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_draw_points(
+    profile: *mut Profile,
+    filled: *const Filled,
+    shown: *const Shape,
+) -> u64 {
+    // SAFETY: the callers above pass references.
+    let all = unsafe { (profile.as_mut(), filled.as_ref(), shown.as_ref()) };
+    let (Some(profile), Some(filled), Some(shown)) = all else { return 0 };
+    allocating::draw_points(profile, filled, shown)
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_draw_point(
+    profile: *mut Profile,
+    filled: *const Filled,
+    offset: u64,
+    weight: u64,
+) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(profile), Some(filled)) = (unsafe { (profile.as_mut(), filled.as_ref()) }) else {
+        return 0;
+    };
+    allocating::draw_point(profile, filled, offset, weight).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_hunt_step(vm: *const ShapeLayout, hunt: *mut Hunt) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(vm), Some(hunt)) = (unsafe { (vm.as_ref(), hunt.as_mut()) }) else { return 0 };
+    hunt.step(vm, &Target).is_some().into()
 }

@@ -6,32 +6,26 @@
 //! - A reading is of one moment, and a collection may move the object in the next. The caller reads
 //!   a snapshot, or between collections, or twice.
 //! - Any address may be given. What cannot be read is `None`, and garbage may give a wrong answer,
-//!   but never a panic, a size of 0 or a walk that does not end.
-//! - A size includes the header and the padding, so the next object starts there. It is too small
-//!   for the two classes whose instances differ in size: `java.lang.Class`, and the stack chunks of
-//!   virtual threads.
+//!   but never a panic.
 
 use crate::{Jvm, Remote, names::mangled};
 use agent_ebpf::{
     Peek,
     code::Span,
-    errors::ClassBits,
     heap::{HeapLayout, forwarding},
+    shape::{ClassBits, ShapeLayout},
 };
 use anyhow::{Result, ensure};
 use model::Collector;
 use process::Memory;
-use std::ops::Range;
 
 /// A compact header has the class in its top 22 bits.
 const COMPACT_CLASS_SHIFT: u32 = 42;
 
-/// All that an object's header tells of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
-    pub class: u64,
-    pub size: u64,
-}
+// Bits of a mark. The others may hold a hash, a class, or the thread that it is biased to.
+const LOCK_AND_AGE: u64 = 0x7b;
+const UNUSED_IN_COMPACT: u64 = 0x784;
+const PAST_ADDRESSES: u64 = 0xffff << 48;
 
 /// Reads objects' headers.
 #[derive(Clone, Copy)]
@@ -40,7 +34,6 @@ pub struct ObjectLayout {
     pub(crate) array_data: u64,
     pub(crate) is_compact: bool,
     classes: Option<Compression>,
-    layout_helper: u64,
     pub(crate) alignment: u32,
 }
 
@@ -71,39 +64,19 @@ impl ObjectLayout {
             array_data,
             is_compact,
             classes: classes.transpose()?,
-            layout_helper: jvm.structs.field("Klass::_layout_helper")?,
             alignment: jvm.flags.small_number("ObjectAlignmentInBytes").unwrap_or(8),
         })
     }
 
-    pub fn shape(self, memory: Remote, object: u64) -> Option<Shape> {
-        let header: [u32; 6] = memory.peek(object)?;
-        let class = match self.classes {
-            Some(it) if self.is_compact => it.address(header[1] >> (COMPACT_CLASS_SHIFT - 32))?,
-            Some(it) => it.address(header[2])?,
-            None => u64::from(header[3]) << 32 | u64::from(header[2]),
-        };
-        // An instance's size; or, if negative, an array's header size and its elements' shift.
-        let helper: i32 = memory.at(class, self.layout_helper)?;
-        let [shift, _, header_size, _] = helper.to_le_bytes();
-        let size = match u64::try_from(helper) {
-            Ok(size) => size & !7,
-            Err(_) => {
-                u64::from(header_size)
-                    + (u64::from(header[self.array_length as usize / 4]) << (shift & 3))
-            }
-        };
-        let size = size.checked_next_multiple_of(self.alignment.into()).filter(|&size| size > 0)?;
-        Some(Shape { class, size })
-    }
-
-    /// The objects that lie end to end from the range's start, while they are readable and in it.
-    pub fn walk(self, memory: Remote, range: Range<u64>) -> impl Iterator<Item = (u64, Shape)> {
-        let mut next = range.start;
-        std::iter::from_fn(move || {
-            let (object, shape) = (next, self.shape(memory, next)?);
-            next = next.checked_add(shape.size).filter(|&end| end <= range.end)?;
-            Some((object, shape))
+    /// For the kernel: how to know a header, and the object's class and size.
+    pub fn shapes(self, jvm: &Jvm) -> Result<ShapeLayout> {
+        Ok(ShapeLayout {
+            class: self.class_bits(),
+            fixed_mark_bits: LOCK_AND_AGE | if self.is_compact { UNUSED_IN_COMPACT } else { PAST_ADDRESSES },
+            array_length: self.array_length,
+            alignment: self.alignment.into(),
+            layout_helper: jvm.structs.field("Klass::_layout_helper")?,
+            first_ancestor: jvm.structs.field("Klass::_primary_supers[0]")?,
         })
     }
 

@@ -18,9 +18,11 @@ pub struct AllocationSample {
     pub size_bytes: u64,
     /// The allocated bytes that it stands for.
     pub weight_bytes: u64,
+    /// What it adds to the variance of a sum of weights. Older recordings do not say.
+    pub variance: Option<f32>,
     /// So large that the collector gave it regions of its own.
     pub is_humongous: bool,
-    /// Not a sampled object, but bytes of its class and size that no sample has stood for.
+    /// Not a sampled object, but further bytes for an earlier one, or bytes of no known site.
     pub is_remainder: bool,
     /// Where the object was put. A remainder has no place.
     pub address: Option<u64>,

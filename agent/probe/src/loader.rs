@@ -12,7 +12,6 @@ use super::{
 };
 use agent_ebpf::{
     Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey, sample::Profile,
-    thread_operand,
 };
 use anyhow::{Context, Result};
 use aya_log::EbpfLogger;
@@ -170,11 +169,6 @@ impl Kernel {
         pid: u32,
         image: &Image,
     ) -> Result<()> {
-        for (_, probe) in &mut attachment.switched {
-            if let Some(window) = probe.operands.get_mut(thread_operand::WINDOW) {
-                window.constant += 1;
-            }
-        }
         let links = self.placer(attachment.target, pid, image).place(&attachment.switched)?;
         attachment.switched_links.all = links;
         Ok(())

@@ -9,7 +9,7 @@ use agent_ebpf::{
     Operand, errors,
     follow::Fate,
     sample::{
-        Fates, MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, Stamp, Timed,
+        Fates, MAX_PROFILES, Point, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, Stamp, Timed,
         record_kind, thread_slot,
     },
     walk::RawFrame,
@@ -31,6 +31,7 @@ pub struct Samplers {
 pub enum SampleRecord<'a> {
     /// The frames that came with it: none, if the kernel has sent this stack before.
     Sample(&'a Sample, &'a [RawFrame]),
+    Point(&'a Point),
     Fates(&'a Fates, &'a [Fate]),
 }
 
@@ -106,7 +107,9 @@ impl Samplers {
             let Some(Stamp { kind, target, .. }) = head(record) else { return };
             // As when the kernel loses fates: objects whose deaths were missed would seem to leak.
             let resets = dropped.count(target, |kind| kind == record_kind::FATES) as u32;
-            if kind == record_kind::FATES {
+            if kind == record_kind::POINT {
+                head(record).into_iter().for_each(|point| each(SampleRecord::Point(&point)));
+            } else if kind == record_kind::FATES {
                 let count = fill::<_, Fate>(&mut fates, record, offset_of!(Fates, fates));
                 fates.resets = fates.resets.wrapping_add(resets);
                 each(SampleRecord::Fates(&fates, &fates.fates[..count]));

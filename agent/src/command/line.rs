@@ -23,6 +23,8 @@ use hotspot::{Sampling, Usdt};
 use std::{path::PathBuf, time::Duration};
 use store::Observatory;
 
+const NARROW_INTERVAL: u64 = 512 << 10;
+
 /// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -50,14 +52,15 @@ pub struct Arguments {
     /// Probe symbols only, even if the JDK has USDT probes
     #[arg(long)]
     no_usdt: bool,
-    /// Sample an object for about every SIZE allocated, or `off` [default: 512k]
+    /// Sample an object for every SIZE allocated at the most, or `off`
+    /// [default: as often as the budget allows]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     alloc_interval: Option<OrOff<u64>>,
     /// Sample the running threads this often, or `off` [default: 20.2ms]
     #[arg(long, value_name = "TIME", value_parser = parse_tick)]
     cpu_interval: Option<OrOff<Duration>>,
-    /// Keep the allocation probes under this share of the JVM's CPU time, or `off`
-    /// [default: 0.25%, and for 2 minutes at least that of a core; off if --alloc-interval is under 512k]
+    /// Keep the allocation probes under this share of the JVM's CPU time, or of one core if it uses
+    /// less; or `off` [default: 0.25%; off if --alloc-interval is under 512k]
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     overhead_budget: Option<OrOff<f64>>,
     /// When the heap is full or keeps growing, take censuses of it within this share of one core,
@@ -151,17 +154,19 @@ fn chosen_pid(arguments: &Arguments, matches: &ArgMatches) -> Result<Option<u32>
 fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
     let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
     let usual = Sampling::default();
+    // Whoever narrows the interval wants more samples than the usual budget pays for, and gets them.
+    let is_narrow = matches!(arguments.alloc_interval, Some(OrOff(Some(..NARROW_INTERVAL))));
+    let budget = if is_narrow { Budget(None) } else { usual.budget };
     let sampling = Sampling {
+        budget: arguments.overhead_budget.map_or(budget, |it| Budget(it.0)),
         allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
         cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
         counts_objects: matches!(arguments.overhead_budget, Some(OrOff(None))),
     };
-    let budget =
-        arguments.overhead_budget.map_or(Budget::usual_for(sampling), |it| Budget::of(it.0));
     let census_budget = arguments.census_budget.map_or(Some(census::USUAL_BUDGET), |it| it.0);
     let options = Options {
         duration: arguments.duration,
-        choices: Choices { usdt, sampling, budget, census_budget },
+        choices: Choices { usdt, sampling, census_budget },
     };
     let Arguments { listeners, access, record, selection, json, profile_dir: folder, .. } =
         arguments;

@@ -1,7 +1,7 @@
 //! `agent top`: wires one observer to the full-screen view.
 
 use super::ending;
-use crate::observer::{Budget, Choices, Live, Options, census};
+use crate::observer::{Choices, Live, Options, census};
 use anyhow::{Context, Result, ensure};
 use export::{
     printer::{self, Style},
@@ -44,11 +44,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn watch(Arguments { pid, duration }: Arguments, stop: &AtomicBool) -> Result<()> {
-    let sampling = Sampling::default();
     let choices = Choices {
         usdt: Usdt::WherePresent,
-        sampling,
-        budget: Budget::usual_for(sampling),
+        sampling: Sampling::default(),
         census_budget: Some(census::USUAL_BUDGET),
     };
     let jvm = Live { process: Process::open(pid)?, options: Options { duration, choices } };

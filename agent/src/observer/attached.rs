@@ -27,6 +27,8 @@ pub struct Observer<'a> {
     pub(super) gc_threads: Option<GcThreads>,
     pub(super) delays: Option<Delays>,
     pub(super) has_allocation: bool,
+    pub(super) allocated_bytes: u64,
+    pub(super) has_sites: bool,
     pub(super) has_objects: bool,
     pub(super) has_promotion: bool,
     pub(super) loss: Option<Loss>,
@@ -45,13 +47,16 @@ impl Observer<'_> {
                 true => is_over().then_some(Ending::Stopped),
                 false => Some(Ending::JvmExited),
             };
-            self.settle(ending.is_some())?;
-            self.drain()?;
+            if let Some(duty_cycle) = &mut self.duty_cycle {
+                duty_cycle.settle(&mut self.jvm)?;
+            }
+            let is_due = ending.is_some() || Instant::now() >= next_sample;
+            self.drain(is_due, ending.is_some())?;
             self.errors.settle(&self.jvm)?;
             if let Some(census) = self.censuses.tend(self.jvm.process) {
                 self.post(What::Census(census.into()));
             }
-            if ending.is_some() || Instant::now() >= next_sample {
+            if is_due {
                 next_sample = Instant::now() + SAMPLE_INTERVAL;
                 self.sample()?;
                 self.bus.flush();
@@ -77,17 +82,8 @@ impl Observer<'_> {
         self.errors.into_attachments().chain([self.jvm.attachment]).collect()
     }
 
-    fn settle(&mut self, is_last: bool) -> Result<()> {
-        let Some(duty_cycle) = &mut self.duty_cycle else { return Ok(()) };
-        let correction = duty_cycle.settle(&mut self.jvm, is_last)?;
-        if let (Some(correction), Some(profiler)) = (correction, &mut self.profiler) {
-            profiler.correct(correction);
-        }
-        Ok(())
-    }
-
     /// Frames are taken first and published last, so that each follows the samples that it shows.
-    fn drain(&mut self) -> Result<()> {
+    fn drain(&mut self, is_due: bool, is_last: bool) -> Result<()> {
         let (clock_zero, demand) = (self.clock.zero(), self.bus.demand());
         let (scanner, attachment) = (&mut self.jvm.kernel.scanner, &self.jvm.attachment);
         let frames = match &mut self.mapping {
@@ -97,6 +93,7 @@ impl Observer<'_> {
             None => Vec::new(),
         };
         self.drain_hits(clock_zero);
+        self.count(is_due, is_due || !frames.is_empty(), is_last)?;
         for (time, what) in frames {
             self.bus.post(Event { pid: self.jvm.process.pid(), time, what });
         }
@@ -123,9 +120,26 @@ impl Observer<'_> {
         let Some(profiler) = &mut self.profiler else { return };
         let Target { kernel, memory, image, process, .. } = &mut self.jvm;
         kernel.samplers.drain(|record| profiler.feed(record, memory, image, process, clock_zero));
-        for what in profiler.take_samples() {
+        if let Some(what) = profiler.take_ticks() {
             self.post(what);
         }
+    }
+
+    /// Reads the allocated bytes, and may share them out among the samples.
+    fn count(&mut self, insists: bool, shares_out: bool, is_last: bool) -> Result<()> {
+        let total = match &mut self.duty_cycle {
+            Some(duty_cycle) => duty_cycle.allocated_bytes(&self.jvm, insists)?,
+            None => Some(self.jvm.kernel.counters(&self.jvm.attachment)?.allocated_bytes),
+        };
+        let Some(total) = total else { return Ok(()) };
+        self.allocated_bytes = total;
+        let Some(profiler) = self.profiler.as_mut().filter(|_| self.has_sites) else { return Ok(()) };
+        if !shares_out {
+            profiler.count(total);
+        } else if let Some(what) = profiler.take_allocations(total, is_last) {
+            self.post(what);
+        }
+        Ok(())
     }
 
     /// Returns the samples and the objects that were lost.
@@ -153,8 +167,7 @@ impl Observer<'_> {
         let counters = self.jvm.kernel.counters(&self.jvm.attachment)?;
         if self.has_allocation {
             let allocated_objects = self.has_objects.then_some(counters.allocated_objects);
-            let read_bytes = self.duty_cycle.as_ref().map_or(0, DutyCycle::allocated_bytes);
-            let allocated_bytes = counters.allocated_bytes.max(read_bytes);
+            let allocated_bytes = self.allocated_bytes;
             self.post(What::Allocation { allocated_bytes, allocated_objects });
         }
         if self.has_promotion {

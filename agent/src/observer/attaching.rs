@@ -5,7 +5,7 @@ use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
 use model::{Bus, Figure, Kind, Vm};
-use probe::{Budget, Clock, DutyCycle, ErrorProbes, Kernel, Program, Target};
+use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target};
 use process::Process;
 
 const SAMPLED: [(Kind, Figure); 3] = [
@@ -18,7 +18,6 @@ const SAMPLED: [(Kind, Figure); 3] = [
 pub struct Choices {
     pub usdt: Usdt,
     pub sampling: Sampling,
-    pub budget: Budget,
     /// The share of a core for censuses that nobody asked for.
     pub census_budget: Option<f64>,
 }
@@ -45,7 +44,7 @@ impl<'a> Observer<'a> {
         process: &'a Process,
         jvm: Jvm,
         mut kernel: Kernel,
-        Choices { usdt, sampling, budget, census_budget }: Choices,
+        Choices { usdt, sampling, census_budget }: Choices,
         bus: &'a mut Bus,
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.samplers.has_room();
@@ -81,9 +80,9 @@ impl<'a> Observer<'a> {
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
         let totals = ThreadTotals::new(&jvm);
         let mut jvm = Target { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
-        let duty_cycle = DutyCycle::new(budget, &jvm, totals)?;
+        let duty_cycle = DutyCycle::new(sampling.budget, &jvm, totals)?;
         let errors = errors.and_then(|plan| {
-            let attached = ErrorProbes::attach(&plan.probes, &mut jvm, budget).and_then(|probes| {
+            let attached = ErrorProbes::attach(&plan.probes, &mut jvm, sampling.budget).and_then(|probes| {
                 // Only now, so that none falls between the count and the probes.
                 vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
                 Ok(probes)
@@ -104,6 +103,8 @@ impl<'a> Observer<'a> {
             gc_threads,
             delays: delays.flatten(),
             has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
+            allocated_bytes: 0,
+            has_sites: runs(Program::ThreadSamples),
             has_objects: runs(Program::ObjectAllocated),
             has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),
             loss: None,

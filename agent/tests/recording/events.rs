@@ -37,7 +37,8 @@ pub fn sample(number: u64, stack: &Arc<Stack>) -> Arc<AllocationSample> {
         size_bytes: 16 + number,
         weight_bytes: 1000,
         is_humongous: number.is_multiple_of(3),
-        is_remainder: number.is_multiple_of(5),
+        variance: number.is_multiple_of(3).then_some(1e9),
+is_remainder: number.is_multiple_of(5),
         address: (!number.is_multiple_of(5)).then(|| xxh3_64(&number.to_le_bytes())),
     })
 }

@@ -45,7 +45,7 @@ fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     let thread = |index| threads::operands(jvm, argument(index));
     let zero = Operand::constant(0);
     let object = |size, buffer_end, new_buffer_bytes| {
-        vec![argument(0), argument(1), argument(size), buffer_end, new_buffer_bytes, zero]
+        vec![argument(0), argument(1), argument(size), buffer_end, new_buffer_bytes]
     };
     let endless = Operand::constant(u64::MAX);
     let end = threads::tlab_field(jvm, "_end")?;

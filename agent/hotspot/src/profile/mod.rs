@@ -7,11 +7,13 @@ mod allocations;
 mod errors;
 mod followed;
 pub(crate) mod layout;
-mod lockstep;
+mod ledger;
+mod payees;
 mod stacks;
 mod threads;
+mod witness;
 
-use crate::{Jvm, Remote};
+use crate::{Jvm, ObjectLayout, Remote};
 use agent_ebpf::{
     sample::{Profile, Sample, Stamp, record_kind},
     weigh::Throttle,
@@ -23,7 +25,7 @@ use errors::{Errors, Origin};
 use followed::Objects;
 use jiff::Timestamp;
 use model::{CpuSample, Frame, Stack, ThreadRole, Trouble, What};
-use probe::{Correction, SampleRecord, Sampling};
+use probe::{SampleRecord, Sampling, monotonic_ns};
 use process::{AddressSpace, Image, Process};
 use stacks::Stacks;
 use std::{mem, time::Duration};
@@ -44,12 +46,13 @@ pub struct Profiler {
 impl Profiler {
     pub(super) fn new(jvm: &Jvm, sampling: Sampling) -> Result<Self> {
         let stack = layout::stack(jvm)?;
-        let throttle = Throttle::new(sampling.allocation_bytes.unwrap_or(0));
+        let throttle = Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
+        let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;
         Ok(Self {
-            profile: Profile { stack, throttle, ..Profile::zeroed() },
+            profile: Profile { stack, shapes, throttle, ..Profile::zeroed() },
             stacks: Stacks::new(jvm, &stack)?,
             threads: Threads::new(jvm, stack)?,
-            allocations: Allocations::new(jvm)?,
+            allocations: Allocations::new(jvm),
             objects: Objects::default(),
             errors: Errors::default(),
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
@@ -77,15 +80,19 @@ impl Profiler {
             SampleRecord::Fates(record, fates) => {
                 self.objects.apply(time(record.stamp), record, fates)
             }
+            SampleRecord::Point(point) => {
+                let classes = &mut self.stacks.classes;
+                let class = classes.class(memory, point.shape.class, point.class_stamp as u32);
+                self.allocations.add_point(point, class);
+            }
             SampleRecord::Sample(sample @ Sample { header, .. }, raw) => {
                 let mut stack = self.stacks.stack(memory, sample, raw);
                 if header.stamp.kind == record_kind::ALLOCATION {
                     let class = self.stacks.classes.class(memory, header.class, header.class_stamp);
                     let thread = self.threads.name(memory, header);
-                    self.allocations.look_for_loop(header.thread, memory, &mut self.stacks.classes);
-                    let sample =
-                        self.allocations.add(header, time(header.stamp), stack, class, thread);
-                    return self.objects.add(header, sample);
+                    let time = time(header.stamp);
+                    let account = self.allocations.add_witness(header, time, stack, class, thread);
+                    return self.objects.add(header, account);
                 }
                 if header.stamp.kind == record_kind::OUT_OF_MEMORY {
                     let classes = &mut self.stacks.classes;
@@ -106,25 +113,25 @@ impl Profiler {
         }
     }
 
-    /// Before the samples that it concerns are fed.
-    pub fn correct(&mut self, correction: Correction) {
-        self.allocations.correct(Timestamp::now(), correction);
+    /// `total` is all that has been allocated since the attach, read after the records so far.
+    pub fn count(&mut self, total: u64) {
+        self.allocations.ledger.count(monotonic_ns(), total);
     }
 
-    /// The samples since the last call.
-    pub fn take_samples(&mut self) -> Vec<What> {
-        let (allocations, ticks) = (self.allocations.take(), mem::take(&mut self.ticks));
-        let allocations =
-            (!allocations.is_empty()).then_some(What::AllocationSamples { samples: allocations });
-        let ticks = (!ticks.is_empty()).then_some(What::CpuSamples { samples: ticks });
-        allocations.into_iter().chain(ticks).collect()
+    /// Shares that total out, and returns the samples that have gained by it.
+    pub fn take_allocations(&mut self, total: u64, is_last: bool) -> Option<What> {
+        let samples = self.allocations.ledger.settle(monotonic_ns(), total, is_last);
+        (!samples.is_empty()).then_some(What::AllocationSamples { samples })
     }
 
-    /// What is gathered over a second: the bytes that no sample took, objects' fates, and errors.
+    /// Those since the last call.
+    pub fn take_ticks(&mut self) -> Option<What> {
+        (!self.ticks.is_empty()).then(|| What::CpuSamples { samples: mem::take(&mut self.ticks) })
+    }
+
+    /// What is gathered over a second: objects' fates, and errors. After `take_allocations`.
     pub fn take_totals(&mut self) -> Vec<What> {
-        self.allocations.settle(Timestamp::now());
-        let mut events = self.take_samples();
-        events.extend(self.objects.take_news().map(What::Lifetimes));
+        let mut events = Vec::from_iter(self.objects.take_news().map(What::Lifetimes));
         events.extend(self.errors.take().map(|it| What::Trouble(Trouble::OutOfMemory(it))));
         events
     }

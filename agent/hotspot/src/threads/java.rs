@@ -1,14 +1,14 @@
 //! The Java threads, and each one's own count of the bytes that it has allocated.
 
-use crate::{Jvm, Remote};
-use agent_ebpf::{MAX_THREADS, Operand, Peek, thread_operand, thread_total};
+use crate::Jvm;
+use agent_ebpf::{MAX_THREADS, Operand, thread_operand, thread_total};
 use anyhow::{Result, ensure};
 use probe::ThreadCounts;
-use process::{AddressSpace, Memory};
-use std::{collections::HashSet, ops::Range};
+use process::{AddressSpace, Memory, Process};
+use std::collections::HashSet;
 
 /// A thread's count lies just after its TLAB's fields.
-const MAX_SPREAD: usize = 512;
+const MAX_SPREAD: u64 = 512;
 
 /// What a probe fetches to know the total of the `JavaThread` that `thread` points at.
 pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
@@ -47,12 +47,33 @@ pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
 /// Reads what the probes would fetch.
 pub struct ThreadTotals {
     list: ThreadList,
+    /// The part of a thread that has the three words, and their places in it.
+    first: u64,
+    spread: usize,
     offsets: [u64; 3],
 }
 
 impl ThreadTotals {
     pub fn new(jvm: &Jvm) -> Result<Self> {
-        Ok(Self { list: ThreadList::new(jvm)?, offsets: offsets(jvm)? })
+        let offsets = offsets(jvm)?;
+        let first = offsets.into_iter().fold(u64::MAX, u64::min);
+        let offsets = offsets.map(|offset| offset - first);
+        let last = offsets.into_iter().fold(0, u64::max);
+        ensure!(last < MAX_SPREAD, "a thread's count of bytes lies far from its TLAB");
+        Ok(Self { list: ThreadList::new(jvm)?, first, spread: last as usize + 8, offsets })
+    }
+
+    fn total(&self, memory: &AddressSpace, thread: u64) -> Option<u64> {
+        let mut piece = vec![0; self.spread];
+        memory.read(thread.wrapping_add(self.first), &mut piece).ok()?;
+        self.total_in(&piece)
+    }
+
+    /// A refill during the read costs the count at most one TLAB of this thread.
+    fn total_in(&self, piece: &[u8]) -> Option<u64> {
+        let [retired, start, top] = self.offsets.map(|offset| piece.word(offset).ok());
+        // A start of 0 is a TLAB in the middle of being replaced.
+        Some(thread_total(retired?, start?, if start? == 0 { 0 } else { top? }))
     }
 }
 
@@ -61,33 +82,15 @@ impl ThreadCounts for ThreadTotals {
         self.list.read(memory).unwrap_or_default()
     }
 
-    /// A refill during the read costs the count at most one TLAB of this thread.
-    fn total(&self, memory: &AddressSpace, thread: u64) -> Option<u64> {
-        let (first, last) = (*self.offsets.iter().min()?, *self.offsets.iter().max()?);
-        let mut bytes = [0; MAX_SPREAD];
-        let bytes = bytes.get_mut(..((last - first) as usize).checked_add(8)?)?;
-        memory.read(thread.wrapping_add(first), bytes).ok()?;
-        let [retired, start, top] = self.offsets.map(|offset| (&*bytes).word(offset - first).ok());
-        // A start of 0 is a TLAB in the middle of being replaced.
-        Some(thread_total(retired?, start?, if start? == 0 { 0 } else { top? }))
-    }
-}
-
-/// Finds the objects that a thread has allocated last.
-#[derive(Clone, Copy)]
-pub struct Tlabs {
-    start: u64,
-    top: u64,
-}
-
-impl Tlabs {
-    pub fn new(jvm: &Jvm) -> Result<Self> {
-        Ok(Self { start: tlab_field(jvm, "_start")?, top: tlab_field(jvm, "_top")? })
-    }
-
-    /// The part of its TLAB that the thread has filled. The last object may not have its header yet.
-    pub fn filled(self, memory: Remote, thread: u64) -> Option<Range<u64>> {
-        Some(memory.at(thread, self.start)?..memory.at(thread, self.top)?)
+    fn totals(&self, process: &Process, memory: &AddressSpace, threads: &[u64]) -> Vec<(u64, u64)> {
+        let places = Vec::from_iter(threads.iter().map(|it| it.wrapping_add(self.first)));
+        let mut bytes = vec![0; threads.len() * self.spread];
+        let read = process.read_pieces(&places, self.spread, &mut bytes);
+        let pieces = threads.iter().zip(bytes.chunks(self.spread)).enumerate();
+        let totals = pieces.filter_map(|(index, (&thread, piece))| {
+            Some((thread, if index < read { self.total_in(piece) } else { self.total(memory, thread) }?))
+        });
+        totals.collect()
     }
 }
 

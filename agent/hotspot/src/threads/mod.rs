@@ -6,6 +6,6 @@ mod names;
 mod vm;
 
 pub use gc::GcThreads;
-pub use java::{ThreadList, ThreadTotals, Tlabs, allocated_by_thread, operands, tlab_field};
+pub use java::{ThreadList, ThreadTotals, allocated_by_thread, operands, tlab_field};
 pub use names::{ThreadNames, kernel_name, shown};
 pub use vm::VmThreads;

@@ -2,48 +2,33 @@
 
 mod duty_cycle;
 mod errors;
-mod extrapolation;
 mod meter;
 mod priority;
 mod token_bucket;
 mod total;
 
-pub use duty_cycle::{Correction, DutyCycle};
+pub use duty_cycle::DutyCycle;
 pub use errors::ErrorProbes;
 pub use total::ThreadCounts;
 
-use crate::{Attachment, Kernel, Sampling};
+use crate::{Attachment, Kernel};
 use process::{AddressSpace, Image, Process};
-use std::time::Duration;
 use token_bucket::TokenBucket;
 
-const USUAL_SHARE: f64 = 0.0025;
-/// The first samples tell the most, and someone may be waiting for them. So for this long, the
-/// usual budget takes a JVM to use a whole core at the least.
-const WARM_UP: Duration = Duration::from_secs(120);
-
-/// What a JVM's allocation probes may take.
+/// What a JVM's allocation probes may take: a share of its CPU time, or `None` for no limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Budget {
-    share: Option<f64>,
-    warm_up: Duration,
-}
+pub struct Budget(pub Option<f64>);
 
 impl Budget {
-    /// A share of the JVM's CPU time, which holds from the attach on; `None` for no limit.
-    pub fn of(share: Option<f64>) -> Self {
-        Self { share, warm_up: Duration::ZERO }
-    }
+    pub const USUAL: Self = Self(Some(0.0025));
 
-    /// Whoever narrows the interval wants more samples than the usual budget pays for, and gets them.
-    pub fn usual_for(sampling: Sampling) -> Self {
-        let usual = Sampling::default().allocation_bytes;
-        let is_narrowed = sampling.allocation_bytes.is_some() && sampling.allocation_bytes < usual;
-        Self { share: (!is_narrowed).then_some(USUAL_SHARE), warm_up: WARM_UP }
+    /// The share of one core that the samples may take. The rest is for the hits that take none.
+    pub fn for_samples(self) -> Option<f64> {
+        self.0.map(|share| share / 2.0)
     }
 
     fn bucket(self) -> Option<TokenBucket> {
-        Some(TokenBucket::new(self.share?, self.warm_up))
+        self.0.map(TokenBucket::new)
     }
 }
 

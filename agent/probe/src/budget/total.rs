@@ -1,68 +1,80 @@
-//! Keeps the count of allocated bytes whole while the probes are off, from the threads' own totals.
+//! Keeps the count of allocated bytes whole once the probes have been off, from the threads' own totals.
 
 use super::Target;
 use anyhow::Result;
-use process::AddressSpace;
+use process::{AddressSpace, Process};
 use std::{
-    collections::HashSet,
-    time::{Duration, Instant},
+    collections::{HashMap, HashSet},
+    time::Instant,
 };
 
-/// After a reading it rests this many times as long as that took, but not for over a second.
+/// After a reading it rests this many times as long as that took, unless another is insisted on.
 const REST_RATIO: u32 = 2000;
-const LONGEST_REST: Duration = Duration::from_secs(1);
 
 /// The VM's own count of the bytes that each thread has allocated.
 pub trait ThreadCounts {
     /// Empty if the list cannot be read just now.
     fn list(&self, memory: &AddressSpace) -> Vec<u64>;
 
-    fn total(&self, memory: &AddressSpace, thread: u64) -> Option<u64>;
+    /// Each of these threads that can be read, and its total.
+    fn totals(&self, process: &Process, memory: &AddressSpace, threads: &[u64]) -> Vec<(u64, u64)>;
 }
 
 pub struct Total {
     threads: Box<dyn ThreadCounts>,
     bytes: u64,
-    due: Option<Instant>,
+    known: HashMap<u64, Known>,
+    /// The kernel's count at that reading, if the probes were on.
+    watched_at: Option<u64>,
+    due: Instant,
+}
+
+/// A thread, as of the last reading.
+struct Known {
+    total: u64,
+    /// The kernel's figure for it.
+    counted: Option<u64>,
+    /// Its total was the same at the reading before, so no hit of its is under way.
+    is_idle: bool,
 }
 
 impl Total {
     pub fn new(threads: Box<dyn ThreadCounts>) -> Self {
-        Self { threads, bytes: 0, due: None }
+        Self { threads, bytes: 0, known: HashMap::new(), watched_at: None, due: Instant::now() }
     }
 
-    /// As of the last reading. It never falls.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    pub fn has_been_read(&self) -> bool {
-        self.due.is_some()
-    }
-
-    pub fn read_if_due(&mut self, jvm: &Target, is_last: bool) -> Result<()> {
-        if is_last || self.due <= Some(Instant::now()) { self.read(jvm) } else { Ok(()) }
-    }
-
-    /// Whatever races with it can only be left for the next reading, and is never counted twice.
-    pub fn read(&mut self, jvm: &Target) -> Result<()> {
-        let (began, Target { kernel, attachment, memory, .. }) = (Instant::now(), jvm);
+    /// It never falls. Whatever races with it can only be left for the next reading, and is never
+    /// counted twice.
+    pub fn read(&mut self, jvm: &Target, is_watched: bool, insists: bool) -> Result<Option<u64>> {
+        let (began, Target { kernel, attachment, memory, process, .. }) = (Instant::now(), jvm);
         let counters = kernel.counters(attachment)?;
-        let uncounted = self.threads.list(memory).into_iter().filter_map(|thread| {
-            let counted = kernel.counted_bytes(attachment, thread);
-            let total = self.threads.total(memory, thread)?;
-            Some((thread, counted.is_some(), total.saturating_sub(counted.unwrap_or(0))))
+        let watched_at = is_watched.then_some(counters.allocated_bytes);
+        if is_watched && watched_at == self.watched_at {
+            return Ok(Some(self.bytes));
+        }
+        if began < self.due && !insists {
+            return Ok(None);
+        }
+        let totals = self.threads.totals(process, memory, &self.threads.list(memory));
+        let threads = totals.into_iter().map(|(thread, total)| {
+            let same = self.known.get(&thread).filter(|known| known.total == total);
+            let counted = match same {
+                Some(known) if known.is_idle => known.counted,
+                _ => kernel.counted_bytes(attachment, thread),
+            };
+            (thread, Known { total, counted, is_idle: same.is_some() })
         });
-        let mut uncounted = Vec::from_iter(uncounted);
+        self.known = threads.collect();
         // A thread that has just ended looks new, and its memory may hold anything.
         if kernel.counters(attachment)?.ended_threads != counters.ended_threads {
             let living = HashSet::<_>::from_iter(self.threads.list(memory));
-            uncounted.retain(|(thread, is_known, _)| *is_known && living.contains(thread));
+            self.known.retain(|thread, known| known.counted.is_some() && living.contains(thread));
         }
-        let sum =
-            uncounted.iter().fold(counters.allocated_bytes, |sum, it| sum.saturating_add(it.2));
-        self.bytes = self.bytes.max(sum);
-        self.due = Some(began + LONGEST_REST.min(began.elapsed() * REST_RATIO));
-        Ok(())
+        let uncounted = self.known.values().map(|it| it.total.saturating_sub(it.counted.unwrap_or(0)));
+        // The totals were read by pid, which names this process only for as long as it lives.
+        let uncounted = uncounted.fold(0, u64::saturating_add) * u64::from(process.is_alive());
+        self.bytes = self.bytes.max(counters.allocated_bytes.saturating_add(uncounted));
+        (self.watched_at, self.due) = (watched_at, began + began.elapsed() * REST_RATIO);
+        Ok(Some(self.bytes))
     }
 }

@@ -10,7 +10,11 @@ use model::text::{Name, printable};
 pub use page_cache::PageCache;
 pub use resident::Resident;
 pub use snapshot::Snapshot;
-use std::{fs::File, os::unix::fs::FileExt};
+use nix::{sys::uio::{RemoteIoVec, process_vm_readv}, unistd::Pid};
+use std::{fs::File, io::IoSliceMut, os::unix::fs::FileExt};
+
+/// The kernel takes no more pieces in a call.
+const MAX_RUNS: usize = 1024;
 
 pub trait Memory {
     /// Reads as much as is mapped from `address` on, and returns how much that was.
@@ -80,6 +84,21 @@ pub enum AddressSpace {
 impl Process {
     pub fn memory(&self) -> Result<AddressSpace> {
         self.open_entry("mem").map(AddressSpace::Live)
+    }
+
+    /// Reads `size` bytes at each address, end to end, in few calls. Returns how many it read before
+    /// the first that it could not. It reads by pid, so they count only if the process is alive afterwards.
+    pub fn read_pieces(&self, addresses: &[u64], size: usize, buffer: &mut [u8]) -> usize {
+        let (pid, mut done) = (Pid::from_raw(self.pid().cast_signed()), 0);
+        for (addresses, buffer) in addresses.chunks(MAX_RUNS).zip(buffer.chunks_mut(MAX_RUNS * size)) {
+            let runs = addresses.iter().map(|&base| RemoteIoVec { base: base as usize, len: size });
+            let read = process_vm_readv(pid, &mut [IoSliceMut::new(buffer)], &Vec::from_iter(runs));
+            done += read.unwrap_or(0) / size;
+            if read != Ok(addresses.len() * size) {
+                break;
+            }
+        }
+        done
     }
 }
 

@@ -3,7 +3,7 @@
 //! A page that is not resident is never asked of the process. If it was never touched it is zeros,
 //! or what its file has. If it is in swap it cannot be read.
 
-use super::Memory;
+use super::{MAX_RUNS, Memory};
 use crate::{Mapping, Process};
 use anyhow::{Context, Result, bail};
 use nix::{
@@ -27,8 +27,6 @@ const SWAPPED: u64 = 1 << 62;
 const GROUP: u64 = 512;
 /// For so long a page that was resident is taken to be.
 const TRUST: Duration = Duration::from_secs(1);
-/// The kernel takes no more pieces in a call.
-const MAX_RUNS: usize = 1024;
 const MAX_FILES: usize = 4096;
 
 pub struct Resident {

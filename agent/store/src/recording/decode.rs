@@ -142,6 +142,7 @@ impl Decoder {
             thread: entry(&tables.names, sample.thread)?,
             size_bytes: sample.size_bytes,
             weight_bytes: sample.weight_bytes,
+            variance: sample.variance.filter(|it| it.is_finite() && *it >= 0.0),
             is_humongous: sample.is_humongous,
             is_remainder: sample.is_remainder,
             address: sample.address,

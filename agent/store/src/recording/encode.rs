@@ -190,6 +190,7 @@ impl Encoder {
             thread: self.name(&sample.thread)?,
             size_bytes: sample.size_bytes,
             weight_bytes: sample.weight_bytes,
+            variance: sample.variance,
             is_humongous: sample.is_humongous,
             is_remainder: sample.is_remainder,
         };

@@ -100,6 +100,8 @@ pub struct Sample {
     pub thread: u32,
     pub size_bytes: u64,
     pub weight_bytes: u64,
+    #[serde(default)]
+    pub variance: Option<f32>,
     pub is_humongous: bool,
     pub is_remainder: bool,
 }

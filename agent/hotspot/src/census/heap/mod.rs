@@ -19,7 +19,7 @@ use crate::{
     threads::{ThreadList, tlab_field},
     tiles::{Drawn, HeapMap, read_rows},
 };
-use agent_ebpf::{code::Span, errors::ClassBits};
+use agent_ebpf::{code::Span, shape::ClassBits};
 use anyhow::{Context, Result};
 use marking::Marking;
 use model::Collector;

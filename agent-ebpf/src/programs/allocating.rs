@@ -1,0 +1,165 @@
+//! Takes the two kinds of sample of allocation: points and witnesses.
+
+use crate::{
+    following,
+    kernel::{self, Hit, Target},
+    profile,
+    sampling::{begin, count_if_lost, finish},
+    subprograms,
+};
+use agent_ebpf::{
+    ThreadBytes,
+    follow::{Followed, MAX_YOUNG},
+    sample::{Point, Profile, Sample, Stamp, record_kind},
+    shape::{MAX_STEPS, Shape},
+    thread_operand,
+    weigh::{Draw, Filled, MAX_POINTS},
+};
+use core::mem::take;
+
+/// `fresh` is what the thread has allocated since its last hit, with this object.
+#[inline(always)]
+pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
+    let profile = profile::profile(hit.cookie.target)?;
+    let shape = Shape {
+        class: hit.fetch(thread_operand::CLASS)?,
+        size: hit.fetch(thread_operand::SIZE)?,
+    };
+    let object = hit.fetch(thread_operand::OBJECT)?;
+    profile.throttle.advance(now_ns);
+    thread.fill(fresh.saturating_sub(shape.size));
+
+    let (filled, weight) = match hit.fetch(thread_operand::NEW_BUFFER_BYTES)? {
+        0 => match hit.fetch(thread_operand::BUFFER_END)? {
+            // With no buffers, compiled code calls the VM only for the object that fills eden.
+            u64::MAX => {
+                let bytes = fresh.min(shape.size.max(profile.throttle.interval()));
+                (Filled { bytes, ..Filled::default() }, bytes)
+            }
+            end => {
+                let capacity = end.saturating_sub(hit.fetch(thread_operand::BUFFER_START)?);
+                let itself = Filled { bytes: shape.size, ..Filled::default() };
+                (itself, thread.go_around(shape.size, capacity))
+            }
+        },
+        capacity => {
+            let is_first = thread.counted == shape.size;
+            let orphaned = if is_first { take(&mut profile.throttle.orphaned_bytes) } else { 0 };
+            (thread.filled(capacity), thread.refill(object, shape, capacity).wrapping_add(orphaned))
+        }
+    };
+    let points = subprograms::draw_points(profile, &filled, &shape);
+
+    let draw = Draw::new(weight, profile::random());
+    let admitted = profile.throttle.admit(shape, &draw);
+    if let Some(weight) = admitted {
+        let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
+            begin(sample, record_kind::ALLOCATION, hit.cookie.target);
+            let header = &mut sample.header;
+            (header.object, header.class, header.size) = (object, shape.class, shape.size);
+            header.weight = weight;
+            witness(hit, profile, sample, &draw)
+        });
+        count_if_lost(profile, sent);
+    }
+    charge(profile, now_ns, admitted.is_some().into(), points);
+    Some(())
+}
+
+/// A thread ends, having allocated `fresh` since its last hit.
+#[inline(always)]
+pub fn last_buffer(target: u32, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
+    let (profile, now_ns) = (profile::profile(target)?, kernel::now_ns());
+    thread.fill(fresh);
+    let filled = thread.filled(0);
+    profile.throttle.advance(now_ns);
+    profile.throttle.orphaned_bytes = profile.throttle.orphaned_bytes.wrapping_add(filled.bytes);
+    let points = subprograms::draw_points(profile, &filled, &Shape::default());
+    charge(profile, now_ns, 0, points);
+    Some(())
+}
+
+/// The object that was `shown` stands in for a buffer that cannot be read. Returns the points drawn.
+#[inline(always)]
+pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64 {
+    let (count, weight) = profile.throttle.points(filled.bytes, profile::random());
+    if count == 0 {
+        return 0;
+    }
+    if filled.start == 0 {
+        send_point(profile, *shown, count.wrapping_mul(weight));
+        return 1;
+    }
+    let part = filled.bytes / count;
+    for index in 0..MAX_POINTS {
+        if index >= count {
+            break;
+        }
+        let offset = (index * part).wrapping_add(u64::from(profile::random()) % part.max(1));
+        subprograms::draw_point(profile, filled, offset, weight);
+    }
+    count
+}
+
+/// A byte whose object is not found gives no point. The agent shares out what no point stands for.
+#[inline(always)]
+pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) -> Option<()> {
+    let mut hunt = profile.shapes.hunt(&Target, filled.start, filled.first_class, offset)?;
+    for _ in 0..MAX_STEPS {
+        if !subprograms::hunt_step(&profile.shapes, &mut hunt) {
+            break;
+        }
+    }
+    (hunt.found.size != 0).then(|| send_point(profile, hunt.found, weight))
+}
+
+#[inline(always)]
+fn send_point(profile: &mut Profile, shape: Shape, weight: u64) {
+    profile.throttle.note_point(shape);
+    let stamped = profile.stack.metadata.stamp_class(&Target, shape.class);
+    let point = Point {
+        stamp: Stamp { kind: record_kind::POINT, ..profile.fates.stamp },
+        shape,
+        weight,
+        class_stamp: stamped.unwrap_or(0).into(),
+    };
+    count_if_lost(profile, profile::send(&point, size_of::<Point>()));
+}
+
+#[inline(always)]
+fn charge(profile: &mut Profile, began_ns: u64, witnesses: u64, points: u64) {
+    if witnesses | points != 0 {
+        let now_ns = kernel::now_ns();
+        profile.throttle.charge(now_ns, now_ns.saturating_sub(began_ns), witnesses, points & 0xff);
+    }
+}
+
+#[inline(always)]
+fn witness(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
+    let (header, vm) = (&mut sample.header, &profile.stack);
+    header.thread = hit.fetch(thread_operand::IDENTITY)?;
+    header.thread_id = vm.thread_id(&Target, header.thread)?;
+    header.class_stamp = vm.metadata.stamp_class(&Target, header.class).unwrap_or(0);
+    header.resets = profile.fates.resets;
+    let follower = &mut profile.follower;
+    if follower.heap.whole.contains(header.object)
+        && follower.young_count < MAX_YOUNG
+        && let Some(weight) = draw.weight_at(follower.young_threshold(header.weight))
+    {
+        header.id = profile::next(&mut follower.last_id).wrapping_add(1);
+        header.followed_weight = weight;
+    }
+    sample.walk.begin_at_anchor(vm, &Target, header.thread);
+    finish(profile, sample, profile::send)?;
+
+    if sample.header.id != 0 {
+        let object = Followed {
+            address: sample.header.object,
+            id: sample.header.id,
+            class: 0,
+            priority: draw.priority(),
+        };
+        following::add(profile, object);
+    }
+    Some(())
+}
