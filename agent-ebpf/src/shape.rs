@@ -142,7 +142,8 @@ impl Hunt {
         let block = self.cursor & !(BLOCK_BYTES - 1);
         let words: [u64; BLOCK_WORDS] = memory.peek(block)?;
         let last = (self.cursor % BLOCK_BYTES / 8) as usize;
-        let is_mark = |&index: &usize| index <= last && words[index] & vm.fixed_mark_bits == UNLOCKED;
+        let is_mark =
+            |&index: &usize| index <= last && words[index] & vm.fixed_mark_bits == UNLOCKED;
         let Some(index) = (0..BLOCK_WORDS).rev().find(is_mark) else {
             self.cursor = block.checked_sub(8)?;
             return Some(());

@@ -185,7 +185,8 @@ impl Throttle {
     #[inline(always)]
     pub fn charge(&mut self, now_ns: u64, work_ns: u64, witnesses: u64, points: u64) {
         // A program that was preempted has not worked all that time.
-        let work_ns = work_ns.min(DOUBLING_WORK_NS / 4) + witnesses * WITNESS_NS + points * POINT_NS;
+        let work_ns =
+            work_ns.min(DOUBLING_WORK_NS / 4) + witnesses * WITNESS_NS + points * POINT_NS;
         let least_ns = (witnesses * LEAST_PRICE_NS).max(points * (LEAST_PRICE_NS / MAX_POINTS / 4));
         let price_ns = work_ns.wrapping_mul(self.rest_ratio).max(least_ns);
         self.paid_until_ns = self.paid_until_ns.max(now_ns).saturating_add(price_ns);

@@ -71,7 +71,7 @@ fn verdicts(site: &Site) -> Vec<Option<bool>> {
             weight_bytes: 1 << 20,
             is_humongous: false,
             is_remainder: false,
-variance: None,
+            variance: None,
             address: None,
         };
         let object = Object {

@@ -3,11 +3,11 @@ import { unavailable } from "./jvm.js";
 import { graph, table } from "./panels.js";
 import { ONE_JVM, growth, rate, sumBy } from "./queries.js";
 
-const SITE = "{{site}} {{class}}";
+const SITE = "{{caller}} {{site}} {{class}}";
 const FOLLOWED = "It needs Serial, Parallel or G1, and covers objects allocated since the attach.";
 
 const ofSites = (name) => `jvm_allocation_site_${name}{${ONE_JVM}}`;
-const inRange = (name) => sumBy("site, class", growth(ofSites(name), "$__range"));
+const inRange = (name) => sumBy("caller, site, class", growth(ofSites(name), "$__range"));
 const topTen = (expression) => `topk(10, ${expression})`;
 
 const methods = `jvm_method_cpu_seconds_total{${ONE_JVM}}`;
@@ -34,7 +34,7 @@ export default board(
       table(
         "Sites in the time range (estimate)",
         "A dash is a figure that is unavailable, or that no sample has shown.",
-        ["site", "class"],
+        ["caller", "site", "class"],
         [
           ["Allocated", "bytes", inRange("bytes_total")],
           ["Objects", "short", inRange("objects_total")],
@@ -54,8 +54,8 @@ export default board(
       table(
         "Leak suspects (estimate)",
         `Sites whose live bytes keep growing. A cache that is still filling looks the same. ${FOLLOWED}`,
-        ["site", "class", "confirmed"],
-        [["Growth", "binBps", sumBy("site, class, confirmed", suspects)]],
+        ["caller", "site", "class", "confirmed"],
+        [["Growth", "binBps", sumBy("caller, site, class, confirmed", suspects)]],
         { empty: "No suspect, or lifetimes are unavailable" },
       ),
     ],

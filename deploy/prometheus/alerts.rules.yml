@@ -57,7 +57,7 @@ groups:
           severity: warning
         annotations:
           summary: JVM {{ $labels.pid }} on {{ $labels.instance }} keeps an estimated {{ $value | humanize1024 }}B more each second
-          description: The labels site and class say what grows. A cache that is still filling looks the same.
+          description: The labels caller, site and class say what grows. A cache that is still filling looks the same.
 
       - alert: JvmSlowTimeToSafepoint
         expr: increase(jvm:safepoint_syncs_over_100ms:total{pid!=""}[10m]) > 3

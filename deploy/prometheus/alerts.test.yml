@@ -157,7 +157,7 @@ tests:
           - exp_labels: { instance: a, pid: "1", confirmed: "true", severity: warning }
             exp_annotations:
               summary: JVM 1 on a keeps an estimated 2kiB more each second
-              description: The labels site and class say what grows. A cache that is still filling looks the same.
+              description: The labels caller, site and class say what grows. A cache that is still filling looks the same.
 
   - name: A slow safepoint each minute fires, and a single one does not
     interval: 1m

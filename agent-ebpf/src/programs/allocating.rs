@@ -21,10 +21,8 @@ use core::mem::take;
 #[inline(always)]
 pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
     let profile = profile::profile(hit.cookie.target)?;
-    let shape = Shape {
-        class: hit.fetch(thread_operand::CLASS)?,
-        size: hit.fetch(thread_operand::SIZE)?,
-    };
+    let shape =
+        Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };
     let object = hit.fetch(thread_operand::OBJECT)?;
     profile.throttle.advance(now_ns);
     thread.fill(fresh.saturating_sub(shape.size));

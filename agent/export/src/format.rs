@@ -101,3 +101,12 @@ pub fn loss(loss: &Loss) -> Option<String> {
         .collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }
+
+/// The range that a share's truth is likely to lie in.
+pub fn share_range([low, high]: [f64; 2], too_few_samples: bool) -> String {
+    if too_few_samples { "too few".into() } else { format!("{:.1}-{}", 100.0 * low, percent(high)) }
+}
+
+pub fn byte_range([low, high]: [u64; 2]) -> String {
+    format!("{}-{}", bytes(low), bytes(high))
+}

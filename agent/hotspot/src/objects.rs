@@ -72,7 +72,8 @@ impl ObjectLayout {
     pub fn shapes(self, jvm: &Jvm) -> Result<ShapeLayout> {
         Ok(ShapeLayout {
             class: self.class_bits(),
-            fixed_mark_bits: LOCK_AND_AGE | if self.is_compact { UNUSED_IN_COMPACT } else { PAST_ADDRESSES },
+            fixed_mark_bits: LOCK_AND_AGE
+                | if self.is_compact { UNUSED_IN_COMPACT } else { PAST_ADDRESSES },
             array_length: self.array_length,
             alignment: self.alignment.into(),
             layout_helper: jvm.structs.field("Klass::_layout_helper")?,

@@ -8,6 +8,8 @@ use std::{
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+const JDK_PACKAGES: [&str; 5] = ["java.", "javax.", "jdk.", "sun.", "com.sun."];
+
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Method {
     /// The same in every run and release: a hash of the next three.
@@ -18,6 +20,8 @@ pub struct Method {
     pub descriptor: Name,
     pub source_file: Option<Name>,
     pub is_native: bool,
+    #[serde(skip)]
+    is_in_jdk: bool,
 }
 
 /// A place in a method, or a mark that stands where there is none.
@@ -64,13 +68,12 @@ impl Method {
         is_native: bool,
     ) -> Self {
         let id = xxh3_64(format!("{class}\0{name}\0{descriptor}").as_bytes());
-        Self { id, class, name, descriptor, source_file, is_native }
+        let is_in_jdk = JDK_PACKAGES.iter().any(|start| class.starts_with(start));
+        Self { id, class, name, descriptor, source_file, is_native, is_in_jdk }
     }
 
     pub fn is_in_jdk(&self) -> bool {
-        ["java.", "javax.", "jdk.", "sun.", "com.sun."]
-            .iter()
-            .any(|start| self.class.starts_with(start))
+        self.is_in_jdk
     }
 
     pub fn is_mark(&self) -> bool {
@@ -97,13 +100,17 @@ impl Frame {
 
 impl Mark {
     pub fn frame(self) -> Arc<Frame> {
+        self.shared().clone()
+    }
+
+    fn shared(self) -> &'static Arc<Frame> {
         static FRAMES: LazyLock<[Arc<Frame>; 5]> =
             LazyLock::new(|| ["unknown", "truncated", "vm", "stub", "other"].map(Frame::named));
-        FRAMES[self as usize].clone()
+        &FRAMES[self as usize]
     }
 
     pub fn is(self, frame: &Frame) -> bool {
-        frame.id == self.frame().id
+        frame.id == self.shared().id
     }
 }
 
@@ -119,6 +126,17 @@ impl Stack {
     /// The innermost frame. Of an allocation, that is its site.
     pub fn top(&self) -> &Arc<Frame> {
         &self.frames[0]
+    }
+
+    /// If the innermost frame is the JDK's: the first line outside it.
+    pub fn caller(&self) -> Option<&Arc<Frame>> {
+        let first = self.frames.iter().find(|frame| !frame.method.is_in_jdk())?;
+        (self.top().method.is_in_jdk() && !first.method.is_mark()).then_some(first)
+    }
+
+    /// The frame whose own time a tick is. A stub works for its caller.
+    pub fn running(&self) -> &Arc<Frame> {
+        self.frames.get(1).filter(|_| Mark::Stub.is(self.top())).unwrap_or(self.top())
     }
 
     /// The innermost frame that the application's authors can change, or else the innermost method.

@@ -133,7 +133,9 @@ impl Observer<'_> {
         };
         let Some(total) = total else { return Ok(()) };
         self.allocated_bytes = total;
-        let Some(profiler) = self.profiler.as_mut().filter(|_| self.has_sites) else { return Ok(()) };
+        let Some(profiler) = self.profiler.as_mut().filter(|_| self.has_sites) else {
+            return Ok(());
+        };
         if !shares_out {
             profiler.count(total);
         } else if let Some(what) = profiler.take_allocations(total, is_last) {

@@ -82,11 +82,12 @@ impl<'a> Observer<'a> {
         let mut jvm = Target { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
         let duty_cycle = DutyCycle::new(sampling.budget, &jvm, totals)?;
         let errors = errors.and_then(|plan| {
-            let attached = ErrorProbes::attach(&plan.probes, &mut jvm, sampling.budget).and_then(|probes| {
-                // Only now, so that none falls between the count and the probes.
-                vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
-                Ok(probes)
-            });
+            let attached =
+                ErrorProbes::attach(&plan.probes, &mut jvm, sampling.budget).and_then(|probes| {
+                    // Only now, so that none falls between the count and the probes.
+                    vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
+                    Ok(probes)
+                });
             let note = |why| vm.unavailable.insert(Figure::OutOfMemoryErrors, format!("{why:#}"));
             attached.map_err(note).ok()
         });

@@ -3,11 +3,12 @@
 use super::{
     CallStacks, Site,
     bounded::make_room,
+    interval::{Estimate, Margin},
     ranking::largest,
     row::{Row, SizeClass},
     site::Sum,
 };
-use model::{Mark, text::Name};
+use model::{Mark, UNKNOWN, text::Name};
 use serde::{Serialize, Serializer};
 use std::collections::{BTreeMap, HashMap};
 
@@ -28,6 +29,8 @@ pub struct Allocations {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Volume {
     pub bytes: u64,
+    #[serde(skip)]
+    pub variance: f64,
     #[serde(serialize_with = "rounded")]
     pub objects: f64,
     pub samples: u64,
@@ -42,6 +45,8 @@ pub struct NamedVolume {
     pub name: Name,
     #[serde(flatten)]
     pub volume: Volume,
+    #[serde(flatten)]
+    pub margin: Margin,
 }
 
 #[derive(Serialize)]
@@ -50,10 +55,18 @@ pub struct SizeVolume {
     pub up_to_bytes: u64,
     #[serde(flatten)]
     pub volume: Volume,
+    #[serde(flatten)]
+    pub margin: Margin,
 }
 
 fn rounded<S: Serializer>(count: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_u64(count.round() as u64)
+}
+
+impl Volume {
+    pub(crate) fn estimate(&self) -> Estimate {
+        Estimate { value: self.bytes, variance: self.variance }
+    }
 }
 
 impl Sum for Volume {
@@ -63,6 +76,7 @@ impl Sum for Volume {
 
     fn add(&mut self, more: &Self) {
         self.bytes = self.bytes.saturating_add(more.bytes);
+        self.variance += more.variance;
         self.objects += more.objects;
         self.samples += more.samples;
         self.max_size_bytes = self.max_size_bytes.max(more.max_size_bytes);
@@ -101,14 +115,42 @@ impl Allocations {
 
     /// The smallest first.
     pub fn sizes(&self) -> Vec<SizeVolume> {
-        self.sizes
-            .iter()
-            .map(|(&up_to_bytes, &volume)| SizeVolume { up_to_bytes, volume })
-            .collect()
+        let sizes = self.sizes.iter().filter(|(_, volume)| volume.bytes > 0);
+        let sizes = sizes.map(|(&up_to_bytes, &volume)| SizeVolume {
+            up_to_bytes,
+            volume,
+            margin: self.margin(volume, 0),
+        });
+        sizes.collect()
     }
-}
 
-pub(super) fn ranked(volumes: &HashMap<Name, Volume>, limit: usize) -> Vec<NamedVolume> {
-    let named = volumes.iter().map(|(name, &volume)| NamedVolume { name: name.clone(), volume });
-    largest(named, limit, |named| named.volume.bytes)
+    /// With how many there are. Any of them may have what has no name.
+    pub fn ranked(
+        &self,
+        volumes: &HashMap<Name, Volume>,
+        limit: usize,
+    ) -> (Vec<NamedVolume>, usize) {
+        let nameless = volumes.get(UNKNOWN).map_or(0, |volume| volume.bytes);
+        let all = Vec::from_iter(volumes.iter().filter(|(_, volume)| volume.bytes > 0));
+        let count = all.len();
+        let top =
+            largest(all, limit, |(_, volume)| volume.bytes).into_iter().map(|(name, &volume)| {
+                let margin = self.margin(volume, if **name == *UNKNOWN { 0 } else { nameless });
+                NamedVolume { name: name.clone(), volume, margin }
+            });
+        (top.collect(), count)
+    }
+
+    /// The site may also have the bytes of its class, or of no known class, that have no known site.
+    pub fn site_margin(&self, site: &Site, volume: Volume) -> Margin {
+        let unplaced = [site.class.clone(), UNKNOWN.into()].map(|class| {
+            let unknown = Site { frame: Mark::Unknown.frame(), caller: None, class };
+            self.sites.get(&unknown).filter(|_| unknown != *site).map_or(0, |it| it.bytes)
+        });
+        self.margin(volume, unplaced[0].saturating_add(unplaced[1]))
+    }
+
+    fn margin(&self, volume: Volume, unplaced: u64) -> Margin {
+        volume.estimate().margin(self.total.estimate(), unplaced)
+    }
 }

@@ -42,7 +42,7 @@ mod tests {
             weight_bytes: 1,
             is_humongous: false,
             is_remainder: false,
-variance: None,
+            variance: None,
             address: None,
         };
         Row::allocated(&sample)

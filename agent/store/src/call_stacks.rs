@@ -1,8 +1,12 @@
 //! Totals by whole stack, in bounded memory: the stuff of flame graphs.
 
 use super::{Site, ranking::largest};
-use model::{Frame, Mark, Stack, text::Name};
-use std::{collections::HashMap, sync::Arc};
+use model::{Mark, Stack, text::Name};
+use std::{
+    cmp::max_by_key,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 /// Each stack counts its frames, and `ENTRY_COST` more.
 const CAPACITY: usize = 400_000;
@@ -38,23 +42,20 @@ impl CallStacks {
         largest(self.totals.values().cloned(), usize::MAX, |total| total.weight)
     }
 
-    /// For each site in the JDK, the nearest caller outside it that has the most weight.
-    pub fn own_callers(&self) -> HashMap<Site, Arc<Frame>> {
-        let mut weights = HashMap::new();
-        for StackTotal { stack, class, weight, .. } in self.totals.values() {
-            let caller =
-                stack.frames.iter().enumerate().find(|(_, frame)| !frame.method.is_in_jdk());
-            if let (Some((1.., caller)), Some(class)) = (caller, class)
-                && !caller.method.is_mark()
-            {
-                let site = Site { frame: stack.top().clone(), class: class.clone() };
-                let (_, sum) = weights.entry((site, caller.id)).or_insert((caller, 0u64));
-                *sum = sum.saturating_add(*weight);
-            }
+    /// Of each of these sites: the stack that has the most weight, and its share of the site's.
+    pub fn heaviest(&self, sites: &HashSet<&Site>) -> HashMap<Site, (Arc<Stack>, f64)> {
+        let mut found = HashMap::<_, (&StackTotal, f64)>::new();
+        for total in self.totals.values() {
+            let site = total.class.as_ref().map(|class| Site::new(&total.stack, class));
+            let Some(site) = site.filter(|site| sites.contains(site)) else { continue };
+            let (best, sum) = found.entry(site).or_insert((total, 0.0));
+            *best = max_by_key(*best, total, |it| (it.weight, it.stack.id));
+            *sum += total.weight as f64;
         }
-        // The heaviest comes last, and so stays.
-        let ranked = largest(weights, usize::MAX, |(_, (_, weight))| *weight).into_iter().rev();
-        ranked.map(|((site, _), (caller, _))| (site, caller.clone())).collect()
+        let shown = |(best, sum): (&StackTotal, f64)| {
+            (best.stack.clone(), best.weight as f64 / sum.max(1.0))
+        };
+        found.into_iter().map(|(site, found)| (site, shown(found))).collect()
     }
 
     fn insert(&mut self, more: StackTotal) {
@@ -66,7 +67,7 @@ impl CallStacks {
         total.count += more.count;
     }
 
-    /// Light stacks lose their callers, and the lightest their innermost frame too. No weight is lost.
+    /// Light stacks keep only their site, and the lightest not even that. No weight is lost.
     fn shrink(&mut self) {
         let totals = self.totals();
         *self = Self::default();
@@ -74,7 +75,10 @@ impl CallStacks {
             if self.used > CAPACITY * 3 / 4 {
                 (total.stack, total.class) = (Stack::new(vec![Mark::Other.frame()]), None);
             } else if self.used > CAPACITY / 2 && !Mark::Other.is(total.stack.top()) {
-                total.stack = Stack::new(vec![total.stack.top().clone(), Mark::Other.frame()]);
+                total.stack = {
+                    let site = [total.stack.top()].into_iter().chain(total.stack.caller()).cloned();
+                    Stack::new(site.chain([Mark::Other.frame()]).collect())
+                };
             }
             self.insert(total);
         }

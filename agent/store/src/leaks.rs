@@ -4,7 +4,12 @@
 //! garbage until the old generation is collected. So the test is of ages. A site is suspect if it
 //! keeps adding objects that outlive nearly all of its own that have died.
 
-use super::{Site, row::MANY_COLLECTIONS, survival::Outcomes};
+use super::{
+    Site,
+    interval::Estimate,
+    row::{MANY_COLLECTIONS, Row},
+    survival::Outcomes,
+};
 use jiff::Timestamp;
 use model::{Mark, Object, Stack};
 use serde::{Serialize, Serializer};
@@ -16,30 +21,67 @@ const LEAST_GROWTH_NS: u64 = 5_000_000_000;
 /// At some age, this many times more bytes have to be live than have ever died.
 const OUTLIVING: u64 = 10;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Suspect {
-    #[serde(flatten)]
     pub site: Site,
     pub live_bytes: u64,
+    /// Of those.
+    pub variance: f64,
     pub growth_bytes_per_second: u64,
     pub growing_for_ns: u64,
+    /// 0 if censuses found it.
     pub samples: usize,
     /// A marking of the whole heap has reached them. Until one does, they may be promoted garbage.
     pub is_confirmed: bool,
     /// The stack that allocated most of them, the innermost frame first.
-    #[serde(serialize_with = "as_text")]
     pub stack: Arc<Stack>,
 }
 
 impl Suspect {
-    /// The nearest line outside the JDK, if there is one.
     pub fn own_site(&self) -> String {
-        let own = self.stack.own_frame().filter(|frame| !frame.method.is_in_jdk());
-        own.unwrap_or(&self.site.frame).to_string()
+        self.site.own_line().to_string()
+    }
+
+    /// Of the live bytes, and of the growth. Figures from censuses rest on no samples, and have none.
+    pub fn intervals(&self) -> Option<[[u64; 2]; 2]> {
+        let live = Estimate { value: self.live_bytes, variance: self.variance };
+        (self.samples > 0)
+            .then(|| [live.interval(), live.interval_of(self.growth_bytes_per_second)])
     }
 }
 
-fn as_text<S: Serializer>(stack: &Stack, serializer: S) -> Result<S::Ok, S::Error> {
+impl Serialize for Suspect {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(flatten)]
+            site: &'a Site,
+            live_bytes: u64,
+            live_bytes_interval: Option<[u64; 2]>,
+            growth_bytes_per_second: u64,
+            growth_interval: Option<[u64; 2]>,
+            growing_for_ns: u64,
+            samples: usize,
+            is_confirmed: bool,
+            #[serde(serialize_with = "as_text")]
+            stack: &'a Stack,
+        }
+        Fields {
+            site: &self.site,
+            live_bytes: self.live_bytes,
+            live_bytes_interval: self.intervals().map(|[live, _]| live),
+            growth_bytes_per_second: self.growth_bytes_per_second,
+            growth_interval: self.intervals().map(|[_, growth]| growth),
+            growing_for_ns: self.growing_for_ns,
+            samples: self.samples,
+            is_confirmed: self.is_confirmed,
+            stack: &self.stack,
+        }
+        .serialize(serializer)
+    }
+}
+
+pub(super) fn as_text<S: Serializer>(stack: &Stack, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(stack.frames.iter().map(|frame| frame.to_string()))
 }
 
@@ -72,12 +114,13 @@ pub(super) fn judge(
     let is_steady = thirds.into_iter().all(|third| third.len() >= 2 && bytes(third) >= total / 10);
     let is_confirmed =
         overdue.iter().filter(|object| object.marked_at_age_ns > Some(usual_age)).count() >= 3;
-    if !is_steady || !is_confirmed && (dead.died_old > 0 || are_overflow(&overdue, dead)) {
+    if !is_steady || !is_confirmed && (dead.died_old.value > 0 || are_overflow(&overdue, dead)) {
         return None;
     }
     Some(Suspect {
         site: site.clone(),
         live_bytes: bytes(live.iter().copied()),
+        variance: live.iter().map(|object| f64::from(Row::live(object).sum.variance)).sum(),
         growth_bytes_per_second: (total as f64 * 1e9 / growing_for_ns as f64) as u64,
         growing_for_ns,
         samples: overdue.len(),

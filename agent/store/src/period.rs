@@ -87,9 +87,21 @@ impl<'a> Period<'a> {
 
     /// `None` if sites are unavailable, or were not asked for. Whatever is sampled is an estimate.
     pub fn sites(&self, limit: usize) -> Option<SiteReport> {
+        self.report_sites(limit, true)
+    }
+
+    /// Without the rows' stacks.
+    pub fn brief_sites(&self, limit: usize) -> Option<SiteReport> {
+        self.report_sites(limit, false)
+    }
+
+    fn report_sites(&self, limit: usize, has_stacks: bool) -> Option<SiteReport> {
         let topics = [Topic::Allocation, Topic::Threads, Topic::Fates, Topic::Live];
-        let mut report =
-            self.is_sampled(Figure::Sites).then(|| self.profile(&topics).sites(limit))?;
+        let profile = self.is_sampled(Figure::Sites).then(|| self.profile(&topics))?;
+        let mut report = profile.sites(limit);
+        if has_stacks {
+            profile.add_stacks(&mut report);
+        }
         // Where objects cannot be followed, it takes two censuses to tell.
         if report.suspects.is_none()
             && self.census().is_some_and(|it| {

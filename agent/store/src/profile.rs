@@ -2,13 +2,15 @@
 
 use super::{
     CallStacks, HotMethods, Lifetime, NamedVolume, Site, SizeVolume, Survival, Suspect, Volume,
-    allocations::{Allocations, ranked},
+    allocations::Allocations,
+    interval::Margin,
+    leaks::as_text,
     ranking::{largest, share},
     row::{Detail, Row},
 };
-use model::Figure;
+use model::{Figure, Stack};
 use serde::Serialize;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 #[derive(Clone, Default)]
 pub struct Profile {
@@ -38,8 +40,9 @@ pub struct SiteReport {
     pub classes: Vec<NamedVolume>,
     pub threads: Vec<NamedVolume>,
     pub sizes: Vec<SizeVolume>,
-    /// These three are `None` until objects have been followed through a collection.
+    /// These four are `None` until objects have been followed through a collection.
     pub live_bytes: Option<u64>,
+    pub live_bytes_interval: Option<[u64; 2]>,
     pub live_sites: Option<Vec<SiteRow>>,
     pub suspects: Option<Vec<Suspect>>,
     pub bytes_by_age: Option<Arc<[u64]>>,
@@ -64,9 +67,19 @@ pub struct SiteRow {
     #[serde(flatten)]
     pub volume: Volume,
     pub share: f64,
-    /// For a site in the JDK: the line outside it that leads there for the most bytes.
-    pub caller: Option<String>,
+    #[serde(flatten)]
+    pub margin: Margin,
     pub lifetime: Option<Lifetime>,
+    #[serde(flatten)]
+    pub commonest: Option<Commonest>,
+}
+
+/// The stack that has the most of a site's bytes.
+#[derive(Serialize)]
+pub struct Commonest {
+    #[serde(serialize_with = "as_text")]
+    pub stack: Arc<Stack>,
+    pub stack_share: f64,
 }
 
 impl Measure {
@@ -109,12 +122,23 @@ impl Profile {
         }
     }
 
+    /// Gives each row its commonest stack.
+    pub fn add_stacks(&self, report: &mut SiteReport) {
+        let add = |rows: &mut [SiteRow], stacks: &CallStacks| {
+            let found = stacks.heaviest(&HashSet::from_iter(rows.iter().map(|row| &row.site)));
+            for row in rows {
+                let found = found.get(&row.site).cloned();
+                row.commonest = found.map(|(stack, stack_share)| Commonest { stack, stack_share });
+            }
+        };
+        add(&mut report.sites, &self.allocations.stacks);
+        add(&mut report.large_sites, &self.allocations.stacks);
+        add(report.live_sites.as_deref_mut().unwrap_or_default(), &self.survival.live_stacks());
+    }
+
     /// Each ranking has at most `limit` rows.
     pub fn sites(&self, limit: usize) -> SiteReport {
         let (allocations, survival) = (&self.allocations, &self.survival);
-        // What is live at the end of a window can have been allocated before it.
-        let mut callers = survival.live_stacks().own_callers();
-        callers.extend(allocations.stacks.own_callers());
         let rows = |sized: &mut dyn Iterator<Item = (&Site, u64)>| {
             let sized = Vec::from_iter(sized.filter(|&(_, bytes)| bytes > 0));
             let count = sized.len();
@@ -124,7 +148,8 @@ impl Profile {
                     site: site.clone(),
                     volume,
                     share: share(volume.bytes, allocations.total.bytes),
-                    caller: callers.get(site).map(|frame| frame.to_string()),
+                    margin: allocations.site_margin(site, volume),
+                    commonest: None,
                     lifetime: survival.lifetime(site),
                 }
             });
@@ -134,8 +159,10 @@ impl Profile {
         let (sites, site_count) = rows(&mut all().map(|(site, it)| (site, it.bytes)));
         let (large_sites, large_count) = rows(&mut all().map(|(site, it)| (site, it.large_bytes)));
         let (live_sites, live_count) =
-            rows(&mut survival.live_bytes.iter().map(|(site, &bytes)| (site, bytes)));
-        let (classes, live_bytes) = (allocations.classes(), survival.total_live_bytes());
+            rows(&mut survival.live_bytes.iter().map(|(site, bytes)| (site, bytes.value)));
+        let (classes, class_count) = allocations.ranked(&allocations.classes(), limit);
+        let (threads, thread_count) = allocations.ranked(&allocations.threads, limit);
+        let live_bytes = survival.total_live_bytes();
         SiteReport {
             samples: allocations.total.samples,
             sampled_bytes: allocations.total.bytes,
@@ -144,10 +171,11 @@ impl Profile {
             humongous_bytes: allocations.total.humongous_bytes,
             sites,
             large_sites,
-            classes: ranked(&classes, limit),
-            threads: ranked(&allocations.threads, limit),
+            classes,
+            threads,
             sizes: allocations.sizes(),
             live_bytes,
+            live_bytes_interval: live_bytes.map(|_| survival.total_live().interval()),
             live_sites: live_bytes.map(|_| live_sites),
             suspects: live_bytes.map(|_| survival.suspects.iter().take(limit).cloned().collect()),
             bytes_by_age: self.bytes_by_age.clone(),
@@ -155,8 +183,8 @@ impl Profile {
                 sites: site_count,
                 large_sites: large_count,
                 live_sites: live_count,
-                classes: classes.len(),
-                threads: allocations.threads.len(),
+                classes: class_count,
+                threads: thread_count,
                 suspects: survival.suspect_count,
             },
         }

@@ -1,12 +1,15 @@
 //! Samples that are alike, added up. All profiles are made of these, whatever time they cover.
 
-use crate::{Site, StackTotal, Suspect, Volume};
+use crate::{Site, StackTotal, Suspect, Volume, interval::Estimate};
 use model::{AllocationSample, CpuSample, Death, Mark, Object, Stack, ThreadRole, text::Name};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, LazyLock};
 
 /// From this size on, an object is called large.
 const LARGE_BYTES: u64 = 128 << 10;
+
+/// How much more the weights of followed objects vary than those of plain draws.
+const FOLLOWED_SPREAD: f32 = 1.25;
 
 /// Counts of survived collections stop here, past the oldest age in the young generation.
 pub const MANY_COLLECTIONS: u32 = 16;
@@ -55,6 +58,7 @@ pub struct SizeClass {
 pub struct Sum {
     /// Bytes, or nanoseconds.
     pub weight: u64,
+    pub variance: f32,
     /// Objects, or ticks.
     pub count: f32,
     /// Those that it rests on.
@@ -81,17 +85,31 @@ impl Topic {
 }
 
 impl Sum {
-    fn of(sample: &AllocationSample, weight: u64) -> Self {
+    fn of(sample: &AllocationSample) -> Self {
+        let &AllocationSample { weight_bytes: weight, size_bytes, .. } = sample;
         Self {
             weight,
-            count: weight as f32 / sample.size_bytes.max(1) as f32,
+            variance: sample.variance.unwrap_or((weight as f32).powi(2)),
+            count: weight as f32 / size_bytes.max(1) as f32,
             samples: (!sample.is_remainder).into(),
-            max_size_bytes: sample.size_bytes,
+            max_size_bytes: size_bytes,
         }
+    }
+
+    /// A followed object's weight hangs on its own draw, and on those of the points.
+    fn followed(&Object { weight_bytes, ref sample, .. }: &Object) -> Self {
+        let unsure = weight_bytes.saturating_sub(sample.size_bytes) as f32;
+        let variance = Some(FOLLOWED_SPREAD * weight_bytes as f32 * unsure);
+        Self::of(&AllocationSample { weight_bytes, variance, ..AllocationSample::clone(sample) })
+    }
+
+    pub fn estimate(self) -> Estimate {
+        Estimate { value: self.weight, variance: self.variance.into() }
     }
 
     pub fn add(&mut self, more: Self) {
         self.weight = self.weight.saturating_add(more.weight);
+        self.variance += more.variance;
         self.count += more.count;
         self.samples += more.samples;
         self.max_size_bytes = self.max_size_bytes.max(more.max_size_bytes);
@@ -106,7 +124,7 @@ impl Row {
         let &AllocationSample { size_bytes, is_humongous, .. } = sample;
         let size = SizeClass { is_large: size_bytes >= LARGE_BYTES, is_humongous };
         let log2 = (u64::BITS - size_bytes.saturating_sub(1).leading_zeros()) as u8;
-        let sum = Sum::of(sample, sample.weight_bytes);
+        let sum = Sum::of(sample);
         [
             (&sample.stack, &sample.class, Detail::Allocated { log2, size }),
             (&NO_STACK, &sample.thread, Detail::Thread(size)),
@@ -124,14 +142,13 @@ impl Row {
             stack: sample.stack.clone(),
             name: Name::default(),
             detail: Detail::Running(sample.role),
-            sum: Sum { weight: sample.weight_ns, count: 1.0, samples: 1, max_size_bytes: 0 },
+            sum: Sum { weight: sample.weight_ns, count: 1.0, samples: 1, ..Sum::default() },
         }
     }
 
     pub fn live(object: &Object) -> Self {
-        let Object { sample, weight_bytes, .. } = object;
-        let (stack, name) = (sample.stack.clone(), sample.class.clone());
-        Self { stack, name, detail: Detail::Live, sum: Sum::of(sample, *weight_bytes) }
+        let (stack, name) = (object.sample.stack.clone(), object.sample.class.clone());
+        Self { stack, name, detail: Detail::Live, sum: Sum::followed(object) }
     }
 
     pub fn promoted(object: &Object) -> Self {
@@ -146,25 +163,26 @@ impl Row {
         Self::fate(object, Detail::Died { is_old: object.is_old, age_ns, collections })
     }
 
-    /// Fates are told by site, so the callers are left out.
+    /// Fates are told by site, so the other frames are left out.
     fn fate(object: &Object, detail: Detail) -> Self {
+        let (stack, Sum { weight, variance, .. }) = (&object.sample.stack, Sum::followed(object));
         Self {
-            stack: Stack::new(vec![object.sample.stack.top().clone()]),
+            stack: Stack::new([stack.top()].into_iter().chain(stack.caller()).cloned().collect()),
             name: object.sample.class.clone(),
             detail,
-            sum: Sum { weight: object.weight_bytes, ..Sum::default() },
+            sum: Sum { weight, variance, ..Sum::default() },
         }
     }
 
     pub fn suspect(suspect: &Suspect) -> Self {
         let &Suspect { growth_bytes_per_second: growth, growing_for_ns, is_confirmed, .. } =
             suspect;
-        let samples = suspect.samples as u64;
+        let (samples, variance) = (suspect.samples as u64, suspect.variance as f32);
         Self {
             stack: suspect.stack.clone(),
             name: suspect.site.class.clone(),
             detail: Detail::Suspect { growth, growing_for_ns, is_confirmed },
-            sum: Sum { weight: suspect.live_bytes, samples, ..Sum::default() },
+            sum: Sum { weight: suspect.live_bytes, variance, samples, ..Sum::default() },
         }
     }
 
@@ -180,13 +198,14 @@ impl Row {
     }
 
     pub fn site(&self) -> Site {
-        Site { frame: self.stack.top().clone(), class: self.name.clone() }
+        Site::new(&self.stack, &self.name)
     }
 
     pub fn volume(&self, size: SizeClass) -> Volume {
-        let Sum { weight: bytes, count, samples, max_size_bytes } = self.sum;
+        let Sum { weight: bytes, variance, count, samples, max_size_bytes } = self.sum;
         Volume {
             bytes,
+            variance: variance.into(),
             objects: count.into(),
             samples,
             max_size_bytes,

@@ -1,7 +1,7 @@
-//! A place that allocates one class, and a bounded table of such places.
+//! A place that allocates one class for one caller, and a bounded table of such places.
 
 use super::bounded::make_room;
-use model::{AllocationSample, Frame, Mark, Method, text::Name};
+use model::{AllocationSample, Frame, Mark, Method, Stack, text::Name};
 use serde::{Serialize, Serializer};
 use std::{
     collections::HashMap,
@@ -15,6 +15,8 @@ pub const MAX_SITES: usize = 14_000;
 #[derive(Clone, Debug)]
 pub struct Site {
     pub frame: Arc<Frame>,
+    /// For a frame in the JDK: the first line outside it.
+    pub caller: Option<Arc<Frame>>,
     /// Of the objects.
     pub class: Name,
 }
@@ -27,12 +29,25 @@ pub(super) trait Sum: Default {
 
 impl Site {
     pub fn of(sample: &AllocationSample) -> Self {
-        Self { frame: sample.stack.top().clone(), class: sample.class.clone() }
+        Self::new(&sample.stack, &sample.class)
+    }
+
+    pub fn new(stack: &Stack, class: &Name) -> Self {
+        Self { frame: stack.top().clone(), caller: stack.caller().cloned(), class: class.clone() }
+    }
+
+    /// The line that the application's authors can change, as far as one is known.
+    pub fn own_line(&self) -> &Frame {
+        self.caller.as_ref().unwrap_or(&self.frame)
+    }
+
+    fn key(&self) -> (u64, u64, &Name) {
+        (self.frame.id, self.own_line().id, &self.class)
     }
 
     pub fn other() -> Self {
         let frame = Mark::Other.frame();
-        Self { class: frame.method.name.clone(), frame }
+        Self { class: frame.method.name.clone(), frame, caller: None }
     }
 
     pub(super) fn entry<T: Sum>(self, table: &mut HashMap<Self, T>) -> &mut T {
@@ -45,7 +60,7 @@ impl Site {
 
 impl PartialEq for Site {
     fn eq(&self, other: &Self) -> bool {
-        (self.frame.id, &self.class) == (other.frame.id, &other.class)
+        self.key() == other.key()
     }
 }
 
@@ -53,7 +68,7 @@ impl Eq for Site {}
 
 impl Hash for Site {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.frame.id, &self.class).hash(state);
+        self.key().hash(state);
     }
 }
 
@@ -63,6 +78,7 @@ impl Serialize for Site {
         struct Fields<'a> {
             id: String,
             site: String,
+            caller: Option<String>,
             class: &'a str,
             method: Option<&'a Method>,
             bytecode_index: Option<u16>,
@@ -72,6 +88,7 @@ impl Serialize for Site {
         Fields {
             id: format!("{:016x}", frame.site_id()),
             site: frame.to_string(),
+            caller: self.caller.as_ref().map(|caller| caller.to_string()),
             class: &self.class,
             method: Some(&*frame.method).filter(|method| !method.is_mark()),
             bytecode_index: frame.bytecode_index,

@@ -59,7 +59,7 @@ impl History {
             promoted_bytes: rates.promoted.latest(),
             gc_threads_cpu_ns: rates.gc_cpu.latest(),
             vm_thread_cpu_ns: rates.vm_thread_cpu.latest(),
-            allocation: whole.sites(TOP),
+            allocation: whole.brief_sites(TOP),
             cpu: whole.methods(TOP, MethodOrder::SelfTime),
             gathering: self.frames.gathering(),
             census: self.censuses.latest().map(|it| it.brief()),

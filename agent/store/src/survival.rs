@@ -3,6 +3,7 @@
 use crate::{
     CallStacks, Site,
     census::Kept,
+    interval::{Estimate, share_interval},
     leaks::{self, Suspect},
     ranking::share,
     row::{Detail, Row},
@@ -11,7 +12,10 @@ use crate::{
 use jiff::Timestamp;
 use model::Object;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+};
 
 const MAX_SUSPECTS: usize = 10;
 
@@ -20,7 +24,7 @@ pub struct Survival {
     outcomes: HashMap<Site, Outcomes>,
     live: Vec<Row>,
     /// Empty until a collection has been seen.
-    pub live_bytes: HashMap<Site, u64>,
+    pub live_bytes: HashMap<Site, Estimate>,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
     /// With those that were not kept.
@@ -31,24 +35,32 @@ pub struct Survival {
 /// In bytes.
 #[derive(Clone, Default)]
 pub(super) struct Outcomes {
-    promoted: u64,
-    died_young: u64,
-    pub died_old: u64,
+    promoted: Estimate,
+    died_young: Estimate,
+    pub died_old: Estimate,
     /// By the age in nanoseconds that they did not pass.
     pub died_by_age: BTreeMap<u64, u64>,
     pub died_by_collections: BTreeMap<u32, u64>,
 }
 
+impl Outcomes {
+    fn died(&self) -> Estimate {
+        let mut died = self.died_young;
+        died.add(self.died_old);
+        died
+    }
+}
+
 impl Sum for Outcomes {
     fn weight(&self) -> u64 {
-        self.promoted.saturating_add(self.died_young).saturating_add(self.died_old)
+        self.promoted.value.saturating_add(self.died().value)
     }
 
     fn add(&mut self, more: &Self) {
         let add = |sum: &mut u64, bytes: u64| *sum = sum.saturating_add(bytes);
-        add(&mut self.promoted, more.promoted);
-        add(&mut self.died_young, more.died_young);
-        add(&mut self.died_old, more.died_old);
+        self.promoted.add(more.promoted);
+        self.died_young.add(more.died_young);
+        self.died_old.add(more.died_old);
         for (&age, &bytes) in &more.died_by_age {
             add(self.died_by_age.entry(age).or_default(), bytes);
         }
@@ -61,10 +73,12 @@ impl Sum for Outcomes {
 #[derive(Clone, Serialize)]
 pub struct Lifetime {
     pub live_bytes: u64,
+    pub live_bytes_interval: [u64; 2],
     pub died_bytes: u64,
     pub promoted_bytes: u64,
     /// Of the bytes that have left the young generation, dead or promoted.
     pub promoted_share: Option<f64>,
+    pub promoted_share_interval: Option<[f64; 2]>,
     pub age_at_death: Option<AgeAtDeath>,
 }
 
@@ -72,7 +86,9 @@ pub struct Lifetime {
 #[derive(Clone, Copy, Serialize)]
 pub struct AgeAtDeath {
     pub p50_ns: u64,
+    pub p50_ns_interval: [u64; 2],
     pub p90_ns: u64,
+    pub p90_ns_interval: [u64; 2],
     pub p50_collections: u32,
     pub p90_collections: u32,
 }
@@ -82,9 +98,10 @@ impl Survival {
         let grow = |bytes: &mut u64| *bytes = bytes.saturating_add(row.sum.weight);
         let site = row.site().entry(&mut self.outcomes);
         let Detail::Died { is_old, age_ns, collections } = row.detail else {
-            return grow(&mut site.promoted);
+            return site.promoted.add(row.sum.estimate());
         };
-        grow(if is_old { &mut site.died_old } else { &mut site.died_young });
+        let died = if is_old { &mut site.died_old } else { &mut site.died_young };
+        died.add(row.sum.estimate());
         grow(site.died_by_age.entry(age_ns).or_default());
         grow(site.died_by_collections.entry(collections).or_default());
     }
@@ -94,8 +111,10 @@ impl Survival {
         &self,
         now: Timestamp,
         live: &[Object],
+        heap_bytes: Option<u64>,
         census: Option<&Kept>,
     ) -> (Vec<Row>, usize) {
+        let live = &*within(live, heap_bytes.unwrap_or(u64::MAX));
         let mut by_site = HashMap::<_, Vec<_>>::new();
         for object in live {
             by_site.entry(Site::of(&object.sample)).or_default().push(object);
@@ -118,6 +137,7 @@ impl Survival {
                 self.suspects.push(Suspect {
                     site: row.site(),
                     live_bytes: row.sum.weight,
+                    variance: row.sum.variance.into(),
                     growth_bytes_per_second: growth,
                     growing_for_ns,
                     samples: row.sum.samples as usize,
@@ -125,8 +145,7 @@ impl Survival {
                     stack: row.stack.clone(),
                 });
             } else {
-                let bytes = self.live_bytes.entry(row.site()).or_default();
-                *bytes = bytes.saturating_add(row.sum.weight);
+                self.live_bytes.entry(row.site()).or_default().add(row.sum.estimate());
                 self.live.push(row.clone());
             }
         }
@@ -135,8 +154,13 @@ impl Survival {
     }
 
     pub fn total_live_bytes(&self) -> Option<u64> {
-        let sum = || self.live_bytes.values().fold(0u64, |sum, &bytes| sum.saturating_add(bytes));
-        self.has_seen_collection.then(sum)
+        self.has_seen_collection.then(|| self.total_live().value)
+    }
+
+    pub(crate) fn total_live(&self) -> Estimate {
+        let mut sum = Estimate::default();
+        self.live_bytes.values().for_each(|&bytes| sum.add(bytes));
+        sum
     }
 
     /// `None` until a collection has met one of the site's sampled objects.
@@ -145,21 +169,39 @@ impl Survival {
         (live.is_some() || outcomes.is_some()).then_some(())?;
         let no_outcomes = Outcomes::default();
         let outcomes = outcomes.unwrap_or(&no_outcomes);
-        let died_bytes = outcomes.died_young.saturating_add(outcomes.died_old);
-        let left_young = outcomes.died_young.saturating_add(outcomes.promoted);
+        let (died, live) = (outcomes.died(), live.copied().unwrap_or_default());
+        let (died_bytes, promoted, mut left_young) =
+            (died.value, outcomes.promoted, outcomes.died_young);
+        left_young.add(promoted);
+        let age = |part| percentile(&outcomes.died_by_age, died_bytes, part);
+        let ages = |part| {
+            let [low, high] = share_interval(part, died.samples());
+            Some([age(low)?, age(high)?])
+        };
         let age_at_death = || {
             Some(AgeAtDeath {
-                p50_ns: percentile(&outcomes.died_by_age, died_bytes, 0.5)?,
-                p90_ns: percentile(&outcomes.died_by_age, died_bytes, 0.9)?,
+                p50_ns: age(0.5)?,
+                p50_ns_interval: ages(0.5)?,
+                p90_ns: age(0.9)?,
+                p90_ns_interval: ages(0.9)?,
                 p50_collections: percentile(&outcomes.died_by_collections, died_bytes, 0.5)?,
                 p90_collections: percentile(&outcomes.died_by_collections, died_bytes, 0.9)?,
             })
         };
+        let has_left = left_young.value > 0;
+        // With no live sample, as much may be live as the samples could have missed.
+        let missed = || share_interval(0.0, died.samples())[1] * died_bytes as f64;
         Some(Lifetime {
-            live_bytes: live.copied().unwrap_or(0),
+            live_bytes: live.value,
+            live_bytes_interval: if live.value > 0 {
+                live.interval()
+            } else {
+                [0, missed() as u64]
+            },
             died_bytes,
-            promoted_bytes: outcomes.promoted,
-            promoted_share: (left_young > 0).then(|| share(outcomes.promoted, left_young)),
+            promoted_bytes: promoted.value,
+            promoted_share: has_left.then(|| share(promoted.value, left_young.value)),
+            promoted_share_interval: has_left.then(|| promoted.share_interval(left_young)),
             age_at_death: age_at_death(),
         })
     }
@@ -169,6 +211,19 @@ impl Survival {
         self.live.iter().for_each(|row| stacks.add(row.stack_total()));
         stacks
     }
+}
+
+/// By chance the weights can add up to more than the heap holds. They are then scaled down to it.
+fn within(live: &[Object], heap_bytes: u64) -> Cow<'_, [Object]> {
+    let sum: u128 = live.iter().map(|object| u128::from(object.weight_bytes)).sum();
+    if sum <= heap_bytes.into() {
+        return live.into();
+    }
+    let scaled = live.iter().map(|object| Object {
+        weight_bytes: (u128::from(object.weight_bytes) * u128::from(heap_bytes) / sum) as u64,
+        ..object.clone()
+    });
+    scaled.collect()
 }
 
 fn percentile<K: Copy>(histogram: &BTreeMap<K, u64>, total: u64, part: f64) -> Option<K> {

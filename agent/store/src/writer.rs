@@ -10,7 +10,7 @@ use crate::{
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Event, Figure, Gap, Kind, Lifetimes, Vm, What, census::Trigger};
+use model::{Event, Figure, Gap, Kind, Lifetimes, Role, Vm, What, census::Trigger};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
 
@@ -144,9 +144,15 @@ impl Writer {
     fn add_lifetimes(&mut self, time: Timestamp, news: &Lifetimes) {
         let promotions = news.promotions.iter().map(Row::promoted);
         self.add_rows(time.as_second(), promotions.chain(news.deaths.iter().map(Row::died)));
+        let heap = self.history.pools.iter().filter(|pool| pool.role != Role::NonHeap);
+        let heap_bytes = heap.map(|pool| pool.usage.used_bytes).reduce(u64::saturating_add);
         let survival = &mut Arc::make_mut(&mut self.history.profile).survival;
-        let (rows, suspect_count) =
-            survival.judge(time, &news.live, self.history.censuses.latest().map(Arc::as_ref));
+        let (rows, suspect_count) = survival.judge(
+            time,
+            &news.live,
+            heap_bytes,
+            self.history.censuses.latest().map(Arc::as_ref),
+        );
         survival.set_state(&rows, suspect_count);
         self.segments().set_state(time.as_second(), rows, suspect_count);
     }

@@ -69,7 +69,7 @@ pub fn sample(seconds: f64, stack: &Arc<Stack>, weight_bytes: u64) -> Arc<Alloca
         weight_bytes,
         is_humongous: false,
         is_remainder: false,
-variance: None,
+        variance: None,
         address: None,
     })
 }

@@ -147,7 +147,7 @@ pub fn allocation(method: &str, thread: &str, weight_bytes: u64) -> Arc<Allocati
         weight_bytes,
         is_humongous: false,
         is_remainder: false,
-variance: None,
+        variance: None,
         address: None,
     })
 }

@@ -38,7 +38,7 @@ pub fn sample(number: u64, stack: &Arc<Stack>) -> Arc<AllocationSample> {
         weight_bytes: 1000,
         is_humongous: number.is_multiple_of(3),
         variance: number.is_multiple_of(3).then_some(1e9),
-is_remainder: number.is_multiple_of(5),
+        is_remainder: number.is_multiple_of(5),
         address: (!number.is_multiple_of(5)).then(|| xxh3_64(&number.to_le_bytes())),
     })
 }

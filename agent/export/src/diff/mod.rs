@@ -126,8 +126,8 @@ fn figure(
 }
 
 fn place(it: &Change, show: fn(f64) -> String) -> (Vec<String>, Option<bool>) {
-    let caller = it.caller.as_ref().map_or(String::new(), |caller| format!(" from {caller}"));
-    let mut cells = vec![format!("{}{caller}", it.name)];
+    let caller = it.caller.as_ref().map_or(String::new(), |caller| format!("{caller} in "));
+    let mut cells = vec![format!("{caller}{}", it.name)];
     cells.extend(it.class.as_deref().map(String::from));
     for Amount { share, per_second } in [it.before, it.after] {
         cells.extend([show(per_second), percent(share)]);

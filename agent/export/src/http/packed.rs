@@ -54,6 +54,7 @@ struct Sites {
 #[derive(Serialize)]
 struct SiteName {
     site: String,
+    caller: Option<String>,
     class: Name,
 }
 
@@ -103,7 +104,12 @@ impl Sites {
 
     fn number(&mut self, site: &Site) -> usize {
         *self.numbers.entry(site.clone()).or_insert_with(|| {
-            self.names.push(SiteName { site: site.frame.to_string(), class: site.class.clone() });
+            let caller = site.caller.as_ref().map(|caller| caller.to_string());
+            self.names.push(SiteName {
+                site: site.frame.to_string(),
+                caller,
+                class: site.class.clone(),
+            });
             self.names.len() - 1
         })
     }

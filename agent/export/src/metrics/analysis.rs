@@ -41,12 +41,12 @@ impl AnalysisMetrics {
             )?,
             live: gauge(
                 "jvm_allocation_site_live_bytes",
-                &["pid", "site", "class"],
+                &["pid", "site", "caller", "class"],
                 "Estimate of the bytes that have survived a collection, and are not yet found dead.",
             )?,
             growth: gauge(
                 "jvm_leak_suspect_growth_bytes_per_second",
-                &["pid", "site", "class", "confirmed"],
+                &["pid", "site", "caller", "class", "confirmed"],
                 "Estimate of how fast a suspect's live bytes grow.",
             )?,
             census_time: gauge(
@@ -99,15 +99,19 @@ impl AnalysisMetrics {
             add(&self.findings, &[label(it.kind), label(it.severity)], it.is_active.into());
         }
         let (survival, other) = (history.survival(), Site::other());
-        let live = largest(&survival.live_bytes, usize::MAX, |&(_, &bytes)| bytes);
-        for (rank, (site, &bytes)) in live.into_iter().enumerate() {
-            add(&self.live, &labels(if rank < MAX_LIVE_SERIES { site } else { &other }), bytes);
+        let live = largest(&survival.live_bytes, usize::MAX, |(_, bytes)| bytes.value);
+        for (rank, (site, bytes)) in live.into_iter().enumerate() {
+            add(
+                &self.live,
+                &labels(if rank < MAX_LIVE_SERIES { site } else { &other }),
+                bytes.value,
+            );
         }
         for it in history.suspects() {
-            let [site, class] = labels(&it.site);
+            let [site, caller, class] = labels(&it.site);
             add(
                 &self.growth,
-                &[site, class, it.is_confirmed.to_string()],
+                &[site, caller, class, it.is_confirmed.to_string()],
                 it.growth_bytes_per_second,
             );
         }

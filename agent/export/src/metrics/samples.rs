@@ -10,8 +10,8 @@ use prometheus::{CounterVec, IntGaugeVec, Registry, Result};
 use std::collections::HashMap;
 use store::Site;
 
-/// The values of `site` and `class`. Sites on one line share them.
-type Labels = [String; 2];
+/// The values of `site`, `caller` and `class`. Sites on one line share them.
+type Labels = [String; 3];
 
 pub struct SampleMetrics {
     bytes: CounterVec,
@@ -32,7 +32,7 @@ struct Jvm {
 
 impl SampleMetrics {
     pub fn new(registry: &Registry) -> Result<Self> {
-        let site = &["site", "class"];
+        let site = &["site", "caller", "class"];
         let by_site = |what, help| {
             counter(registry, &format!("jvm_allocation_site_{what}_total"), site, help)
         };
@@ -61,9 +61,10 @@ impl SampleMetrics {
     pub fn handle(&mut self, pid: &str, event: &Event) {
         let mut jvm = self.jvms.remove(&event.pid).unwrap_or_default();
         match &event.what {
-            What::AllocationSamples { samples } => {
-                samples.iter().for_each(|it| self.allocation(pid, &mut jvm, it))
-            }
+            What::AllocationSamples { samples } => samples
+                .iter()
+                .filter(|it| it.weight_bytes > 0)
+                .for_each(|it| self.allocation(pid, &mut jvm, it)),
             What::CpuSamples { samples } => {
                 samples.iter().for_each(|it| self.cpu(pid, &mut jvm, it))
             }
@@ -80,11 +81,11 @@ impl SampleMetrics {
 
     fn allocation(&self, pid: &str, jvm: &mut Jvm, sample: &AllocationSample) {
         let own = labels(&Site::of(sample));
-        let [site, class] =
+        let [site, caller, class] =
             if jvm.sites.admit(&own, sample.weight_bytes) { own } else { labels(&Site::other()) };
         let bytes = sample.weight_bytes as f64;
         let add = |counter: &CounterVec, amount| {
-            counter.with_label_values(&[pid, &site, &class]).inc_by(amount)
+            counter.with_label_values(&[pid, &site, &caller, &class]).inc_by(amount)
         };
         add(&self.bytes, bytes);
         add(&self.objects, bytes / sample.size_bytes.max(1) as f64);
@@ -97,7 +98,7 @@ impl SampleMetrics {
         let time = seconds(sample.weight_ns);
         self.thread_cpu.with_label_values(&[pid, sample.role.name()]).inc_by(time);
         if sample.role == ThreadRole::Application {
-            let own = sample.stack.top().method.to_string();
+            let own = sample.stack.running().method.to_string();
             let method = if jvm.methods.admit(&own, sample.weight_ns) {
                 own
             } else {
@@ -110,14 +111,15 @@ impl SampleMetrics {
     fn promotions(&self, pid: &str, jvm: &Jvm, news: &Lifetimes) {
         for object in &news.promotions {
             let own = Some(labels(&Site::of(&object.sample))).filter(|own| jvm.sites.has(own));
-            let [site, class] = own.unwrap_or_else(|| labels(&Site::other()));
+            let [site, caller, class] = own.unwrap_or_else(|| labels(&Site::other()));
             self.promoted
-                .with_label_values(&[pid, &site, &class])
+                .with_label_values(&[pid, &site, &caller, &class])
                 .inc_by(object.weight_bytes as f64);
         }
     }
 }
 
 pub fn labels(site: &Site) -> Labels {
-    [site.frame.to_string(), site.class.to_string()]
+    let caller = site.caller.as_ref().map_or(String::new(), |caller| caller.to_string());
+    [site.frame.to_string(), caller, site.class.to_string()]
 }

@@ -52,9 +52,14 @@ pub fn sites(summary: &Summary) -> Lines {
     };
     let rows = report.sites.iter().map(|row| {
         let (volume, site) = (bytes(row.volume.bytes), &row.site);
-        let caller = row.caller.as_ref().map_or(String::new(), |it| format!(" from {it}"));
-        let share = percent(row.share);
-        format!("{share:>6} {volume:>7}  {} ({}){caller}", site.frame, site.class).into()
+        let inner = site.caller.as_ref().map_or(String::new(), |_| format!(" in {}", site.frame));
+        let (share, [low, high]) = (percent(row.share), row.margin.share_interval);
+        let margin = match row.margin.too_few_samples {
+            true => "few".into(),
+            false => format!("±{:.1}", 100.0 * (high - row.share).max(row.share - low)),
+        };
+        format!("{share:>6} {margin:<5} {volume:>7}  {} ({}){inner}", site.own_line(), site.class)
+            .into()
     });
     if report.sites.is_empty() { vec!["No sample yet.".into()] } else { rows.collect() }
 }

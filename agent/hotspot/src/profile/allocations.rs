@@ -22,7 +22,10 @@ pub struct Allocations {
 
 impl Allocations {
     pub fn new(jvm: &Jvm) -> Self {
-        Self { ledger: Ledger::new(monotonic_ns()), humongous_bytes: collectors::humongous_bytes(jvm) }
+        Self {
+            ledger: Ledger::new(monotonic_ns()),
+            humongous_bytes: collectors::humongous_bytes(jvm),
+        }
     }
 
     pub fn add_point(&mut self, point: &Point, class: Option<Name>) {

@@ -53,7 +53,14 @@ impl Followed {
         let &Self { id, survived, is_old, marked_at_age_ns, .. } = self;
         let rarity = self.followed_bytes as f64 / self.drawn_bytes.max(1) as f64;
         let weight_bytes = (self.account.bytes() as f64 * rarity) as u64;
-        Object { id, sample: self.account.sample(), weight_bytes, survived, is_old, marked_at_age_ns }
+        Object {
+            id,
+            sample: self.account.sample(),
+            weight_bytes,
+            survived,
+            is_old,
+            marked_at_age_ns,
+        }
     }
 }
 

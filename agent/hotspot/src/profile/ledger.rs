@@ -163,9 +163,10 @@ impl Ledger {
             let is_overdue = is_last || now_ns.saturating_sub(since_ns) >= PATIENCE_NS;
             // A lull can be taken for more of the same. A burst that was never seen cannot.
             let is_like = |other: i32| other.abs_diff(number) <= 1 || is_overdue && other > number;
-            let like = self.rates.iter_mut().filter(|(other, rate)| {
-                is_like(**other) && !rate.pattern.claims.is_empty()
-            });
+            let like = self
+                .rates
+                .iter_mut()
+                .filter(|(other, rate)| is_like(**other) && !rate.pattern.claims.is_empty());
             let likest = like.min_by_key(|(other, rate)| {
                 let age_ns = now_ns.saturating_sub(rate.pattern.seen_ns);
                 u64::from(other.abs_diff(number)) * STALE_NS + age_ns

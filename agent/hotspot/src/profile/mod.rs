@@ -46,7 +46,8 @@ pub struct Profiler {
 impl Profiler {
     pub(super) fn new(jvm: &Jvm, sampling: Sampling) -> Result<Self> {
         let stack = layout::stack(jvm)?;
-        let throttle = Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
+        let throttle =
+            Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
         let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;
         Ok(Self {
             profile: Profile { stack, shapes, throttle, ..Profile::zeroed() },

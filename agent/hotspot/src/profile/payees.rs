@@ -89,7 +89,8 @@ impl Payees {
         if let Some(group) = claim.witnesses.clone().or_else(|| self.nearest(&claim.seen)) {
             return payments.share_out(&group, bytes, |it| point_bytes + doubt(it.site));
         }
-        let has_room = self.strays.len() < MAX_SHAPES || self.strays.contains_key(&claim.seen.key());
+        let has_room =
+            self.strays.len() < MAX_SHAPES || self.strays.contains_key(&claim.seen.key());
         let seen = if has_room { &claim.seen } else { &Seen::default() };
         let stray = self.strays.entry(seen.key()).or_insert_with(|| Stray::new(seen, now_ns));
         stray.waiting_bytes += bytes;

@@ -85,7 +85,8 @@ impl Account {
         (weight_bytes > 0).then(|| {
             let sample = AllocationSample::clone(&sample);
             let (time, is_remainder, address) = (now, true, None);
-            AllocationSample { time, weight_bytes, variance, is_remainder, address, ..sample }.into()
+            AllocationSample { time, weight_bytes, variance, is_remainder, address, ..sample }
+                .into()
         })
     }
 }

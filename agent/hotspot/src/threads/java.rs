@@ -88,7 +88,10 @@ impl ThreadCounts for ThreadTotals {
         let read = process.read_pieces(&places, self.spread, &mut bytes);
         let pieces = threads.iter().zip(bytes.chunks(self.spread)).enumerate();
         let totals = pieces.filter_map(|(index, (&thread, piece))| {
-            Some((thread, if index < read { self.total_in(piece) } else { self.total(memory, thread) }?))
+            Some((
+                thread,
+                if index < read { self.total_in(piece) } else { self.total(memory, thread) }?,
+            ))
         });
         totals.collect()
     }

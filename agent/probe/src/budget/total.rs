@@ -70,7 +70,8 @@ impl Total {
             let living = HashSet::<_>::from_iter(self.threads.list(memory));
             self.known.retain(|thread, known| known.counted.is_some() && living.contains(thread));
         }
-        let uncounted = self.known.values().map(|it| it.total.saturating_sub(it.counted.unwrap_or(0)));
+        let uncounted =
+            self.known.values().map(|it| it.total.saturating_sub(it.counted.unwrap_or(0)));
         // The totals were read by pid, which names this process only for as long as it lives.
         let uncounted = uncounted.fold(0, u64::saturating_add) * u64::from(process.is_alive());
         self.bytes = self.bytes.max(counters.allocated_bytes.saturating_add(uncounted));

@@ -7,10 +7,13 @@ mod snapshot;
 use crate::Process;
 use anyhow::{Result, ensure};
 use model::text::{Name, printable};
+use nix::{
+    sys::uio::{RemoteIoVec, process_vm_readv},
+    unistd::Pid,
+};
 pub use page_cache::PageCache;
 pub use resident::Resident;
 pub use snapshot::Snapshot;
-use nix::{sys::uio::{RemoteIoVec, process_vm_readv}, unistd::Pid};
 use std::{fs::File, io::IoSliceMut, os::unix::fs::FileExt};
 
 /// The kernel takes no more pieces in a call.
@@ -90,7 +93,9 @@ impl Process {
     /// the first that it could not. It reads by pid, so they count only if the process is alive afterwards.
     pub fn read_pieces(&self, addresses: &[u64], size: usize, buffer: &mut [u8]) -> usize {
         let (pid, mut done) = (Pid::from_raw(self.pid().cast_signed()), 0);
-        for (addresses, buffer) in addresses.chunks(MAX_RUNS).zip(buffer.chunks_mut(MAX_RUNS * size)) {
+        for (addresses, buffer) in
+            addresses.chunks(MAX_RUNS).zip(buffer.chunks_mut(MAX_RUNS * size))
+        {
             let runs = addresses.iter().map(|&base| RemoteIoVec { base: base as usize, len: size });
             let read = process_vm_readv(pid, &mut [IoSliceMut::new(buffer)], &Vec::from_iter(runs));
             done += read.unwrap_or(0) / size;

@@ -61,7 +61,8 @@ impl History {
             let suspect =
                 self.filler(&holder.classes, growth_bytes_per_second).map(|(class, total)| {
                     Suspect {
-                        site: Site { frame: total.stack.top().clone(), class: class.class.clone() },
+                        site: Site::new(&total.stack, &class.class),
+                        variance: 0.0,
                         live_bytes: class.bytes,
                         growth_bytes_per_second,
                         growing_for_ns: ns,

@@ -101,8 +101,11 @@ impl Growth {
                 }),
                 suspect.map(|suspect| {
                     format!(
-                        "An estimated {} of {} from {} is live, and has grown by {} a second for {}.",
+                        "An estimated {}{} of {} from {} is live, and has grown by {} a second for {}.",
                         size(suspect.live_bytes),
+                        suspect.intervals().map_or(String::new(), |[[low, high], _]| {
+                            format!(" ({} to {})", size(low), size(high))
+                        }),
                         suspect.site.class,
                         suspect.own_site(),
                         size(suspect.growth_bytes_per_second),

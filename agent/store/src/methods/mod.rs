@@ -2,7 +2,13 @@
 
 mod signature;
 
-use super::{CallStacks, bounded::make_room, ranking::share, row::Row};
+use super::{
+    CallStacks,
+    bounded::make_room,
+    interval::{are_too_few, share_interval},
+    ranking::share,
+    row::Row,
+};
 use model::{Mark, Method, ThreadRole, text::Name};
 use serde::Serialize;
 use signature::signatures;
@@ -21,6 +27,7 @@ pub struct HotMethods {
     times: HashMap<u64, Time>,
     threads_ns: BTreeMap<ThreadRole, u64>,
     samples: u64,
+    application_samples: u64,
     rows: u64,
 }
 
@@ -76,6 +83,10 @@ pub struct MethodRow {
     pub total_ns: u64,
     pub self_share: f64,
     pub total_share: f64,
+    pub self_share_interval: [f64; 2],
+    pub total_share_interval: [f64; 2],
+    /// Even for its total.
+    pub too_few_samples: bool,
 }
 
 impl HotMethods {
@@ -88,7 +99,10 @@ impl HotMethods {
         if role != ThreadRole::Application {
             return;
         }
-        for (depth, frame) in row.stack.frames.iter().enumerate() {
+        self.application_samples += row.sum.samples;
+        let running = row.stack.running();
+        let frames = row.stack.frames.iter().skip_while(|frame| frame.id != running.id);
+        for (depth, frame) in frames.enumerate() {
             for light in make_room(&mut self.times, MAX_METHODS, &frame.method.id, |it| it.total_ns)
             {
                 // Total times overlap, so only self time can be added up.
@@ -106,6 +120,7 @@ impl HotMethods {
 
     pub fn report(&self, limit: usize, order: MethodOrder) -> MethodReport {
         let whole = self.threads_ns.get(&ThreadRole::Application).copied().unwrap_or(0);
+        let samples = self.application_samples as f64;
         let is_listed = |time: &&Time| time.self_ns > 0 || !time.method.is_mark();
         let mut ranked = Vec::from_iter(self.times.values().filter(is_listed));
         // Many callers have no time of their own, and the limit should keep the same ones each time.
@@ -126,6 +141,9 @@ impl HotMethods {
                 total_ns: time.total_ns,
                 self_share: share(time.self_ns, whole),
                 total_share: share(time.total_ns, whole),
+                self_share_interval: share_interval(share(time.self_ns, whole), samples),
+                total_share_interval: share_interval(share(time.total_ns, whole), samples),
+                too_few_samples: are_too_few((share(time.total_ns, whole) * samples).round()),
             }))
         };
         let marks = ranked.iter().filter(|time| time.method.is_mark());

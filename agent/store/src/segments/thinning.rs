@@ -11,7 +11,14 @@ use std::cmp::Reverse;
 pub fn thin(mut rows: Vec<Row>, limit: usize, seed: u64) -> Vec<Row> {
     fn key(row: &Row) -> impl Ord {
         let top = row.stack.top();
-        (top.method.id, top.id, &row.name, row.stack.id, row.detail)
+        (
+            top.method.id,
+            top.id,
+            row.stack.caller().map(|it| it.id),
+            &row.name,
+            row.stack.id,
+            row.detail,
+        )
     }
     rows.sort_by(|a, b| key(a).cmp(&key(b)));
     rows.dedup_by(|next, kept| {
@@ -46,7 +53,9 @@ pub fn thin(mut rows: Vec<Row>, limit: usize, seed: u64) -> Vec<Row> {
         }
         let share = (picked + 1) * light / places - picked * light / places;
         (passed, picked) = (passed - light, picked + 1);
-        row.sum.count *= share as f32 / weight as f32;
+        let (own, whole) = (weight as f32, share as f32);
+        row.sum.count *= whole / own;
+        row.sum.variance = row.sum.variance * whole / own + whole * (whole - own).max(0.0);
         row.sum.weight = share.try_into().unwrap_or(u64::MAX);
         true
     });

@@ -44,7 +44,12 @@ impl Allocated {
     pub fn add(&mut self, event: &Event) {
         let duration_ns = match &event.what {
             What::AllocationSamples { samples } => {
-                self.samples.extend(samples.iter().filter(|it| it.address.is_some()).cloned());
+                self.samples.extend(
+                    samples
+                        .iter()
+                        .filter(|it| it.address.is_some() && it.weight_bytes > 0)
+                        .cloned(),
+                );
                 self.samples.drain(..self.samples.len().saturating_sub(MAX_SAMPLES));
                 return;
             }
@@ -114,8 +119,9 @@ impl Allocated {
 
 impl Serialize for SiteBytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("SiteBytes", 3)?;
+        let mut fields = serializer.serialize_struct("SiteBytes", 4)?;
         fields.serialize_field("site", &self.site.frame.to_string())?;
+        fields.serialize_field("caller", &self.site.caller.as_ref().map(|it| it.to_string()))?;
         fields.serialize_field("class", &self.site.class)?;
         fields.serialize_field("bytes", &self.bytes)?;
         fields.end()

@@ -119,28 +119,47 @@ interface TimelineAnswer {
   heap: HeapUse[];
 }
 
+type Interval = [low: number, high: number];
+
+interface Margin {
+  bytes_interval: Interval;
+  share_interval: Interval;
+  too_few_samples: boolean;
+}
+
 interface SiteName {
   site: string;
+  caller: string | null;
   class: string;
 }
 
-interface SiteRow extends SiteName {
+interface SiteRow extends SiteName, Margin {
   id: string;
   bytes: number;
   objects: number;
   share: number;
   max_size_bytes: number;
-  caller: string | null;
+  stack?: string[];
+  stack_share?: number;
   lifetime: {
     live_bytes: number;
+    live_bytes_interval: Interval;
+    promoted_share_interval: Interval | null;
     promoted_share: number | null;
-    age_at_death: { p50_ns: number; p90_ns: number } | null;
+    age_at_death: {
+      p50_ns: number;
+      p50_ns_interval: Interval;
+      p90_ns: number;
+      p90_ns_interval: Interval;
+    } | null;
   } | null;
 }
 
 interface Suspect extends SiteName {
   live_bytes: number;
+  live_bytes_interval: Interval | null;
   growth_bytes_per_second: number;
+  growth_interval: Interval | null;
   growing_for_ns: number;
   is_confirmed: boolean;
   samples: number;
@@ -196,7 +215,7 @@ interface SitesAnswer {
   sites?: SiteRow[];
   live_sites?: SiteRow[] | null;
   suspects?: Suspect[] | null;
-  threads?: { name: string; bytes: number; objects: number }[];
+  threads?: ({ name: string; bytes: number; objects: number } & Margin)[];
   row_counts?: Record<"sites" | "threads" | "suspects", number>;
 }
 
@@ -208,6 +227,9 @@ interface MethodRow {
   total_ns: number;
   self_share: number;
   total_share: number;
+  self_share_interval: Interval;
+  total_share_interval: Interval;
+  too_few_samples: boolean;
 }
 interface MethodsAnswer {
   window?: Coverage;

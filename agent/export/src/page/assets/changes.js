@@ -1,6 +1,6 @@
 // The table of what changed from the baseline to the window.
 
-import { code, figure, text } from "./cells.js";
+import { figure, site, text } from "./cells.js";
 import { el, swatch } from "./dom.js";
 import { bytes, change, duration, percent, stretch, words } from "./format.js";
 import { isReport } from "./source.js";
@@ -59,7 +59,7 @@ function placeRow({ name, class: allocated, caller, before, after }, unit) {
   const amount = (/** @type {Change["before"]} */ { per_second, share }) =>
     figure(per_second, (it) => (it > 0 ? `${unit(it)}, ${percent(share)}` : "no samples"));
   return {
-    What: code(name, caller),
+    What: site({ site: name, caller }),
     Of: allocated ? code(allocated) : text("CPU time"),
     Baseline: amount(before),
     Window: amount(after),

@@ -45,7 +45,7 @@ export function verdict(session) {
   if (shown?.is_active) return [`${findings.length}`, shown.title, shown.severity];
   if (shown) return [`${findings.length}`, `Earlier: ${shown.title}`, "warning"];
   const [suspect] = suspects(session);
-  if (suspect) return ["Leak suspect", suspect.site, "warning"];
+  if (suspect) return ["Leak suspect", suspect.caller ?? suspect.site, "warning"];
   if (checked.length === 0) return ["–", "nothing could be checked", "note"];
   const time = cutOffAt(session);
   if (time) return ["Not known", `none until ${time}`, "note"];
@@ -88,7 +88,7 @@ function card({ severity, is_active, title, site, evidence, advice }, [standing,
 
 /** Said in place of findings. @param {Session} session */
 function withoutFindings(session) {
-  const sites = suspects(session).map((it) => it.site);
+  const sites = suspects(session).map((it) => it.caller ?? it.site);
   if (sites.length) {
     const text = `${sites.join(", ")}. The table of leaks has the evidence.`;
     return ["warning", `${count(sites.length, "leak suspect")}: `, text];

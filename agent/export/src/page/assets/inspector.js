@@ -192,7 +192,11 @@ function showTile(session) {
   ];
   const allocated = space.allocated(tile) ? `about ${bytes(space.allocated(tile))}` : "no samples";
   const sites = space.topSites(tile).map((it) => {
-    const line = row(el("code", "", format.splitPackage(it.site)[1]), bytes(it.bytes), "note");
+    const line = row(
+      el("code", "", format.splitPackage(it.caller ?? it.site)[1]),
+      bytes(it.bytes),
+      "note",
+    );
     line.title = `${it.site} allocates ${it.class}`;
     return line;
   });

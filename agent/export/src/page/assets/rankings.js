@@ -1,6 +1,6 @@
 // What each table holds.
 
-import { code, figure, share, signature, text } from "./cells.js";
+import { code, figure, ranged, share, signature, site, text } from "./cells.js";
 import { byId, el } from "./dom.js";
 import * as format from "./format.js";
 import { pickPause } from "./pause.js";
@@ -12,7 +12,7 @@ import { during } from "./windowbar.js";
 /** @import { Session, TimedSpan } from "./state.js" */
 /** @import { Table } from "./tables.js" */
 
-const { bytes, count, duration } = format;
+const { bytes, count, duration, percent } = format;
 const NOT_FOLLOWED = "no sampled object has been through a collection";
 const NO_SUSPECT = "no line is suspect for the objects allocated since the attach";
 
@@ -39,6 +39,14 @@ function rankingOf(name, what, isCapped = false) {
   };
 }
 
+/**
+ * @param {number | undefined} value @param {Interval | null | undefined} interval
+ * @param {(value: number) => string} unit @param {boolean} [hasTooFewSamples]
+ */
+function estimate(value, interval, unit, hasTooFewSamples) {
+  return ranged(figure(value, unit), interval, unit, hasTooFewSamples);
+}
+
 /** One that a census has found rests on no followed objects. @param {Suspect} suspect */
 function evidence({ is_confirmed, samples }) {
   if (samples === 0) return "Grew between two censuses";
@@ -57,10 +65,10 @@ export const RANKINGS = [
     ranking: rankingOf("sites", "sites by bytes"),
     rows: (session) =>
       sites(session).sites?.map((it) => ({
-        Site: code(it.site, it.caller),
+        Site: site(it),
         Class: code(it.class),
-        Share: share(it.share),
-        Allocated: figure(it.bytes, bytes),
+        Share: ranged(share(it.share), it.share_interval, percent, it.too_few_samples),
+        Allocated: estimate(it.bytes, it.bytes_interval, bytes, it.too_few_samples),
         Objects: figure(it.objects, count),
         Largest: figure(it.max_size_bytes, bytes),
       })),
@@ -77,16 +85,28 @@ export const RANKINGS = [
     rows(session) {
       const { live_sites: keeping, sites: allocating } = sites(session);
       const all = [...(keeping ?? []), ...(allocating ?? [])].filter((it) => it.lifetime);
-      return [...new Map(all.map((it) => [`${it.id} ${it.site} ${it.class}`, it])).values()].map(
-        (it) => ({
-          Site: code(it.site, it.caller),
-          Class: code(it.class),
-          "Still live": figure(it.lifetime?.live_bytes, bytes),
-          Promoted: share(it.lifetime?.promoted_share),
-          "Half dead by": figure(it.lifetime?.age_at_death?.p50_ns, duration),
-          "90% dead by": figure(it.lifetime?.age_at_death?.p90_ns, duration),
-        }),
-      );
+      return [
+        ...new Map(all.map((it) => [`${it.id} ${it.site} ${it.caller} ${it.class}`, it])).values(),
+      ].map((it) => ({
+        Site: site(it),
+        Class: code(it.class),
+        "Still live": estimate(it.lifetime?.live_bytes, it.lifetime?.live_bytes_interval, bytes),
+        Promoted: ranged(
+          share(it.lifetime?.promoted_share),
+          it.lifetime?.promoted_share_interval,
+          percent,
+        ),
+        "Half dead by": estimate(
+          it.lifetime?.age_at_death?.p50_ns,
+          it.lifetime?.age_at_death?.p50_ns_interval,
+          duration,
+        ),
+        "90% dead by": estimate(
+          it.lifetime?.age_at_death?.p90_ns,
+          it.lifetime?.age_at_death?.p90_ns_interval,
+          duration,
+        ),
+      }));
     },
   },
   {
@@ -101,11 +121,15 @@ export const RANKINGS = [
     ranking: rankingOf("suspects", "suspects", true),
     rows: (session) =>
       sites(session).suspects?.map((it) => ({
-        Site: code(it.site, it.stack.slice(1, 4).join(" ← ")),
+        Site: site(it),
         Class: code(it.class),
         Evidence: text(evidence(it)),
-        "Still live": figure(it.live_bytes, bytes),
-        Growth: figure(it.growth_bytes_per_second, (rate) => `${bytes(rate)}/s`),
+        "Still live": estimate(it.live_bytes, it.live_bytes_interval, bytes),
+        Growth: estimate(
+          it.growth_bytes_per_second,
+          it.growth_interval,
+          (rate) => `${bytes(rate)}/s`,
+        ),
         "Growing for": figure(it.growing_for_ns, duration),
       })),
   },
@@ -120,7 +144,7 @@ export const RANKINGS = [
     rows: (session) =>
       sites(session).threads?.map((it) => ({
         Thread: text(it.name),
-        Allocated: figure(it.bytes, bytes),
+        Allocated: estimate(it.bytes, it.bytes_interval, bytes, it.too_few_samples),
         Objects: figure(it.objects, count),
       })),
   },
@@ -139,9 +163,14 @@ export const RANKINGS = [
     rows: ({ scope }) =>
       scope.methods.value?.ranking?.map((it) => ({
         Method: signature(it),
-        Self: share(it.self_share),
+        Self: ranged(share(it.self_share), it.self_share_interval, percent, it.too_few_samples),
         "Self time": figure(it.self_ns, duration),
-        "With callees": share(it.total_share),
+        "With callees": ranged(
+          share(it.total_share),
+          it.total_share_interval,
+          percent,
+          it.too_few_samples,
+        ),
       })),
   },
 ];
