@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Runs one workload until its input closes, and answers each line of input with a line of JSON.
@@ -9,9 +10,11 @@ import java.nio.charset.StandardCharsets;
  * java Driver allocate THREADS
  * java Driver service REQUESTS_PER_SECOND
  * java Driver javac JDK_8_HOME
+ * java Driver h2
+ * java Driver tomcat FOLDER
  * java Driver pauses
  * java Driver sessions MEBIBYTES
- * java Driver idle
+ * java Driver idle [THREADS]
  * </pre>
  */
 public final class Driver {
@@ -29,6 +32,7 @@ public final class Driver {
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             System.out.println(load.answer(line.split(" ")));
         }
+        System.exit(0);
     }
 
     private static Load start(String[] arguments) throws Exception {
@@ -36,10 +40,23 @@ public final class Driver {
             case "allocate": return Allocate.start(Integer.parseInt(arguments[1]));
             case "service": return Service.start(Integer.parseInt(arguments[1]));
             case "javac": return Javac.start(arguments[1]);
+            case "h2": return Database.start();
+            case "tomcat": return Web.start(arguments[1]);
             case "pauses": return new Pauses();
             case "sessions": return new Sessions(Integer.parseInt(arguments[1]));
-            case "idle": return command -> "{}";
+            case "idle": return idle(arguments.length > 1 ? Integer.parseInt(arguments[1]) : 0);
             default: throw new IllegalArgumentException(arguments[0]);
         }
+    }
+
+    private static Load idle(int threads) {
+        for (int thread = 0; thread < threads; thread++) {
+            Load.background("idle-" + thread, () -> {
+                for (;;) {
+                    LockSupport.park();
+                }
+            });
+        }
+        return command -> "{}";
     }
 }

@@ -1,6 +1,6 @@
 //! The command line, and what every section shares.
 
-use crate::{machine, sections::Section};
+use crate::{machine, sections::Section, workloads::Workload};
 use anyhow::Result;
 use std::{
     num::NonZeroUsize,
@@ -14,11 +14,15 @@ pub struct Options {
     #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
     #[arg(long)]
+    workload: Vec<Workload>,
+    #[arg(long)]
     pub quick: bool,
     #[arg(long)]
     pub agent: PathBuf,
     #[arg(long)]
     pub bpftrace: PathBuf,
+    #[arg(long)]
+    pub async_profiler: Option<PathBuf>,
     #[arg(long)]
     pub hprof_analyzer: Option<PathBuf>,
     /// The JDK that is observed
@@ -27,7 +31,7 @@ pub struct Options {
     /// The JDK whose sources javac compiles
     #[arg(long)]
     pub jdk8: PathBuf,
-    /// The compiled workloads
+    /// The class path of the workloads
     #[arg(long)]
     pub classes: PathBuf,
     /// The folder for the raw trials
@@ -49,6 +53,10 @@ impl Setup {
             started: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
             options,
         })
+    }
+
+    pub fn workloads(&self) -> &[Workload] {
+        if self.options.workload.is_empty() { &Workload::ALL } else { &self.options.workload }
     }
 
     pub fn rounds(&self) -> usize {

@@ -7,16 +7,19 @@ use crate::setup::Setup;
 const STEADY: &str = "-XX:+UseG1GC -XX:+AlwaysPreTouch -XX:-UseDynamicNumberOfCompilerThreads \
                       -XX:+PerfDisableSharedMem";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Workload {
     Allocation,
     SmallTlabs,
     Service,
     Javac,
+    H2,
+    Tomcat,
 }
 
 impl Workload {
-    pub const ALL: [Self; 4] = [Self::Allocation, Self::SmallTlabs, Self::Service, Self::Javac];
+    pub const ALL: [Self; 6] =
+        [Self::Allocation, Self::SmallTlabs, Self::Service, Self::Javac, Self::H2, Self::Tomcat];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -24,6 +27,8 @@ impl Workload {
             Self::SmallTlabs => "16 KiB TLABs, 64 threads",
             Self::Service => "service",
             Self::Javac => "javac",
+            Self::H2 => "H2",
+            Self::Tomcat => "Tomcat",
         }
     }
 
@@ -34,15 +39,22 @@ impl Workload {
             // A small eden puts several collections in every window.
             Self::Service => "-Xms256m -Xmx256m -Xmn32m Driver service 2000",
             Self::Javac => "-Xms512m -Xmx512m -Xmn64m Driver javac",
+            Self::H2 => "-Xms1g -Xmx1g Driver h2",
+            Self::Tomcat => "-Xms512m -Xmx512m Driver tomcat",
         });
-        arguments.extend((self == Self::Javac).then(|| setup.options.jdk8.display().to_string()));
+        let folder = match self {
+            Self::Javac => Some(setup.options.jdk8.clone()),
+            Self::Tomcat => Some(setup.options.output.join("tomcat")),
+            _ => None,
+        };
+        arguments.extend(folder.map(|it| it.display().to_string()));
         arguments
     }
 
     pub fn warm_up_seconds(self) -> f64 {
         match self {
             Self::Javac => 70.0,
-            Self::Service => 15.0,
+            Self::Service | Self::H2 | Self::Tomcat => 15.0,
             _ => 4.0,
         }
     }

@@ -150,7 +150,8 @@ fn lint() -> Result<()> {
     clippy.current_dir(workspace()).args(deny).run()?;
     let mut javac = Command::new(jdks::any()?.join("bin/javac"));
     javac
-        .args(["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-d"])
+        .args(["-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8"])
+        .args(["-cp", &peers::class_path()?, "-d"])
         .arg(scratch_dir("java-lint")?);
     for folder in ["demo", "agent/tests/java", "bench/java"] {
         for source in workspace().join(folder).read_dir()? {

@@ -1,4 +1,4 @@
-//! Real programs to take a census of, and the tools that a census is compared with.
+//! Real programs to observe, and the tools that a census is compared with.
 
 use crate::{
     cargo_command::cache_dir,
@@ -24,6 +24,11 @@ pub fn jars() -> Result<PathBuf> {
         }
     }
     Ok(root.join("usr/share"))
+}
+
+/// The class path of Tomcat and H2.
+pub fn class_path() -> Result<String> {
+    Ok(format!("{}/java/*", jars()?.display()))
 }
 
 pub fn hprof_analyzer() -> Result<PathBuf> {

@@ -13,9 +13,6 @@ use tempfile::TempDir;
 
 const RECORDING: &str = "run.gcr";
 
-/// The default budget as it is after its first two minutes, which no trial lasts.
-pub const LASTING: &str = "--overhead-budget=0.25%";
-
 pub struct Agent {
     process: Logged,
     url: String,
@@ -36,10 +33,7 @@ impl Agent {
     pub fn recording(setup: &Setup, jvm: &Jvm) -> Result<Self> {
         let folder = TempDir::new()?;
         let file = folder.path().join(RECORDING).display().to_string();
-        Ok(Self {
-            recording: Some(folder),
-            ..Self::attach(setup, jvm, &[LASTING, "--record", &file])?
-        })
+        Ok(Self { recording: Some(folder), ..Self::attach(setup, jvm, &["--record", &file])? })
     }
 
     pub fn start(setup: &Setup, options: &[&str]) -> Result<Self> {
@@ -90,6 +84,11 @@ impl Agent {
         self.process.wait_for(&format!("{count} JVMs"), |said| {
             (said.matches(r#""type":"attached""#).count() >= count).then_some(())
         })
+    }
+
+    pub fn folded(&self, profile: &str) -> Result<String> {
+        let jvm = self.jvm.context("no one JVM to ask about")?;
+        clients::get(&format!("{}/api/v1/jvms/{jvm}/profiles/{profile}.folded", self.url))
     }
 
     pub fn summaries(&self) -> Result<Vec<Value>> {

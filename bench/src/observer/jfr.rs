@@ -50,11 +50,11 @@ fn shows_work(line: &str) -> bool {
     matches!(words[..], [event, count, _] if SIGNS_OF_WORK.contains(&event) && count != "0")
 }
 
-fn jcmd(setup: &Setup, jvm: i32, command: &[&str]) -> Result<String> {
+pub(super) fn jcmd(setup: &Setup, jvm: i32, command: &[&str]) -> Result<String> {
     output_of(tool(setup, "jcmd").arg(jvm.to_string()).args(command))
 }
 
-fn tool(setup: &Setup, name: &str) -> Command {
+pub(super) fn tool(setup: &Setup, name: &str) -> Command {
     let mut tool = Command::new(setup.options.jdk.join("bin").join(name));
     tool.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:+PerfDisableSharedMem"]);
     tool

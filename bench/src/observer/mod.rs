@@ -1,14 +1,16 @@
 //! The observers that are compared. Each must prove at its end that it saw something.
 
 pub mod agent;
+pub mod async_profiler;
 mod bpftrace;
 mod clients;
 pub mod jfr;
 mod script;
 
 use crate::{jvm::Jvm, setup::Setup, usage};
-use agent::{Agent, LASTING};
+use agent::Agent;
 use anyhow::Result;
+use async_profiler::Profiling;
 use bpftrace::Bpftrace;
 use jfr::Recording;
 use serde::Serialize;
@@ -19,13 +21,13 @@ use std::time::Duration;
 pub enum Observer {
     Nothing,
     Agent,
-    AgentAtFirst,
     AgentWithoutBudget,
     AgentWithoutSites,
     AgentWithWatcher,
     AgentWithEverything,
     JfrDefault,
     JfrProfile,
+    AsyncProfiler,
     Bpftrace,
 }
 
@@ -34,6 +36,7 @@ pub enum Watch {
     Nothing,
     Agent(Box<Agent>),
     Jfr(Recording),
+    AsyncProfiler(Profiling),
     Bpftrace(Bpftrace),
 }
 
@@ -42,13 +45,13 @@ impl Observer {
         match self {
             Self::Nothing => "none",
             Self::Agent => "agent",
-            Self::AgentAtFirst => "agent, first two minutes",
             Self::AgentWithoutBudget => "agent, budget off",
             Self::AgentWithoutSites => "agent, sites off",
             Self::AgentWithWatcher => "agent, tile watcher",
             Self::AgentWithEverything => "agent, everything on",
             Self::JfrDefault => "JFR default",
             Self::JfrProfile => "JFR profile",
+            Self::AsyncProfiler => "async-profiler",
             Self::Bpftrace => "bpftrace",
         }
     }
@@ -60,12 +63,12 @@ impl Observer {
             Self::Nothing => return Ok(Watch::Nothing),
             Self::JfrDefault => return Recording::start(setup, jvm, "default").map(Watch::Jfr),
             Self::JfrProfile => return Recording::start(setup, jvm, "profile").map(Watch::Jfr),
+            Self::AsyncProfiler => return Profiling::start(setup, jvm).map(Watch::AsyncProfiler),
             Self::Bpftrace => return Bpftrace::attach(setup, jvm).map(Watch::Bpftrace),
-            Self::Agent => agent(&[LASTING])?,
-            Self::AgentAtFirst => agent(&[])?,
+            Self::Agent => agent(&[])?,
             Self::AgentWithoutBudget => agent(&["--overhead-budget=off"])?,
-            Self::AgentWithoutSites => agent(&[LASTING, "--alloc-interval=off"])?,
-            Self::AgentWithWatcher => agent(&[LASTING])?.watched()?,
+            Self::AgentWithoutSites => agent(&["--alloc-interval=off"])?,
+            Self::AgentWithWatcher => agent(&[])?.watched()?,
             Self::AgentWithEverything => Agent::recording(setup, jvm)?.watched()?.scraped(),
         };
         Ok(Watch::Agent(Box::new(agent)))
@@ -74,7 +77,7 @@ impl Observer {
     pub fn settling(self, setup: &Setup) -> Duration {
         match self {
             Self::Nothing => Duration::ZERO,
-            Self::AgentWithoutBudget | Self::Bpftrace => setup.settling() / 5,
+            Self::AgentWithoutBudget | Self::AsyncProfiler | Self::Bpftrace => setup.settling() / 5,
             _ => setup.settling(),
         }
     }
@@ -86,7 +89,7 @@ impl Watch {
         match self {
             Self::Agent(agent) => Some(agent.pid()),
             Self::Bpftrace(bpftrace) => Some(bpftrace.pid()),
-            Self::Nothing | Self::Jfr(_) => None,
+            Self::Nothing | Self::Jfr(_) | Self::AsyncProfiler(_) => None,
         }
     }
 
@@ -104,6 +107,7 @@ impl Watch {
             Self::Nothing => Ok(()),
             Self::Agent(agent) => agent.finish(),
             Self::Jfr(recording) => recording.finish(setup),
+            Self::AsyncProfiler(profiling) => profiling.finish(setup),
             Self::Bpftrace(bpftrace) => bpftrace.finish(),
         }
     }
@@ -113,7 +117,9 @@ impl Watch {
         match self {
             Self::Agent(agent) => agent.stop(),
             Self::Bpftrace(bpftrace) => bpftrace.stop(),
-            Self::Nothing | Self::Jfr(_) => anyhow::bail!("this observer is not a process"),
+            Self::Nothing | Self::Jfr(_) | Self::AsyncProfiler(_) => {
+                anyhow::bail!("this observer is not a process")
+            }
         }
     }
 
@@ -122,7 +128,7 @@ impl Watch {
         match self {
             Self::Agent(agent) => Some(agent.start_time),
             Self::Bpftrace(bpftrace) => Some(bpftrace.start_time),
-            Self::Nothing | Self::Jfr(_) => None,
+            Self::Nothing | Self::Jfr(_) | Self::AsyncProfiler(_) => None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The CPU time and memory of `agent --all`, as small idle JVMs join.
+//! The CPU time and memory of `agent --all`, as small idle JVMs join; and beside very many threads.
 
 use crate::{
     jvm::Jvm,
@@ -55,6 +55,19 @@ pub fn run(setup: &Setup) -> Result<()> {
     ];
     report::table("Footprint: `--all`", &heads, steps.iter().map(|step| row(step, &steps[0])));
     println!("\nMemory is one reading. With {observed} JVMs, the exit took {exit_seconds:.1} s.");
+    Ok(())
+}
+
+pub fn many_threads(setup: &Setup) -> Result<()> {
+    eprintln!("==> Footprint: many threads");
+    let threads = if setup.options.quick { 100 } else { 10_000 };
+    let arguments = steady(&format!("-Xms64m -Xmx64m -Xss256k Driver idle {threads}"));
+    let jvm = Jvm::start_from(&setup.options.jdk, setup, &arguments)?;
+    let agent = Agent::attach(setup, &jvm, &[])?;
+    let step = measure(setup, &agent, 1)?;
+    agent.stop()?;
+    let (cpu, memory) = (Mean::of(step.cores).times(100.0), step.memory.total() / MIB);
+    println!("\nBeside {threads} idle threads: {cpu}% of a core, and {memory:.1} MiB.");
     Ok(())
 }
 

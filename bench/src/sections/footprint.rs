@@ -14,7 +14,7 @@ use anyhow::Result;
 use serde::Serialize;
 use std::{thread::sleep, time::Instant};
 
-const OBSERVERS: [Observer; 5] = [Agent, AgentAtFirst, AgentWithEverything, JfrProfile, Bpftrace];
+const OBSERVERS: [Observer; 4] = [Agent, AgentWithEverything, JfrProfile, Bpftrace];
 
 #[derive(Serialize)]
 struct Trial {

@@ -4,7 +4,7 @@ use super::{timer::Timer, trap};
 use crate::{
     bpf::{self, Programs},
     jvm::Jvm,
-    observer::agent::{Agent, LASTING},
+    observer::agent::Agent,
     report,
     setup::Setup,
     stats::Mean,
@@ -35,7 +35,7 @@ pub fn run(setup: &Setup) -> Result<()> {
     let timer = Timer::get(setup)?;
     let _counting = bpf::count_runs()?;
     let trap_ns = trap::cost_ns(setup)?;
-    let all = Workload::ALL.into_iter().map(|workload| measure(setup, workload));
+    let all = setup.workloads().iter().map(|&workload| measure(setup, workload));
     let all = all.collect::<Result<Vec<_>>>()?;
     report::save(setup, "hits", &all)?;
     let heads = [
@@ -66,7 +66,7 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Trials> {
     // Rates need less warmth than the comparison of twins does.
     sleep(setup.seconds(workload.warm_up_seconds() / 2.0));
     let mut unobserved = vec![window(setup, &jvm, None)?];
-    let agent = Agent::attach(setup, &jvm, &[LASTING])?;
+    let agent = Agent::attach(setup, &jvm, &[])?;
     sleep(setup.settling());
     let observed = (0..setup.rounds().div_ceil(2)).map(|_| window(setup, &jvm, Some(&agent)));
     let observed = observed.collect::<Result<Vec<_>>>()?;

@@ -5,6 +5,7 @@ mod fleet;
 mod footprint;
 mod hits;
 mod pauses;
+mod sites;
 mod startup;
 mod throughput;
 mod timer;
@@ -19,6 +20,7 @@ pub enum Section {
     Hits,
     Pauses,
     Footprint,
+    Sites,
     Census,
 }
 
@@ -28,11 +30,13 @@ impl Section {
             Self::Throughput => throughput::run(setup),
             Self::Hits => hits::run(setup),
             Self::Pauses => pauses::run(setup),
+            Self::Sites => sites::run(setup),
             Self::Census => census::run(setup),
             Self::Footprint => {
                 footprint::run(setup)?;
                 startup::run(setup)?;
-                fleet::run(setup)
+                fleet::run(setup)?;
+                fleet::many_threads(setup)
             }
         }
     }

@@ -18,11 +18,11 @@ use std::{thread::sleep, time::Instant};
 const OBSERVERS: [Observer; 8] = [
     Nothing,
     Agent,
-    AgentAtFirst,
     AgentWithoutBudget,
     AgentWithEverything,
     JfrDefault,
     JfrProfile,
+    AsyncProfiler,
     Bpftrace,
 ];
 
@@ -37,7 +37,7 @@ struct Trial {
 pub fn run(setup: &Setup) -> Result<()> {
     let timer = Timer::get(setup)?.share().times(100.0);
     let mut all = Vec::new();
-    for workload in Workload::ALL {
+    for &workload in setup.workloads() {
         let trials = measure(setup, workload)?;
         print_costs(workload, &trials, timer);
         if workload == Workload::Service {
@@ -60,9 +60,10 @@ fn measure(setup: &Setup, workload: Workload) -> Result<Vec<Trial>> {
     }
     let is_due = |observer, round: usize| match observer {
         Agent => true,
+        AsyncProfiler if setup.options.async_profiler.is_none() => false,
         _ if setup.options.quick => workload == Workload::Service,
-        AgentAtFirst | JfrProfile => true,
-        _ => round.is_multiple_of(2),
+        JfrProfile | AsyncProfiler => true,
+        _ => round.is_multiple_of(4),
     };
     if is_due(JfrProfile, 0) {
         twins.0.iter().try_for_each(|jvm| jfr::prime(setup, jvm))?;
@@ -110,8 +111,7 @@ fn by_observer(trials: &[Trial]) -> impl Iterator<Item = (Observer, Vec<&Trial>)
 
 fn print_costs(workload: Workload, trials: &[Trial], timer: Mean) {
     let mut rows = Vec::from_iter(by_observer(trials).map(|(observer, trials)| {
-        let has_timer =
-            matches!(observer, Agent | AgentAtFirst | AgentWithoutBudget | AgentWithEverything);
+        let has_timer = matches!(observer, Agent | AgentWithoutBudget | AgentWithEverything);
         let [in_jvm, with_observer] = [IN_JVM, WITH_OBSERVER].map(|cpu| {
             let loss = Mean::of(trials.iter().map(|trial| trial.loss(cpu)));
             if has_timer { loss.plus(timer) } else { loss }.to_string()
@@ -121,13 +121,13 @@ fn print_costs(workload: Workload, trials: &[Trial], timer: Mean) {
         vec![observer.name().into(), trials.len().to_string(), in_jvm, with_observer, own]
     }));
     let of = |observer| trials.iter().filter(move |trial| trial.observer == observer);
-    let rounds = Vec::from_iter(of(Agent).zip(of(JfrProfile)));
-    if !rounds.is_empty() {
+    for peer in [JfrProfile, AsyncProfiler].into_iter().filter(|&peer| of(peer).next().is_some()) {
+        let rounds = Vec::from_iter(of(Agent).zip(of(peer)));
         let [in_jvm, with_observer] = [IN_JVM, WITH_OBSERVER].map(|cpu| {
-            let excess = rounds.iter().map(|(agent, jfr)| agent.loss(cpu) - jfr.loss(cpu) / 2.0);
+            let excess = rounds.iter().map(|(agent, peer)| agent.loss(cpu) - peer.loss(cpu) / 2.0);
             Mean::of(excess).plus(timer).to_string()
         });
-        let name = "agent less half of JFR profile".into();
+        let name = format!("agent less half of {}", peer.name());
         rows.push(vec![name, rounds.len().to_string(), in_jvm, with_observer, String::new()]);
     }
     let heads =

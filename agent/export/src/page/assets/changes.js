@@ -1,6 +1,6 @@
 // The table of what changed from the baseline to the window.
 
-import { figure, site, text } from "./cells.js";
+import { code, figure, site, text } from "./cells.js";
 import { el, swatch } from "./dom.js";
 import { bytes, change, duration, percent, stretch, words } from "./format.js";
 import { isReport } from "./source.js";
