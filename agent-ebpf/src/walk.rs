@@ -5,7 +5,9 @@
 use crate::{
     IS_AARCH64, Peek,
     code::{Built, CodeLayout},
+    known::KnownFrame,
     metadata::{MetadataLayout, mix},
+    parked::ParkedLayout,
 };
 use bytemuck::{Pod, Zeroable};
 
@@ -29,6 +31,7 @@ const CALL_WRAPPER: u64 = if IS_AARCH64 { 64 } else { 48 };
 pub struct StackLayout {
     pub code: CodeLayout,
     pub metadata: MetadataLayout,
+    pub parked: ParkedLayout,
     /// Where Java code returns to the VM that called it.
     pub call_stub_return: u64,
     /// How far below an interpreted frame's pointer its bytecode pointer is.
@@ -104,6 +107,13 @@ pub struct Walk {
     cursor: Registers,
     /// aarch64's register for the return address, when the thread was interrupted.
     pub link: u64,
+    /// For [`KnownFrame`].
+    pub salt: u64,
+    thread: u64,
+    /// Among parked frames: the end of this chunk's, the next chunk, and the continuation's entry.
+    chunk_end: u64,
+    next_chunk: u64,
+    entry: u64,
     left: u16,
     is_over: u16,
     pub running: u32,
@@ -126,13 +136,14 @@ impl Walk {
     #[inline(always)]
     pub fn clear(&mut self, seed: u64) {
         (self.hash, self.count, self.running) = (seed, 0, running::JAVA);
+        self.chunk_end = 0;
         self.end(ending::COMPLETE);
     }
 
     /// For a thread that has called the VM or native code.
     #[inline(always)]
     pub fn begin_at_anchor(&mut self, vm: &StackLayout, memory: &impl Peek, thread: u64) {
-        (self.is_over, self.ending) = (0, ending::TOO_DEEP);
+        (self.is_over, self.ending, self.thread) = (0, ending::TOO_DEEP, thread);
         // Frames are half made while compiled ones are being replaced by interpreted ones.
         if memory.at(thread, vm.deoptimising) != Some(0u64)
             || self.go_to_anchor(memory, thread.wrapping_add(vm.anchor)).is_none()
@@ -155,7 +166,7 @@ impl Walk {
         let is_in_code = vm.code.heap_of(registers.pc).is_some();
         if state == Some(vm.in_java) && (is_in_code || !has_anchor) {
             (self.cursor, self.left) = (*registers, left::BY_INTERRUPT);
-            (self.is_over, self.ending) = (0, ending::TOO_DEEP);
+            (self.is_over, self.ending, self.thread) = (0, ending::TOO_DEEP, thread);
             return;
         }
         self.begin_at_anchor(vm, memory, thread);
@@ -175,16 +186,27 @@ impl Walk {
         self.is_over != 0
     }
 
+    /// `known` is whatever has been remembered for the cursor's address, and may be replaced.
     #[inline(always)]
-    pub fn step(&mut self, vm: &StackLayout, memory: &impl Peek) {
-        let pc = self.cursor.pc;
-        let stepped = if pc == vm.call_stub_return {
+    pub fn step(&mut self, vm: &StackLayout, memory: &impl Peek, known: &mut KnownFrame) {
+        let (pc, frame) = (self.cursor.pc, *known);
+        let stepped = if self.chunk_end != 0 && self.cursor.sp >= self.chunk_end {
+            self.enter_chunk(vm, memory)
+        } else if pc == vm.parked.return_barrier && pc != 0 {
+            vm.parked.begin(memory, self.thread).map(|(entry, chunk)| {
+                (self.entry, self.next_chunk, self.chunk_end) = (entry, chunk, 1);
+            })
+        } else if pc == vm.call_stub_return {
             let wrapper = memory.peek::<u64>(self.cursor.fp.wrapping_sub(CALL_WRAPPER));
             wrapper.and_then(|at| self.go_to_anchor(memory, at.wrapping_add(vm.wrapper_anchor)))
         } else if vm.code.interpreter.contains(pc) {
             self.interpreted(vm, memory)
+        } else if self.left == left::BY_CALL
+            && let Some(compile_id) = frame.check(&vm.code, memory, self.salt, pc)
+        {
+            self.in_known(vm, memory, frame, compile_id)
         } else if let Some(blob) = vm.code.blob_at(memory, pc) {
-            self.in_blob(vm, memory, blob)
+            self.in_blob(vm, memory, blob, known)
         } else {
             self.leave_leaf(vm, memory)
         };
@@ -211,6 +233,29 @@ impl Walk {
         Some(())
     }
 
+    /// Goes on to the next chunk of parked frames, or after the last to the carrier's stack.
+    #[inline(always)]
+    fn enter_chunk(&mut self, vm: &StackLayout, memory: &impl Peek) -> Option<()> {
+        if self.next_chunk == 0 {
+            self.chunk_end = 0;
+            self.go_to(vm.parked.entry_return, self.entry, 0, left::BY_CALL);
+            return Some(());
+        }
+        let chunk = vm.parked.chunk(memory, self.next_chunk)?;
+        (self.chunk_end, self.next_chunk) = (chunk.end, chunk.parent);
+        let link = chunk.sp.wrapping_sub(16);
+        let fp = self.linked(vm, chunk.pc, link, memory.peek(link)?);
+        self.go_to(chunk.pc, chunk.sp, fp, left::BY_CALL);
+        Some(())
+    }
+
+    /// The frame pointer of the frame at `pc`, which was saved as `word` at `link`.
+    #[inline(always)]
+    fn linked(&self, vm: &StackLayout, pc: u64, link: u64, word: u64) -> u64 {
+        let is_relative = self.chunk_end != 0 && vm.code.interpreter.contains(pc);
+        if is_relative { link.wrapping_add(word << 3) } else { word }
+    }
+
     #[inline(always)]
     fn go_to(&mut self, pc: u64, sp: u64, fp: u64, left: u16) {
         (self.cursor.pc, self.cursor.sp, self.cursor.fp, self.left) = (pc, sp, fp, left);
@@ -234,6 +279,13 @@ impl Walk {
         let [method, last_sp, sender_sp, caller_fp, caller_pc]: [u64; 5] =
             memory.peek(fp.wrapping_sub(3 * SENDER_SP))?;
         let slot = fp.wrapping_sub(vm.bytecode_pointer);
+        let mut sender_sp = sender_sp;
+        if self.chunk_end != 0 {
+            // The outermost frame has no sender. Its locals reach the chunk's end.
+            let locals = fp.wrapping_add(memory.at::<u64>(slot, 8)? << 3);
+            let is_last = locals.wrapping_add(8) >= self.chunk_end;
+            sender_sp = if is_last { self.chunk_end } else { fp.wrapping_add(sender_sp << 3) };
+        }
         if sp > slot || sender_sp.wrapping_add(MAX_OVERLAP) <= fp {
             return None;
         }
@@ -260,12 +312,23 @@ impl Walk {
         let index = bytecode.wrapping_sub(stamped.const_method.wrapping_add(vm.metadata.bytecode));
         let index = if index > 0xffff { RawFrame::NOWHERE } else { index as u32 };
         self.push(method, stamped.stamp, RawFrame::INTERPRETED | index)?;
-        self.go_to(caller_pc, sender_sp, caller_fp, left::BY_CALL);
+        self.go_to(caller_pc, sender_sp, self.linked(vm, caller_pc, fp, caller_fp), left::BY_CALL);
         Some(())
     }
 
     #[inline(always)]
-    fn in_blob(&mut self, vm: &StackLayout, memory: &impl Peek, blob: u64) -> Option<()> {
+    fn in_known(&mut self, vm: &StackLayout, memory: &impl Peek, frame: KnownFrame, compile_id: u32) -> Option<()> {
+        let Registers { pc, sp, .. } = self.cursor;
+        self.push(pc.wrapping_sub(frame.distance.into()), compile_id, frame.distance)?;
+        let caller_sp = sp.wrapping_add(8 * u64::from(frame.words));
+        let link = caller_sp.wrapping_sub(16);
+        let [saved_fp, caller_pc]: [u64; 2] = memory.peek(link)?;
+        self.go_to(caller_pc, caller_sp, self.linked(vm, caller_pc, link, saved_fp), left::BY_CALL);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn in_blob(&mut self, vm: &StackLayout, memory: &impl Peek, blob: u64, known: &mut KnownFrame) -> Option<()> {
         let Registers { mut pc, sp, fp, .. } = self.cursor;
         let is_interrupted = self.left == left::BY_INTERRUPT;
         let words: i32 = memory.at(blob, vm.code.frame_words)?;
@@ -289,7 +352,11 @@ impl Walk {
             }
             let distance = pc.wrapping_sub(blob).min(RawFrame::NOWHERE.into()) as u32;
             let inexact = if self.left == left::BY_CALL { 0 } else { RawFrame::INEXACT };
-            self.push(blob, memory.at(blob, vm.code.compile_id)?, distance | inexact)?;
+            let compile_id = memory.at(blob, vm.code.compile_id)?;
+            self.push(blob, compile_id, distance | inexact)?;
+            if inexact == 0 && pc == self.cursor.pc && words >= 2 {
+                *known = KnownFrame::new(self.salt, pc, compile_id, distance, words as u32);
+            }
         }
 
         let caller_sp = sp.wrapping_add(match built {
@@ -301,7 +368,7 @@ impl Walk {
         });
         let [saved_fp, caller_pc]: [u64; 2] = memory.peek(caller_sp.wrapping_sub(16))?;
         let (caller_fp, caller_pc) = match built {
-            Built::Whole | Built::FramePointer => (saved_fp, caller_pc),
+            Built::Whole | Built::FramePointer => (self.linked(vm, caller_pc, caller_sp.wrapping_sub(16), saved_fp), caller_pc),
             _ => (fp, if IS_AARCH64 { self.link } else { caller_pc }),
         };
         let left = if is_method { left::BY_CALL } else { self.left };

@@ -12,9 +12,11 @@ use bytemuck::{Pod, Zeroable};
 pub const SAMPLES_PER_SECOND: u64 = 1000;
 /// From one buffer.
 pub const MAX_POINTS: u64 = 8;
-pub const POINTS_PER_WITNESS: u64 = 4;
-/// After so many points on a shape with no witness of it, the next is taken whatever its lot.
-const PATIENCE: u8 = 8;
+pub const POINTS_PER_WITNESS: u64 = 6;
+/// A shape that is not among so many of the latest witnesses is taken whatever its lot. Two drawn
+/// witnesses earn one such turn, and turns can be saved.
+const LATELY: u16 = 16;
+const MAX_SAVED_TURNS: u64 = 32;
 const SHAPE_SLOTS: usize = 1024;
 
 const LEAST_PRICE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
@@ -119,8 +121,10 @@ pub struct Throttle {
     pointless_bytes: u64,
     /// Those that ended threads left in their last buffers. The next new thread stands for them.
     pub orphaned_bytes: u64,
-    /// By the hash of a shape: the points that may still fall on it before a witness is wanted.
-    patience: [u8; SHAPE_SLOTS],
+    witnesses: u64,
+    half_turns: u64,
+    /// By the hash of a shape: the count of witnesses at its latest.
+    witnessed: [u16; SHAPE_SLOTS],
 }
 
 impl Throttle {
@@ -133,6 +137,8 @@ impl Throttle {
             rest_ratio,
             doubling_ns: doubling_ns.max(DOUBLING_SAMPLES * LEAST_PRICE_NS),
             interval: least_interval,
+            witnesses: LATELY.into(),
+            half_turns: 2 * MAX_SAVED_TURNS,
             ..Self::zeroed()
         }
     }
@@ -165,19 +171,16 @@ impl Throttle {
         (u64::from(pointless >= step), pointless - pointless % step)
     }
 
-    #[inline(always)]
-    pub fn note_point(&mut self, shape: Shape) {
-        let patience = self.patience(shape);
-        *patience = patience.saturating_sub(1);
-    }
-
     /// Returns the witness's weight, if it is to be taken.
     #[inline(always)]
     pub fn admit(&mut self, shape: Shape, draw: &Draw) -> Option<u64> {
-        let interval = self.interval;
-        let patience = self.patience(shape);
-        let weight = draw.weight_at(if *patience == 0 { 0 } else { interval })?;
-        *patience = PATIENCE;
+        let latest = &mut self.witnessed[shape.rounded().hash() as usize % SHAPE_SLOTS];
+        let turns = self.half_turns;
+        let is_wanted = turns >= 2 && (self.witnesses as u16).wrapping_sub(*latest) >= LATELY;
+        let weight = draw.weight_at(if is_wanted { 0 } else { self.interval })?;
+        self.half_turns = if is_wanted { turns - 2 } else { (turns + 1).min(2 * MAX_SAVED_TURNS) };
+        self.witnesses = self.witnesses.wrapping_add(1);
+        *latest = self.witnesses as u16;
         Some(weight)
     }
 
@@ -190,10 +193,5 @@ impl Throttle {
         let least_ns = (witnesses * LEAST_PRICE_NS).max(points * (LEAST_PRICE_NS / MAX_POINTS / 4));
         let price_ns = work_ns.wrapping_mul(self.rest_ratio).max(least_ns);
         self.paid_until_ns = self.paid_until_ns.max(now_ns).saturating_add(price_ns);
-    }
-
-    #[inline(always)]
-    fn patience(&mut self, shape: Shape) -> &mut u8 {
-        &mut self.patience[shape.rounded().hash() as usize % SHAPE_SLOTS]
     }
 }

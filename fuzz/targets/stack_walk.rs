@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|memory: &[u8]| {
     walk.begin_interrupted(&vm, &memory, 0, &registers);
     for _ in 0..MAX_STEPS {
         if !walk.is_over() {
-            walk.step(&vm, &memory);
+            walk.step(&vm, &memory, &mut Default::default());
         }
     }
     assert!(walk.count as usize <= MAX_FRAMES);

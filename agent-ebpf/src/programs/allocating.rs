@@ -113,7 +113,6 @@ pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u
 
 #[inline(always)]
 fn send_point(profile: &mut Profile, shape: Shape, weight: u64) {
-    profile.throttle.note_point(shape);
     let stamped = profile.stack.metadata.stamp_class(&Target, shape.class);
     let point = Point {
         stamp: Stamp { kind: record_kind::POINT, ..profile.fates.stamp },

@@ -7,6 +7,7 @@
 use crate::kernel;
 use agent_ebpf::{
     follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
+    known::{KNOWN_FRAMES, KnownFrame},
     sample::{MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, THREAD_SLOTS, Timed},
     walk::Registers,
 };
@@ -38,6 +39,8 @@ pub static TIMED: Array<Timed> = Array::with_max_entries(MAX_PROFILES, 0);
 static STACKS: Array<u64> = Array::with_max_entries(STACK_SLOTS, 0);
 #[map]
 static JAVA_THREADS: Array<u64> = Array::with_max_entries(THREAD_SLOTS, 0);
+#[map]
+static FRAMES: Array<KnownFrame> = Array::with_max_entries(KNOWN_FRAMES, 0);
 /// One for each kind of sample.
 #[map]
 static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(3, 0);
@@ -61,6 +64,12 @@ pub fn chunk(target: u32, index: u32) -> Option<&'static mut Chunk> {
 pub fn known_stack(slot: u32) -> Option<&'static mut u64> {
     // SAFETY: see the module's comment.
     STACKS.get_ptr_mut(slot).map(|hash| unsafe { &mut *hash })
+}
+
+#[inline(always)]
+pub fn known_frame(pc: u64) -> Option<&'static mut KnownFrame> {
+    // SAFETY: see the module's comment.
+    FRAMES.get_ptr_mut(KnownFrame::slot(pc)).map(|frame| unsafe { &mut *frame })
 }
 
 #[inline(always)]

@@ -98,6 +98,8 @@ pub fn begin(sample: &mut Sample, kind: u32, target: u32) {
         ..SampleHeader::zeroed()
     };
     sample.walk.clear(mix(u64::from(target) + 1, u64::from(kind) << 32));
+    // It changes every 17 s.
+    sample.walk.salt = mix(u64::from(target) + 1, sample.header.stamp.time_ns >> 34 << 32);
 }
 
 /// Walks the stack, and sends the sample.

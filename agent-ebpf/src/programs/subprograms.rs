@@ -6,7 +6,7 @@
 //! It takes each pointer to be null or good for its whole type, and checks that at every call.
 #![allow(unsafe_code)]
 
-use crate::{allocating, following, kernel::Target};
+use crate::{allocating, following, kernel::Target, profile};
 use agent_ebpf::{
     Operand, Record,
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
@@ -108,8 +108,9 @@ unsafe extern "C" fn global_fetch_value(
 unsafe extern "C" fn global_walk_step(vm: *const StackLayout, walk: *mut Walk) -> u32 {
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(walk)) = (unsafe { (vm.as_ref(), walk.as_mut()) }) else { return 0 };
+    let Some(known) = profile::known_frame(walk.cursor().pc) else { return 0 };
     if !walk.is_over() {
-        walk.step(vm, &Target);
+        walk.step(vm, &Target, known);
     }
     (!walk.is_over()).into()
 }

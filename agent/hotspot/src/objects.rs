@@ -13,6 +13,7 @@ use agent_ebpf::{
     Peek,
     code::Span,
     heap::{HeapLayout, forwarding},
+    parked::ReferenceBits,
     shape::{ClassBits, ShapeLayout},
 };
 use anyhow::{Result, ensure};
@@ -134,6 +135,15 @@ impl References {
         let compression =
             is_compressed.then(|| Compression::read(jvm, "CompressedOops", "_narrow_oop"));
         compression.transpose().map(Self)
+    }
+
+    /// For the kernel, which follows only references that their thread has just used.
+    pub(crate) fn bits(self, jvm: &Jvm) -> ReferenceBits {
+        let has_low_colour = (jvm.collector == Collector::Z { is_generational: true }).into();
+        match self.0 {
+            Some(Compression { base, shift }) => ReferenceBits { mask: u32::MAX.into(), left: shift, base, has_low_colour },
+            None => ReferenceBits { mask: u64::MAX, has_low_colour, ..ReferenceBits::default() },
+        }
     }
 
     /// The size of one in an object.

@@ -57,7 +57,7 @@ pub fn stack(specimen: &mut Specimen) -> String {
     sample.walk.begin_at_anchor(&layout, &specimen.memory(), sample.header.thread);
     for _ in 0..MAX_STEPS {
         if !sample.walk.is_over() {
-            sample.walk.step(&layout, &specimen.memory());
+            sample.walk.step(&layout, &specimen.memory(), &mut Default::default());
         }
     }
     let raw = &sample.walk.frames[..sample.walk.count as usize];

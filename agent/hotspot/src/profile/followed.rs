@@ -143,7 +143,7 @@ impl Objects {
             !followed.account.is_closed()
         });
         let live = self.followed.values().filter(|it| it.survived > 0 || it.is_old);
-        news.live.extend(live.map(Followed::object).filter(|object| object.weight_bytes > 0));
+        news.live.extend(live.map(Followed::object));
         Some(news)
     }
 

@@ -1,12 +1,13 @@
 //! Tells the kernel's stack walker where this VM keeps things.
 
 use crate::{
-    Jvm,
+    Jvm, References,
+    names::mangled,
     metadata::layout::{code, metadata},
 };
-use agent_ebpf::walk::StackLayout;
+use agent_ebpf::{parked::ParkedLayout, walk::StackLayout};
 use anyhow::{Result, ensure};
-use process::Arch;
+use process::{Arch, Memory};
 
 // `JavaThreadState` has had these values in every release.
 const IN_VM: u32 = 6;
@@ -19,6 +20,7 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
     Ok(StackLayout {
         code: code(jvm)?,
         metadata: metadata(jvm)?,
+        parked: ParkedLayout::default(),
         call_stub_return: jvm.static_word("StubRoutines::_call_stub_return_address")?,
         bytecode_pointer: 8 * jvm.release.bytecode_slot(Arch::NATIVE)?,
         wrapper_anchor: field("JavaCallWrapper::_anchor")?,
@@ -29,5 +31,23 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         id: field("OSThread::_thread_id")?,
         in_java: IN_JAVA,
         in_vm: IN_VM,
+    })
+}
+
+/// An error if the VM has no virtual threads, or lacks the symbols.
+pub fn parked(jvm: &Jvm) -> Result<ParkedLayout> {
+    let setting = |name: &str, bytes| jvm.memory.number(jvm.symbol(&mangled(name))?, bytes);
+    let of_chunk = |field| setting(&format!("jdk_internal_vm_StackChunk::_{field}_offset"), 4);
+    Ok(ParkedLayout {
+        return_barrier: setting("StubRoutines::_cont_returnBarrier", 8)?,
+        entry_return: setting("ContinuationEntry::_return_pc", 8)?,
+        entry: jvm.structs.field("JavaThread::_cont_entry")?,
+        tail: setting("jdk_internal_vm_Continuation::_tail_offset", 4)?,
+        parent: of_chunk("parent")?,
+        pc: of_chunk("pc")?,
+        sp: of_chunk("sp")?,
+        bottom: of_chunk("bottom")?,
+        frames: setting("InstanceStackChunkKlass::_offset_of_stack", 4)?,
+        references: References::uncoloured(jvm)?.bits(jvm),
     })
 }

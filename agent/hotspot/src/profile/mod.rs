@@ -45,7 +45,9 @@ pub struct Profiler {
 
 impl Profiler {
     pub(super) fn new(jvm: &Jvm, sampling: Sampling) -> Result<Self> {
-        let stack = layout::stack(jvm)?;
+        let mut stack = layout::stack(jvm)?;
+        // Without it, a stack is cut short where its parked frames begin.
+        stack.parked = layout::parked(jvm).unwrap_or_default();
         let throttle =
             Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
         let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;

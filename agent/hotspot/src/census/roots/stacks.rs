@@ -211,7 +211,7 @@ impl Stacks {
         for _ in 0..MAX_FRAMES {
             let at = walk.cursor();
             walk.count = 0;
-            walk.step(&self.layout, &Remote(&copy));
+            walk.step(&self.layout, &Remote(&copy), &mut Default::default());
             if let [raw] = walk.frames[..walk.count as usize] {
                 match self.frame(raw, Remote(&copy), catalog) {
                     Some(frame) => {
