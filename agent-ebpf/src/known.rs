@@ -39,6 +39,7 @@ impl KnownFrame {
     pub fn check(self, vm: &CodeLayout, memory: &impl Peek, salt: u64, pc: u64) -> Option<u32> {
         ((mix(salt, pc) ^ self.seal) & QUICK == 0).then_some(())?;
         let compile_id = memory.at(pc.wrapping_sub(self.distance.into()), vm.compile_id)?;
-        (Self::new(salt, pc, compile_id, self.distance, self.words).seal == self.seal).then_some(compile_id)
+        (Self::new(salt, pc, compile_id, self.distance, self.words).seal == self.seal)
+            .then_some(compile_id)
     }
 }

@@ -41,6 +41,7 @@ pub struct Profile {
     pub stack: StackLayout,
     pub errors: ErrorLayout,
     pub shapes: ShapeLayout,
+    pub hits: u64,
     pub throttle: Throttle,
     pub follower: Follower,
     /// The record that is being filled.
@@ -65,6 +66,8 @@ pub mod record_kind {
     pub const OUT_OF_MEMORY: u32 = 2;
     pub const FATES: u32 = 3;
     pub const POINT: u32 = 4;
+    /// Only a stamp. It wakes the agent, to look at the budget.
+    pub const ALARM: u32 = 5;
 }
 
 /// How every record starts.

@@ -317,7 +317,13 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn in_known(&mut self, vm: &StackLayout, memory: &impl Peek, frame: KnownFrame, compile_id: u32) -> Option<()> {
+    fn in_known(
+        &mut self,
+        vm: &StackLayout,
+        memory: &impl Peek,
+        frame: KnownFrame,
+        compile_id: u32,
+    ) -> Option<()> {
         let Registers { pc, sp, .. } = self.cursor;
         self.push(pc.wrapping_sub(frame.distance.into()), compile_id, frame.distance)?;
         let caller_sp = sp.wrapping_add(8 * u64::from(frame.words));
@@ -328,7 +334,13 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn in_blob(&mut self, vm: &StackLayout, memory: &impl Peek, blob: u64, known: &mut KnownFrame) -> Option<()> {
+    fn in_blob(
+        &mut self,
+        vm: &StackLayout,
+        memory: &impl Peek,
+        blob: u64,
+        known: &mut KnownFrame,
+    ) -> Option<()> {
         let Registers { mut pc, sp, fp, .. } = self.cursor;
         let is_interrupted = self.left == left::BY_INTERRUPT;
         let words: i32 = memory.at(blob, vm.code.frame_words)?;
@@ -368,7 +380,9 @@ impl Walk {
         });
         let [saved_fp, caller_pc]: [u64; 2] = memory.peek(caller_sp.wrapping_sub(16))?;
         let (caller_fp, caller_pc) = match built {
-            Built::Whole | Built::FramePointer => (self.linked(vm, caller_pc, caller_sp.wrapping_sub(16), saved_fp), caller_pc),
+            Built::Whole | Built::FramePointer => {
+                (self.linked(vm, caller_pc, caller_sp.wrapping_sub(16), saved_fp), caller_pc)
+            }
             _ => (fp, if IS_AARCH64 { self.link } else { caller_pc }),
         };
         let left = if is_method { left::BY_CALL } else { self.left };

@@ -148,6 +148,11 @@ impl Throttle {
         self.interval
     }
 
+    #[inline(always)]
+    pub fn has_budget(&self) -> bool {
+        self.rest_ratio != 0
+    }
+
     /// Before a hit's draws. The interval depends on the past alone, so they stay unbiased.
     #[inline(always)]
     pub fn advance(&mut self, now_ns: u64) {

@@ -17,6 +17,9 @@ use agent_ebpf::{
 };
 use core::mem::take;
 
+/// The agent is woken after so many hits, so that a sudden burst overdraws the budget by little.
+const ALARM_HITS: u64 = 1024;
+
 /// `fresh` is what the thread has allocated since its last hit, with this object.
 #[inline(always)]
 pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
@@ -24,6 +27,10 @@ pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> O
     let shape =
         Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };
     let object = hit.fetch(thread_operand::OBJECT)?;
+    if profile.throttle.has_budget() && profile::next(&mut profile.hits) % ALARM_HITS == 0 {
+        let alarm = Stamp { kind: record_kind::ALARM, ..profile.fates.stamp };
+        profile::send_now(&alarm, size_of::<Stamp>());
+    }
     profile.throttle.advance(now_ns);
     thread.fill(fresh.saturating_sub(shape.size));
 

@@ -139,9 +139,11 @@ impl References {
 
     /// For the kernel, which follows only references that their thread has just used.
     pub(crate) fn bits(self, jvm: &Jvm) -> ReferenceBits {
-        let has_low_colour = (jvm.collector == Collector::Z { is_generational: true }).into();
+        let has_low_colour = (jvm.collector == Collector::Z { generational: true }).into();
         match self.0 {
-            Some(Compression { base, shift }) => ReferenceBits { mask: u32::MAX.into(), left: shift, base, has_low_colour },
+            Some(Compression { base, shift }) => {
+                ReferenceBits { mask: u32::MAX.into(), left: shift, base, has_low_colour }
+            }
             None => ReferenceBits { mask: u64::MAX, has_low_colour, ..ReferenceBits::default() },
         }
     }

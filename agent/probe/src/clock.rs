@@ -44,3 +44,20 @@ mod tests {
         assert!(zero > jiff::Timestamp::UNIX_EPOCH && (0..1000).all(|_| clock.zero() == zero));
     }
 }
+
+/// Spaces out work that grows with a JVM's threads, so that it takes the same part of the time for any number.
+#[derive(Default)]
+pub struct Pace {
+    due_ns: u64,
+}
+
+impl Pace {
+    pub fn is_due(&self) -> bool {
+        monotonic_ns() >= self.due_ns
+    }
+
+    /// It has just been done.
+    pub fn rest_after(&mut self, threads: usize) {
+        self.due_ns = monotonic_ns() + threads as u64 * 1_000_000;
+    }
+}

@@ -26,7 +26,7 @@ mod vfork;
 
 pub use attachment::{Attachment, Links};
 pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts};
-pub use clock::{Clock, monotonic_ns};
+pub use clock::{Clock, Pace, monotonic_ns};
 pub use linux::Linux;
 pub use loader::{Hit, Kernel, Probe};
 pub use programs::Program;

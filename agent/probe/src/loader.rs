@@ -73,9 +73,12 @@ impl Kernel {
         let ebpf = &mut programs.ebpf;
         let (logger, maps) = (EbpfLogger::init(ebpf)?.into(), Maps::take(ebpf)?);
         let (samplers, scanner) = (Samplers::new(ebpf, &maps)?, Scanner::new(ebpf, &maps)?);
-        let records = Ring::new(take_map(ebpf, "RECORDS")?, RING_BYTES, |record| {
-            head(record).map(|Header { cookie, .. }| (cookie.target, cookie.probe))
-        })?;
+        let records = Ring::new(
+            take_map(ebpf, "RECORDS")?,
+            RING_BYTES,
+            |record| head(record).map(|Header { cookie, .. }| (cookie.target, cookie.probe)),
+            |_| false,
+        )?;
         records.open()?;
         programs.load(Program::Record)?;
         let loaded = Loaded {
@@ -196,19 +199,30 @@ impl Kernel {
         Some(cast::<_, ThreadBytes>(bytes).counted)
     }
 
-    /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    fn urgency_signal(&self) -> BorrowedFd<'_> {
-        self.records.urgency_signal()
+    fn rings(&self) -> [&Ring; 3] {
+        [&self.records, &self.samplers.ring, &self.scanner.ring]
     }
 
-    /// Until a ring is filling up, `also` is readable, or the time has passed.
+    /// Whether a drain would bring anything.
+    pub fn has_records(&self) -> bool {
+        self.rings().into_iter().any(Ring::has_records)
+    }
+
+    /// Has any record end the next wait. False if that cannot be, as nobody else reads the rings.
+    pub fn doze(&self) -> bool {
+        self.rings().into_iter().all(Ring::doze)
+    }
+
+    /// Until a ring is filling up or has something urgent, `also` is readable, or the time has passed.
     pub fn wait(&self, also: Option<BorrowedFd>, time: Duration) {
-        let rings =
-            [self.urgency_signal(), self.samplers.urgency_signal(), self.scanner.urgency_signal()];
-        let signals =
-            rings.into_iter().chain(also).map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        let signals = self.rings().map(Ring::urgency_signal).into_iter().chain(also);
+        let mut signals =
+            Vec::from_iter(signals.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
         // An interrupted wait is only a short one.
-        let _ = poll(&mut Vec::from_iter(signals), time.try_into().ok().as_ref());
+        let _ = poll(&mut signals, time.try_into().ok().as_ref());
+        let heard =
+            self.rings().into_iter().zip(signals).filter(|(_, it)| !it.revents().is_empty());
+        heard.for_each(|(ring, _)| ring.acknowledge());
     }
 
     /// Hands over the waiting hits in order, at most a ring's worth.

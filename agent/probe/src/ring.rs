@@ -16,6 +16,9 @@ use std::{
 /// Whose a record is, and under which tag it is counted if it has to be dropped.
 pub type Address = fn(&[u8]) -> Option<(u32, u32)>;
 
+/// Whether a record of this tag is worth waking its reader for.
+pub type IsUrgent = fn(u32) -> bool;
+
 pub struct Ring {
     demultiplexer: Arc<Mutex<Demultiplexer>>,
     inbox: Arc<Inbox>,
@@ -32,6 +35,7 @@ struct Demultiplexer {
     ring: Option<RingBuf<MapData>>,
     bytes: usize,
     address: Address,
+    is_urgent: IsUrgent,
     inboxes: HashMap<u32, Weak<Inbox>>,
 }
 
@@ -49,19 +53,27 @@ struct Batch {
     /// All later than those in `bytes`.
     dropped: Dropped,
     is_signalled: bool,
+    /// Its reader waits for the first record.
+    is_dozing: bool,
 }
 
 impl Ring {
     /// It takes room in the agent only once it is [`open`](Self::open).
-    pub fn new(map: Map, bytes: u32, address: Address) -> Result<Self> {
+    pub fn new(map: Map, bytes: u32, address: Address, is_urgent: IsUrgent) -> Result<Self> {
         let Map::RingBuf(ring) = &map else { bail!("the map is no ring") };
         // The ring itself is readable whenever it holds anything, and so would end most waits at once.
         let signal = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         let wake_ups = epoll::EventFlags::IN | epoll::EventFlags::ET;
         epoll::add(&signal, ring.fd(), epoll::EventData::new_u64(0), wake_ups)?;
         let (unmapped, bytes) = (Some(map), bytes as usize);
-        let demultiplexer =
-            Demultiplexer { unmapped, ring: None, bytes, address, inboxes: HashMap::new() };
+        let demultiplexer = Demultiplexer {
+            unmapped,
+            ring: None,
+            bytes,
+            address,
+            is_urgent,
+            inboxes: HashMap::new(),
+        };
         Ok(Self::reader(Arc::new(Mutex::new(demultiplexer)), signal, false))
     }
 
@@ -100,18 +112,36 @@ impl Ring {
         self.inbox.signal.as_fd()
     }
 
+    /// After its signal has been seen, and before the next drain.
+    pub fn acknowledge(&self) {
+        if self.inbox.is_secondary {
+            let _ = rustix::io::read(&self.inbox.signal, &mut [0; 8]);
+        } else {
+            let mut events = [MaybeUninit::uninit()];
+            let _ = epoll::wait(&self.inbox.signal, &mut events, Some(&Timespec::default()));
+        }
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.demultiplexer.lock().dispatch();
+        !self.inbox.batch.lock().ends.is_empty()
+    }
+
+    /// Has the next record signal. False if one waits already, or nobody else reads the ring.
+    pub fn doze(&self) -> bool {
+        let batch = &mut *self.inbox.batch.lock();
+        batch.is_dozing = true;
+        self.inbox.is_secondary && batch.ends.is_empty()
+    }
+
     pub fn dropped(&self) -> &Dropped {
         &self.dropped
     }
 
     /// Hands over each waiting record, with what was dropped before it. True if more was dropped.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
-        if !self.inbox.is_secondary {
-            let mut events = [MaybeUninit::uninit()];
-            let _ = epoll::wait(&self.inbox.signal, &mut events, Some(&Timespec::default()));
-        }
         self.demultiplexer.lock().dispatch();
-        let batch = self.inbox.take();
+        let batch = mem::take(&mut *self.inbox.batch.lock());
         let mut start = 0;
         for end in batch.ends {
             each(&batch.bytes[mem::replace(&mut start, end as usize)..end as usize], &self.dropped);
@@ -141,14 +171,14 @@ impl Demultiplexer {
             if let Some(key) = (self.address)(&record)
                 && let Some(inbox) = self.inboxes.get(&key.0).and_then(Weak::upgrade)
             {
-                inbox.put(&record, key, self.bytes);
+                inbox.put(&record, key, self.bytes, (self.is_urgent)(key.1));
             }
         }
     }
 }
 
 impl Inbox {
-    fn put(&self, record: &[u8], key: (u32, u32), room: usize) {
+    fn put(&self, record: &[u8], key: (u32, u32), room: usize, is_urgent: bool) {
         let batch = &mut *self.batch.lock();
         if batch.bytes.len() >= room {
             return *batch.dropped.0.entry(key).or_default() += 1;
@@ -157,19 +187,11 @@ impl Inbox {
         batch.ends.push(batch.bytes.len() as u32);
         // A little less than wakes the first reader, so that this one is woken in turn.
         if self.is_secondary
-            && batch.bytes.len() > room / 8
+            && (is_urgent || batch.is_dozing || batch.bytes.len() > room / 8)
             && !mem::replace(&mut batch.is_signalled, true)
         {
             let _ = rustix::io::write(&self.signal, &1u64.to_ne_bytes());
         }
-    }
-
-    fn take(&self) -> Batch {
-        let batch = &mut *self.batch.lock();
-        if batch.is_signalled {
-            let _ = rustix::io::read(&self.signal, &mut [0; 8]);
-        }
-        mem::take(batch)
     }
 }
 

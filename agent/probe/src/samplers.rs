@@ -18,13 +18,10 @@ use anyhow::{Context, Result};
 use aya::Ebpf;
 use bytemuck::{Pod, Zeroable, cast};
 use process::Process;
-use std::{
-    mem::offset_of,
-    os::{fd::BorrowedFd, unix::fs::MetadataExt},
-};
+use std::{mem::offset_of, os::unix::fs::MetadataExt};
 
 pub struct Samplers {
-    ring: Ring,
+    pub(super) ring: Ring,
     maps: SharedMaps,
 }
 
@@ -37,9 +34,12 @@ pub enum SampleRecord<'a> {
 
 impl Samplers {
     pub(super) fn new(ebpf: &mut Ebpf, maps: &SharedMaps) -> Result<Self> {
-        let ring = Ring::new(take_map(ebpf, "SAMPLES")?, SAMPLE_RING_BYTES, |record| {
-            head(record).map(|Stamp { target, kind, .. }| (target, kind))
-        })?;
+        let ring = Ring::new(
+            take_map(ebpf, "SAMPLES")?,
+            SAMPLE_RING_BYTES,
+            |record| head(record).map(|Stamp { target, kind, .. }| (target, kind)),
+            |kind| matches!(kind, record_kind::ALARM | record_kind::OUT_OF_MEMORY),
+        )?;
         Ok(Self { ring, maps: maps.clone() })
     }
 
@@ -90,14 +90,10 @@ impl Samplers {
 
     pub fn lost_samples(&self, attachment: &Attachment) -> Result<u64> {
         let profile: Profile = cast(self.maps.lock().profiles.get(&attachment.target, 0)?);
-        let dropped =
-            self.ring.dropped().count(attachment.target, |kind| kind != record_kind::FATES);
+        let dropped = self.ring.dropped().count(attachment.target, |kind| {
+            !matches!(kind, record_kind::FATES | record_kind::ALARM)
+        });
         Ok(profile.lost_samples + dropped)
-    }
-
-    /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    pub(crate) fn urgency_signal(&self) -> BorrowedFd<'_> {
-        self.ring.urgency_signal()
     }
 
     /// Hands over the waiting records in order, at most a ring's worth.
@@ -113,7 +109,7 @@ impl Samplers {
                 let count = fill::<_, Fate>(&mut fates, record, offset_of!(Fates, fates));
                 fates.resets = fates.resets.wrapping_add(resets);
                 each(SampleRecord::Fates(&fates, &fates.fates[..count]));
-            } else {
+            } else if kind != record_kind::ALARM {
                 let count =
                     fill::<_, RawFrame>(&mut sample, record, offset_of!(Sample, walk.frames));
                 sample.header.resets = sample.header.resets.wrapping_add(resets);

@@ -10,13 +10,13 @@ use agent_ebpf::tiles::{PartHeader, Row, Scan, TILE_RING_BYTES};
 use anyhow::Result;
 use aya::Ebpf;
 use bytemuck::{cast, pod_read_unaligned};
-use std::{collections::HashMap, os::fd::BorrowedFd};
+use std::collections::HashMap;
 
 /// The tag of a scan's last part.
 const LAST: u32 = 1;
 
 pub struct Scanner {
-    ring: Ring,
+    pub(super) ring: Ring,
     maps: SharedMaps,
     /// By target: the number of the part that is due, and the rows so far.
     unfinished: HashMap<u32, (u32, Vec<Row>)>,
@@ -26,10 +26,16 @@ pub struct Scanner {
 
 impl Scanner {
     pub(super) fn new(ebpf: &mut Ebpf, maps: &SharedMaps) -> Result<Self> {
-        let ring = Ring::new(take_map(ebpf, "TILES")?, TILE_RING_BYTES, |record| {
-            head(record)
-                .map(|part: PartHeader| (part.target, if part.ended_ns == 0 { 0 } else { LAST }))
-        })?;
+        let ring = Ring::new(
+            take_map(ebpf, "TILES")?,
+            TILE_RING_BYTES,
+            |record| {
+                head(record).map(|part: PartHeader| {
+                    (part.target, if part.ended_ns == 0 { 0 } else { LAST })
+                })
+            },
+            |_| false,
+        )?;
         Ok(Self::reading(ring, maps))
     }
 
@@ -58,11 +64,6 @@ impl Scanner {
         scan.lost_frames += self.ring.dropped().count(target, |tag| tag == LAST);
         scan.lost_frames += self.torn.get(&target).unwrap_or(&0);
         Ok(scan)
-    }
-
-    /// Becomes readable when the ring is filling up. Poll it on a timer too.
-    pub(crate) fn urgency_signal(&self) -> BorrowedFd<'_> {
-        self.ring.urgency_signal()
     }
 
     /// Hands over the scans that are whole, in order, at most a ring's worth.

@@ -1,7 +1,7 @@
 //! One JVM of the fleet, from when it is found until it ends. Whatever goes wrong stays here.
 
 use super::{Audience, Fleet, place::Place, rules::Verdict, turns::Turn};
-use crate::observer::Observer;
+use crate::observer::{Observer, until_next};
 use anyhow::{Result, ensure};
 use export::format;
 use hotspot::{Jvm, Opened};
@@ -169,10 +169,10 @@ impl<'a, A: Audience> Member<'a, A> {
         vm.labels = standing.entry.labels.clone();
         standing.set(State::Attached, &format::title(&vm));
 
-        let mut reviewed = Instant::now();
+        let mut next_review = Instant::now() + REVIEW_INTERVAL;
         observer.follow(vm, || {
-            if reviewed.elapsed() >= REVIEW_INTERVAL {
-                reviewed = Instant::now();
+            if Instant::now() >= next_review {
+                next_review = Instant::now() + until_next(REVIEW_INTERVAL);
                 if let Verdict::Excluded(why) = standing.review(process) {
                     standing.set(State::Excluded, &why);
                 }

@@ -8,7 +8,7 @@ mod turns;
 
 pub use rules::{Rule, Rules};
 
-use crate::observer::Options;
+use crate::observer::{DRAIN_INTERVAL, Options, until_next};
 use anyhow::Result;
 use kubernetes::Pods;
 use member::Member;
@@ -105,10 +105,10 @@ pub fn observe(
     fleet.outputs.into_inner()
 }
 
-/// Empties the rings into the JVMs' inboxes whenever one is filling up.
+/// Empties the rings into the JVMs' inboxes, which wakes those that doze, or are filling up.
 fn sort(mut kernel: Kernel, stop: &AtomicBool) {
     while !stop.load(Relaxed) {
-        kernel.wait(None, LOOK_INTERVAL);
+        kernel.wait(None, until_next(DRAIN_INTERVAL));
         kernel.drain(|_| {});
         kernel.samplers.drain(|_| {});
         kernel.scanner.drain(|_, _| {});

@@ -1,18 +1,24 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
 use super::{census::Censuses, mapping::Mapping};
+use agent_ebpf::Counters;
 use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
 use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
-use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target};
+use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target, monotonic_ns};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
+/// Nearly all that the agent costs is that it wakes, to caches that others have filled.
+pub const DRAIN_INTERVAL: Duration = Duration::from_millis(250);
+/// For someone who watches, and where no sample tells of a burst of hits.
+const BRISK_INTERVAL: Duration = Duration::from_millis(100);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+/// While nothing happens in the JVM, its threads, cgroup and losses are looked at in one second of so many.
+const QUIET_SAMPLES: u32 = 10;
 
 pub struct Observer<'a> {
     pub(super) jvm: Target<'a>,
@@ -28,6 +34,8 @@ pub struct Observer<'a> {
     pub(super) delays: Option<Delays>,
     pub(super) has_allocation: bool,
     pub(super) allocated_bytes: u64,
+    /// Since the last record.
+    pub(super) quiet_samples: u32,
     pub(super) has_sites: bool,
     pub(super) has_objects: bool,
     pub(super) has_promotion: bool,
@@ -47,18 +55,20 @@ impl Observer<'_> {
                 true => is_over().then_some(Ending::Stopped),
                 false => Some(Ending::JvmExited),
             };
-            if let Some(duty_cycle) = &mut self.duty_cycle {
-                duty_cycle.settle(&mut self.jvm)?;
-            }
             let is_due = ending.is_some() || Instant::now() >= next_sample;
-            self.drain(is_due, ending.is_some())?;
-            self.errors.settle(&self.jvm)?;
+            let is_restless = self.duty_cycle.as_ref().is_some_and(DutyCycle::is_restless);
+            let is_busy = is_restless || self.is_brisk() || self.jvm.kernel.has_records();
+            if is_busy || ending.is_some() {
+                self.quiet_samples = 0;
+            }
+            if is_busy || is_due {
+                self.attend(is_due, ending.is_some())?;
+            }
             if let Some(census) = self.censuses.tend(self.jvm.process) {
                 self.post(What::Census(census.into()));
             }
             if is_due {
-                next_sample = Instant::now() + SAMPLE_INTERVAL;
-                self.sample()?;
+                next_sample = Instant::now() + until_next(SAMPLE_INTERVAL);
                 self.bus.flush();
             }
             // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
@@ -66,11 +76,7 @@ impl Observer<'_> {
             if let Some(reason) = ending {
                 break reason;
             }
-            let window = self
-                .duty_cycle
-                .as_mut()
-                .map_or(Duration::MAX, |duty_cycle| duty_cycle.plan(&mut self.jvm));
-            self.jvm.kernel.wait(Some(self.jvm.process.exit_signal()), DRAIN_INTERVAL.min(window));
+            self.wait(is_busy, next_sample);
         };
         self.post(What::Detached { reason });
         self.bus.flush();
@@ -80,6 +86,33 @@ impl Observer<'_> {
     /// The probes stay on until these are dropped.
     pub fn into_attachments(self) -> Vec<Attachment> {
         self.errors.into_attachments().chain([self.jvm.attachment]).collect()
+    }
+
+    fn is_brisk(&self) -> bool {
+        let is_watched = self.mapping.as_ref().is_some_and(|it| it.is_watched(self.bus.demand()));
+        is_watched || self.censuses.is_running() || !self.has_sites
+    }
+
+    fn attend(&mut self, is_due: bool, is_last: bool) -> Result<()> {
+        if let Some(duty_cycle) = &mut self.duty_cycle {
+            duty_cycle.settle(&mut self.jvm)?;
+        }
+        self.drain(is_due, is_last)?;
+        self.errors.settle(&self.jvm)?;
+        if is_due { self.sample() } else { Ok(()) }
+    }
+
+    fn wait(&mut self, is_busy: bool, next_sample: Instant) {
+        let window = self.duty_cycle.as_mut().map_or(Duration::MAX, |it| it.plan(&mut self.jvm));
+        let drain = if self.is_brisk() {
+            BRISK_INTERVAL
+        } else if !is_busy && self.jvm.kernel.doze() {
+            Duration::MAX
+        } else {
+            until_next(DRAIN_INTERVAL)
+        };
+        let time = drain.min(window).min(next_sample.saturating_duration_since(Instant::now()));
+        self.jvm.kernel.wait(Some(self.jvm.process.exit_signal()), time);
     }
 
     /// Frames are taken first and published last, so that each follows the samples that it shows.
@@ -103,6 +136,7 @@ impl Observer<'_> {
     fn drain_hits(&mut self, clock_zero: Timestamp) {
         let pid = self.jvm.process.pid();
         self.jvm.kernel.drain(|hit| {
+            self.quiet_samples = 0;
             let signal = self.decoder.decode(&hit, &self.jvm.image);
             if let Some((begin_ns, what)) =
                 signal.and_then(|signal| self.assembler.feed(&hit.header, signal))
@@ -119,7 +153,10 @@ impl Observer<'_> {
         }
         let Some(profiler) = &mut self.profiler else { return };
         let Target { kernel, memory, image, process, .. } = &mut self.jvm;
-        kernel.samplers.drain(|record| profiler.feed(record, memory, image, process, clock_zero));
+        kernel.samplers.drain(|record| {
+            self.quiet_samples = 0;
+            profiler.feed(record, memory, image, process, clock_zero);
+        });
         if let Some(what) = profiler.take_ticks() {
             self.post(what);
         }
@@ -159,6 +196,8 @@ impl Observer<'_> {
     }
 
     fn sample(&mut self) -> Result<()> {
+        let is_thorough = self.quiet_samples.is_multiple_of(QUIET_SAMPLES);
+        self.quiet_samples = self.quiet_samples % QUIET_SAMPLES + 1;
         if self.bus.wants(Kind::Pools) {
             let pools = self.decoder.sample_pools(&self.jvm.memory);
             // None can be read once the JVM has gone.
@@ -176,9 +215,14 @@ impl Observer<'_> {
             self.post(What::Promotion { promoted_bytes: self.assembler.promoted_bytes });
         }
         if let Some(threads) = &mut self.gc_threads {
-            let cpu = threads.sample(&self.jvm.memory, self.jvm.process);
+            let (memory, process) = (&self.jvm.memory, self.jvm.process);
+            let cpu = if is_thorough { threads.sample(memory, process) } else { threads.total() };
             self.post(What::GcCpu(cpu));
         }
+        if is_thorough { self.sample_troubles(counters) } else { Ok(()) }
+    }
+
+    fn sample_troubles(&mut self, counters: Counters) -> Result<()> {
         let delays =
             self.delays.as_mut().map(|delays| delays.take(&self.jvm.memory, self.jvm.process));
         let others = delays.into_iter().flatten().chain(self.errors.take_unwatched());
@@ -211,4 +255,9 @@ impl Observer<'_> {
     fn post(&mut self, what: What) {
         self.bus.post(Event { pid: self.jvm.process.pid(), time: Timestamp::now(), what });
     }
+}
+
+/// Until the clock's next multiple of it. All JVMs then have their turns together, in warm caches.
+pub fn until_next(interval: Duration) -> Duration {
+    interval - Duration::from_nanos(monotonic_ns() % interval.as_nanos() as u64)
 }

@@ -105,6 +105,7 @@ impl<'a> Observer<'a> {
             delays: delays.flatten(),
             has_allocation: !vm.unavailable.contains_key(&Figure::Allocation),
             allocated_bytes: 0,
+            quiet_samples: 0,
             has_sites: runs(Program::ThreadSamples),
             has_objects: runs(Program::ObjectAllocated),
             has_promotion: !vm.unavailable.contains_key(&Figure::Promotion),

@@ -86,6 +86,10 @@ impl Censuses {
         None
     }
 
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
     fn start(&self, process: &Process, trigger: Trigger) -> Result<JoinHandle<Result<Census>>> {
         let (process, orders, pid) = (process.try_clone()?, self.orders.clone(), self.pid);
         let budget = self.budget.filter(|_| trigger != Trigger::Asked);

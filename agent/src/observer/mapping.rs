@@ -60,6 +60,11 @@ impl Mapping {
         Ok(events)
     }
 
+    /// Whether frames are wanted, or were at the last call.
+    pub fn is_watched(&self, demand: &Demand) -> bool {
+        self.watched_edges != 0 || Moment::ALL.iter().any(|&moment| demand.wants(moment))
+    }
+
     /// `None` if neither total has grown.
     fn count(&mut self, skipped_frames: u64, lost_ns: u64) -> Option<What> {
         let now = (skipped_frames.max(self.told.0), lost_ns.max(self.told.1));

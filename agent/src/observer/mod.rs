@@ -6,7 +6,7 @@ pub(crate) mod census;
 mod mapping;
 
 use anyhow::{Result, bail, ensure};
-pub(crate) use attached::Observer;
+pub(crate) use attached::{DRAIN_INTERVAL, Observer, until_next};
 pub use attaching::Choices;
 use hotspot::{Jvm, Opened};
 use model::{Bus, Source};

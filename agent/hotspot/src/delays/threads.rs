@@ -6,6 +6,7 @@
 use crate::{Jvm, threads::VmThreads};
 use anyhow::{Context, Result};
 use model::ThreadRole;
+use probe::Pace;
 use process::{Memory, Process};
 use procfs::{
     FromRead,
@@ -29,6 +30,7 @@ pub struct PauseThreads {
     others: HashSet<u32>,
     /// How many threads the process had when the workers were last looked for.
     thread_count: i64,
+    listing: Pace,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +60,7 @@ impl PauseThreads {
             workers: HashMap::new(),
             others: HashSet::new(),
             thread_count: 0,
+            listing: Pace::default(),
         };
         threads.take(&jvm.memory, process);
         Ok(threads)
@@ -65,7 +68,11 @@ impl PauseThreads {
 
     /// The VM thread starts more workers as it needs them, so all that a new one has done is news.
     pub fn find_workers(&mut self, memory: &impl Memory, process: &Process) {
+        if !self.listing.is_due() {
+            return;
+        }
         let known_others = mem::take(&mut self.others);
+        self.listing.rest_after(known_others.len());
         for id in process.thread_ids().filter(|&id| id != self.vm_thread.0) {
             if known_others.contains(&id) {
                 self.others.insert(id);

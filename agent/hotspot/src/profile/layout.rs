@@ -2,8 +2,8 @@
 
 use crate::{
     Jvm, References,
-    names::mangled,
     metadata::layout::{code, metadata},
+    names::mangled,
 };
 use agent_ebpf::{parked::ParkedLayout, walk::StackLayout};
 use anyhow::{Result, ensure};

@@ -14,13 +14,16 @@ use model::AllocationSample;
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     mem,
+    ops::RangeInclusive,
     sync::Arc,
 };
 
 /// A shorter time tells no rate.
 const SLICE_NS: u64 = 80_000_000;
-/// Points of this age are as good as new ones at half or twice the rate.
-const STALE_NS: u64 = 10_000_000_000;
+/// Rates are told apart in so many steps to each doubling.
+const STEPS: u32 = 2;
+/// Points of this age are as good as new ones at the next step.
+const STALE_NS: u64 = 3_000_000_000;
 /// A rate keeps at least so many of its latest points.
 const LEAST_POINTS: usize = 128;
 
@@ -30,7 +33,7 @@ pub struct Ledger {
     counted_ns: u64,
     counted_bytes: u64,
     paid_bytes: f64,
-    /// By the binary logarithm of the bytes a second.
+    /// By their step.
     rates: BTreeMap<i32, Rate>,
     payees: Payees,
 }
@@ -45,6 +48,8 @@ struct Intake {
 struct Rate {
     /// Since the last settling.
     intake: Intake,
+    /// Its mean within the step, lately.
+    per_second: f64,
     /// Those that no point stands for.
     owed_bytes: f64,
     owed_since_ns: Option<u64>,
@@ -93,7 +98,10 @@ impl Ledger {
             return;
         }
         let per_second = bytes as f64 * 1e9 / ns.max(1) as f64;
-        let rate = self.rates.entry(per_second.max(1.0).log2().round() as i32).or_default();
+        let step = (per_second.max(1.0).log2() * f64::from(STEPS)).round();
+        let rate = self.rates.entry(step as i32).or_default();
+        rate.per_second =
+            if rate.per_second == 0.0 { per_second } else { rate.per_second.midpoint(per_second) };
         rate.owed_bytes += bytes as f64 - points.iter().map(|(_, bytes)| bytes).sum::<f64>();
         rate.intake.witnesses.extend(witnesses);
         rate.intake.points.extend(points);
@@ -153,35 +161,54 @@ impl Ledger {
 
     /// Shares `bytes` among the rates, by what each is owed.
     fn pay_owed(&mut self, bytes: f64, now_ns: u64, is_last: bool, payments: &mut Payments) {
-        let owed = self.rates.iter_mut().map(|(&number, rate)| {
-            (number, mem::take(&mut rate.owed_bytes).max(0.0), rate.owed_since_ns.take())
+        let owed = self.rates.iter_mut().map(|(&step, rate)| {
+            (step, mem::take(&mut rate.owed_bytes).max(0.0), rate.owed_since_ns.take())
         });
         let owed = Vec::from_iter(owed);
         let scale = bytes / owed.iter().map(|it| it.1).sum::<f64>().max(1.0);
-        for (number, bytes, since_ns) in owed.into_iter().filter(|it| it.1 * scale >= 1.0) {
+        for (step, bytes, since_ns) in owed.into_iter().filter(|it| it.1 * scale >= 1.0) {
             let (bytes, since_ns) = (bytes * scale, since_ns.unwrap_or(now_ns));
             let is_overdue = is_last || now_ns.saturating_sub(since_ns) >= PATIENCE_NS;
-            // A lull can be taken for more of the same. A burst that was never seen cannot.
-            let is_like = |other: i32| other.abs_diff(number) <= 1 || is_overdue && other > number;
-            let like = self
-                .rates
-                .iter_mut()
-                .filter(|(other, rate)| is_like(**other) && !rate.pattern.claims.is_empty());
-            let likest = like.min_by_key(|(other, rate)| {
-                let age_ns = now_ns.saturating_sub(rate.pattern.seen_ns);
-                u64::from(other.abs_diff(number)) * STALE_NS + age_ns
-            });
-            if let Some((_, rate)) = likest {
-                rate.pattern.repeat(bytes, &mut self.payees, now_ns, payments);
+            if let Some(parts) = self.likest(step, now_ns, is_overdue) {
+                for (step, share) in parts.into_iter().filter(|&(_, share)| share > 0.0) {
+                    let pattern = &mut self.rates.entry(step).or_default().pattern;
+                    pattern.repeat(bytes * share, &mut self.payees, now_ns, payments);
+                }
             } else if is_overdue {
                 let unseen = Claim { bytes, ..Claim::default() };
                 self.payees.pay(&unseen, 1.0, |_| 0.0, now_ns, payments);
             } else {
-                let rate = self.rates.entry(number).or_default();
+                let rate = self.rates.entry(step).or_default();
                 (rate.owed_bytes, rate.owed_since_ns) = (bytes, Some(since_ns));
                 continue;
             }
             self.paid_bytes += bytes;
+        }
+    }
+
+    /// The rates whose points are to stand for bytes at this one, and the share of each.
+    fn likest(&self, step: i32, now_ns: u64, is_overdue: bool) -> Option<[(i32, f64); 2]> {
+        let best = |steps: RangeInclusive<i32>| {
+            let seen = self.rates.range(steps).filter(|(_, rate)| !rate.pattern.claims.is_empty());
+            let best = seen.min_by_key(|(other, rate)| {
+                u64::from(other.abs_diff(step)) * STALE_NS
+                    + now_ns.saturating_sub(rate.pattern.seen_ns)
+            });
+            best.map(|(&other, _)| other)
+        };
+        let alone = |other| [(other, 1.0), (other, 0.0)];
+        match (best(0..=step), best(step..=i32::MAX)) {
+            // The time is taken to be partly of the one and partly of the other, as at a burst's edge.
+            (Some(lower), Some(upper)) if lower < upper => {
+                let [low, own, high] =
+                    [lower, step, upper].map(|it| self.rates[&it].per_second.max(1.0));
+                let share = ((own - low) / (high - low).max(1.0) * high / own).clamp(0.0, 1.0);
+                Some([(lower, 1.0 - share), (upper, share)])
+            }
+            // A lull can be taken for more of the same. A burst that was never seen cannot.
+            (_, Some(upper)) if is_overdue || upper.abs_diff(step) <= STEPS => Some(alone(upper)),
+            (Some(lower), _) if lower.abs_diff(step) <= STEPS => Some(alone(lower)),
+            _ => None,
         }
     }
 }

@@ -10,6 +10,7 @@ use model::{
     ThreadRole,
     text::{Name, printable},
 };
+use probe::Pace;
 use process::Process;
 use std::{
     collections::{HashMap, HashSet},
@@ -31,6 +32,7 @@ pub struct Threads {
     outer_ids: HashMap<u32, u32>,
     may_list_tasks: bool,
     listed: HashSet<u64>,
+    listing: Pace,
 }
 
 impl Threads {
@@ -46,6 +48,7 @@ impl Threads {
             outer_ids: HashMap::new(),
             may_list_tasks: true,
             listed: HashSet::new(),
+            listing: Pace::default(),
         })
     }
 
@@ -53,6 +56,10 @@ impl Threads {
     pub fn refresh(&mut self, memory: Remote) -> Vec<(u32, u64)> {
         self.names.clear();
         self.roles.clear();
+        if !self.listing.is_due() {
+            return Vec::new();
+        }
+        self.listing.rest_after(self.listed.len());
         self.may_list_tasks = true;
         let Ok(threads) = self.list.read(&memory) else { return Vec::new() };
         let before = mem::replace(&mut self.listed, threads.into_iter().collect());

@@ -4,6 +4,7 @@ use super::VmThreads;
 use crate::Jvm;
 use anyhow::{Result, ensure};
 use model::{GcCpu, ThreadRole};
+use probe::Pace;
 use process::{Memory, Process};
 use procfs::{FromRead, process::Stat};
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ pub struct GcThreads {
     roles: VmThreads,
     tasks: HashMap<u32, Task>,
     total: GcCpu,
+    listing: Pace,
 }
 
 #[derive(Default)]
@@ -28,7 +30,12 @@ impl GcThreads {
     /// Counts from now on.
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
         let roles = VmThreads::new(jvm)?;
-        let mut threads = Self { roles, tasks: HashMap::new(), total: GcCpu::default() };
+        let mut threads = Self {
+            roles,
+            tasks: HashMap::new(),
+            total: GcCpu::default(),
+            listing: Pace::default(),
+        };
         for _ in 0..LOOKS {
             threads.sample(&jvm.memory, process);
         }
@@ -39,14 +46,23 @@ impl GcThreads {
     }
 
     pub fn sample(&mut self, memory: &impl Memory, process: &Process) -> GcCpu {
-        let mut known = std::mem::take(&mut self.tasks);
-        for tid in process.thread_ids() {
-            let mut task = known.remove(&tid).unwrap_or_default();
-            if task.looks < LOOKS || task.role.is_some() {
-                self.account(&mut task, tid, memory, process);
-            }
-            self.tasks.insert(tid, task);
+        let mut tasks = std::mem::take(&mut self.tasks);
+        if self.listing.is_due() {
+            let listed =
+                process.thread_ids().map(|tid| (tid, tasks.remove(&tid).unwrap_or_default()));
+            tasks = listed.collect();
+            self.listing.rest_after(tasks.len());
         }
+        for (&tid, task) in tasks.iter_mut().filter(|(_, it)| it.looks < LOOKS || it.role.is_some())
+        {
+            self.account(task, tid, memory, process);
+        }
+        self.tasks = tasks;
+        self.total
+    }
+
+    /// As of the last sample.
+    pub fn total(&self) -> GcCpu {
         self.total
     }
 

@@ -116,6 +116,11 @@ impl DutyCycle {
         window
     }
 
+    /// Whether it has to be settled even if no record has come.
+    pub fn is_restless(&self) -> bool {
+        self.gap.is_some() || self.bucket.time_left() < SOON
+    }
+
     /// Since the attach. `None` if that is not known just now: the threads are too many to read
     /// each time, unless one `insists`.
     pub fn allocated_bytes(&mut self, jvm: &Target, insists: bool) -> Result<Option<u64>> {

@@ -1,15 +1,10 @@
 //! Keeps the count of allocated bytes whole once the probes have been off, from the threads' own totals.
 
 use super::Target;
+use crate::Pace;
 use anyhow::Result;
 use process::{AddressSpace, Process};
-use std::{
-    collections::{HashMap, HashSet},
-    time::Instant,
-};
-
-/// After a reading it rests this many times as long as that took, unless another is insisted on.
-const REST_RATIO: u32 = 2000;
+use std::collections::{HashMap, HashSet};
 
 /// The VM's own count of the bytes that each thread has allocated.
 pub trait ThreadCounts {
@@ -26,7 +21,7 @@ pub struct Total {
     known: HashMap<u64, Known>,
     /// The kernel's count at that reading, if the probes were on.
     watched_at: Option<u64>,
-    due: Instant,
+    pace: Pace,
 }
 
 /// A thread, as of the last reading.
@@ -40,19 +35,19 @@ struct Known {
 
 impl Total {
     pub fn new(threads: Box<dyn ThreadCounts>) -> Self {
-        Self { threads, bytes: 0, known: HashMap::new(), watched_at: None, due: Instant::now() }
+        Self { threads, bytes: 0, known: HashMap::new(), watched_at: None, pace: Pace::default() }
     }
 
     /// It never falls. Whatever races with it can only be left for the next reading, and is never
     /// counted twice.
     pub fn read(&mut self, jvm: &Target, is_watched: bool, insists: bool) -> Result<Option<u64>> {
-        let (began, Target { kernel, attachment, memory, process, .. }) = (Instant::now(), jvm);
+        let Target { kernel, attachment, memory, process, .. } = jvm;
         let counters = kernel.counters(attachment)?;
         let watched_at = is_watched.then_some(counters.allocated_bytes);
         if is_watched && watched_at == self.watched_at {
             return Ok(Some(self.bytes));
         }
-        if began < self.due && !insists {
+        if !self.pace.is_due() && !insists {
             return Ok(None);
         }
         let totals = self.threads.totals(process, memory, &self.threads.list(memory));
@@ -75,7 +70,8 @@ impl Total {
         // The totals were read by pid, which names this process only for as long as it lives.
         let uncounted = uncounted.fold(0, u64::saturating_add) * u64::from(process.is_alive());
         self.bytes = self.bytes.max(counters.allocated_bytes.saturating_add(uncounted));
-        (self.watched_at, self.due) = (watched_at, began + began.elapsed() * REST_RATIO);
+        self.watched_at = watched_at;
+        self.pace.rest_after(self.known.len());
         Ok(Some(self.bytes))
     }
 }
