@@ -3,7 +3,7 @@
 //! They lie in a chain of chunks, laid out as on a stack. Only the interpreter's links differ: they
 //! count words, as a chunk can move.
 
-use crate::{IS_AARCH64, Peek};
+use crate::{IS_AARCH64, Peek, code::CodeLayout};
 use bytemuck::{Pod, Zeroable};
 
 /// Of a continuation's entry on the carrier's stack: it follows the link to the entry before.
@@ -14,10 +14,9 @@ const CONTINUATION: u64 = 8;
 pub struct ParkedLayout {
     /// Where a frame returns to if its caller is parked; 0 without virtual threads.
     pub return_barrier: u64,
-    /// Where the outermost frame returns to.
+    /// The address of where the outermost returns to, which the VM sets for its first virtual thread.
     pub entry_return: u64,
-    /// A field of a thread, and one of a continuation.
-    pub entry: u64,
+    /// A field of a continuation.
     pub tail: u64,
     // Fields of a chunk. `sp` and `bottom` count words from `frames`.
     pub parent: u64,
@@ -61,10 +60,12 @@ impl ReferenceBits {
 }
 
 impl ParkedLayout {
-    /// The entry of the thread's continuation, and its innermost chunk.
+    /// The continuation's entry, at the top of the frame that `fp` points into; and its innermost chunk.
     #[inline(always)]
-    pub fn begin(&self, memory: &impl Peek, thread: u64) -> Option<(u64, u64)> {
-        let entry = memory.at(thread, self.entry)?;
+    pub fn begin(&self, code: &CodeLayout, memory: &impl Peek, fp: u64) -> Option<(u64, u64)> {
+        let blob = code.blob_at(memory, memory.peek(self.entry_return)?)?;
+        let words: u32 = memory.at(blob, code.frame_words)?;
+        let entry = fp.wrapping_add(16).wrapping_sub(8 * u64::from(words));
         Some((entry, self.references.follow(memory, memory.at(entry, CONTINUATION)?, self.tail)?))
     }
 

@@ -109,7 +109,6 @@ pub struct Walk {
     pub link: u64,
     /// For [`KnownFrame`].
     pub salt: u64,
-    thread: u64,
     /// Among parked frames: the end of this chunk's, the next chunk, and the continuation's entry.
     chunk_end: u64,
     next_chunk: u64,
@@ -143,7 +142,7 @@ impl Walk {
     /// For a thread that has called the VM or native code.
     #[inline(always)]
     pub fn begin_at_anchor(&mut self, vm: &StackLayout, memory: &impl Peek, thread: u64) {
-        (self.is_over, self.ending, self.thread) = (0, ending::TOO_DEEP, thread);
+        (self.is_over, self.ending) = (0, ending::TOO_DEEP);
         // Frames are half made while compiled ones are being replaced by interpreted ones.
         if memory.at(thread, vm.deoptimising) != Some(0u64)
             || self.go_to_anchor(memory, thread.wrapping_add(vm.anchor)).is_none()
@@ -166,7 +165,7 @@ impl Walk {
         let is_in_code = vm.code.heap_of(registers.pc).is_some();
         if state == Some(vm.in_java) && (is_in_code || !has_anchor) {
             (self.cursor, self.left) = (*registers, left::BY_INTERRUPT);
-            (self.is_over, self.ending, self.thread) = (0, ending::TOO_DEEP, thread);
+            (self.is_over, self.ending) = (0, ending::TOO_DEEP);
             return;
         }
         self.begin_at_anchor(vm, memory, thread);
@@ -193,7 +192,7 @@ impl Walk {
         let stepped = if self.chunk_end != 0 && self.cursor.sp >= self.chunk_end {
             self.enter_chunk(vm, memory)
         } else if pc == vm.parked.return_barrier && pc != 0 {
-            vm.parked.begin(memory, self.thread).map(|(entry, chunk)| {
+            vm.parked.begin(&vm.code, memory, self.cursor.fp).map(|(entry, chunk)| {
                 (self.entry, self.next_chunk, self.chunk_end) = (entry, chunk, 1);
             })
         } else if pc == vm.call_stub_return {
@@ -238,7 +237,7 @@ impl Walk {
     fn enter_chunk(&mut self, vm: &StackLayout, memory: &impl Peek) -> Option<()> {
         if self.next_chunk == 0 {
             self.chunk_end = 0;
-            self.go_to(vm.parked.entry_return, self.entry, 0, left::BY_CALL);
+            self.go_to(memory.peek(vm.parked.entry_return)?, self.entry, 0, left::BY_CALL);
             return Some(());
         }
         let chunk = vm.parked.chunk(memory, self.next_chunk)?;

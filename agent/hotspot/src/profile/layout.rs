@@ -40,8 +40,7 @@ pub fn parked(jvm: &Jvm) -> Result<ParkedLayout> {
     let of_chunk = |field| setting(&format!("jdk_internal_vm_StackChunk::_{field}_offset"), 4);
     Ok(ParkedLayout {
         return_barrier: setting("StubRoutines::_cont_returnBarrier", 8)?,
-        entry_return: setting("ContinuationEntry::_return_pc", 8)?,
-        entry: jvm.structs.field("JavaThread::_cont_entry")?,
+        entry_return: jvm.symbol(&mangled("ContinuationEntry::_return_pc"))?,
         tail: setting("jdk_internal_vm_Continuation::_tail_offset", 4)?,
         parent: of_chunk("parent")?,
         pc: of_chunk("pc")?,
