@@ -1,45 +1,10 @@
-//! Seeded property tests of the weights, the bounded tables and the leak test, on made-up samples.
+//! Seeded property tests of the bounded tables and the leak test, on made-up samples.
 
-use agent_ebpf::weigh::{Draw, SAMPLES_PER_SECOND, Throttle, claim};
 use jiff::Timestamp;
 use model::{AllocationSample, Death, Event, Frame, Lifetimes, Method, Object, Stack, What};
-use proptest::{
-    prelude::*,
-    test_runner::{RngAlgorithm, RngSeed, TestRng},
-};
+use proptest::{prelude::*, test_runner::RngSeed};
 use std::{sync::Arc, time::Duration};
 use store::{CallStacks, Retention, StackTotal, Writer};
-
-fn rng(seed: u8) -> TestRng {
-    TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])
-}
-
-/// Each size's share of the weights, where a TLAB of 1 MiB is replaced as HotSpot does it.
-fn weighted_shares(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f64; 3] {
-    const TLAB: u64 = 1 << 20;
-    let odds = [0, 1, 2].map(|kind| shares[kind] / sizes[kind] as f64);
-    let (mut free, mut unclaimed, mut waste_limit) = (0, 0, TLAB / 64);
-    let (mut truth, mut weights) = ([0; 3], [0; 3]);
-    while truth.iter().sum::<u64>() < 8000 * TLAB {
-        let lot = rng.random::<f64>() * odds.iter().sum::<f64>();
-        let kind = usize::from(lot > odds[0]) + usize::from(lot > odds[0] + odds[1]);
-        let size = rng.random_range(sizes[kind] * 4 / 5..sizes[kind] * 6 / 5);
-        truth[kind] += size;
-        if size <= free {
-            (free, unclaimed) = (free - size, unclaimed + size);
-            continue;
-        }
-        let goes_around = free > waste_limit;
-        (free, waste_limit) =
-            if goes_around { (free, waste_limit + 32) } else { (TLAB, TLAB / 64) };
-        let claimed = claim(unclaimed, size, if goes_around { TLAB } else { u64::MAX });
-        unclaimed -= claimed;
-        weights[kind] += size + claimed;
-    }
-    let share =
-        |bytes: [u64; 3], kind: usize| bytes[kind] as f64 / bytes.iter().sum::<u64>() as f64;
-    [0, 1, 2].map(|kind| share(weights, kind) - share(truth, kind))
-}
 
 fn stack(depth: usize, number: u16) -> Arc<Stack> {
     let method = Arc::new(Method::new("C".into(), "m".into(), "()V".into(), None, false));
@@ -142,27 +107,6 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn weights_are_fair_for_any_mix_of_sizes(powers in [13..23u32, 13..23u32, 13..23u32], seed: u8) {
-        let errors = weighted_shares(powers.map(|power| 1 << power), [0.7, 0.2, 0.1], &mut rng(seed));
-        prop_assert!(errors.iter().all(|error| error.abs() < 0.03), "{errors:?}");
-    }
-
-    #[test]
-    fn the_rate_is_held_and_the_sum_kept_through_bursts(gap_ns in 5_000..200_000u64, seed: u8) {
-        let (mut throttle, mut rng) = (Throttle::new(1), rng(seed));
-        let (mut truth, mut sum, mut samples) = (0, 0, 0);
-        for now in (0..5_000_000_000).step_by(gap_ns as usize) {
-            let weight = rng.random_range(1..if now / 1_000_000_000 == 2 { 1 << 18 } else { 1 << 16 });
-            truth += weight;
-            if let Some(weight) = throttle.admit(now, &Draw::new(weight, rng.random())) {
-                (sum, samples) = (sum + weight, samples + 1);
-            }
-        }
-        prop_assert!(samples < 5 * SAMPLES_PER_SECOND * 11 / 10, "{samples} samples");
-        prop_assert!((sum as f64 / truth as f64 - 1.0).abs() < 0.1, "{sum}, not {truth}");
-    }
-
-    #[test]
     fn a_full_table_of_stacks_keeps_the_heavy_ones_and_all_the_weight(depth in 20..100usize) {
         let mut stacks = CallStacks::default();
         let total = |number, weight| StackTotal { stack: stack(depth, number), class: None, weight, count: 1.0 };
@@ -172,53 +116,5 @@ proptest! {
         prop_assert_eq!(totals.iter().map(|total| total.weight).sum::<u64>(), 21_000);
         prop_assert!(totals.iter().map(|total| total.stack.frames.len()).sum::<usize>() <= 400_000);
         prop_assert!(totals.iter().any(|total| total.stack == stack(depth, 0) && total.weight == 1000));
-    }
-}
-
-#[test]
-fn a_sudden_burst_is_summed_without_bias_and_nearly_as_well_as_by_even_samples() {
-    let mut rng = rng(1);
-    // 600 MiB within one window, at the default interval, after a quiet time.
-    let errors = [(); 400].map(|()| {
-        let mut throttle = Throttle::new(512 << 10);
-        let mut admit = |hit: u64| throttle.admit(hit * 9000, &Draw::new(64 << 10, rng.random()));
-        (0..9600).filter_map(&mut admit).sum::<u64>() as f64 / f64::from(600 << 20) - 1.0
-    });
-    let mean = |power| errors.iter().map(|it| it.powi(power)).sum::<f64>() / errors.len() as f64;
-    let (bias, spread) = (mean(1), mean(2).sqrt());
-    println!("bias {bias:.3}, spread {spread:.3}");
-    assert!(bias.abs() < 0.01 && spread < 0.08, "bias {bias}, spread {spread}");
-}
-
-#[test]
-fn bursts_between_lulls_do_not_raise_the_rate() {
-    let (mut throttle, mut rng) = (Throttle::new(1), rng(1));
-    let hits = (0..60_000_000_000u64).step_by(50_000).filter(|now_ns| {
-        let weight = if now_ns / 100_000_000 % 2 == 0 { 1 << 20 } else { 1 << 10 };
-        throttle.admit(*now_ns, &Draw::new(weight, rng.random())).is_some()
-    });
-    let samples = hits.count() as u64;
-    assert!(samples < 61 * SAMPLES_PER_SECOND, "{samples} samples");
-}
-
-#[test]
-fn the_samples_after_a_gap_are_as_many_and_as_even_as_any() {
-    let (mut throttle, mut rng) = (Throttle::new(512 << 10), rng(1));
-    // Windows of 80 ms and of 8 ms, each a second after the last, at 4 GB/s.
-    for (turn, hits) in
-        (0..).zip([[5000; 4], [5000; 4], [500; 4], [500; 4], [500; 4], [500; 4]].concat())
-    {
-        let weights = (0..hits).filter_map(|hit| {
-            let now_ns = turn * 1_000_000_000 + hit * 16_000;
-            throttle.resume(now_ns, turn);
-            throttle.admit(now_ns, &Draw::new(64 << 10, rng.random()))
-        });
-        let weights = Vec::from_iter(weights);
-        let is_settled = (1..8).contains(&turn) || turn >= 20;
-        let is_even = weights.iter().all(|&it| it == weights[0]);
-        assert!(
-            !is_settled || is_even && (70..140).contains(&weights.len()),
-            "{turn}: {weights:?}"
-        );
     }
 }

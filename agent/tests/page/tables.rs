@@ -45,23 +45,20 @@ fn hot_methods_add_up_and_every_table_says_what_it_leaves_out(browser: Browser) 
     page.shows("#table-cut", "The top 500 of 600 sites");
 
     page.choose("tables", "methods");
-    let names = [
-        "app.Main.add(int)",
-        "[stub]",
-        "app.Main.add(List, long)",
-        "[vm]",
-        "app.Main.main(String[])",
-    ];
+    // The stub's time is its caller's own.
+    let names = ["app.Main.add(int)", "app.Main.main(String[])", "app.Main.add(List, long)", "[vm]"];
     assert_eq!(page.column(0), names);
-    assert_eq!(page.column(1), ["40.0%", "30.0%", "22.0%", "8.0%", "0.0%"]);
+    let shares = page.column(1);
+    let shares = Vec::from_iter(shares.iter().flat_map(|cell| cell.split_inclusive('%').next()));
+    assert_eq!(shares, ["40.0%", "30.0%", "22.0%", "8.0%"]);
     page.assert_clean(&stage.url);
 }
 
-fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(browser: Browser) {
+fn a_real_jvms_callers_of_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(browser: Browser) {
     let flags = ["-XX:+UseG1GC", "-Xmx64m", "-XX:CompileCommand=dontinline,Alike::*"];
     let mut java = Jdk::release(17).start_main("Alike", &flags);
     let agent = Agent::spawn(java.pid(), &[]).ready();
-    let names = ["[stub]", "Alike.mix(int)", "Alike.mix(String, int[])"];
+    let names = ["Alike.copy", "Alike.mix(int)", "Alike.mix(String, int[])"];
     agent.until("methods?limit=5", |report| {
         names.iter().all(|name| list(&report["ranking"]).iter().any(|it| it["signature"] == *name))
     });
@@ -86,5 +83,5 @@ fn a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(bro
 
 in_each_browser!(
     hot_methods_add_up_and_every_table_says_what_it_leaves_out,
-    a_real_jvms_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits
+    a_real_jvms_callers_of_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits
 );

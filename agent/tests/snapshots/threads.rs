@@ -2,11 +2,12 @@
 
 use super::Specimen;
 use agent_ebpf::{
+    Peek,
     sample::{Sample, record_kind},
     walk::{MAX_STEPS, RawFrame},
 };
 use bytemuck::Zeroable;
-use hotspot::{Classes, ObjectLayout, ThreadNames, Tlabs, allocated_by_thread};
+use hotspot::{Classes, ObjectLayout, ThreadNames, allocated_by_thread, tlab_field};
 use model::{Collector, What};
 use probe::SampleRecord;
 
@@ -37,8 +38,19 @@ pub fn names(specimen: &Specimen) {
 pub fn objects(specimen: &Specimen) {
     let (jvm, memory) = (&specimen.jvm, specimen.memory());
     let (layout, mut classes) = (ObjectLayout::new(jvm).unwrap(), Classes::new(jvm).unwrap());
-    let tlab = Tlabs::new(jvm).unwrap().filled(memory, parked_thread(specimen)).unwrap();
-    let objects = Vec::from_iter(layout.walk(memory, tlab));
+    let (shapes, thread) = (layout.shapes(jvm).unwrap(), parked_thread(specimen));
+    let [start, top] = ["_start", "_top"]
+        .map(|field| memory.at::<u64>(thread, tlab_field(jvm, field).unwrap()).unwrap());
+    // As the kernel finds them: each from its last byte.
+    let (mut objects, mut end) = (Vec::new(), top);
+    while end > start {
+        let first_class = shapes.class.of(&memory, start).unwrap();
+        let mut hunt = shapes.hunt(&memory, start, first_class, end - 1 - start).unwrap();
+        while hunt.step(&shapes, &memory).is_some() {}
+        assert!(hunt.found.size > 0, "no object ends {} bytes in", end - start);
+        end -= hunt.found.size;
+        objects.insert(0, (end, hunt.found));
+    }
     let name = |class| classes.current_class(memory, class).unwrap().to_string();
     let ours = Vec::from_iter(objects.iter().map(|(_, shape)| shape.class).map(name));
     assert_eq!(ours, specimen.says("object"));
@@ -65,7 +77,7 @@ pub fn stack(specimen: &mut Specimen) -> String {
     let Specimen { process, jvm, plan, .. } = specimen;
     let (profiler, record) = (plan.profiler.as_mut().unwrap(), SampleRecord::Sample(&sample, raw));
     profiler.feed(record, &jvm.memory, &jvm.image, process, Default::default());
-    let [What::CpuSamples { samples }] = &profiler.take_samples()[..] else { panic!("no sample") };
+    let Some(What::CpuSamples { samples }) = profiler.take_ticks() else { panic!("no sample") };
     let ours = Vec::from_iter(samples[0].stack.frames.iter().map(|frame| {
         let method = &frame.method;
         let line = frame.line.map_or(if method.is_native { -2 } else { -1 }, i32::from);

@@ -73,8 +73,8 @@ impl Naming {
                 &vm.process,
                 Default::default(),
             );
-            match &profiler.take_samples()[..] {
-                [What::CpuSamples { samples }] => samples[0].stack.clone(),
+            match profiler.take_ticks() {
+                Some(What::CpuSamples { samples }) => samples[0].stack.clone(),
                 _ => panic!("the sample was lost"),
             }
         })

@@ -1,0 +1,155 @@
+//! Sampled figures with the settings that users run, on programs that mislead a sampler.
+//!
+//! `TEST_ROUNDS` repeats each with the next collector and seed.
+
+use crate::support::{
+    Agent, Java,
+    cells::{Cell, cells, check_each},
+    list, number,
+    sites::{folded, share_of},
+};
+use serde_json::Value;
+use std::{
+    env,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+const WATCH: Duration = Duration::from_secs(30);
+const METHODS: [&str; 3] = ["Patterns.first:", "Patterns.second:", "Patterns.third:"];
+
+/// Objects are followed under the first three, and the last three have virtual threads.
+const COLLECTORS: [(u32, &str); 5] = [
+    (17, "-XX:+UseSerialGC"),
+    (11, "-XX:+UseParallelGC"),
+    (21, "-XX:+UseG1GC"),
+    (25, "-XX:+UseZGC"),
+    (25, "-XX:+UseShenandoahGC"),
+];
+
+/// Starts the routine under an agent for each round, from the first of these collectors on.
+fn each_round(
+    routine: &str,
+    collectors: &[usize],
+    flags: &str,
+    check: impl Fn(&mut Java, &Agent) -> String,
+) {
+    let rounds = env::var("TEST_ROUNDS").map_or(1, |it| it.parse().unwrap());
+    let chosen = collectors.iter().cycle().take(rounds).map(|&index| COLLECTORS[index]);
+    let seed = AtomicU64::new(1);
+    check_each(chosen.flat_map(|(release, flag)| cells(&[release], &[flag])), |cell: &Cell| {
+        let flags = Vec::from_iter(flags.split(' ').chain(cell.flags.iter().copied()));
+        let mut java = cell.jdk.start_main("Patterns", &flags);
+        let agent = Agent::attach(java.pid());
+        java.ask(&format!("start {routine} {}", seed.fetch_add(1, Relaxed)));
+        format!("{routine}: {}", check(&mut java, &agent))
+    });
+}
+
+fn truth(java: &mut Java) -> Vec<f64> {
+    java.ask("truth").iter().map(|bytes| bytes.parse().unwrap()).collect()
+}
+
+fn of_method<'a>(rows: &'a Value, key: &str, method: &str) -> Option<&'a Value> {
+    list(rows).iter().find(|row| row[key].as_str().is_some_and(|it| it.starts_with(method)))
+}
+
+/// Whether the interval holds the truth. One in twenty should miss, but none by its own width.
+fn holds(interval: &Value, truth: f64) -> bool {
+    let [low, high] = [0, 1].map(|end| interval[end].as_f64().unwrap());
+    assert!((2.0 * low - high..=2.0 * high - low).contains(&truth), "{truth} is not in {interval}");
+    (low..=high).contains(&truth)
+}
+
+fn shares(java: &mut Java, agent: &Agent) -> String {
+    sleep(WATCH);
+    agent.catch_up();
+    let (truth, report) = (truth(java), agent.get_json(&agent.route("sites?limit=20000")));
+    let sum: u64 = list(&report["sites"]).iter().map(|row| number(&row["bytes"])).sum();
+    let total: f64 = truth.iter().sum();
+    // The sites are of the latest second's count, and some bytes may still wait for a witness.
+    assert!((0.85..1.02).contains(&(sum as f64 / total)), "sites have {sum} of {total} bytes");
+    let rows = METHODS.iter().zip(truth).filter(|it| it.1 > 0.0).map(|(method, bytes)| {
+        let row = of_method(&report["sites"], "site", method).expect(method);
+        let error = 100.0 * (row["share"].as_f64().unwrap() - bytes / total);
+        assert!(error.abs() < 3.0, "not {} of the bytes: {row}", bytes / total);
+        let verdict = if holds(&row["share_interval"], bytes / total) { "in" } else { "out" };
+        format!("{error:+.1} {verdict}")
+    });
+    Vec::from_iter(rows).join(", ")
+}
+
+#[test]
+fn sites_in_strict_turns_have_their_shares() {
+    each_round("turns", &[3, 4, 0, 1, 2], "-Xmx256m", shares);
+}
+
+#[test]
+fn threads_that_never_fill_a_tlab_have_their_share() {
+    each_round("visitors", &[1, 2, 3, 4, 0], "-Xms900m -Xmx900m", shares);
+}
+
+#[test]
+fn a_crowd_of_slow_threads_has_its_shares() {
+    each_round("crowd", &[4, 0, 1, 2, 3], "-Xmx512m", shares);
+}
+
+#[test]
+fn a_site_that_allocates_in_bursts_has_its_share() {
+    each_round("bursts", &[2, 3, 4, 0, 1], "-Xmx256m", shares);
+}
+
+#[test]
+fn virtual_threads_have_the_callers_that_are_parked_in_the_heap() {
+    each_round("parked", &[2, 3, 4], "-Xmx256m", |_, agent| {
+        sleep(WATCH);
+        let stacks = folded(agent, "allocation");
+        let share = |caller| {
+            share_of(&stacks, |it| it.contains(caller) && it.contains(METHODS[0]))
+                / share_of(&stacks, |it| it.contains(METHODS[0]))
+        };
+        let [large, small] = ["Patterns.largeRequest", "Patterns.smallRequest"].map(share);
+        assert!(large + small > 0.99 && (large - 0.75).abs() < 0.03, "{large} and {small}");
+        format!("{:.1} and {:.1}%", 100.0 * large, 100.0 * small)
+    });
+}
+
+#[test]
+fn a_leak_of_one_percent_in_like_requests_has_its_size_and_rate() {
+    each_round("requests", &[0, 1, 2], "-Xmx256m", |java, agent| {
+        let began = Instant::now();
+        sleep(2 * WATCH);
+        let (leaked, report) = (truth(java)[2], agent.get_json(&agent.route("sites")));
+        let rate = leaked / began.elapsed().as_secs_f64();
+        let [suspect] = list(&report["suspects"]) else { panic!("not one suspect: {report}") };
+        assert!(suspect["site"].as_str().unwrap().starts_with(METHODS[2]), "{suspect}");
+        let figures = [
+            ("live_bytes", "live_bytes_interval", leaked),
+            ("growth_bytes_per_second", "growth_interval", rate),
+        ];
+        let errors = figures.map(|(figure, interval, truth)| {
+            let error = 100.0 * (number(&suspect[figure]) as f64 / truth - 1.0);
+            assert!(error.abs() < 20.0, "{figure} is not {truth}: {suspect}");
+            format!("{error:+.0}% {}", if holds(&suspect[interval], truth) { "in" } else { "out" })
+        });
+        errors.join(", ")
+    });
+}
+
+#[test]
+fn leaks_through_one_method_of_the_jdk_are_told_apart_by_their_callers() {
+    each_round("shared", &[2, 0, 1], "-Xmx512m -Xmn16m", |_, agent| {
+        let began = Instant::now();
+        let leaks = ["Patterns.audit:", "Patterns.history:"];
+        let report = agent.until("sites", |report| {
+            leaks.iter().all(|it| of_method(&report["suspects"], "caller", it).is_some())
+        });
+        assert_eq!(list(&report["suspects"]).len(), 2, "{report}");
+        let innocent = of_method(&report["sites"], "caller", "Patterns.render:").unwrap();
+        assert!(innocent["site"].as_str().unwrap().starts_with("java.lang."), "{innocent}");
+        let metrics = agent.get("/metrics").body;
+        assert!(leaks.iter().all(|it| metrics.contains(&format!("caller=\"{it}"))), "{metrics}");
+        format!("both found in {:.0?}", began.elapsed())
+    });
+}

@@ -1,0 +1,177 @@
+//! Seeded property tests of the sampler's kernel side, and of the intervals, on made-up objects.
+
+use agent_ebpf::{
+    ThreadBytes,
+    shape::{ClassBits, MAX_SIZE, MAX_STEPS, Shape, ShapeLayout},
+    weigh::{Draw, SAMPLES_PER_SECOND, Throttle},
+};
+use bytemuck::Zeroable;
+use proptest::{
+    prelude::*,
+    test_runner::{RngAlgorithm, RngSeed, TestRng},
+};
+use store::Estimate;
+
+const SECOND_NS: u64 = 1_000_000_000;
+
+fn rng(seed: u8) -> TestRng {
+    TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])
+}
+
+/// How far each size's share of the weights is off, where a TLAB is replaced as HotSpot does it.
+fn errors_of_weights(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f64; 3] {
+    const TLAB: u64 = 1 << 20;
+    let odds = [0, 1, 2].map(|kind| shares[kind] / sizes[kind] as f64);
+    let (mut thread, mut free, mut waste_limit) = (ThreadBytes::zeroed(), 0, TLAB / 64);
+    let (mut truth, mut weights) = ([0; 3], [0; 3]);
+    while truth.iter().sum::<u64>() < 8000 * TLAB {
+        let lot = rng.random::<f64>() * odds.iter().sum::<f64>();
+        let kind = usize::from(lot > odds[0]) + usize::from(lot > odds[0] + odds[1]);
+        let size = rng.random_range(sizes[kind] * 4 / 5..sizes[kind] * 6 / 5);
+        truth[kind] += size;
+        if size <= free {
+            free -= size;
+            thread.fill(size);
+        } else if free > waste_limit {
+            waste_limit += 32;
+            weights[kind] += thread.go_around(size, TLAB);
+        } else {
+            (free, waste_limit) = (TLAB, TLAB / 64);
+            weights[kind] += thread.refill(8, Shape { class: 8, size }, TLAB + size);
+        }
+    }
+    let share =
+        |bytes: [u64; 3], kind: usize| bytes[kind] as f64 / bytes.iter().sum::<u64>() as f64;
+    [0, 1, 2].map(|kind| share(weights, kind) - share(truth, kind))
+}
+
+/// One hit, whose samples each take `work_ns`. Returns the weight of its witness, and of its points.
+fn hit(
+    throttle: &mut Throttle,
+    [now_ns, work_ns]: [u64; 2],
+    shape: Shape,
+    bytes: u64,
+    rng: &mut TestRng,
+) -> (Option<u64>, u64) {
+    throttle.advance(now_ns);
+    let (points, weight) = throttle.points(bytes, rng.random());
+    let witness = throttle.admit(shape, &Draw::new(bytes, rng.random()));
+    let witnesses = u64::from(witness.is_some());
+    throttle.charge(now_ns, witnesses * work_ns, witnesses, points);
+    (witness, points * weight)
+}
+
+const ARRAYS: u64 = 16;
+const BUFFER: u64 = 128;
+
+/// One class of `long[]`, and then a buffer of such arrays, full of words that look like marks.
+fn buffer_of(lengths: &[u64], rng: &mut TestRng) -> (ShapeLayout, Vec<u8>) {
+    let mut words = vec![0; BUFFER as usize / 8];
+    words[2..4].copy_from_slice(&[0xc010_0003, 0xfeed]);
+    for &length in lengths {
+        words.extend([1, ARRAYS | length << 32]);
+        let decoy = rng.random_range(0..=length);
+        words.extend((0..length).map(|at| if at == decoy { 1 } else { rng.random::<u64>() | 0x42 }));
+    }
+    words.resize(words.len() + 16, 0);
+    let class = ClassBits { offset: 8, mask: u32::MAX.into(), ..ClassBits::default() };
+    let layout = ShapeLayout {
+        class,
+        fixed_mark_bits: 0x7b,
+        array_length: 12,
+        alignment: 8,
+        layout_helper: 0,
+        first_ancestor: 8,
+    };
+    (layout, bytemuck::cast_slice(&words).to_vec())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn weights_are_fair_for_any_mix_of_sizes(powers in [13..23u32, 13..23u32, 13..23u32], seed: u8) {
+        let errors = errors_of_weights(powers.map(|power| 1 << power), [0.7, 0.2, 0.1], &mut rng(seed));
+        prop_assert!(errors.iter().all(|error| error.abs() < 0.03), "{errors:?}");
+    }
+
+    #[test]
+    fn the_rate_is_held_and_the_sums_kept_through_bursts(gap_ns in 5_000..200_000usize, seed: u8) {
+        let (mut throttle, mut rng) = (Throttle::new(1, None), rng(seed));
+        let (mut truth, mut witnessed, mut pointed, mut witnesses) = (0, 0, 0, 0);
+        for now in (0..30 * SECOND_NS).step_by(gap_ns) {
+            let bytes = rng.random_range(1..if now / SECOND_NS % 5 == 2 { 1 << 18 } else { 1 << 16 });
+            let (witness, points) = hit(&mut throttle, [now, 0], Shape::LARGE, bytes, &mut rng);
+            (truth, pointed) = (truth + bytes, pointed + points);
+            (witnessed, witnesses) = (witnessed + witness.unwrap_or(0), witnesses + u64::from(witness.is_some()));
+        }
+        prop_assert!(witnesses < 30 * SAMPLES_PER_SECOND * 11 / 10, "{witnesses} witnesses");
+        prop_assert!((witnessed as f64 / truth as f64 - 1.0).abs() < 0.03, "{witnessed}, not {truth}");
+        prop_assert!((pointed as f64 / truth as f64 - 1.0).abs() < 0.001, "{pointed}, not {truth}");
+    }
+
+    #[test]
+    fn samples_take_their_share_of_the_time_whatever_each_costs(work_ns in 5_000..200_000u64, seed: u8) {
+        let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(seed));
+        let hits = (0..100 * SECOND_NS).step_by(500_000);
+        let taken = hits.filter_map(|now| hit(&mut throttle, [now, work_ns], Shape::LARGE, 1 << 20, &mut rng).0);
+        let share = (taken.count() as u64 * work_ns) as f64 / (100 * SECOND_NS) as f64;
+        prop_assert!((0.0004..0.0012).contains(&share), "{share}");
+    }
+
+    #[test]
+    fn each_byte_of_a_buffer_leads_to_its_own_array(lengths in prop::collection::vec(0..2000u64, 1..9), seed: u8) {
+        let (vm, memory) = buffer_of(&lengths, &mut rng(seed));
+        let (memory, mut start) = (&memory[..], 0);
+        for size in lengths.iter().map(|length| 16 + 8 * length) {
+            for offset in (start..start + size).step_by(61) {
+                let mut hunt = vm.hunt(&memory, BUFFER, ARRAYS, offset).unwrap();
+                prop_assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &memory).is_none()));
+                prop_assert_eq!(hunt.found, Shape { class: ARRAYS, size });
+            }
+            start += size;
+        }
+    }
+}
+
+#[test]
+fn a_byte_far_into_an_array_is_of_a_large_object_and_a_reused_buffer_gives_none() {
+    let (vm, memory) = buffer_of(&[MAX_SIZE], &mut rng(1));
+    let mut hunt = vm.hunt(&&memory[..], BUFFER, ARRAYS, 3 * MAX_SIZE).unwrap();
+    assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &&memory[..]).is_none()));
+    assert_eq!(hunt.found, Shape::LARGE);
+    assert!(vm.hunt(&&memory[..], BUFFER, ARRAYS + 8, 0).is_none());
+}
+
+#[test]
+fn a_rare_shape_has_a_witness_nearly_whenever_it_is_shown() {
+    let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(1));
+    let rare = (0..200_000).filter(|turn| {
+        let shape = Shape { class: 8, size: if turn % 1000 == 0 { 24 } else { 16 } };
+        let (witness, _) = hit(&mut throttle, [turn * 500_000, 20_000], shape, 1 << 20, &mut rng);
+        witness.is_some() && shape.size == 24
+    });
+    assert!(rare.count() > 180);
+}
+
+#[test]
+fn an_interval_holds_the_truth_nine_times_in_ten_with_few_and_uneven_samples() {
+    for (samples, share) in [(30, 0.5), (100, 0.05), (1000, 0.01), (1000, 0.3)] {
+        let mut rng = rng(1);
+        let hold = (0..400).filter(|_| {
+            let [mut part, mut whole] = [Estimate::default(); 2];
+            for _ in 0..samples {
+                let value = 1 << rng.random_range(16..20);
+                let sample = Estimate { value, variance: (value as f64).powi(2) };
+                whole.add(sample);
+                if rng.random::<f64>() < share {
+                    part.add(sample);
+                }
+            }
+            let [low, high] = part.share_interval(whole);
+            (low..=high).contains(&share)
+        });
+        let hold = hold.count();
+        assert!(hold >= 360, "{hold} of 400, for {share} of {samples} samples");
+    }
+}
