@@ -6,8 +6,8 @@
 use crate::{IS_AARCH64, Peek, code::CodeLayout};
 use bytemuck::{Pod, Zeroable};
 
-/// Of a continuation's entry on the carrier's stack: it follows the link to the entry before.
-const CONTINUATION: u64 = 8;
+/// Of a continuation's entry on the carrier's stack: it follows the platform's part and a link.
+const CONTINUATION: u64 = 16;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]

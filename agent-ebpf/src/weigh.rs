@@ -18,6 +18,7 @@ pub const POINTS_PER_WITNESS: u64 = 6;
 const LATELY: u16 = 16;
 const MAX_SAVED_TURNS: u64 = 32;
 const SHAPE_SLOTS: usize = 1024;
+const WHOLE_STEP: u64 = 1 << 24;
 
 const LEAST_PRICE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
 /// What a sample costs the agent.
@@ -117,8 +118,8 @@ pub struct Throttle {
     paid_until_ns: u64,
     /// As of the latest hit.
     interval: u64,
-    /// The bytes since the last point.
-    pointless_bytes: u64,
+    /// How far it is to the next point, of `WHOLE_STEP`.
+    phase: u64,
     /// Those that ended threads left in their last buffers. The next new thread stands for them.
     pub orphaned_bytes: u64,
     witnesses: u64,
@@ -161,7 +162,7 @@ impl Throttle {
         self.interval = doubled + doubled / 16 * (sixteenths % 16);
     }
 
-    /// How many points these bytes get, and what each stands for. The weights add up to the bytes.
+    /// How many points these bytes get, and what each stands for.
     #[inline(always)]
     pub fn points(&mut self, bytes: u64, random: u32) -> (u64, u64) {
         let step = (self.interval / POINTS_PER_WITNESS).max(8);
@@ -169,11 +170,12 @@ impl Throttle {
             let count = (bytes / step).min(MAX_POINTS);
             return (count, bytes / count);
         }
-        let pointless = self.pointless_bytes.wrapping_add(bytes);
-        // An uneven step keeps time with no loop.
-        let step = step + ((step / 2).wrapping_mul(u64::from(random & 0xff)) >> 8);
-        self.pointless_bytes = pointless % step;
-        (u64::from(pointless >= step), pointless - pointless % step)
+        // An uneven pace keeps time with no loop. It stays in proportion to the bytes.
+        let part = bytes.wrapping_mul(WHOLE_STEP) / step;
+        let spread = part.min(WHOLE_STEP - part.min(WHOLE_STEP));
+        let phase = self.phase + part - spread + ((spread * u64::from(random & 0xffff)) >> 15);
+        self.phase = phase % WHOLE_STEP;
+        (u64::from(phase >= WHOLE_STEP), step)
     }
 
     /// Returns the witness's weight, if it is to be taken.

@@ -52,7 +52,7 @@ fn truth(java: &mut Java) -> Vec<f64> {
 }
 
 fn of_method<'a>(rows: &'a Value, key: &str, method: &str) -> Option<&'a Value> {
-    list(rows).iter().find(|row| row[key].as_str().is_some_and(|it| it.starts_with(method)))
+    rows.as_array()?.iter().find(|row| row[key].as_str().is_some_and(|it| it.starts_with(method)))
 }
 
 /// Whether the interval holds the truth. One in twenty should miss, but none by its own width.

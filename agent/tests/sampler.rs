@@ -107,7 +107,19 @@ proptest! {
         }
         prop_assert!(witnesses < 30 * SAMPLES_PER_SECOND * 11 / 10, "{witnesses} witnesses");
         prop_assert!((witnessed as f64 / truth as f64 - 1.0).abs() < 0.03, "{witnessed}, not {truth}");
-        prop_assert!((pointed as f64 / truth as f64 - 1.0).abs() < 0.001, "{pointed}, not {truth}");
+        prop_assert!((pointed as f64 / truth as f64 - 1.0).abs() < 0.005, "{pointed}, not {truth}");
+    }
+
+    #[test]
+    fn points_fall_on_small_and_large_hits_by_their_bytes(small in 2048..32_768u64, seed: u8) {
+        let (mut throttle, mut rng) = (Throttle::new(6 << 20, None), rng(seed));
+        let (sizes, mut pointed) = ([small, 256 << 10], [0; 2]);
+        for kind in (0..4_000_000).map(|turn| turn % 2) {
+            let (points, weight) = throttle.points(sizes[kind], rng.random());
+            pointed[kind] += points * weight;
+        }
+        let ratios = [0, 1].map(|kind| pointed[kind] as f64 / (2e6 * sizes[kind] as f64));
+        prop_assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.06), "{ratios:?}");
     }
 
     #[test]
@@ -147,11 +159,11 @@ fn a_byte_far_into_an_array_is_of_a_large_object_and_a_reused_buffer_gives_none(
 fn a_rare_shape_has_a_witness_nearly_whenever_it_is_shown() {
     let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(1));
     let rare = (0..200_000).filter(|turn| {
-        let shape = Shape { class: 8, size: if turn % 1000 == 0 { 24 } else { 16 } };
+        let shape = Shape { class: 8, size: if turn % 2000 == 0 { 24 } else { 16 } };
         let (witness, _) = hit(&mut throttle, [turn * 500_000, 20_000], shape, 1 << 20, &mut rng);
         witness.is_some() && shape.size == 24
     });
-    assert!(rare.count() > 180);
+    assert!(rare.count() > 95);
 }
 
 #[test]

@@ -66,6 +66,9 @@ impl Estimate {
         let own = share * (1.0 - share) / variance;
         let samples =
             if own > 0.0 { own.min(MOST_GAIN * whole.samples()) } else { whole.samples() };
+        // A few samples that happen to be light say little of the weight of those that were missed.
+        let doubt = Z * Z / (Z * Z + self.samples());
+        let samples = samples.min(1.0 / (doubt / whole.samples() + (1.0 - doubt) / samples));
         share_interval(share, samples)
     }
 
