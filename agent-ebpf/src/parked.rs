@@ -3,11 +3,15 @@
 //! They lie in a chain of chunks, laid out as on a stack. Only the interpreter's links differ: they
 //! count words, as a chunk can move.
 
-use crate::{IS_AARCH64, Peek, code::CodeLayout};
+use crate::{IS_AARCH64, Peek};
 use bytemuck::{Pod, Zeroable};
 
-/// Of a continuation's entry on the carrier's stack: it follows the platform's part and a link.
+// Of a continuation's entry on the carrier's stack: after the platform's part and a link, and then a chunk.
 const CONTINUATION: u64 = 16;
+const FLAGS_AND_ARGUMENTS: u64 = 32;
+const IS_VIRTUAL: u32 = 1;
+/// Of the words of arguments that a compiled method takes on the stack.
+const MAX_PAIRS: u32 = 6;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -60,12 +64,14 @@ impl ReferenceBits {
 }
 
 impl ParkedLayout {
-    /// The continuation's entry, at the top of the frame that `fp` points into; and its innermost chunk.
+    /// The continuation's entry, which lies above the arguments at `sp`; and its innermost chunk.
     #[inline(always)]
-    pub fn begin(&self, code: &CodeLayout, memory: &impl Peek, fp: u64) -> Option<(u64, u64)> {
-        let blob = code.blob_at(memory, memory.peek(self.entry_return)?)?;
-        let words: u32 = memory.at(blob, code.frame_words)?;
-        let entry = fp.wrapping_add(16).wrapping_sub(8 * u64::from(words));
+    pub fn begin(&self, memory: &impl Peek, sp: u64) -> Option<(u64, u64)> {
+        let entry = (0..=MAX_PAIRS).find_map(|pairs| {
+            let entry = sp.wrapping_add(16 * u64::from(pairs));
+            let [flags, words]: [u32; 2] = memory.at(entry, FLAGS_AND_ARGUMENTS)?;
+            (flags == IS_VIRTUAL && words.div_ceil(2) == pairs).then_some(entry)
+        })?;
         Some((entry, self.references.follow(memory, memory.at(entry, CONTINUATION)?, self.tail)?))
     }
 

@@ -192,7 +192,7 @@ impl Walk {
         let stepped = if self.chunk_end != 0 && self.cursor.sp >= self.chunk_end {
             self.enter_chunk(vm, memory)
         } else if pc == vm.parked.return_barrier && pc != 0 {
-            vm.parked.begin(&vm.code, memory, self.cursor.fp).map(|(entry, chunk)| {
+            vm.parked.begin(memory, self.cursor.sp).map(|(entry, chunk)| {
                 (self.entry, self.next_chunk, self.chunk_end) = (entry, chunk, 1);
             })
         } else if pc == vm.call_stub_return {

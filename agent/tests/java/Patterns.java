@@ -150,16 +150,17 @@ public final class Patterns {
     }
 
     private static void largeRequest() {
-        descend(40, 60);
+        descend(40, 60, 1, 2, 3, 4, 5);
     }
 
     private static void smallRequest() {
-        descend(40, 20);
+        descend(40, 20, 5, 4, 3, 2, 1);
     }
 
-    private static void descend(int depth, int count) {
+    /** It has more arguments than there are registers for. */
+    private static void descend(int depth, int count, long a, long b, long c, long d, long e) {
         if (depth > 0) {
-            descend(depth - 1, count);
+            descend(depth - 1, count, b, c, d, e, a);
             return;
         }
         for (int wait = 0; wait < 10; wait++) {
