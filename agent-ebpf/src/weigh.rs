@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 pub const SAMPLES_PER_SECOND: u64 = 1000;
 /// From one buffer.
 pub const MAX_POINTS: u64 = 8;
-pub const POINTS_PER_WITNESS: u64 = 6;
+pub const POINTS_PER_WITNESS: u64 = 4;
 /// A shape that is not among so many of the latest witnesses is taken whatever its lot. Two drawn
 /// witnesses earn one such turn, and turns can be saved.
 const LATELY: u16 = 16;

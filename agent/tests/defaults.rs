@@ -6,7 +6,7 @@ use crate::support::{
     Agent, Java,
     cells::{Cell, cells, check_each},
     list, number,
-    sites::{folded, share_of},
+    sites::{folded, share_of, with_samples},
 };
 use serde_json::Value;
 use std::{
@@ -103,7 +103,8 @@ fn a_site_that_allocates_in_bursts_has_its_share() {
 #[test]
 fn virtual_threads_have_the_callers_that_are_parked_in_the_heap() {
     each_round("parked", &[2, 3, 4], "-Xmx256m", |_, agent| {
-        sleep(WATCH);
+        // Only witnesses tell callers apart, so chance needs this many to stay within the bound.
+        with_samples(agent, 2500);
         let stacks = folded(agent, "allocation");
         let share = |caller| {
             share_of(&stacks, |it| it.contains(caller) && it.contains(METHODS[0]))

@@ -71,7 +71,8 @@ fn buffer_of(lengths: &[u64], rng: &mut TestRng) -> (ShapeLayout, Vec<u8>) {
     for &length in lengths {
         words.extend([1, ARRAYS | length << 32]);
         let decoy = rng.random_range(0..=length);
-        words.extend((0..length).map(|at| if at == decoy { 1 } else { rng.random::<u64>() | 0x42 }));
+        words
+            .extend((0..length).map(|at| if at == decoy { 1 } else { rng.random::<u64>() | 0x42 }));
     }
     words.resize(words.len() + 16, 0);
     let class = ClassBits { offset: 8, mask: u32::MAX.into(), ..ClassBits::default() };
@@ -112,7 +113,7 @@ proptest! {
 
     #[test]
     fn points_fall_on_small_and_large_hits_by_their_bytes(small in 2048..32_768u64, seed: u8) {
-        let (mut throttle, mut rng) = (Throttle::new(6 << 20, None), rng(seed));
+        let (mut throttle, mut rng) = (Throttle::new(4 << 20, None), rng(seed));
         let (sizes, mut pointed) = ([small, 256 << 10], [0; 2]);
         for kind in (0..4_000_000).map(|turn| turn % 2) {
             let (points, weight) = throttle.points(sizes[kind], rng.random());

@@ -46,7 +46,8 @@ fn hot_methods_add_up_and_every_table_says_what_it_leaves_out(browser: Browser) 
 
     page.choose("tables", "methods");
     // The stub's time is its caller's own.
-    let names = ["app.Main.add(int)", "app.Main.main(String[])", "app.Main.add(List, long)", "[vm]"];
+    let names =
+        ["app.Main.add(int)", "app.Main.main(String[])", "app.Main.add(List, long)", "[vm]"];
     assert_eq!(page.column(0), names);
     let shares = page.column(1);
     let shares = Vec::from_iter(shares.iter().flat_map(|cell| cell.split_inclusive('%').next()));
@@ -54,7 +55,9 @@ fn hot_methods_add_up_and_every_table_says_what_it_leaves_out(browser: Browser) 
     page.assert_clean(&stage.url);
 }
 
-fn a_real_jvms_callers_of_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(browser: Browser) {
+fn a_real_jvms_callers_of_stubs_overloads_and_threads_are_apart_and_stay_after_it_exits(
+    browser: Browser,
+) {
     let flags = ["-XX:+UseG1GC", "-Xmx64m", "-XX:CompileCommand=dontinline,Alike::*"];
     let mut java = Jdk::release(17).start_main("Alike", &flags);
     let agent = Agent::spawn(java.pid(), &[]).ready();

@@ -20,11 +20,11 @@ use token_bucket::TokenBucket;
 pub struct Budget(pub Option<f64>);
 
 impl Budget {
-    pub const USUAL: Self = Self(Some(0.0025));
+    pub const USUAL: Self = Self(Some(0.0035));
 
     /// The share of one core that the samples may take. The rest is for the hits that take none.
     pub fn for_samples(self) -> Option<f64> {
-        self.0.map(|share| share / 2.0)
+        self.0.map(|share| 0.6 * share)
     }
 
     fn bucket(self) -> Option<TokenBucket> {
