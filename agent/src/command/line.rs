@@ -60,7 +60,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_tick)]
     cpu_interval: Option<OrOff<Duration>>,
     /// Keep the allocation probes under this share of the JVM's CPU time, or of one core if it uses
-    /// less; or `off` [default: 0.25%; off if --alloc-interval is under 512k]
+    /// less; or `off` [default: 0.35%; off if --alloc-interval is under 512k]
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     overhead_budget: Option<OrOff<f64>>,
     /// When the heap is full or keeps growing, take censuses of it within this share of one core,

@@ -13,7 +13,7 @@ exclude: []
 
 # How long the series of an ended JVM stay
 expireAfter: 1m
-# Such as 512k and 10ms, or "off"; the agent's defaults, if empty
+# Such as 1m and 10ms, or "off"; the agent's defaults, if empty
 allocInterval: ""
 cpuInterval: ""
 extraArgs: []
