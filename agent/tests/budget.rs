@@ -64,12 +64,12 @@ fn shares_and_sums_are_right_with_small_tlabs_and_many_threads() {
         let ended = agent.interrupt();
         let report = &ended.summary()["allocation"];
         let sum = number(&report["sampled_bytes"]) as f64 / truth as f64;
-        assert!((sum - 1.0).abs() < 0.2, "the sites add up to {sum} of the truth");
+        assert!((sum - 1.0).abs() < 0.01, "the sites add up to {sum} of the truth");
         let shares = [("shares", "seventy", 70.0), ("inlined", "twenty", 20.0)];
         let errors = shares.map(|(method, comment, share)| {
             100.0 * row(report, &site(method, comment))["share"].as_f64().unwrap() - share
         });
-        assert!(errors.iter().all(|error| error.abs() < 10.0), "{errors:?}");
+        assert!(errors.iter().all(|error| error.abs() < 5.0), "{errors:?}");
         format!("on at {on}% of looks; sum {sum:.3}; shares off by {errors:.1?} points")
     });
 }

@@ -32,13 +32,16 @@ fn only_the_kept_are_live(java: &mut Java, agent: Agent, kept_mebibytes: u64) ->
     let report = &ended.summary()["allocation"];
     // A page that the kernel is moving cannot be read, which costs an object now and then.
     assert!(number(&ended.summary()["lost"]["objects"]) <= 3, "{}", ended.summary()["lost"]);
-    for (comment, all, none) in
-        [("kept", "live_bytes", "died_bytes"), ("dropped", "died_bytes", "live_bytes")]
-    {
+    // Live bytes are held to the heap's use, which is at least what is kept.
+    for (comment, all, none, ceiling) in [
+        ("kept", "live_bytes", "died_bytes", kept_mebibytes << 20),
+        ("dropped", "died_bytes", "live_bytes", u64::MAX),
+    ] {
         let row = row(report, &site("keep", comment));
-        let [all, none] = [all, none]
-            .map(|name| figure(report, comment, name) as f64 / number(&row["bytes"]) as f64);
-        assert!((all - 1.0).abs() < 0.02 && none < 0.02, "{row}");
+        let bytes = number(&row["bytes"]) as f64;
+        let [all, none] = [all, none].map(|name| figure(report, comment, name) as f64 / bytes);
+        let least = (ceiling as f64 / bytes).min(1.0);
+        assert!((least - 0.02..1.02).contains(&all) && none < 0.02, "{row}");
     }
     let lifetime = |method, comment| &row(report, &site(method, comment))["lifetime"];
     assert!(lifetime("keep", "kept")["promoted_share"].as_f64().unwrap() > 0.98);

@@ -52,7 +52,7 @@ fn a_window_of_a_recording_reads_as_that_window_of_the_whole_in_one_file_or_many
         let last = Window { since: Some("90s".parse().unwrap()), until: None };
         for window in [between(0.0, 10.0), between(280.0, 330.0), last] {
             let (part, period) = (history_of(&file, window), whole.during(window).unwrap());
-            let (sites, summary) = (period.sites(10).unwrap(), part.summary());
+            let (sites, summary) = (period.brief_sites(10).unwrap(), part.summary());
             assert_eq!(summary.attached_at, period.coverage().since);
             assert_eq!(json!(summary.statistics), json!(period.statistics()));
             assert_eq!(json!(summary.allocation), json!(sites));

@@ -154,8 +154,9 @@ fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text(browser:
     page.until(&format!("{width} !== '100%'"));
 
     page.press("l");
-    let answer = agent.get_json(&agent.route("findings"));
-    let finding = list(&answer["findings"]).iter().find(|it| it["kind"] == "explicit_gc").unwrap();
+    let is_explicit = |it: &&Value| it["kind"] == "explicit_gc";
+    let answer = agent.until("findings", |it| list(&it["findings"]).iter().any(|it| is_explicit(&it)));
+    let finding = list(&answer["findings"]).iter().find(is_explicit).unwrap();
     page.shows("#findings", finding["title"].as_str().unwrap());
     page.shows("#findings", &finding["advice"][0].as_str().unwrap().replace('`', ""));
     page.assert_clean(&agent.url());

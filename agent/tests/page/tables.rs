@@ -61,7 +61,7 @@ fn a_real_jvms_callers_of_stubs_overloads_and_threads_are_apart_and_stay_after_i
     let flags = ["-XX:+UseG1GC", "-Xmx64m", "-XX:CompileCommand=dontinline,Alike::*"];
     let mut java = Jdk::release(17).start_main("Alike", &flags);
     let agent = Agent::spawn(java.pid(), &[]).ready();
-    let names = ["Alike.copy", "Alike.mix(int)", "Alike.mix(String, int[])"];
+    let names = ["Alike.copy()", "Alike.mix(int)", "Alike.mix(String, int[])"];
     agent.until("methods?limit=5", |report| {
         names.iter().all(|name| list(&report["ranking"]).iter().any(|it| it["signature"] == *name))
     });
