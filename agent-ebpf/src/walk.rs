@@ -128,6 +128,14 @@ impl StackLayout {
     pub fn thread_id(&self, memory: &impl Peek, thread: u64) -> Option<u32> {
         memory.at(memory.at(thread, self.os_thread)?, self.id)
     }
+
+    /// Of the frame that has called the VM. If that is a compiler's stub, it tells the line.
+    #[inline(always)]
+    pub fn return_address(&self, memory: &impl Peek, thread: u64) -> Option<u64> {
+        let [sp, _, fp]: [u64; 3] = memory.at(thread, self.anchor)?;
+        // C2's stubs have no frame pointer, and frames of two words.
+        memory.at(if fp == 0 { sp } else { fp }, 8)
+    }
 }
 
 impl Walk {

@@ -5,7 +5,7 @@
 //! buffer that has been filled, and tells what is allocated. A *witness* is an object that the VM
 //! has shown, with its stack, and tells where such objects come from.
 
-use crate::{ThreadBytes, shape::Shape};
+use crate::{ThreadBytes, metadata::mix, shape::Shape};
 use bytemuck::{Pod, Zeroable};
 
 /// The most witnesses a second that one JVM's interval is widened to.
@@ -13,11 +13,9 @@ pub const SAMPLES_PER_SECOND: u64 = 1000;
 /// From one buffer.
 pub const MAX_POINTS: u64 = 8;
 pub const POINTS_PER_WITNESS: u64 = 4;
-/// A shape that is not among so many of the latest witnesses is taken whatever its lot. Two drawn
-/// witnesses earn one such turn, and turns can be saved.
-const LATELY: u16 = 16;
-const MAX_SAVED_TURNS: u64 = 32;
-const SHAPE_SLOTS: usize = 1024;
+/// Places are remembered by their hash, and none is taken to be rarer than one in so many hits.
+const PLACE_SLOTS: usize = 1024;
+const LONGEST_GAP: u16 = 4095;
 const WHOLE_STEP: u64 = 1 << 24;
 
 const LEAST_PRICE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
@@ -122,10 +120,20 @@ pub struct Throttle {
     phase: u64,
     /// Those that ended threads left in their last buffers. The next new thread stands for them.
     pub orphaned_bytes: u64,
-    witnesses: u64,
-    half_turns: u64,
-    /// By the hash of a shape: the count of witnesses at its latest.
-    witnessed: [u16; SHAPE_SLOTS],
+    hits: u64,
+    /// The mean of the hits' gaps, in 4,096ths. It is about the number of places in use.
+    mean_gap: u64,
+    places: [Place; PLACE_SLOTS],
+}
+
+/// Where objects of one shape are made.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Place {
+    /// The count of all hits at its latest.
+    latest: u16,
+    /// From one of its hits to the next, lately, in sixteenths of a hit.
+    gap: u16,
 }
 
 impl Throttle {
@@ -138,8 +146,8 @@ impl Throttle {
             rest_ratio,
             doubling_ns: doubling_ns.max(DOUBLING_SAMPLES * LEAST_PRICE_NS),
             interval: least_interval,
-            witnesses: LATELY.into(),
-            half_turns: 2 * MAX_SAVED_TURNS,
+            hits: LONGEST_GAP.into(),
+            mean_gap: 1 << 12,
             ..Self::zeroed()
         }
     }
@@ -178,17 +186,20 @@ impl Throttle {
         (u64::from(phase >= WHOLE_STEP), step)
     }
 
-    /// Returns the witness's weight, if it is to be taken.
+    /// Returns the witness's weight, if it is to be taken. `caller` is any word that tells lines apart.
+    ///
+    /// Half of the witnesses go by bytes, and half evenly to every place, so that a small leak has enough.
     #[inline(always)]
-    pub fn admit(&mut self, shape: Shape, draw: &Draw) -> Option<u64> {
-        let latest = &mut self.witnessed[shape.rounded().hash() as usize % SHAPE_SLOTS];
-        let turns = self.half_turns;
-        let is_wanted = turns >= 2 && (self.witnesses as u16).wrapping_sub(*latest) >= LATELY;
-        let weight = draw.weight_at(if is_wanted { 0 } else { self.interval })?;
-        self.half_turns = if is_wanted { turns - 2 } else { (turns + 1).min(2 * MAX_SAVED_TURNS) };
-        self.witnesses = self.witnesses.wrapping_add(1);
-        *latest = self.witnesses as u16;
-        Some(weight)
+    pub fn admit(&mut self, shape: Shape, caller: u64, draw: &Draw) -> Option<u64> {
+        let place =
+            &mut self.places[(mix(shape.rounded().hash(), caller) >> 32) as usize % PLACE_SLOTS];
+        self.hits = self.hits.wrapping_add(1);
+        let last_gap = (self.hits as u16).wrapping_sub(place.latest).min(LONGEST_GAP);
+        *place = Place { latest: self.hits as u16, gap: place.gap - place.gap / 4 + 4 * last_gap };
+        let gap = u64::from(place.gap) << 8;
+        self.mean_gap = self.mean_gap - (self.mean_gap >> 10) + (gap >> 10);
+        let part = (self.mean_gap << 11) / (self.mean_gap + gap).max(1);
+        draw.weight_at(self.interval.min(1 << 50).wrapping_mul(part) >> 10)
     }
 
     /// For a hit that has run for `work_ns`, and taken these samples.

@@ -80,6 +80,25 @@ fn shares(java: &mut Java, agent: &Agent) -> String {
     Vec::from_iter(rows).join(", ")
 }
 
+fn leak(java: &mut Java, agent: &Agent) -> String {
+    let began = Instant::now();
+    sleep(2 * WATCH);
+    let (leaked, report) = (truth(java)[2], agent.get_json(&agent.route("sites")));
+    let rate = leaked / began.elapsed().as_secs_f64();
+    let [suspect] = list(&report["suspects"]) else { panic!("not one suspect: {report}") };
+    assert!(suspect["site"].as_str().unwrap().starts_with("Patterns.third"), "{suspect}");
+    let figures = [
+        ("live_bytes", "live_bytes_interval", leaked),
+        ("growth_bytes_per_second", "growth_interval", rate),
+    ];
+    let errors = figures.map(|(figure, interval, truth)| {
+        let error = 100.0 * (number(&suspect[figure]) as f64 / truth - 1.0);
+        assert!(error.abs() < 20.0, "{figure} is not {truth}: {suspect}");
+        format!("{error:+.0}% {}", if holds(&suspect[interval], truth) { "in" } else { "out" })
+    });
+    format!("{}, by {} samples", errors.join(", "), suspect["samples"])
+}
+
 #[test]
 fn sites_in_strict_turns_have_their_shares() {
     each_round("turns", &[3, 4, 0, 1, 2], "-Xmx256m", shares);
@@ -118,24 +137,12 @@ fn virtual_threads_have_the_callers_that_are_parked_in_the_heap() {
 
 #[test]
 fn a_leak_of_one_percent_in_like_requests_has_its_size_and_rate() {
-    each_round("requests", &[0, 1, 2], "-Xmx256m", |java, agent| {
-        let began = Instant::now();
-        sleep(2 * WATCH);
-        let (leaked, report) = (truth(java)[2], agent.get_json(&agent.route("sites")));
-        let rate = leaked / began.elapsed().as_secs_f64();
-        let [suspect] = list(&report["suspects"]) else { panic!("not one suspect: {report}") };
-        assert!(suspect["site"].as_str().unwrap().starts_with(METHODS[2]), "{suspect}");
-        let figures = [
-            ("live_bytes", "live_bytes_interval", leaked),
-            ("growth_bytes_per_second", "growth_interval", rate),
-        ];
-        let errors = figures.map(|(figure, interval, truth)| {
-            let error = 100.0 * (number(&suspect[figure]) as f64 / truth - 1.0);
-            assert!(error.abs() < 20.0, "{figure} is not {truth}: {suspect}");
-            format!("{error:+.0}% {}", if holds(&suspect[interval], truth) { "in" } else { "out" })
-        });
-        errors.join(", ")
-    });
+    each_round("requests", &[0, 1, 2], "-Xmx256m", leak);
+}
+
+#[test]
+fn a_leak_of_one_percent_that_looks_like_the_garbage_has_its_size_and_rate() {
+    each_round("lookalike", &[1, 2, 0], "-Xms512m -Xmx512m -Xmn24m", leak);
 }
 
 #[test]

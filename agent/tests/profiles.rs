@@ -64,11 +64,13 @@ fn a_leaking_service_in_every_output() {
     let text = agent.finish_text();
     let garbage = site("garbage", "garbage");
     for pattern in [
-        format!(r"TOP ALLOCATION SITES .*\n{garbage} +byte\[\] +[\d.]+G +9\d\.\d% +\d+ ms +0\.\d%"),
         format!(
-            r"LEAK SUSPECTS\n(.*\n)*\d\. {leak}: about [\d.]+M of byte\[\] live, growing by .*\n +from Sites.run:"
+            r"TOP ALLOCATION SITES .*\n{garbage} +byte\[\] +[\d.]+G +9\d\.\d% +9[\d.-]+% +\d+ ms +0\.\d%"
         ),
-        r"HOT METHODS +SELF +TOTAL\n(.*\n)*Sites\.\w+\(".into(),
+        format!(
+            r"LEAK SUSPECTS\n(.*\n)*\d\. {leak}: about [\d.]+M \([\d.M-]+\) of byte\[\] live, growing by .*\n +from Sites.run:"
+        ),
+        r"HOT METHODS +SELF +RANGE +TOTAL +RANGE\n(.*\n)*Sites\.\w+\(".into(),
     ] {
         assert!(Regex::new(&pattern).unwrap().is_match(&text), "no {pattern} in {text}");
     }

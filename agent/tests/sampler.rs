@@ -49,13 +49,13 @@ fn errors_of_weights(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f
 fn hit(
     throttle: &mut Throttle,
     [now_ns, work_ns]: [u64; 2],
-    shape: Shape,
+    caller: u64,
     bytes: u64,
     rng: &mut TestRng,
 ) -> (Option<u64>, u64) {
     throttle.advance(now_ns);
     let (points, weight) = throttle.points(bytes, rng.random());
-    let witness = throttle.admit(shape, &Draw::new(bytes, rng.random()));
+    let witness = throttle.admit(Shape::LARGE, caller, &Draw::new(bytes, rng.random()));
     let witnesses = u64::from(witness.is_some());
     throttle.charge(now_ns, witnesses * work_ns, witnesses, points);
     (witness, points * weight)
@@ -102,7 +102,7 @@ proptest! {
         let (mut truth, mut witnessed, mut pointed, mut witnesses) = (0, 0, 0, 0);
         for now in (0..30 * SECOND_NS).step_by(gap_ns) {
             let bytes = rng.random_range(1..if now / SECOND_NS % 5 == 2 { 1 << 18 } else { 1 << 16 });
-            let (witness, points) = hit(&mut throttle, [now, 0], Shape::LARGE, bytes, &mut rng);
+            let (witness, points) = hit(&mut throttle, [now, 0], 0, bytes, &mut rng);
             (truth, pointed) = (truth + bytes, pointed + points);
             (witnessed, witnesses) = (witnessed + witness.unwrap_or(0), witnesses + u64::from(witness.is_some()));
         }
@@ -127,7 +127,7 @@ proptest! {
     fn samples_take_their_share_of_the_time_whatever_each_costs(work_ns in 5_000..200_000u64, seed: u8) {
         let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(seed));
         let hits = (0..100 * SECOND_NS).step_by(500_000);
-        let taken = hits.filter_map(|now| hit(&mut throttle, [now, work_ns], Shape::LARGE, 1 << 20, &mut rng).0);
+        let taken = hits.filter_map(|now| hit(&mut throttle, [now, work_ns], 0, 1 << 20, &mut rng).0);
         let share = (taken.count() as u64 * work_ns) as f64 / (100 * SECOND_NS) as f64;
         prop_assert!((0.0004..0.0012).contains(&share), "{share}");
     }
@@ -157,14 +157,25 @@ fn a_byte_far_into_an_array_is_of_a_large_object_and_a_reused_buffer_gives_none(
 }
 
 #[test]
-fn a_rare_shape_has_a_witness_nearly_whenever_it_is_shown() {
+fn rare_lines_have_witnesses_nearly_whenever_they_are_shown_and_keep_their_weight() {
     let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(1));
-    let rare = (0..200_000).filter(|turn| {
-        let shape = Shape { class: 8, size: if turn % 2000 == 0 { 24 } else { 16 } };
-        let (witness, _) = hit(&mut throttle, [turn * 500_000, 20_000], shape, 1 << 20, &mut rng);
-        witness.is_some() && shape.size == 24
-    });
-    assert!(rare.count() > 95);
+    let [mut hits, mut witnesses, mut weights] = [[0u64; 3]; 3];
+    for turn in 0..200_000 {
+        let lot = rng.random_range(0..2000);
+        let line = usize::from(lot < 11) + usize::from(lot == 0);
+        let times = [turn * 500_000, 20_000];
+        let (witness, _) = hit(&mut throttle, times, line as u64, 1 << 20, &mut rng);
+        hits[line] += 1;
+        witnesses[line] += u64::from(witness.is_some());
+        weights[line] += witness.unwrap_or(0);
+    }
+    assert!(witnesses[0] < hits[0] / 40, "{witnesses:?} of {hits:?}");
+    assert!(
+        witnesses[1] > hits[1] / 3 && witnesses[2] > hits[2] * 9 / 10,
+        "{witnesses:?} of {hits:?}"
+    );
+    let ratios = [0, 1, 2].map(|line| weights[line] as f64 / (hits[line] << 20) as f64);
+    assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.1), "{ratios:?}");
 }
 
 #[test]

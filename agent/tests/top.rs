@@ -134,7 +134,7 @@ fn the_map_has_the_jvms_regions_and_the_tables_its_pauses_and_sites() {
     java.ask("gc");
     top.shows(r"1× +[\d.]+ ms  System\.gc\(\)");
     top.shows(r"p50 [\d.]+  p90 [\d.]+  p99 [\d.]+  max [\d.]+ ms");
-    top.shows(r"% +[\d.]+M  Workload\.retain:\d+ \(byte\[\]\)");
+    top.shows(r"% ±[\d.]+ +[\d.]+M  Workload\.retain:\d+ \(byte\[\]\)");
     let log = java.log();
     let old = Regex::new(r"Old regions: \d+->(\d+)").unwrap().captures_iter(&log).last().unwrap();
     let old: usize = old[1].parse().unwrap();

@@ -56,7 +56,8 @@ pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> O
     let points = subprograms::draw_points(profile, &filled, &shape);
 
     let draw = Draw::new(weight, profile::random());
-    let admitted = profile.throttle.admit(shape, &draw);
+    let caller = profile.stack.return_address(&Target, hit.fetch(thread_operand::IDENTITY)?);
+    let admitted = profile.throttle.admit(shape, caller.unwrap_or(0), &draw);
     if let Some(weight) = admitted {
         let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
             begin(sample, record_kind::ALLOCATION, hit.cookie.target);

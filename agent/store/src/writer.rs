@@ -10,7 +10,7 @@ use crate::{
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Event, Figure, Gap, Kind, Lifetimes, Role, Vm, What, census::Trigger};
+use model::{Event, Figure, Gap, Kind, Lifetimes, Vm, What, census::Trigger};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
 
@@ -144,8 +144,7 @@ impl Writer {
     fn add_lifetimes(&mut self, time: Timestamp, news: &Lifetimes) {
         let promotions = news.promotions.iter().map(Row::promoted);
         self.add_rows(time.as_second(), promotions.chain(news.deaths.iter().map(Row::died)));
-        let heap = self.history.pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        let heap_bytes = heap.map(|pool| pool.usage.used_bytes).reduce(u64::saturating_add);
+        let heap_bytes = self.history.timeline.heap.last().map(|it| it.usage.used_bytes);
         let survival = &mut Arc::make_mut(&mut self.history.profile).survival;
         let (rows, suspect_count) = survival.judge(
             time,

@@ -50,6 +50,7 @@ public final class Patterns {
             case "bursts": return Patterns::bursts;
             case "parked": return Patterns::parked;
             case "requests": return Patterns::requests;
+            case "lookalike": return Patterns::lookalike;
             case "shared": return Patterns::shared;
             default: throw new IllegalArgumentException(name);
         }
@@ -182,6 +183,24 @@ public final class Patterns {
                 KEPT.get().add(third(2));
             });
         }
+    }
+
+    /** The leak's objects are of the class and size of the garbage. */
+    private static void lookalike(Random random) throws InterruptedException {
+        for (;; Thread.sleep(1)) {
+            for (int i = 0; i < 300; i++) {
+                if (random.nextInt(100) == 0) {
+                    KEPT.get().add(thirdLikeFirst());
+                } else {
+                    first(1);
+                }
+            }
+        }
+    }
+
+    private static Object thirdLikeFirst() {
+        TRUTH.addAndGet(2, KIB);
+        return new byte[KIB - 16];
     }
 
     /** Three lines allocate through one method of the JDK. Two leak, and the busiest keeps nothing. */

@@ -155,7 +155,8 @@ fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text(browser:
 
     page.press("l");
     let is_explicit = |it: &&Value| it["kind"] == "explicit_gc";
-    let answer = agent.until("findings", |it| list(&it["findings"]).iter().any(|it| is_explicit(&it)));
+    let answer =
+        agent.until("findings", |it| list(&it["findings"]).iter().any(|it| is_explicit(&it)));
     let finding = list(&answer["findings"]).iter().find(is_explicit).unwrap();
     page.shows("#findings", finding["title"].as_str().unwrap());
     page.shows("#findings", &finding["advice"][0].as_str().unwrap().replace('`', ""));
