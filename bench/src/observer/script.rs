@@ -44,10 +44,11 @@ fn action(probe: &str) -> String {
     }
 }
 
-/// The agent writes `Class::method`, and `Class::new` for a constructor.
+/// The agent writes `Class::method`, `Class::new` for a constructor, and `Class::delete` for a destructor.
 fn is_symbol_of(name: &str, symbol: &str) -> bool {
     let mangle = |part: &str| match part {
         "new" => "C1".to_owned(),
+        "delete" => "D1".to_owned(),
         part => format!("{}{part}", part.len()),
     };
     let nested = symbol.strip_prefix("_ZN").map(|rest| rest.trim_start_matches('K'));
@@ -67,6 +68,7 @@ mod tests {
         assert!(is_symbol_of("Pool::end", "_ZN4Pool3endEb"));
         assert!(is_symbol_of("Pool::end", "_ZNK4Pool3endEv"));
         assert!(is_symbol_of("Pool::new", "_ZN4PoolC1Ev"));
+        assert!(is_symbol_of("Pool::delete", "_ZN4PoolD1Ev"));
         assert!(!is_symbol_of("Pool::end", "_ZN4Pool3endEb.cold"));
         assert!(!is_symbol_of("Pool::end", "_ZN4Pool6endingEb"));
     }
