@@ -51,12 +51,10 @@ fn is_symbol_of(name: &str, symbol: &str) -> bool {
         "delete" => "D1".to_owned(),
         part => format!("{}{part}", part.len()),
     };
-    let nested = symbol.strip_prefix("_ZN").map(|rest| rest.trim_start_matches('K'));
+    let parts = String::from_iter(name.split("::").map(mangle));
+    let starts = [format!("_ZN{parts}E"), format!("_ZNK{parts}E"), format!("_Z{parts}")];
     // A dot marks a fragment, such as `.cold`.
-    !symbol.contains('.')
-        && nested.is_some_and(|it| {
-            it.starts_with(&(String::from_iter(name.split("::").map(mangle)) + "E"))
-        })
+    symbol == name || !symbol.contains('.') && starts.iter().any(|it| symbol.starts_with(it))
 }
 
 #[cfg(test)]
@@ -69,6 +67,7 @@ mod tests {
         assert!(is_symbol_of("Pool::end", "_ZNK4Pool3endEv"));
         assert!(is_symbol_of("Pool::new", "_ZN4PoolC1Ev"));
         assert!(is_symbol_of("Pool::delete", "_ZN4PoolD1Ev"));
+        assert!(is_symbol_of("report", "_Z6reportPKc") && is_symbol_of("JVM_Fill", "JVM_Fill"));
         assert!(!is_symbol_of("Pool::end", "_ZN4Pool3endEb.cold"));
         assert!(!is_symbol_of("Pool::end", "_ZN4Pool6endingEb"));
     }
