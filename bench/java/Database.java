@@ -12,7 +12,7 @@ final class Database implements Load {
     private volatile long transactions;
 
     static Database start() throws SQLException {
-        Connection connection = DriverManager.getConnection("jdbc:h2:mem:bench");
+        Connection connection = DriverManager.getConnection("jdbc:h2:mem:bench;DB_CLOSE_ON_EXIT=FALSE");
         try (Statement statement = connection.createStatement()) {
             statement.execute("create table orders(id int primary key, customer int, total int, note varchar)");
             statement.execute("create index on orders(customer)");

@@ -11,7 +11,7 @@ use super::{
 use agent_ebpf::Operand;
 use model::{CycleKind, Pool, Usage, text::Name};
 use probe::Hit;
-use process::{Image, Memory};
+use process::{Image, Memory, PageCache};
 
 /// The most names of pools and operations that one JVM may bring, which bounds metric series too.
 const MAX_NAMES: usize = 256;
@@ -191,9 +191,10 @@ impl Decoder {
 
     /// The pools as they are now.
     pub fn sample_pools(&self, memory: &impl Memory) -> Vec<Pool> {
+        let memory = PageCache::new(memory);
         self.sampled_pools
             .iter()
-            .filter_map(|pool| pool.evaluate(|word| read_word(memory, word)))
+            .filter_map(|pool| pool.evaluate(|word| read_word(&memory, word)))
             .collect()
     }
 
