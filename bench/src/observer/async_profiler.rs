@@ -48,7 +48,7 @@ impl Profiling {
     fn order(&self, setup: &Setup, order: &str) -> Result<()> {
         let library = setup.options.async_profiler.as_ref().context("no --async-profiler")?;
         let library = library.display().to_string();
-        let order = format!("\"{order},file={}\"", self.folder.path().join("out").display());
+        let order = format!("\"{order},quiet,file={}\"", self.folder.path().join("out").display());
         let said = jcmd(setup, self.jvm, &["JVMTI.agent_load", &library, &order])?;
         ensure!(said.contains("return code: 0"), "async-profiler refused {order}: {said}");
         Ok(())
