@@ -186,6 +186,13 @@ impl Throttle {
         (u64::from(phase >= WHOLE_STEP), step)
     }
 
+    /// The next hit's. Steps of the golden ratio keep time with no loop, and are more even than
+    /// chance. So a second's few witnesses of a common line do not swell the share of a rare one.
+    #[inline(always)]
+    pub fn draw(&self, weight: u64) -> Draw {
+        Draw::new(weight, (self.hits as u32).wrapping_mul(0x9e37_79b9))
+    }
+
     /// Returns the witness's weight, if it is to be taken. `caller` is any word that tells lines apart.
     ///
     /// Half of the witnesses go by bytes, and half evenly to every place, so that a small leak has enough.

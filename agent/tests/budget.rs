@@ -131,6 +131,6 @@ fn threads_that_live_and_die_in_gaps_are_counted() {
 fn a_budget_that_is_no_percentage_is_refused() {
     for budget in ["0.5", "0%", "101%", "NaN%", "%"] {
         let arguments = ["--pid", "0", "--overhead-budget", budget];
-        fails_with(Command::new(AGENT).args(arguments), &["--overhead-budget", "such as 0.25%"]);
+        fails_with(Command::new(AGENT).args(arguments), &["--overhead-budget", "such as 0.5%"]);
     }
 }

@@ -3,7 +3,7 @@
 use agent_ebpf::{
     ThreadBytes,
     shape::{ClassBits, MAX_SIZE, MAX_STEPS, Shape, ShapeLayout},
-    weigh::{Draw, SAMPLES_PER_SECOND, Throttle},
+    weigh::{SAMPLES_PER_SECOND, Throttle},
 };
 use bytemuck::Zeroable;
 use proptest::{
@@ -55,7 +55,7 @@ fn hit(
 ) -> (Option<u64>, u64) {
     throttle.advance(now_ns);
     let (points, weight) = throttle.points(bytes, rng.random());
-    let witness = throttle.admit(Shape::LARGE, caller, &Draw::new(bytes, rng.random()));
+    let witness = throttle.admit(Shape::LARGE, caller, &throttle.draw(bytes));
     let witnesses = u64::from(witness.is_some());
     throttle.charge(now_ns, witnesses * work_ns, witnesses, points);
     (witness, points * weight)

@@ -55,7 +55,7 @@ pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> O
     };
     let points = subprograms::draw_points(profile, &filled, &shape);
 
-    let draw = Draw::new(weight, profile::random());
+    let draw = profile.throttle.draw(weight);
     let caller = profile.stack.return_address(&Target, hit.fetch(thread_operand::IDENTITY)?);
     let admitted = profile.throttle.admit(shape, caller.unwrap_or(0), &draw);
     if let Some(weight) = admitted {

@@ -43,7 +43,7 @@ pub fn parse_share(text: &str) -> Result<OrOff<f64>, String> {
         let percent: f64 = text.strip_suffix('%')?.trim_end().parse().ok()?;
         (0.01..=100.0).contains(&percent).then_some(percent / 100.0)
     };
-    or_off(text, parse, "give a share from 0.01% to 100%, such as 0.25%, or `off`")
+    or_off(text, parse, "give a share from 0.01% to 100%, such as 0.5%, or `off`")
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
