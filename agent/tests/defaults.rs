@@ -85,7 +85,10 @@ fn leak(java: &mut Java, agent: &Agent) -> String {
     sleep(2 * WATCH);
     let (leaked, report) = (truth(java)[2], agent.get_json(&agent.route("sites")));
     let rate = leaked / began.elapsed().as_secs_f64();
-    let [suspect] = list(&report["suspects"]) else { panic!("not one suspect: {report}") };
+    // The list that keeps the objects grows too.
+    let suspects =
+        list(&report["suspects"]).iter().filter(|it| it["class"] != "java.util.LinkedList$Node");
+    let [suspect] = Vec::from_iter(suspects)[..] else { panic!("not one suspect: {report}") };
     assert!(suspect["site"].as_str().unwrap().starts_with("Patterns.third"), "{suspect}");
     let figures = [
         ("live_bytes", "live_bytes_interval", leaked),

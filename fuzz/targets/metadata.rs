@@ -9,12 +9,14 @@ mod service;
 mod stopped_jvm;
 
 use naming::Naming;
-use std::sync::{LazyLock, Mutex};
+use std::cell::RefCell;
 
-static NAMING: LazyLock<Mutex<Naming>> = LazyLock::new(|| Naming::new(service::start("G1")).into());
+thread_local! {
+    static NAMING: RefCell<Naming> = Naming::new(service::start("G1")).into();
+}
 
-libfuzzer_sys::fuzz_target!(init: LazyLock::force(&NAMING), |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: NAMING.with(|_| ()), |bytes: &[u8]| {
     if let [choice, damage @ ..] = bytes.as_chunks().0 {
-        NAMING.lock().unwrap().name(*choice, damage);
+        NAMING.with_borrow_mut(|naming| naming.name(*choice, damage));
     }
 });

@@ -58,7 +58,7 @@ enum Task {
     TestExtended,
     /// Compare the agent with the JVM's own word on every JDK and collector, and print the table
     Matrix,
-    /// Measure what the agent costs, beside JFR and bpftrace, and print the tables
+    /// Measure what the agent costs, beside JFR and other peers, and print the tables
     Bench(bench::Options),
     /// Run the reliability trials at full size, and print their figures
     Endure(endure::Options),
