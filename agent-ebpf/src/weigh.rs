@@ -198,8 +198,9 @@ impl Throttle {
     /// Half of the witnesses go by bytes, and half evenly to every place, so that a small leak has enough.
     #[inline(always)]
     pub fn admit(&mut self, shape: Shape, caller: u64, draw: &Draw) -> Option<u64> {
-        let place =
-            &mut self.places[(mix(shape.rounded().hash(), caller) >> 32) as usize % PLACE_SLOTS];
+        // Or the mask moves ahead of an exclusive or, after which Linux 6.1 knows no bound.
+        let hash = core::hint::black_box(mix(shape.rounded().hash(), caller) >> 32);
+        let place = &mut self.places[hash as usize % PLACE_SLOTS];
         self.hits = self.hits.wrapping_add(1);
         let last_gap = (self.hits as u16).wrapping_sub(place.latest).min(LONGEST_GAP);
         *place = Place { latest: self.hits as u16, gap: place.gap - place.gap / 4 + 4 * last_gap };
