@@ -10,6 +10,12 @@ pub trait Peek {
     fn at<T: Pod>(&self, base: u64, offset: u64) -> Option<T> {
         self.peek(base.wrapping_add(offset))
     }
+
+    /// For what is too large to be on a program's stack.
+    #[inline(always)]
+    fn peek_into<T: Pod>(&self, address: u64, value: &mut T) -> Option<()> {
+        self.peek(address).map(|read| *value = read)
+    }
 }
 
 /// Bytes at address 0, for tests and fuzzing.

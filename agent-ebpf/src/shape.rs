@@ -64,6 +64,9 @@ pub struct Hunt {
     pub found: Shape,
 }
 
+/// If another hunt overwrites it, a point can be lost: each header is read again before it counts.
+pub type Block = [u64; BLOCK_WORDS];
+
 impl ClassBits {
     #[inline(always)]
     pub fn of(&self, memory: &impl Peek, object: u64) -> Option<u64> {
@@ -131,16 +134,16 @@ impl ShapeLayout {
 }
 
 impl Hunt {
-    /// Looks at one block of words. `None` once the hunt is over.
+    /// Reads one block into `words`, and looks at it. `None` once the hunt is over.
     #[inline(always)]
-    pub fn step(&mut self, vm: &ShapeLayout, memory: &impl Peek) -> Option<()> {
+    pub fn step(&mut self, vm: &ShapeLayout, memory: &impl Peek, words: &mut Block) -> Option<()> {
         (self.cursor >= self.buffer).then_some(())?;
         if self.byte.wrapping_sub(self.cursor) >= MAX_SIZE {
             self.found = Shape::LARGE;
             return None;
         }
         let block = self.cursor & !(BLOCK_BYTES - 1);
-        let words: [u64; BLOCK_WORDS] = memory.peek(block)?;
+        memory.peek_into(block, words)?;
         let last = (self.cursor % BLOCK_BYTES / 8) as usize;
         let is_mark =
             |&index: &usize| index <= last && words[index] & vm.fixed_mark_bits == UNLOCKED;

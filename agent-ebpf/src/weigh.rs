@@ -78,6 +78,7 @@ impl ThreadBytes {
 
 /// One object's lot. It is picked at every threshold up to its priority, and so with a chance of
 /// `weight / threshold`. Counting it as the larger of the two then keeps sums unbiased.
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Draw {
     weight: u64,

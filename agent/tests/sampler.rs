@@ -139,7 +139,7 @@ proptest! {
         for size in lengths.iter().map(|length| 16 + 8 * length) {
             for offset in (start..start + size).step_by(61) {
                 let mut hunt = vm.hunt(&memory, BUFFER, ARRAYS, offset).unwrap();
-                prop_assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &memory).is_none()));
+                prop_assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &memory, &mut [0; 16]).is_none()));
                 prop_assert_eq!(hunt.found, Shape { class: ARRAYS, size });
             }
             start += size;
@@ -151,7 +151,7 @@ proptest! {
 fn a_byte_far_into_an_array_is_of_a_large_object_and_a_reused_buffer_gives_none() {
     let (vm, memory) = buffer_of(&[MAX_SIZE], &mut rng(1));
     let mut hunt = vm.hunt(&&memory[..], BUFFER, ARRAYS, 3 * MAX_SIZE).unwrap();
-    assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &&memory[..]).is_none()));
+    assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &&memory[..], &mut [0; 16]).is_none()));
     assert_eq!(hunt.found, Shape::LARGE);
     assert!(vm.hunt(&&memory[..], BUFFER, ARRAYS + 8, 0).is_none());
 }

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|memory: &[u8]| {
     };
     let class = vm.class.of(&memory, buffer);
     if let Some(mut hunt) = class.and_then(|class| vm.hunt(&memory, buffer, class, offset)) {
-        (0..MAX_STEPS).try_for_each(|_| hunt.step(&vm, &memory));
+        (0..MAX_STEPS).try_for_each(|_| hunt.step(&vm, &memory, &mut [0; 16]));
         assert!(hunt.found.rounded().size <= hunt.found.size);
     }
 });

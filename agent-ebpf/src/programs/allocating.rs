@@ -56,15 +56,16 @@ pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> O
     let points = subprograms::draw_points(profile, &filled, &shape);
 
     let draw = profile.throttle.draw(weight);
-    let caller = profile.stack.return_address(&Target, hit.fetch(thread_operand::IDENTITY)?);
+    let identity = hit.fetch(thread_operand::IDENTITY)?;
+    let caller = profile.stack.return_address(&Target, identity);
     let admitted = profile.throttle.admit(shape, caller.unwrap_or(0), &draw);
     if let Some(weight) = admitted {
         let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
             begin(sample, record_kind::ALLOCATION, hit.cookie.target);
             let header = &mut sample.header;
             (header.object, header.class, header.size) = (object, shape.class, shape.size);
-            header.weight = weight;
-            witness(hit, profile, sample, &draw)
+            (header.thread, header.weight) = (identity, weight);
+            subprograms::witness(profile, sample, &draw).then_some(())
         });
         count_if_lost(profile, sent);
     }
@@ -102,14 +103,14 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
             break;
         }
         let offset = (index * part).wrapping_add(u64::from(profile::random()) % part.max(1));
-        subprograms::draw_point(profile, filled, offset, weight);
+        draw_point(profile, filled, offset, weight);
     }
     count
 }
 
 /// A byte whose object is not found gives no point. The agent shares out what no point stands for.
 #[inline(always)]
-pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) -> Option<()> {
+fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) -> Option<()> {
     let mut hunt = profile.shapes.hunt(&Target, filled.start, filled.first_class, offset)?;
     for _ in 0..MAX_STEPS {
         if !subprograms::hunt_step(&profile.shapes, &mut hunt) {
@@ -140,9 +141,8 @@ fn charge(profile: &mut Profile, began_ns: u64, witnesses: u64, points: u64) {
 }
 
 #[inline(always)]
-fn witness(hit: &Hit, profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
+pub fn witness(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
     let (header, vm) = (&mut sample.header, &profile.stack);
-    header.thread = hit.fetch(thread_operand::IDENTITY)?;
     header.thread_id = vm.thread_id(&Target, header.thread)?;
     header.class_stamp = vm.metadata.stamp_class(&Target, header.class).unwrap_or(0);
     header.resets = profile.fates.resets;

@@ -73,6 +73,11 @@ impl Peek for Target {
         // SAFETY: the helper checks the address, and fails instead of faulting. Any bytes are a `T`.
         unsafe { bpf_probe_read_user(address as *const T) }.ok()
     }
+
+    #[inline(always)]
+    fn peek_into<T: Pod>(&self, address: u64, value: &mut T) -> Option<()> {
+        agent_ebpf::tiles::Source::copy(self, address, bytemuck::bytes_of_mut(value))
+    }
 }
 
 /// One firing of one probe.

@@ -9,6 +9,7 @@ use agent_ebpf::{
     follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
     known::{KNOWN_FRAMES, KnownFrame},
     sample::{MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, THREAD_SLOTS, Timed},
+    shape::Block,
     walk::Registers,
 };
 use aya_ebpf::{
@@ -45,6 +46,8 @@ static FRAMES: Array<KnownFrame> = Array::with_max_entries(KNOWN_FRAMES, 0);
 #[map]
 static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(3, 0);
 #[map]
+static BLOCKS: PerCpuArray<Block> = PerCpuArray::with_max_entries(1, 0);
+#[map]
 static FOLLOWED: HashMap<ChunkKey, Chunk> =
     HashMap::with_max_entries(MAX_PROFILES * (YOUNG_CHUNKS + OLD_CHUNKS), BPF_F_NO_PREALLOC);
 
@@ -70,6 +73,12 @@ pub fn known_stack(slot: u32) -> Option<&'static mut u64> {
 pub fn known_frame(pc: u64) -> Option<&'static mut KnownFrame> {
     // SAFETY: see the module's comment.
     FRAMES.get_ptr_mut(KnownFrame::slot(pc)).map(|frame| unsafe { &mut *frame })
+}
+
+#[inline(always)]
+pub fn block() -> Option<&'static mut Block> {
+    // SAFETY: see the module's comment.
+    BLOCKS.get_ptr_mut(0).map(|block| unsafe { &mut *block })
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@
 //! the turns of its loop, which is past the limit of Linux 6.1.
 //!
 //! It takes each pointer to be null or good for its whole type, and checks that at every call.
+//! Linux 6.1 allows a chain of calls 512 bytes of stack, with each frame rounded up to 32.
 #![allow(unsafe_code)]
 
 use crate::{allocating, following, kernel::Target, profile};
@@ -12,11 +13,11 @@ use agent_ebpf::{
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
     follow::Followed,
     runs::{MAX_RUN, STARTS, STARTS_RUN},
-    sample::Profile,
+    sample::{Profile, Sample},
     shape::{Hunt, Shape, ShapeLayout},
     tiles::Source,
     walk::{StackLayout, Walk},
-    weigh::Filled,
+    weigh::{Draw, Filled},
 };
 
 #[inline(always)]
@@ -57,10 +58,11 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
     unsafe { global_draw_points(profile, filled, shown) }
 }
 
+/// Returns whether the sample was sent.
 #[inline(always)]
-pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) {
-    // SAFETY: both pointers come from references.
-    unsafe { global_draw_point(profile, filled, offset, weight) };
+pub fn witness(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> bool {
+    // SAFETY: the pointers come from references.
+    unsafe { global_witness(profile, sample, draw) != 0 }
 }
 
 /// Returns whether there is more to look at.
@@ -168,17 +170,15 @@ unsafe extern "C" fn global_draw_points(
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn global_draw_point(
+unsafe extern "C" fn global_witness(
     profile: *mut Profile,
-    filled: *const Filled,
-    offset: u64,
-    weight: u64,
+    sample: *mut Sample,
+    draw: *const Draw,
 ) -> u32 {
     // SAFETY: the callers above pass references.
-    let (Some(profile), Some(filled)) = (unsafe { (profile.as_mut(), filled.as_ref()) }) else {
-        return 0;
-    };
-    allocating::draw_point(profile, filled, offset, weight).is_some().into()
+    let all = unsafe { (profile.as_mut(), sample.as_mut(), draw.as_ref()) };
+    let (Some(profile), Some(sample), Some(draw)) = all else { return 0 };
+    allocating::witness(profile, sample, draw).is_some().into()
 }
 
 #[unsafe(no_mangle)]
@@ -186,5 +186,5 @@ unsafe extern "C" fn global_draw_point(
 unsafe extern "C" fn global_hunt_step(vm: *const ShapeLayout, hunt: *mut Hunt) -> u32 {
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(hunt)) = (unsafe { (vm.as_ref(), hunt.as_mut()) }) else { return 0 };
-    hunt.step(vm, &Target).is_some().into()
+    profile::block().and_then(|words| hunt.step(vm, &Target, words)).is_some().into()
 }
