@@ -46,7 +46,7 @@ pub fn objects(specimen: &Specimen) {
     while end > start {
         let first_class = shapes.class.of(&memory, start).unwrap();
         let mut hunt = shapes.hunt(&memory, start, first_class, end - 1 - start).unwrap();
-        while hunt.step(&shapes, &memory).is_some() {}
+        while hunt.step(&shapes, &memory, &mut [0; 16]).is_some() {}
         assert!(hunt.found.size > 0, "no object ends {} bytes in", end - start);
         end -= hunt.found.size;
         objects.insert(0, (end, hunt.found));
