@@ -162,8 +162,8 @@ fn silent_clients_are_bounded_in_number_and_dropped() {
     assert_eq!(agent.get("/healthz").status, 200);
     clients[0].set_read_timeout(Some(Duration::from_millis(100))).unwrap();
     wait_for("the first to be dropped", || {
-        // The one more is that of /healthz.
-        assert!(descriptors() <= limit + 1);
+        // One more is that of /healthz, and another is accepted before the oldest makes room.
+        assert!(descriptors() <= limit + 2);
         (&clients[0]).read(&mut [0]).ok()
     });
     assert_eq!(get(&format!("http://{address}/metrics"), &[]).status(), 200);
