@@ -261,25 +261,32 @@ fn a_deoptimised_frame_keeps_its_line() {
     );
 }
 
+/// The samples of the copied class that have their names, which must be right; and those that have none.
+fn copies(report: &Value) -> (u64, u64) {
+    let (mut named, mut unknown) = (0, 0);
+    for row in list(&report["sites"]).iter().filter(|row| number(&row["max_size_bytes"]) == 272) {
+        let (site, class) = (row["site"].as_str().unwrap(), row["class"].as_str().unwrap());
+        if site == "[unknown]" || class == "[unknown]" {
+            unknown += number(&row["samples"]);
+        } else if site.starts_with("Sites$Copy") || class.starts_with("Sites$Copy") {
+            assert_eq!(site, class.replace("[]", &format!(".call:{}", line("in a copy"))));
+            named += number(&row["samples"]);
+        }
+    }
+    (named, unknown)
+}
+
 #[test]
 fn nothing_is_misnamed_while_classes_and_code_are_unloaded_and_their_memory_is_reused() {
     let flags = "-XX:+UseG1GC -Xbatch -XX:ReservedCodeCacheSize=4m -XX:TieredStopAtLevel=1";
     check_each(cells(RELEASES, &[flags]), |cell| {
         let (mut java, agent) = start(cell, QUICK, OFTEN);
         java.ask("start loaders");
-        let report = with_samples(&agent, 2500);
-        let (mut named, mut unknown) = (0, 0);
-        for row in list(&report["sites"]).iter().filter(|row| number(&row["max_size_bytes"]) == 272)
-        {
-            let (site, class) = (row["site"].as_str().unwrap(), row["class"].as_str().unwrap());
-            if site == "[unknown]" || class == "[unknown]" {
-                unknown += number(&row["samples"]);
-            } else if site.starts_with("Sites$Copy") || class.starts_with("Sites$Copy") {
-                assert_eq!(site, class.replace("[]", &format!(".call:{}", line("in a copy"))));
-                named += number(&row["samples"]);
-            }
-        }
-        assert!(named > 20 && unknown > 20, "{named} named, and {unknown} gone too soon");
+        with_samples(&agent, 2500);
+        // Few classes live until their samples are named.
+        let (named, unknown) = wait_for("both named classes, and ones gone too soon", || {
+            Some(copies(&with_samples(&agent, 0))).filter(|counts| counts.0 > 20 && counts.1 > 20)
+        });
         format!("{named} named, {unknown} unknown")
     });
 }
