@@ -106,6 +106,9 @@ fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
         let (mut java, agent) = start(cell, "-Xmx512m -XX:TLABSize=256k -XX:-ResizeTLAB", OFTEN);
         java.ask("start lockstep");
         with_samples(&agent, SAMPLES);
+        // A rare witness that is named only after the exit would take its second's bytes to no class.
+        java.ask("stop");
+        agent.catch_up();
         java.exit();
         let ended = agent.finish();
         let report = &ended.summary()["allocation"];
@@ -115,7 +118,7 @@ fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
         });
         let is_right =
             shares.iter().zip([70.0, 20.0, 10.0]).all(|(ours, truth)| (ours - truth).abs() < 3.0);
-        assert!(is_right, "{shares:?}");
+        assert!(is_right, "{shares:?} of {}", report["sites"]);
         format!(
             "{shares:.1?}, {} of {} bytes unknown",
             report["unknown_bytes"], report["sampled_bytes"]
