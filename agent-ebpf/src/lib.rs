@@ -14,6 +14,7 @@ pub mod known;
 pub mod metadata;
 pub mod parked;
 mod peek;
+pub mod rhythm;
 pub mod runs;
 pub mod sample;
 pub mod shape;
@@ -165,6 +166,7 @@ pub struct ThreadBytes {
     /// The last buffer that it was seen to begin, with all that has gone into buffers since.
     pub buffer: weigh::Filled,
     pub capacity: u64,
+    pub rhythm: rhythm::Rhythm,
 }
 
 /// The order of the operands of the programs that follow a thread's allocation.

@@ -3,6 +3,7 @@
 use crate::{
     errors::ErrorLayout,
     follow::{Fate, Follower},
+    rhythm::Sequels,
     shape::{Shape, ShapeLayout},
     walk::{StackLayout, Walk},
     weigh::Throttle,
@@ -43,10 +44,13 @@ pub struct Profile {
     pub shapes: ShapeLayout,
     pub hits: u64,
     pub throttle: Throttle,
+    pub sequels: Sequels,
     pub follower: Follower,
     /// The record that is being filled.
     pub fates: Fates,
     pub lost_samples: u64,
+    /// Of the timers on single threads.
+    pub thread_ticks: u64,
 }
 
 /// A process that the timer samples. The first whose `pid` is 0 ends the list.
@@ -68,6 +72,8 @@ pub mod record_kind {
     pub const POINT: u32 = 4;
     /// Only a stamp. It wakes the agent, to look at the budget.
     pub const ALARM: u32 = 5;
+    /// An object that a thread may have been making when its timer ticked.
+    pub const GLIMPSE: u32 = 6;
 }
 
 /// How every record starts.
@@ -100,6 +106,8 @@ pub struct SampleHeader {
     /// 0 if the object is not followed.
     pub id: u32,
     pub followed_weight: u64,
+    /// Nonzero if the thread keeps step with its buffers.
+    pub is_in_step: u64,
 }
 
 /// The object at a byte that was drawn. Its stamp has no time.

@@ -9,6 +9,9 @@ use bytemuck::{Pod, Zeroable};
 /// A header is looked for this far back. Larger objects are not told apart.
 pub const MAX_SIZE: u64 = 16 << 10;
 
+/// Larger buffers resize at each collection, and keep step with nothing.
+const MAX_BUFFER_BYTES: u64 = 32 << 20;
+
 const BLOCK_WORDS: usize = 16;
 const BLOCK_BYTES: u64 = 8 * BLOCK_WORDS as u64;
 /// Words that look like a mark and are none each cost a read that may fail, which is slow.
@@ -41,6 +44,8 @@ pub struct ShapeLayout {
     /// Fields of a class. The first ancestor of each is `Object`.
     pub layout_helper: u64,
     pub first_ancestor: u64,
+    /// The field of a thread that has the end of its newest object.
+    pub buffer_top: u64,
 }
 
 /// All that an object's header tells of it.
@@ -117,6 +122,16 @@ impl ShapeLayout {
         Some(Hunt { buffer, byte, cursor: byte & !7, object_class, ..Hunt::default() })
     }
 
+    /// The object at this address, if it is a new one that ends at `top`.
+    #[inline(always)]
+    pub fn newest(&self, memory: &impl Peek, object: u64, top: u64) -> Option<Shape> {
+        let size = top.wrapping_sub(object);
+        (size <= MAX_BUFFER_BYTES && object.is_multiple_of(8)).then_some(())?;
+        (memory.peek::<u64>(object)? & self.fixed_mark_bits == UNLOCKED).then_some(())?;
+        let class = self.class.of(memory, object)?;
+        (self.size(memory, object, class)?.0 == size).then_some(Shape { class, size })
+    }
+
     /// With the object's padding; and whether it may be larger still.
     #[inline(always)]
     pub fn size(&self, memory: &impl Peek, object: u64, class: u64) -> Option<(u64, bool)> {
@@ -143,7 +158,7 @@ impl Hunt {
             return None;
         }
         let block = self.cursor & !(BLOCK_BYTES - 1);
-        memory.peek_into(block, words)?;
+        memory.copy(block, bytemuck::bytes_of_mut(words))?;
         let last = (self.cursor % BLOCK_BYTES / 8) as usize;
         let is_mark =
             |&index: &usize| index <= last && words[index] & vm.fixed_mark_bits == UNLOCKED;

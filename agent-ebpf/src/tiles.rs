@@ -7,6 +7,7 @@ mod budget;
 
 pub use budget::Budget;
 
+use crate::Peek;
 use bytemuck::{Pod, Zeroable, bytes_of_mut};
 
 /// Size of the ring that carries [`Part`]s to the agent.
@@ -27,12 +28,6 @@ const RECALLED: u8 = 2;
 
 /// An object's fields have to lie within this many bytes.
 const WINDOW_BYTES: u32 = 512;
-
-/// Read-only looks of any length.
-pub trait Source {
-    /// `None` if the memory cannot be read.
-    fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()>;
-}
 
 /// The first operand of a probe. The second is its memory manager.
 pub mod edge {
@@ -209,7 +204,7 @@ impl Span {
 
 impl Cursor {
     #[inline(always)]
-    pub fn begin(&mut self, table: &Table, memory: &impl Source) {
+    pub fn begin(&mut self, table: &Table, memory: &impl Peek) {
         let (none, mut free) = (Span { start: 0, end: 0 }, 0u32);
         (self.group, self.rest) = (none, Span { start: 0, end: table.count });
         (self.is_descending, self.was_fruitless) = (0, 0);
@@ -227,7 +222,7 @@ impl Cursor {
 
     /// Moves on, and gives the row that it passed, if any. `None` if memory is unreadable.
     #[inline(always)]
-    pub fn step(&mut self, table: &Table, memory: &impl Source) -> Option<Option<Row>> {
+    pub fn step(&mut self, table: &Table, memory: &impl Peek) -> Option<Option<Row>> {
         if !self.uncounted.is_empty() {
             let (address, mut bits) = (u64::from(self.uncounted.start / 8), 0u64);
             memory.copy(table.present_bits.wrapping_add(address), bytes_of_mut(&mut bits))?;
@@ -289,7 +284,7 @@ impl Cursor {
 
     /// Leaves the group empty if none of its entries need be read.
     #[inline(always)]
-    fn read_group(&mut self, table: &Table, memory: &impl Source) -> Option<Option<Row>> {
+    fn read_group(&mut self, table: &Table, memory: &impl Peek) -> Option<Option<Row>> {
         let Some(group) = self.next_group() else { return Some(None) };
         let index = group.start;
         self.present = u32::MAX;

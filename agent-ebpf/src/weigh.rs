@@ -7,6 +7,7 @@
 
 use crate::{ThreadBytes, metadata::mix, shape::Shape};
 use bytemuck::{Pod, Zeroable};
+use core::hint::black_box;
 
 /// The most witnesses a second that one JVM's interval is widened to.
 pub const SAMPLES_PER_SECOND: u64 = 1000;
@@ -92,6 +93,13 @@ impl Draw {
         Self { weight, priority: (weight << 24) / (u64::from(random >> 8) + 1) }
     }
 
+    /// By the count of hits so far. Steps of the golden ratio keep time with no loop, and are more even
+    /// than chance. So a second's few witnesses of a common line do not swell the share of a rare one.
+    #[inline(always)]
+    pub fn of_hit(weight: u64, hits: u64) -> Self {
+        Self::new(weight, (hits as u32).wrapping_mul(0x9e37_79b9))
+    }
+
     /// What it stands for, if it is picked.
     #[inline(always)]
     pub fn weight_at(&self, threshold: u64) -> Option<u64> {
@@ -121,7 +129,6 @@ pub struct Throttle {
     phase: u64,
     /// Those that ended threads left in their last buffers. The next new thread stands for them.
     pub orphaned_bytes: u64,
-    hits: u64,
     /// The mean of the hits' gaps, in 4,096ths. It is about the number of places in use.
     mean_gap: u64,
     places: [Place; PLACE_SLOTS],
@@ -137,6 +144,12 @@ struct Place {
     gap: u16,
 }
 
+/// `caller` is any word that tells lines apart.
+#[inline(always)]
+pub fn place(shape: Shape, caller: u64) -> u64 {
+    mix(shape.rounded().hash(), caller) >> 32
+}
+
 impl Throttle {
     /// Sampling may take this `share` of one core.
     pub fn new(least_interval: u64, share: Option<f64>) -> Self {
@@ -147,7 +160,6 @@ impl Throttle {
             rest_ratio,
             doubling_ns: doubling_ns.max(DOUBLING_SAMPLES * LEAST_PRICE_NS),
             interval: least_interval,
-            hits: LONGEST_GAP.into(),
             mean_gap: 1 << 12,
             ..Self::zeroed()
         }
@@ -187,24 +199,17 @@ impl Throttle {
         (u64::from(phase >= WHOLE_STEP), step)
     }
 
-    /// The next hit's. Steps of the golden ratio keep time with no loop, and are more even than
-    /// chance. So a second's few witnesses of a common line do not swell the share of a rare one.
-    #[inline(always)]
-    pub fn draw(&self, weight: u64) -> Draw {
-        Draw::new(weight, (self.hits as u32).wrapping_mul(0x9e37_79b9))
-    }
-
-    /// Returns the witness's weight, if it is to be taken. `caller` is any word that tells lines apart.
+    /// Returns the witness's weight, if it is to be taken. `place` is from [`place`].
     ///
     /// Half of the witnesses go by bytes, and half evenly to every place, so that a small leak has enough.
     #[inline(always)]
-    pub fn admit(&mut self, shape: Shape, caller: u64, draw: &Draw) -> Option<u64> {
+    pub fn admit(&mut self, place: u64, hits: u64, draw: &Draw) -> Option<u64> {
         // Or the mask moves ahead of an exclusive or, after which Linux 6.1 knows no bound.
-        let hash = core::hint::black_box(mix(shape.rounded().hash(), caller) >> 32);
-        let place = &mut self.places[hash as usize % PLACE_SLOTS];
-        self.hits = self.hits.wrapping_add(1);
-        let last_gap = (self.hits as u16).wrapping_sub(place.latest).min(LONGEST_GAP);
-        *place = Place { latest: self.hits as u16, gap: place.gap - place.gap / 4 + 4 * last_gap };
+        let place = &mut self.places[black_box(place) as usize % PLACE_SLOTS];
+        // At first, every place is a rare one.
+        let latest = (hits as u16).wrapping_add(LONGEST_GAP);
+        let last_gap = latest.wrapping_sub(place.latest).min(LONGEST_GAP);
+        *place = Place { latest, gap: place.gap - place.gap / 4 + 4 * last_gap };
         let gap = u64::from(place.gap) << 8;
         self.mean_gap = self.mean_gap - (self.mean_gap >> 10) + (gap >> 10);
         let part = (self.mean_gap << 11) / (self.mean_gap + gap).max(1);

@@ -3,7 +3,7 @@
 use agent_ebpf::{
     ThreadBytes,
     shape::{ClassBits, MAX_SIZE, MAX_STEPS, Shape, ShapeLayout},
-    weigh::{SAMPLES_PER_SECOND, Throttle},
+    weigh::{Draw, SAMPLES_PER_SECOND, Throttle, place},
 };
 use bytemuck::Zeroable;
 use proptest::{
@@ -48,14 +48,14 @@ fn errors_of_weights(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f
 /// One hit, whose samples each take `work_ns`. Returns the weight of its witness, and of its points.
 fn hit(
     throttle: &mut Throttle,
-    [now_ns, work_ns]: [u64; 2],
+    [hits, now_ns, work_ns]: [u64; 3],
     caller: u64,
     bytes: u64,
     rng: &mut TestRng,
 ) -> (Option<u64>, u64) {
     throttle.advance(now_ns);
     let (points, weight) = throttle.points(bytes, rng.random());
-    let witness = throttle.admit(Shape::LARGE, caller, &throttle.draw(bytes));
+    let witness = throttle.admit(place(Shape::LARGE, caller), hits, &Draw::of_hit(bytes, hits));
     let witnesses = u64::from(witness.is_some());
     throttle.charge(now_ns, witnesses * work_ns, witnesses, points);
     (witness, points * weight)
@@ -83,6 +83,7 @@ fn buffer_of(lengths: &[u64], rng: &mut TestRng) -> (ShapeLayout, Vec<u8>) {
         alignment: 8,
         layout_helper: 0,
         first_ancestor: 8,
+        buffer_top: 0,
     };
     (layout, bytemuck::cast_slice(&words).to_vec())
 }
@@ -100,9 +101,9 @@ proptest! {
     fn the_rate_is_held_and_the_sums_kept_through_bursts(gap_ns in 5_000..200_000usize, seed: u8) {
         let (mut throttle, mut rng) = (Throttle::new(1, None), rng(seed));
         let (mut truth, mut witnessed, mut pointed, mut witnesses) = (0, 0, 0, 0);
-        for now in (0..30 * SECOND_NS).step_by(gap_ns) {
+        for (hits, now) in (0..).zip((0..30 * SECOND_NS).step_by(gap_ns)) {
             let bytes = rng.random_range(1..if now / SECOND_NS % 5 == 2 { 1 << 18 } else { 1 << 16 });
-            let (witness, points) = hit(&mut throttle, [now, 0], 0, bytes, &mut rng);
+            let (witness, points) = hit(&mut throttle, [hits, now, 0], 0, bytes, &mut rng);
             (truth, pointed) = (truth + bytes, pointed + points);
             (witnessed, witnesses) = (witnessed + witness.unwrap_or(0), witnesses + u64::from(witness.is_some()));
         }
@@ -126,8 +127,8 @@ proptest! {
     #[test]
     fn samples_take_their_share_of_the_time_whatever_each_costs(work_ns in 5_000..200_000u64, seed: u8) {
         let (mut throttle, mut rng) = (Throttle::new(64 << 10, Some(0.001)), rng(seed));
-        let hits = (0..100 * SECOND_NS).step_by(500_000);
-        let taken = hits.filter_map(|now| hit(&mut throttle, [now, work_ns], 0, 1 << 20, &mut rng).0);
+        let hits = (0..).zip((0..100 * SECOND_NS).step_by(500_000));
+        let taken = hits.filter_map(|(hits, now)| hit(&mut throttle, [hits, now, work_ns], 0, 1 << 20, &mut rng).0);
         let share = (taken.count() as u64 * work_ns) as f64 / (100 * SECOND_NS) as f64;
         prop_assert!((0.0004..0.0012).contains(&share), "{share}");
     }
@@ -163,7 +164,7 @@ fn rare_lines_have_witnesses_nearly_whenever_they_are_shown_and_keep_their_weigh
     for turn in 0..200_000 {
         let lot = rng.random_range(0..2000);
         let line = usize::from(lot < 11) + usize::from(lot == 0);
-        let times = [turn * 500_000, 20_000];
+        let times = [turn, turn * 500_000, 20_000];
         let (witness, _) = hit(&mut throttle, times, line as u64, 1 << 20, &mut rng);
         hits[line] += 1;
         witnesses[line] += u64::from(witness.is_some());

@@ -1,6 +1,7 @@
 //! Takes the two kinds of sample of allocation: points and witnesses.
 
 use crate::{
+    counting::Counted,
     following,
     kernel::{self, Hit, Target},
     profile,
@@ -13,21 +14,22 @@ use agent_ebpf::{
     sample::{Point, Profile, Sample, Stamp, record_kind},
     shape::{MAX_STEPS, Shape},
     thread_operand,
-    weigh::{Draw, Filled, MAX_POINTS},
+    weigh::{Draw, Filled, MAX_POINTS, place},
 };
 use core::mem::take;
 
 /// The agent is woken after so many hits, so that a sudden burst overdraws the budget by little.
 const ALARM_HITS: u64 = 1024;
 
-/// `fresh` is what the thread has allocated since its last hit, with this object.
 #[inline(always)]
-pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
+pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
+    let Counted { identity, thread, fresh } = counted;
     let profile = profile::profile(hit.cookie.target)?;
     let shape =
         Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };
     let object = hit.fetch(thread_operand::OBJECT)?;
-    if profile.throttle.has_budget() && profile::next(&mut profile.hits) % ALARM_HITS == 0 {
+    let hits = profile::next(&mut profile.hits);
+    if profile.throttle.has_budget() && hits % ALARM_HITS == 0 {
         let alarm = Stamp { kind: record_kind::ALARM, ..profile.fates.stamp };
         profile::send_now(&alarm, size_of::<Stamp>());
     }
@@ -50,21 +52,25 @@ pub fn object(hit: &Hit, now_ns: u64, thread: &mut ThreadBytes, fresh: u64) -> O
         capacity => {
             let is_first = thread.counted == shape.size;
             let orphaned = if is_first { take(&mut profile.throttle.orphaned_bytes) } else { 0 };
+            if thread.buffer.bytes > thread.capacity {
+                thread.rhythm.interrupt();
+            }
             (thread.filled(capacity), thread.refill(object, shape, capacity).wrapping_add(orphaned))
         }
     };
     let points = subprograms::draw_points(profile, &filled, &shape);
 
-    let draw = profile.throttle.draw(weight);
-    let identity = hit.fetch(thread_operand::IDENTITY)?;
-    let caller = profile.stack.return_address(&Target, identity);
-    let admitted = profile.throttle.admit(shape, caller.unwrap_or(0), &draw);
+    let place = place(shape, profile.stack.return_address(&Target, identity).unwrap_or(0));
+    thread.rhythm.note(&mut profile.sequels, place, thread.capacity);
+    let draw = Draw::of_hit(weight, hits);
+    let admitted = profile.throttle.admit(place, hits, &draw);
     if let Some(weight) = admitted {
         let sent = profile::with_scratch(record_kind::ALLOCATION, |sample| {
             begin(sample, record_kind::ALLOCATION, hit.cookie.target);
             let header = &mut sample.header;
             (header.object, header.class, header.size) = (object, shape.class, shape.size);
             (header.thread, header.weight) = (identity, weight);
+            header.is_in_step = thread.rhythm.is_in_step().into();
             subprograms::witness(profile, sample, &draw).then_some(())
         });
         count_if_lost(profile, sent);
@@ -142,6 +148,13 @@ fn charge(profile: &mut Profile, began_ns: u64, witnesses: u64, points: u64) {
 
 #[inline(always)]
 pub fn witness(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
+    sample.walk.begin_at_anchor(&profile.stack, &Target, sample.header.thread);
+    send_and_follow(profile, sample, draw)
+}
+
+/// For an object's sample whose walk has been begun.
+#[inline(always)]
+pub fn send_and_follow(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Option<()> {
     let (header, vm) = (&mut sample.header, &profile.stack);
     header.thread_id = vm.thread_id(&Target, header.thread)?;
     header.class_stamp = vm.metadata.stamp_class(&Target, header.class).unwrap_or(0);
@@ -154,7 +167,6 @@ pub fn witness(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> Optio
         header.id = profile::next(&mut follower.last_id).wrapping_add(1);
         header.followed_weight = weight;
     }
-    sample.walk.begin_at_anchor(vm, &Target, header.thread);
     finish(profile, sample, profile::send)?;
 
     if sample.header.id != 0 {

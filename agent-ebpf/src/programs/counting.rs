@@ -8,13 +8,20 @@ use agent_ebpf::{ThreadBytes, ThreadKey, thread_operand};
 use aya_ebpf::{bindings::BPF_NOEXIST, programs::ProbeContext};
 use aya_log_ebpf::warn;
 
-/// `sample` is given the time, the thread, and the bytes since its last hit.
+pub struct Counted {
+    pub identity: u64,
+    pub thread: &'static mut ThreadBytes,
+    /// What it has allocated since its last hit.
+    pub fresh: u64,
+}
+
+/// `sample` is also given the time.
 #[inline(always)]
-pub fn allocation(ctx: &ProbeContext, sample: impl FnOnce(&Hit, u64, &mut ThreadBytes, u64)) {
+pub fn allocation(ctx: &ProbeContext, sample: impl FnOnce(&Hit, u64, Counted)) {
     let now_ns = kernel::now_ns();
     let Some(hit) = Hit::new(ctx) else { return };
-    if let Some((thread, fresh)) = count(&hit) {
-        sample(&hit, now_ns, thread, fresh);
+    if let Some(counted) = count(&hit) {
+        sample(&hit, now_ns, counted);
     } else if hit.count_lost_allocation() == 0 {
         warn!(ctx, "a thread's allocation could not be followed; see the lost events");
     }
@@ -53,7 +60,7 @@ fn end(hit: &Hit) -> Option<()> {
 }
 
 #[inline(always)]
-fn count(hit: &Hit) -> Option<(&'static mut ThreadBytes, u64)> {
+fn count(hit: &Hit) -> Option<Counted> {
     let (key, total) = read_thread(hit)?;
     let thread = kernel::thread_bytes(&key).or_else(|| {
         THREADS.insert(key, ThreadBytes::default(), BPF_NOEXIST.into()).ok()?;
@@ -62,7 +69,7 @@ fn count(hit: &Hit) -> Option<(&'static mut ThreadBytes, u64)> {
     let fresh = total.saturating_sub(thread.counted);
     thread.counted = total;
     hit.count_allocation(fresh);
-    Some((thread, fresh))
+    Some(Counted { identity: key.thread, thread, fresh })
 }
 
 /// The thread's key, and its lifetime total.

@@ -8,7 +8,7 @@ use aya_ebpf::{
     EbpfContext,
     bindings::{BPF_F_NO_PREALLOC, BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
     helpers::{
-        bpf_probe_read_kernel, bpf_probe_read_user,
+        bpf_probe_read_kernel, bpf_probe_read_user, bpf_probe_read_user_buf,
         generated::{bpf_get_attach_cookie, bpf_ktime_get_ns},
     },
     macros::map,
@@ -69,14 +69,16 @@ pub struct Target;
 
 impl Peek for Target {
     #[inline(always)]
-    fn peek<T: Pod>(&self, address: u64) -> Option<T> {
-        // SAFETY: the helper checks the address, and fails instead of faulting. Any bytes are a `T`.
-        unsafe { bpf_probe_read_user(address as *const T) }.ok()
+    fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
+        // SAFETY: the helper checks the address, and fails instead of faulting.
+        unsafe { bpf_probe_read_user_buf(address as *const u8, buffer) }.ok()
     }
 
+    /// Without zeros first, which would take instructions and stack.
     #[inline(always)]
-    fn peek_into<T: Pod>(&self, address: u64, value: &mut T) -> Option<()> {
-        agent_ebpf::tiles::Source::copy(self, address, bytemuck::bytes_of_mut(value))
+    fn peek<T: Pod>(&self, address: u64) -> Option<T> {
+        // SAFETY: as above. Any bytes are a `T`.
+        unsafe { bpf_probe_read_user(address as *const T) }.ok()
     }
 }
 

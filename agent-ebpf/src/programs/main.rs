@@ -10,6 +10,7 @@ mod entry;
 mod allocating;
 mod counting;
 mod following;
+mod glimpsing;
 mod kernel;
 mod profile;
 mod recording;
@@ -25,14 +26,14 @@ uprobe!(record, recording::record);
 uprobe!(
     /// Counts what a thread allocated since its last hit.
     thread_allocates,
-    |ctx| counting::allocation(ctx, |_, _, _, _| ())
+    |ctx| counting::allocation(ctx, |_, _, _| ())
 );
 
 uprobe!(
     /// As `thread_allocates`, and may sample the object.
     thread_samples,
-    |ctx| counting::allocation(ctx, |hit, now_ns, thread, fresh| {
-        allocating::object(hit, now_ns, thread, fresh);
+    |ctx| counting::allocation(ctx, |hit, now_ns, counted| {
+        allocating::object(hit, now_ns, counted);
     })
 );
 
@@ -61,6 +62,13 @@ uprobe!(object_allocated, |ctx| Hit::new(ctx).map(|hit| counting::object(&hit)))
 #[perf_event]
 pub fn timer(_: PerfEventContext) -> u32 {
     sampling::tick();
+    0
+}
+
+/// On one thread's own timer: samples the object that it is making.
+#[perf_event]
+pub fn thread_timer(_: PerfEventContext) -> u32 {
+    glimpsing::tick();
     0
 }
 

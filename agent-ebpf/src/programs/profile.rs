@@ -160,6 +160,13 @@ pub fn link_register() -> u64 {
     saved_registers::<aya_ebpf::bindings::user_pt_regs>().regs[30]
 }
 
+/// They come first among those that are saved.
+#[inline(always)]
+pub fn general_registers() -> &'static [u64; if cfg!(bpf_target_arch = "aarch64") { 30 } else { 15 }]
+{
+    saved_registers()
+}
+
 #[inline(always)]
 fn saved_registers<T>() -> &'static T {
     // SAFETY: every task has these registers saved, and the verifier checks each load of them.

@@ -80,7 +80,7 @@ pub fn out_of_memory(hit: &Hit) -> Option<()> {
 
 /// The running thread's target, and its id there.
 #[inline(always)]
-fn running_jvm() -> Option<(u32, u32)> {
+pub fn running_jvm() -> Option<(u32, u32)> {
     for index in 0..MAX_PROFILES {
         let process = TIMED.get(index).filter(|process| process.pid != 0)?;
         if let Some(thread_id) = profile::thread_id_in(process) {

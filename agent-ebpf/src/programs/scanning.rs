@@ -7,12 +7,11 @@
 use crate::kernel::{self, Hit, Target, now_ns};
 use agent_ebpf::Peek;
 use agent_ebpf::tiles::{
-    Budget, PartHeader, ROUNDS, ROWS_PER_PART, Row, STEPS_PER_ROUND, Scan, Source, TILE_RING_BYTES,
-    edge, fate,
+    Budget, PartHeader, ROUNDS, ROWS_PER_PART, Row, STEPS_PER_ROUND, Scan, TILE_RING_BYTES, edge,
+    fate,
 };
 use aya_ebpf::{
     bindings::BPF_F_NO_PREALLOC,
-    helpers::bpf_probe_read_user_buf,
     macros::map,
     maps::{HashMap, RingBuf},
 };
@@ -26,14 +25,6 @@ static SCANS: HashMap<u32, Scan> = HashMap::with_max_entries(1024, BPF_F_NO_PREA
 /// A bit for each edge that is watched.
 #[map]
 static WATCHED: HashMap<u32, u32> = HashMap::with_max_entries(1024, BPF_F_NO_PREALLOC);
-
-impl Source for Target {
-    #[inline(always)]
-    fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        // SAFETY: the helper checks the address, and fails instead of faulting.
-        unsafe { bpf_probe_read_user_buf(address as *const u8, buffer) }.ok()
-    }
-}
 
 uprobe!(scan_heap, |ctx| reach(&Hit::new(ctx)?));
 

@@ -9,13 +9,12 @@
 
 use crate::{allocating, following, kernel::Target, profile};
 use agent_ebpf::{
-    Operand, Record,
+    Operand, Peek, Record,
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
     follow::Followed,
     runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::{Profile, Sample},
     shape::{Hunt, Shape, ShapeLayout},
-    tiles::Source,
     walk::{StackLayout, Walk},
     weigh::{Draw, Filled},
 };

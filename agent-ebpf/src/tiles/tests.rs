@@ -2,13 +2,6 @@ use super::*;
 extern crate std;
 use std::{vec, vec::Vec};
 
-impl Source for Vec<u8> {
-    fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        buffer.copy_from_slice(self.get(address as usize..)?.get(..buffer.len())?);
-        Some(())
-    }
-}
-
 /// A table of regions with these tags; `None` for one that is not committed.
 fn heap(tags: &[Option<u32>]) -> (Table, Vec<u8>) {
     let count = tags.len();
@@ -48,9 +41,9 @@ fn every_region_is_told_once_and_rightly_however_the_heap_changes() {
             tags[start..count.min(start + length)].fill(tag);
             let ((table, memory), mut told) = (heap(&tags), vec![None; count]);
             let mut tell = |index: u32, tag| assert_eq!(told[index as usize].replace(tag), None);
-            cursor.begin(&table, &memory);
+            cursor.begin(&table, &&memory[..]);
             while !cursor.is_over() {
-                match cursor.step(&table, &memory).unwrap() {
+                match cursor.step(&table, &&memory[..]).unwrap() {
                     Some(Row { index, tag: Row::ALL_FREE, words: [bits, ..] }) => (0..GROUP)
                         .filter(|bit| bits >> bit & 1 != 0)
                         .for_each(|bit| tell(index + bit, 0)),

@@ -1,6 +1,6 @@
 //! The few things that are read off a run of machine code, whatever its processor.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, MemorySize, OpKind};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, MemorySize, Mnemonic, OpKind, Register};
 use process::Arch;
 use yaxpeax_arch::{Decoder as _, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SizeCode};
@@ -14,6 +14,12 @@ pub enum Effect {
         offset: u64,
         words: u64,
     },
+    /// At a fixed distance from a register, which may be the one that Java code has its thread in.
+    Stores {
+        to_thread: bool,
+        offset: u64,
+    },
+    Calls,
     Jumps(u64),
     MayJump(u64),
     Returns,
@@ -44,8 +50,13 @@ fn x86_64_effect(it: &iced_x86::Instruction) -> Effect {
     match it.flow_control() {
         FlowControl::UnconditionalBranch => Effect::Jumps(it.near_branch_target()),
         FlowControl::ConditionalBranch => Effect::MayJump(it.near_branch_target()),
+        FlowControl::Call | FlowControl::IndirectCall => Effect::Calls,
         FlowControl::Return => Effect::Returns,
         FlowControl::Exception => Effect::Invalid,
+        _ if it.mnemonic() == Mnemonic::Mov && it.op0_kind() == OpKind::Memory => Effect::Stores {
+            to_thread: it.memory_base() == Register::R15,
+            offset: it.memory_displacement64(),
+        },
         _ if it.op1_kind() == OpKind::Memory && it.memory_size() == MemorySize::UInt64 => {
             let (base, offset) = (it.memory_base() as u16, it.memory_displacement64());
             Effect::Loads { base, offset, words: 1 }
@@ -56,6 +67,7 @@ fn x86_64_effect(it: &iced_x86::Instruction) -> Effect {
 
 fn aarch64_effect(address: u64, word: [u8; 4]) -> Effect {
     use Operand::{PCOffset, RegPreIndex, Register};
+    const THREAD: u16 = 28;
     const SP: u16 = 31;
     let Some(Instruction { opcode, operands }) = decode_aarch64(word) else {
         return Effect::Invalid;
@@ -66,6 +78,10 @@ fn aarch64_effect(address: u64, word: [u8; 4]) -> Effect {
         | (Opcode::CBZ | Opcode::CBNZ, [_, PCOffset(by), ..])
         | (Opcode::TBZ | Opcode::TBNZ, [_, _, PCOffset(by), _]) => {
             Effect::MayJump(address.wrapping_add_signed(by))
+        }
+        (Opcode::BL | Opcode::BLR, _) => Effect::Calls,
+        (Opcode::STR | Opcode::STUR, [_, RegPreIndex(base, offset, false), ..]) => {
+            Effect::Stores { to_thread: base == THREAD, offset: offset as u64 }
         }
         (Opcode::RET, _) => Effect::Returns,
         (Opcode::Invalid | Opcode::UDF, _) => Effect::Invalid,

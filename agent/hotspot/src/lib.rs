@@ -37,7 +37,7 @@ pub use assembler::Assembler;
 pub use delays::Delays;
 pub use flags::Flags;
 pub use jvm::{Jvm, Opened};
-pub use metadata::{Classes, streams};
+pub use metadata::{Classes, inline_allocation, streams};
 pub use objects::{ObjectLayout, References};
 pub use plan::{ErrorPlan, Plan, Usdt};
 pub use probe::Sampling;

@@ -79,6 +79,7 @@ impl ObjectLayout {
             alignment: self.alignment.into(),
             layout_helper: jvm.structs.field("Klass::_layout_helper")?,
             first_ancestor: jvm.structs.field("Klass::_primary_supers[0]")?,
+            buffer_top: crate::tlab_field(jvm, "_top")?,
         })
     }
 

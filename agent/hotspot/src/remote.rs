@@ -1,7 +1,6 @@
 //! A JVM's memory, in the form that the code shared with the kernel reads.
 
-use agent_ebpf::{Peek, tiles::Source};
-use bytemuck::Pod;
+use agent_ebpf::Peek;
 use process::Memory;
 
 #[derive(Clone, Copy)]
@@ -21,15 +20,8 @@ impl Memory for Remote<'_> {
     }
 }
 
-impl Source for Remote<'_> {
+impl Peek for Remote<'_> {
     fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
         (self.read_some(address, buffer) == buffer.len()).then_some(())
-    }
-}
-
-impl Peek for Remote<'_> {
-    fn peek<T: Pod>(&self, address: u64) -> Option<T> {
-        let mut value = T::zeroed();
-        self.copy(address, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
     }
 }

@@ -25,7 +25,7 @@ pub mod usdt;
 mod vfork;
 
 pub use attachment::{Attachment, Links};
-pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts};
+pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts, ThreadTimers};
 pub use clock::{Clock, Pace, monotonic_ns};
 pub use linux::Linux;
 pub use loader::{Hit, Kernel, Probe};

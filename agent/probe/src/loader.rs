@@ -7,7 +7,7 @@ use super::{
     attachment::AttachLock,
     maps::{Bytes, Maps, SharedMaps, take_map},
     placing::Placer,
-    programs::{Programs, Timer, explain},
+    programs::{Programs, THREAD_TIMER, TIMER, Timer, explain},
     ring::{Ring, head},
 };
 use agent_ebpf::{
@@ -111,7 +111,9 @@ impl Kernel {
 
     pub fn prepare_timer(&mut self) -> Result<()> {
         Linux::running()?.allows_timer()?;
-        let loaded = self.loaded.programs.lock().timer().map(drop);
+        let mut programs = self.loaded.programs.lock();
+        let loaded =
+            [TIMER, THREAD_TIMER].into_iter().try_for_each(|it| programs.timer(it).map(drop));
         loaded.map_err(|error| {
             explain(error, "load the timer's program, which needs a kernel with BTF")
         })
@@ -123,6 +125,11 @@ impl Kernel {
         let timer = self.loaded.programs.lock().start_timer(interval);
         self.timer = Some(timer.map_err(|error| explain(error, "start the timer"))?);
         Ok(())
+    }
+
+    /// For a thread of a process that the shared timer samples.
+    pub(crate) fn start_thread_timer(&self, thread: u32, interval: Duration) -> Result<Timer> {
+        self.loaded.programs.lock().start_thread_timer(thread, interval)
     }
 
     /// Attaches the probes in order, to this process alone. `threads` holds the identity of each

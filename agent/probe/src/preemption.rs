@@ -35,7 +35,7 @@ mod tests {
         let object = Object::parse(OBJECT).unwrap();
         check(&object).unwrap();
         assert!(object.programs.len() > 1);
-        for (name, program) in object.programs.iter().filter(|(name, _)| *name != "timer") {
+        for (name, program) in object.programs.iter().filter(|(name, _)| !name.ends_with("timer")) {
             let mut bare = object.clone();
             let function = bare.functions.get_mut(&program.function_key()).unwrap();
             function.instructions.retain(|it| !is_tail_call(it));

@@ -20,6 +20,9 @@ use std::{
 
 pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
 
+pub(super) const TIMER: &str = "timer";
+pub(super) const THREAD_TIMER: &str = "thread_timer";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Program {
     Record,
@@ -113,13 +116,32 @@ impl Programs {
         places.iter().map(attach).collect()
     }
 
-    pub fn timer(&mut self) -> Result<&mut PerfEvent> {
+    pub fn timer(&mut self, name: &str) -> Result<&mut PerfEvent> {
         let timer: &mut PerfEvent =
-            self.ebpf.program_mut("timer").context("no such program")?.try_into()?;
+            self.ebpf.program_mut(name).context("no such program")?.try_into()?;
         if timer.fd().is_err() {
             timer.load()?;
         }
         Ok(timer)
+    }
+
+    fn tick(
+        &mut self,
+        name: &str,
+        scope: PerfEventScope,
+        interval: Duration,
+    ) -> Result<PerfEventLink> {
+        let program = self.timer(name)?;
+        let clock = PerfEventConfig::Software(SoftwareEvent::CpuClock);
+        let period = SamplePolicy::Period(interval.as_nanos() as u64);
+        let link = program.attach(clock, scope, period, false)?;
+        Ok(program.take_link(link)?)
+    }
+
+    /// It goes by the thread's CPU time.
+    pub fn start_thread_timer(&mut self, thread: u32, interval: Duration) -> Result<Timer> {
+        let scope = PerfEventScope::OneProcess { pid: thread, cpu: None };
+        Ok(Timer { _links: vec![self.tick(THREAD_TIMER, scope, interval)?] })
     }
 
     /// One timer on each CPU. Timers on threads would need a descriptor each, and slow every switch.
@@ -127,17 +149,10 @@ impl Programs {
         if let Some(running) = self.timer.upgrade() {
             return Ok(running);
         }
-        let (program, mut links) = (self.timer()?, Vec::new());
-        for cpu in aya::util::online_cpus().map_err(|(_, error)| error)? {
-            let link = program.attach(
-                PerfEventConfig::Software(SoftwareEvent::CpuClock),
-                PerfEventScope::AllProcessesOneCpu { cpu },
-                SamplePolicy::Period(interval.as_nanos() as u64),
-                false,
-            )?;
-            links.push(program.take_link(link)?);
-        }
-        let timer = Arc::new(Timer { _links: links });
+        let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?.into_iter();
+        let links =
+            cpus.map(|cpu| self.tick(TIMER, PerfEventScope::AllProcessesOneCpu { cpu }, interval));
+        let timer = Arc::new(Timer { _links: links.collect::<Result<_>>()? });
         self.timer = Arc::downgrade(&timer);
         Ok(timer)
     }

@@ -88,8 +88,12 @@ impl Samplers {
         Ok(self.maps.lock().java_threads.set(thread_slot(attachment.target, id), address, 0)?)
     }
 
+    pub(crate) fn profile(&self, attachment: &Attachment) -> Result<Profile> {
+        Ok(cast(self.maps.lock().profiles.get(&attachment.target, 0)?))
+    }
+
     pub fn lost_samples(&self, attachment: &Attachment) -> Result<u64> {
-        let profile: Profile = cast(self.maps.lock().profiles.get(&attachment.target, 0)?);
+        let profile = self.profile(attachment)?;
         let dropped = self.ring.dropped().count(attachment.target, |kind| {
             !matches!(kind, record_kind::FATES | record_kind::ALARM)
         });

@@ -6,7 +6,7 @@ use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
 use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
-use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target, monotonic_ns};
+use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target, ThreadTimers, monotonic_ns};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -27,6 +27,7 @@ pub struct Observer<'a> {
     pub(super) assembler: Assembler,
     pub(super) profiler: Option<Profiler>,
     pub(super) duty_cycle: Option<DutyCycle>,
+    pub(super) thread_timers: Option<ThreadTimers>,
     pub(super) errors: ErrorProbes,
     pub(super) mapping: Option<Mapping>,
     pub(super) censuses: Censuses,
@@ -126,6 +127,9 @@ impl Observer<'_> {
             None => Vec::new(),
         };
         self.drain_hits(clock_zero);
+        if let (Some(timers), Some(profiler)) = (&mut self.thread_timers, &mut self.profiler) {
+            timers.set(&self.jvm, &profiler.threads_to_time(self.jvm.process))?;
+        }
         self.count(is_due, is_due || !frames.is_empty(), is_last)?;
         for (time, what) in frames {
             self.bus.post(Event { pid: self.jvm.process.pid(), time, what });

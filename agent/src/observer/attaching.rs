@@ -5,7 +5,7 @@ use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
 use model::{Bus, Figure, Kind, Vm};
-use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target};
+use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target, ThreadTimers};
 use process::Process;
 
 const SAMPLED: [(Kind, Figure); 3] = [
@@ -94,6 +94,10 @@ impl<'a> Observer<'a> {
         let observer = Self {
             censuses: Censuses::new(process.pid(), bus.demand().orders().clone(), census_budget),
             duty_cycle,
+            thread_timers: vm
+                .estimated
+                .contains_key(&Figure::Methods)
+                .then(|| ThreadTimers::new(sampling.budget)),
             errors: errors.unwrap_or_default(),
             jvm,
             bus,

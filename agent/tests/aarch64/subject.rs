@@ -79,7 +79,7 @@ impl Memory for Stopped {
 }
 
 impl Peek for Stopped {
-    fn peek<T: bytemuck::Pod>(&self, address: u64) -> Option<T> {
-        (&self.word(address).ok()?.to_le_bytes()[..]).peek(0)
+    fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
+        (&self.word(address).ok()?.to_le_bytes()[..]).copy(0, buffer)
     }
 }

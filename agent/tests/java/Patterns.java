@@ -45,6 +45,8 @@ public final class Patterns {
     private static Routine routine(String name) {
         switch (name) {
             case "turns": return Patterns::turns;
+            case "twins": return Patterns::twins;
+            case "tiny": return Patterns::tiny;
             case "visitors": return Patterns::visitors;
             case "crowd": return Patterns::crowd;
             case "bursts": return Patterns::bursts;
@@ -91,6 +93,71 @@ public final class Patterns {
                 sink = third(3);
             }
         }
+    }
+
+    /** As turns, with objects of one class and size. */
+    private static void twins(Random random) throws InterruptedException {
+        for (;; Thread.sleep(1)) {
+            for (int i = 20 + random.nextInt(20); i > 0; i--) {
+                for (int k = 0; k < 11; k++) {
+                    first(1);
+                }
+                for (int k = 0; k < 6; k++) {
+                    sink = secondLikeFirst();
+                }
+                for (int k = 0; k < 3; k++) {
+                    sink = thirdLikeFirst();
+                }
+            }
+        }
+    }
+
+    private static Object secondLikeFirst() {
+        TRUTH.addAndGet(1, KIB);
+        return new byte[KIB - 16];
+    }
+
+    private static final class Link {
+        long value;
+    }
+
+    /** As twins, with objects of three words. */
+    private static void tiny(Random random) throws InterruptedException {
+        for (;; Thread.sleep(1)) {
+            int turns = 800 + random.nextInt(800);
+            for (int i = 0; i < turns; i++) {
+                for (int k = 0; k < 11; k++) {
+                    sink = firstLink(k);
+                }
+                for (int k = 0; k < 6; k++) {
+                    sink = secondLink(k);
+                }
+                for (int k = 0; k < 3; k++) {
+                    sink = thirdLink(k);
+                }
+            }
+            TRUTH.addAndGet(0, 11 * 24 * turns);
+            TRUTH.addAndGet(1, 6 * 24 * turns);
+            TRUTH.addAndGet(2, 3 * 24 * turns);
+        }
+    }
+
+    private static Link firstLink(int value) {
+        Link link = new Link();
+        link.value = value;
+        return link;
+    }
+
+    private static Link secondLink(int value) {
+        Link link = new Link();
+        link.value = value;
+        return link;
+    }
+
+    private static Link thirdLink(int value) {
+        Link link = new Link();
+        link.value = value;
+        return link;
     }
 
     /** Half comes from threads that end before they fill a TLAB. */

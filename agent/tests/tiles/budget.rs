@@ -5,7 +5,7 @@ use crate::support::{
     cells::{RELEASES, cells, check_each},
     metrics::metric,
 };
-use agent_ebpf::tiles::Source;
+use agent_ebpf::Peek;
 use hotspot::Mapper;
 use model::{CollectionKind, What};
 use process::{AddressSpace, Memory};
@@ -131,7 +131,7 @@ fn g1s_free_regions_need_not_be_read() {
 
 struct Counting<'a>(&'a AddressSpace, std::cell::Cell<u32>);
 
-impl Source for Counting<'_> {
+impl Peek for Counting<'_> {
     fn copy(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
         self.1.set(self.1.get() + 1);
         self.0.read(address, buffer).ok()

@@ -1,6 +1,11 @@
 //! Turns a place in compiled code into the methods that are inlined there.
 
-use super::{Cache, Classes, layout::place, streams::Packing};
+use super::{
+    Cache, Classes,
+    inline_allocation::{MAX_WRITING_BYTES, slow_call},
+    layout::place,
+    streams::Packing,
+};
 use crate::{
     Jvm, Remote,
     instructions::{Effect, effects},
@@ -8,6 +13,7 @@ use crate::{
 use agent_ebpf::{
     Peek,
     code::{CodeLayout, Place},
+    shape::ShapeLayout,
     walk::RawFrame,
 };
 use anyhow::Result;
@@ -89,7 +95,7 @@ impl Compiled {
         let memory = &Remote(&pages);
         let (blob, fields) = (raw.owner, &self.fields);
         let outermost = self.method_of(memory, raw)?;
-        let data = fields.immutable_data.map_or(Some(blob), |field| memory.at(blob, field))?;
+        let data = self.data(memory, blob)?;
         let (mut frames, mut new_methods) = (Vec::new(), Vec::new());
         let mut at = self.scope_at(memory, raw, data)?;
         if at == 0 {
@@ -122,6 +128,21 @@ impl Compiled {
         Some(frames)
     }
 
+    /// For a frame that was interrupted as it wrote a new object: the same frame at that allocation.
+    pub fn allocating(&self, remote: Remote, vm: &ShapeLayout, raw: RawFrame) -> Option<RawFrame> {
+        let pages = PageCache::new(remote.0);
+        let (memory, blob) = (&Remote(&pages), raw.owner);
+        self.method_of(memory, raw)?;
+        let records = self.records(memory, blob, self.data(memory, blob)?)?;
+        let pc = blob.wrapping_add((raw.position & RawFrame::NOWHERE).into());
+        let earlier = records.first_from(pc.saturating_sub(2 * MAX_WRITING_BYTES))?;
+        // The first record is a bound, before the code.
+        let start = records.pc(earlier.saturating_sub(1))?.max(records.code);
+        let position = slow_call(Arch::NATIVE, *memory, vm, start, pc)?.checked_sub(blob)?;
+        let position = u32::try_from(position).ok().filter(|&it| it < RawFrame::NOWHERE)?;
+        Some(RawFrame { position, ..raw })
+    }
+
     /// `None` unless the compilation that was sampled is still at its address.
     fn method_of(&self, memory: &Remote, raw: RawFrame) -> Option<u64> {
         let block = raw.owner.wrapping_sub(self.code.block_header_bytes);
@@ -137,35 +158,71 @@ impl Compiled {
     /// Only calls and safepoints have records. Any other place takes the next record that the code
     /// runs on to, which need not be the next in memory.
     fn scope_at(&self, memory: &Remote, raw: RawFrame, data: u64) -> Option<u32> {
-        let (blob, fields) = (raw.owner, &self.fields);
-        let code = self.code.code.find(memory, blob, blob)?;
-        let first = fields.records.find(memory, blob, data)?;
-        let bytes = fields.records_end.find(memory, blob, data)?.checked_sub(first)?;
-        let count = bytes.checked_div(fields.record_bytes)?;
-        let record = |index: u64| first.wrapping_add(index.wrapping_mul(fields.record_bytes));
-        let pc_of = |index| {
-            Some(
-                code.wrapping_add_signed(memory.at::<i32>(record(index), fields.record_pc)?.into()),
-            )
-        };
-
-        let mut pc = blob.wrapping_add((raw.position & RawFrame::NOWHERE).into());
+        let records = self.records(memory, raw.owner, data)?;
+        let mut pc = raw.owner.wrapping_add((raw.position & RawFrame::NOWHERE).into());
         let mut loops = Vec::new();
         for _ in 0..MAX_JUMPS {
-            let (mut low, mut high) = (0, count);
-            while low < high {
-                let middle = low.midpoint(high);
-                (low, high) = if pc_of(middle)? < pc { (middle + 1, high) } else { (low, middle) };
-            }
-            let next = if low < count { pc_of(low)? } else { u64::MAX };
+            let index = records.first_from(pc)?;
+            let next = if index < records.count { records.pc(index)? } else { u64::MAX };
             match flow(*memory, pc, next, &mut loops) {
                 _ if next != pc && raw.position & RawFrame::INEXACT == 0 => break,
-                Flow::Arrives if low < count => return memory.at(record(low), fields.record_scope),
+                Flow::Arrives if index < records.count => return records.scope(index),
                 Flow::Jumps(target) => pc = target,
                 _ => break,
             }
         }
         Some(0)
+    }
+
+    fn data(&self, memory: &Remote, blob: u64) -> Option<u64> {
+        self.fields.immutable_data.map_or(Some(blob), |field| memory.at(blob, field))
+    }
+
+    fn records<'a>(&'a self, memory: &'a Remote, blob: u64, data: u64) -> Option<Records<'a>> {
+        let (code, fields) = (self.code.code.find(memory, blob, blob)?, &self.fields);
+        let first = fields.records.find(memory, blob, data)?;
+        let bytes = fields.records_end.find(memory, blob, data)?.checked_sub(first)?;
+        Some(Records {
+            memory,
+            fields,
+            code,
+            first,
+            count: bytes.checked_div(fields.record_bytes)?,
+        })
+    }
+}
+
+/// One compilation's, in the order of their places.
+struct Records<'a> {
+    memory: &'a Remote<'a>,
+    fields: &'a Fields,
+    code: u64,
+    first: u64,
+    count: u64,
+}
+
+impl Records<'_> {
+    fn address(&self, index: u64) -> u64 {
+        self.first.wrapping_add(index.wrapping_mul(self.fields.record_bytes))
+    }
+
+    fn pc(&self, index: u64) -> Option<u64> {
+        let distance: i32 = self.memory.at(self.address(index), self.fields.record_pc)?;
+        Some(self.code.wrapping_add_signed(distance.into()))
+    }
+
+    fn scope(&self, index: u64) -> Option<u32> {
+        self.memory.at(self.address(index), self.fields.record_scope)
+    }
+
+    /// The index of the first one at or past `pc`.
+    fn first_from(&self, pc: u64) -> Option<u64> {
+        let (mut low, mut high) = (0, self.count);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if self.pc(middle)? < pc { (middle + 1, high) } else { (low, middle) };
+        }
+        Some(low)
     }
 }
 

@@ -4,6 +4,7 @@ mod cache;
 mod classes;
 mod compiled;
 pub mod fields;
+pub mod inline_allocation;
 pub mod layout;
 pub mod streams;
 

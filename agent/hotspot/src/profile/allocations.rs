@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{Jvm, collectors};
 use agent_ebpf::{
-    sample::{Point, SampleHeader},
+    sample::{Point, SampleHeader, record_kind},
     shape::Shape,
 };
 use jiff::Timestamp;
@@ -52,10 +52,16 @@ impl Allocations {
             is_remainder: false,
             address: Some(header.object).filter(|&address| address != 0),
         };
-        let (witness, shape) =
-            (Witness::new(sample, header.weight), Shape { class: header.class, size: header.size });
+        let mut witness = Witness::new(sample, header.weight);
+        witness.in_step = (header.is_in_step != 0).then_some(header.thread_id);
+        let key = Seen { shape: Shape { class: header.class, size: header.size }, class }.key();
         let account = witness.account.clone();
-        self.ledger.add_witness(&Seen { shape, class }, witness);
+        match header.stamp.kind {
+            record_kind::GLIMPSE => {
+                self.ledger.lockstep.add_glimpse(header.thread_id, key, witness)
+            }
+            _ => self.ledger.add_witness(key, witness),
+        }
         account
     }
 }

@@ -142,7 +142,11 @@ impl Objects {
             }
             !followed.account.is_closed()
         });
-        let live = self.followed.values().filter(|it| it.survived > 0 || it.is_old);
+        self.followed.retain(|_, it| it.account.is_reported() || !it.account.is_closed());
+        let live = self
+            .followed
+            .values()
+            .filter(|it| it.account.is_reported() && (it.survived > 0 || it.is_old));
         news.live.extend(live.map(Followed::object));
         Some(news)
     }

@@ -5,7 +5,8 @@
 //! of allocation. So a burst goes to what was seen in bursts.
 
 use super::{
-    payees::{Claim, Group, Key, MEMORY_NS, PATIENCE_NS, Payees, Seen},
+    lockstep::Lockstep,
+    payees::{Claim, Key, MEMORY_NS, PATIENCE_NS, Payees, Seen},
     witness::{Payments, Witness, shares},
 };
 use agent_ebpf::weigh::POINTS_PER_WITNESS;
@@ -36,6 +37,7 @@ pub struct Ledger {
     /// By their step.
     rates: BTreeMap<i32, Rate>,
     payees: Payees,
+    pub lockstep: Lockstep,
 }
 
 #[derive(Default)]
@@ -70,12 +72,21 @@ struct Pattern {
 
 impl Ledger {
     pub fn new(now_ns: u64) -> Self {
-        let (slice, rates, payees) = Default::default();
-        Self { slice, counted_ns: now_ns, counted_bytes: 0, paid_bytes: 0.0, rates, payees }
+        let (slice, rates, payees, lockstep) = Default::default();
+        Self {
+            slice,
+            counted_ns: now_ns,
+            counted_bytes: 0,
+            paid_bytes: 0.0,
+            rates,
+            payees,
+            lockstep,
+        }
     }
 
-    pub fn add_witness(&mut self, seen: &Seen, witness: Witness) {
-        self.slice.witnesses.push((seen.key(), witness));
+    pub fn add_witness(&mut self, key: Key, witness: Witness) {
+        self.lockstep.add_shown(key, &witness);
+        self.slice.witnesses.push((key, witness));
     }
 
     pub fn add_point(&mut self, seen: Seen, bytes: u64) {
@@ -112,6 +123,7 @@ impl Ledger {
     pub fn settle(&mut self, now_ns: u64, total: u64, is_last: bool) -> Vec<Arc<AllocationSample>> {
         self.end_slice(now_ns, total);
         let mut payments = Payments::default();
+        self.lockstep.settle(now_ns);
         let claims = self.take_in(now_ns, &mut payments);
         let due = (self.counted_bytes as f64 - self.paid_bytes).max(0.0);
         let drawn: f64 = claims.iter().map(|claim| claim.bytes).sum();
@@ -142,7 +154,7 @@ impl Ledger {
             let mut groups = BTreeMap::<Key, Vec<_>>::new();
             witnesses.into_iter().for_each(|(key, it)| groups.entry(key).or_default().push(it));
             for (key, group) in groups {
-                let group = Group::from(group);
+                let group = self.lockstep.made_fair(key, group, now_ns);
                 self.payees.add(key, &group, now_ns, payments);
                 claims.entry(key).and_modify(|claim| claim.witnesses = Some(group));
             }
@@ -151,6 +163,9 @@ impl Ledger {
         let mut all = Vec::new();
         for (pattern, mut claims) in by_rate.into_iter().filter(|(_, it)| !it.is_empty()) {
             for claim in claims.iter_mut().filter(|claim| claim.witnesses.is_none()) {
+                if let Some(group) = self.lockstep.glimpses(claim.seen.key(), now_ns) {
+                    self.payees.add(claim.seen.key(), &group, now_ns, payments);
+                }
                 claim.witnesses = self.payees.nearest(&claim.seen);
             }
             all.extend_from_slice(&claims);

@@ -8,6 +8,7 @@ mod errors;
 mod followed;
 pub(crate) mod layout;
 mod ledger;
+mod lockstep;
 mod payees;
 mod stacks;
 mod threads;
@@ -53,7 +54,7 @@ impl Profiler {
         let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;
         Ok(Self {
             profile: Profile { stack, shapes, throttle, ..Profile::zeroed() },
-            stacks: Stacks::new(jvm, &stack)?,
+            stacks: Stacks::new(jvm, &stack, shapes)?,
             threads: Threads::new(jvm, stack)?,
             allocations: Allocations::new(jvm),
             objects: Objects::default(),
@@ -89,8 +90,11 @@ impl Profiler {
                 self.allocations.add_point(point, class);
             }
             SampleRecord::Sample(sample @ Sample { header, .. }, raw) => {
-                let mut stack = self.stacks.stack(memory, sample, raw);
-                if header.stamp.kind == record_kind::ALLOCATION {
+                let mut stack = match self.stacks.stack(memory, sample, raw) {
+                    None if header.stamp.kind == record_kind::GLIMPSE => return,
+                    stack => stack.unwrap_or_else(|| Stack::new(Vec::new())),
+                };
+                if matches!(header.stamp.kind, record_kind::ALLOCATION | record_kind::GLIMPSE) {
                     let class = self.stacks.classes.class(memory, header.class, header.class_stamp);
                     let thread = self.threads.name(memory, header);
                     let time = time(header.stamp);
@@ -125,6 +129,12 @@ impl Profiler {
     pub fn take_allocations(&mut self, total: u64, is_last: bool) -> Option<What> {
         let samples = self.allocations.ledger.settle(monotonic_ns(), total, is_last);
         (!samples.is_empty()).then_some(What::AllocationSamples { samples })
+    }
+
+    /// The threads that need timers of their own, by the agent's ids for them.
+    pub fn threads_to_time(&mut self, process: &Process) -> Vec<u32> {
+        let threads = self.allocations.ledger.lockstep.threads_to_time(monotonic_ns());
+        threads.into_iter().filter_map(|id| self.threads.outer_id(process, id)).collect()
     }
 
     /// Those since the last call.

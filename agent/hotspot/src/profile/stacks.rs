@@ -6,6 +6,7 @@ use crate::{
 };
 use agent_ebpf::{
     sample::{Sample, record_kind, stack_slot},
+    shape::ShapeLayout,
     walk::{RawFrame, StackLayout, ending, running},
 };
 use anyhow::Result;
@@ -30,31 +31,58 @@ const ALLOCATORS: &[(&str, &[&str])] = &[
 pub struct Stacks {
     pub classes: Classes,
     compiled: Compiled,
+    shapes: ShapeLayout,
     frames: Cache<RawFrame, Arc<[Arc<Frame>]>>,
     /// The agent's side of the kernel's slots: each one's hash and stack.
-    sent: HashMap<u32, (u64, Arc<Stack>)>,
+    sent: HashMap<u32, (u64, Option<Arc<Stack>>)>,
 }
 
 impl Stacks {
-    pub fn new(jvm: &Jvm, layout: &StackLayout) -> Result<Self> {
+    pub fn new(jvm: &Jvm, layout: &StackLayout, shapes: ShapeLayout) -> Result<Self> {
         Ok(Self {
             classes: Classes::new(jvm)?,
             compiled: Compiled::new(jvm, layout.code)?,
+            shapes,
             frames: Cache::default(),
             sent: HashMap::new(),
         })
     }
 
     /// Has to see every sample, because later ones leave out a stack that an earlier one brought.
-    pub fn stack(&mut self, memory: Remote, sample: &Sample, raw: &[RawFrame]) -> Arc<Stack> {
+    /// `None` if those frames are lost, or for a glimpse of code that was making no object.
+    pub fn stack(
+        &mut self,
+        memory: Remote,
+        sample: &Sample,
+        raw: &[RawFrame],
+    ) -> Option<Arc<Stack>> {
         let (hash, slot) = (sample.walk.hash, stack_slot(sample.walk.hash));
         if let Some((_, stack)) = self.sent.get(&slot).filter(|(sent, _)| *sent == hash) {
             return stack.clone();
         }
         // Another CPU took the slot between the kernel's look at it and its sending.
-        if raw.len() != sample.walk.count as usize {
-            return Stack::new(Vec::new());
-        }
+        (raw.len() == sample.walk.count as usize).then_some(())?;
+        let stack = match sample.header.stamp.kind {
+            record_kind::GLIMPSE => self.glimpsed(memory, sample, raw),
+            _ => Some(self.name(memory, sample, raw)),
+        };
+        self.sent.insert(slot, (hash, stack.clone()));
+        stack
+    }
+
+    fn glimpsed(
+        &mut self,
+        memory: Remote,
+        sample: &Sample,
+        raw: &[RawFrame],
+    ) -> Option<Arc<Stack>> {
+        let (&top, callers) = raw.split_first().filter(|_| sample.walk.running == running::JAVA)?;
+        let top = self.compiled.allocating(memory, &self.shapes, top)?;
+        self.expand(memory, top)?;
+        Some(self.name(memory, sample, &[&[top], callers].concat()))
+    }
+
+    fn name(&mut self, memory: Remote, sample: &Sample, raw: &[RawFrame]) -> Arc<Stack> {
         let mut frames = match sample.walk.running {
             running::VM => vec![Mark::Vm.frame()],
             running::STUB => vec![Mark::Stub.frame()],
@@ -70,7 +98,7 @@ impl Stacks {
             }
         }
         let is_too_deep = sample.walk.ending == ending::TOO_DEEP || frames.len() > MAX_DEPTH;
-        if sample.header.stamp.kind == record_kind::ALLOCATION {
+        if matches!(sample.header.stamp.kind, record_kind::ALLOCATION | record_kind::GLIMPSE) {
             frames.drain(..frames.iter().take_while(|frame| is_allocator(&frame.method)).count());
         }
         if is_too_deep {
@@ -81,9 +109,7 @@ impl Stacks {
         } else if frames.is_empty() {
             frames.push(Mark::Vm.frame());
         }
-        let stack = Stack::new(frames);
-        self.sent.insert(slot, (hash, stack.clone()));
-        stack
+        Stack::new(frames)
     }
 
     fn expand(&mut self, memory: Remote, raw: RawFrame) -> Option<Arc<[Arc<Frame>]>> {

@@ -28,7 +28,7 @@ pub struct Threads {
     /// These two are by thread id and the kernel's name, since the last refresh.
     names: HashMap<(u32, [u8; 16]), Name>,
     roles: HashMap<(u32, [u8; 16]), ThreadRole>,
-    /// For a VM that gives the kernel no names: the agent's id of each thread, by the VM's.
+    /// The agent's id of each thread, by the VM's.
     outer_ids: HashMap<u32, u32>,
     may_list_tasks: bool,
     listed: HashSet<u64>,
@@ -78,6 +78,15 @@ impl Threads {
         name.clone()
     }
 
+    /// The agent's id for a thread, by the VM's.
+    pub fn outer_id(&mut self, process: &Process, id: u32) -> Option<u32> {
+        if !self.outer_ids.contains_key(&id) && mem::take(&mut self.may_list_tasks) {
+            self.outer_ids =
+                process.thread_ids().filter_map(|id| Some((process.inner_id(id)?, id))).collect();
+        }
+        self.outer_ids.get(&id).copied()
+    }
+
     pub fn role(&mut self, memory: Remote, process: &Process, sample: &SampleHeader) -> ThreadRole {
         let name = printable(&sample.thread_name);
         let Some(vm_threads) = &self.vm_threads else {
@@ -86,21 +95,16 @@ impl Threads {
         if COMPILER_NAMES.iter().any(|start| name.starts_with(start)) {
             return ThreadRole::Compiler;
         }
+        let has_names = vm_threads.have_names();
         if sample.thread != 0 {
-            let is_compiler = !vm_threads.have_names()
+            let is_compiler = !has_names
                 && self
                     .compiler_class
                     .is_some_and(|class| memory.peek(sample.thread) == Some(class));
             return if is_compiler { ThreadRole::Compiler } else { ThreadRole::Application };
         }
-        if !vm_threads.have_names()
-            && !self.outer_ids.contains_key(&sample.thread_id)
-            && mem::take(&mut self.may_list_tasks)
-        {
-            self.outer_ids =
-                process.thread_ids().filter_map(|id| Some((process.inner_id(id)?, id))).collect();
-        }
-        let outer_id = self.outer_ids.get(&sample.thread_id).copied();
+        let outer_id = if has_names { None } else { self.outer_id(process, sample.thread_id) };
+        let Some(vm_threads) = &self.vm_threads else { return ThreadRole::Other };
         let role = self.roles.entry((sample.thread_id, sample.thread_name));
         *role.or_insert_with(|| {
             vm_threads.role(&name, outer_id, &memory).unwrap_or(ThreadRole::Other)

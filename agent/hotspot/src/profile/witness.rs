@@ -5,17 +5,23 @@ use jiff::Timestamp;
 use model::AllocationSample;
 use std::{
     cell::{Cell, RefCell},
-    rc::Rc,
+    rc::{Rc, Weak},
     sync::Arc,
 };
 
-/// While it lasts, its account can gain bytes.
+/// While it or a copy lasts, its account can gain bytes.
+#[derive(Clone)]
 pub struct Witness {
     pub account: Rc<Account>,
     /// The kernel's weight for it, which counts only against others of its shape.
     pub drawn_bytes: f64,
     /// Tells it from those of other lines and classes.
     pub site: u64,
+    /// Its thread, if that keeps step with its buffers.
+    pub in_step: Option<u32>,
+    /// The variance that each of its bytes brings, beside the draws'.
+    pub doubt: f64,
+    _lease: Rc<()>,
 }
 
 pub struct Account {
@@ -26,7 +32,7 @@ pub struct Account {
     /// The variance that its new bytes bring with them.
     doubt: Cell<f64>,
     is_listed: Cell<bool>,
-    is_closed: Cell<bool>,
+    lease: Weak<()>,
 }
 
 /// The accounts that have something to report.
@@ -34,24 +40,32 @@ pub struct Account {
 pub struct Payments(Vec<Rc<Account>>);
 
 impl Witness {
+    /// The same, with another weight.
+    pub fn weighing(&self, drawn_bytes: f64) -> Self {
+        Self { drawn_bytes, ..self.clone() }
+    }
+
     pub fn new(sample: AllocationSample, drawn_bytes: u64) -> Self {
         let own = sample.stack.own_frame().map_or(0, |frame| frame.id);
         let site = mix(mix(0, own), sample.stack.top().id);
+        let lease = Rc::new(());
         let account = Account {
             sample: Arc::new(sample).into(),
             bytes: 0.0.into(),
             reported: None.into(),
             doubt: 0.0.into(),
             is_listed: false.into(),
-            is_closed: false.into(),
+            lease: Rc::downgrade(&lease),
         };
-        Self { account: account.into(), drawn_bytes: drawn_bytes.max(1) as f64, site }
-    }
-}
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        self.account.is_closed.set(true);
+        let drawn_bytes = drawn_bytes.max(1) as f64;
+        Self {
+            account: account.into(),
+            drawn_bytes,
+            site,
+            in_step: None,
+            doubt: 0.0,
+            _lease: lease,
+        }
     }
 }
 
@@ -65,7 +79,12 @@ impl Account {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.is_closed.get()
+        self.lease.strong_count() == 0
+    }
+
+    /// One that others have stood in for never is.
+    pub fn is_reported(&self) -> bool {
+        self.reported.get().is_some()
     }
 
     /// The sample itself the first time, and later a remainder.
@@ -93,7 +112,8 @@ impl Account {
 
 impl Payments {
     /// Each of these bytes adds `doubt` to the variance.
-    pub fn credit(&mut self, Witness { account, .. }: &Witness, bytes: f64, doubt: f64) {
+    pub fn credit(&mut self, witness: &Witness, bytes: f64, doubt: f64) {
+        let (account, doubt) = (&witness.account, doubt + witness.doubt);
         account.bytes.update(|sum| sum + bytes);
         account.doubt.update(|sum| sum + bytes * doubt);
         if !account.is_listed.replace(true) {

@@ -4,11 +4,13 @@ mod duty_cycle;
 mod errors;
 mod meter;
 mod priority;
+mod thread_timers;
 mod token_bucket;
 mod total;
 
 pub use duty_cycle::DutyCycle;
 pub use errors::ErrorProbes;
+pub use thread_timers::ThreadTimers;
 pub use total::ThreadCounts;
 
 use crate::{Attachment, Kernel};
