@@ -46,8 +46,9 @@ impl Rhythm {
         self.recent = self.recent << 8 | u64::from(beat);
     }
 
+    /// Tells where in its loop the thread is. 0 unless it keeps step.
     #[inline(always)]
-    pub fn is_in_step(&self) -> bool {
-        self.foreseen.count_ones() >= LEAST_FORESEEN
+    pub fn phase(&self) -> u64 {
+        if self.foreseen.count_ones() >= LEAST_FORESEEN { self.recent } else { 0 }
     }
 }

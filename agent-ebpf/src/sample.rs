@@ -106,8 +106,8 @@ pub struct SampleHeader {
     /// 0 if the object is not followed.
     pub id: u32,
     pub followed_weight: u64,
-    /// Nonzero if the thread keeps step with its buffers.
-    pub is_in_step: u64,
+    /// From [`crate::rhythm::Rhythm::phase`].
+    pub phase: u64,
 }
 
 /// The object at a byte that was drawn. Its stamp has no time.

@@ -70,7 +70,7 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
             let header = &mut sample.header;
             (header.object, header.class, header.size) = (object, shape.class, shape.size);
             (header.thread, header.weight) = (identity, weight);
-            header.is_in_step = thread.rhythm.is_in_step().into();
+            header.phase = thread.rhythm.phase();
             subprograms::witness(profile, sample, &draw).then_some(())
         });
         count_if_lost(profile, sent);

@@ -53,14 +53,17 @@ impl Allocations {
             address: Some(header.object).filter(|&address| address != 0),
         };
         let mut witness = Witness::new(sample, header.weight);
-        witness.in_step = (header.is_in_step != 0).then_some(header.thread_id);
+        witness.in_step = (header.phase != 0).then_some(header.thread_id);
         let key = Seen { shape: Shape { class: header.class, size: header.size }, class }.key();
         let account = witness.account.clone();
         match header.stamp.kind {
             record_kind::GLIMPSE => {
                 self.ledger.lockstep.add_glimpse(header.thread_id, key, witness)
             }
-            _ => self.ledger.add_witness(key, witness),
+            _ => {
+                self.ledger.lockstep.add_shown(key, header.phase, &witness);
+                self.ledger.add_witness(key, witness);
+            }
         }
         account
     }

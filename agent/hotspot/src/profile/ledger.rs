@@ -85,7 +85,6 @@ impl Ledger {
     }
 
     pub fn add_witness(&mut self, key: Key, witness: Witness) {
-        self.lockstep.add_shown(key, &witness);
         self.slice.witnesses.push((key, witness));
     }
 

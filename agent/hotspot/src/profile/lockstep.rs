@@ -1,11 +1,12 @@
 //! Stands glimpses in for the witnesses of threads that keep step with their buffers.
 //!
 //! Such a thread shows some of its lines too often, and others never. A timer catches it as it writes
-//! a new object, at any line. That goes by time and not by bytes, which is nearly the same for objects
-//! of one shape. So glimpses are used only for a shape that has no witness, or whose witnesses they belie.
+//! a new object, at any line. That goes by time and not by bytes. So glimpses are used only for a shape
+//! that has no witness, or whose witnesses they show to be unfair.
 
 use super::{
-    payees::{Group, Key, MEMORY_NS, PATIENCE_NS},
+    audit::{Audit, Shown, Verdict},
+    payees::{Group, Key, PATIENCE_NS},
     witness::Witness,
 };
 use std::{
@@ -19,12 +20,7 @@ const LEAST_SHARE: f64 = 0.03;
 /// Timers run for so long in each round, and for so long after a glimpse has been needed.
 const AUDIT_NS: u64 = 30_000_000_000;
 const ROUND_NS: u64 = 300_000_000_000;
-/// In standard deviations. It is tried each second.
-const LEAST_DISCORD: f64 = 3.3;
-/// Evidence past this many samples' worth is halved, so that it follows the program.
-const MOST_SAMPLES: f64 = 2000.0;
 const MAX_SHAPES: usize = 256;
-const MAX_SITES: usize = 64;
 
 #[derive(Default)]
 pub struct Lockstep {
@@ -33,7 +29,8 @@ pub struct Lockstep {
     all_bytes: f64,
     /// Each thread's glimpses from the last settling that had any, and its time.
     latest: BTreeMap<(Key, u32), (Vec<Witness>, u64)>,
-    evidence: HashMap<Key, Evidence>,
+    /// With the time of the last addition.
+    audits: HashMap<Key, (Audit, u64)>,
     /// When each was last seen in step.
     timed: BTreeMap<u32, u64>,
     round_began_ns: Option<u64>,
@@ -42,31 +39,21 @@ pub struct Lockstep {
 
 #[derive(Default)]
 struct Fresh {
-    /// Each one's site and weight.
-    shown: Vec<(u64, f64)>,
+    shown: Vec<Shown>,
     glimpses: Vec<Witness>,
 }
 
-/// Sums over threads and seconds, within each of which both kinds should have the same shares.
-#[derive(Default)]
-struct Evidence {
-    samples: f64,
-    /// By site: how much more the glimpses have, and the mean of both.
-    sites: HashMap<u64, [f64; 2]>,
-    is_belied: bool,
-    seen_ns: u64,
-}
-
 impl Lockstep {
-    pub fn add_shown(&mut self, key: Key, witness: &Witness) {
+    pub fn add_shown(&mut self, key: Key, phase: u64, witness: &Witness) {
         self.all_bytes += witness.drawn_bytes;
         if let Some(thread) = witness.in_step {
             let shown = &mut self.fresh.entry((key, thread)).or_default().shown;
-            shown.push((witness.site, witness.drawn_bytes));
+            shown.push(Shown { site: witness.site, phase, bytes: witness.drawn_bytes });
         }
     }
 
-    pub fn add_glimpse(&mut self, thread: u32, key: Key, glimpse: Witness) {
+    pub fn add_glimpse(&mut self, thread: u32, key: Key, mut glimpse: Witness) {
+        glimpse.in_step = Some(thread);
         self.fresh.entry((key, thread)).or_default().glimpses.push(glimpse);
     }
 
@@ -75,7 +62,7 @@ impl Lockstep {
         let shown = self
             .fresh
             .iter()
-            .flat_map(|(&(_, thread), it)| it.shown.iter().map(move |it| (thread, it.1)));
+            .flat_map(|(&(_, thread), it)| it.shown.iter().map(move |it| (thread, it.bytes)));
         if shown.clone().map(|it| it.1).sum::<f64>() >= LEAST_SHARE * self.all_bytes {
             for (thread, _) in shown {
                 if self.timed.len() < MAX_THREADS || self.timed.contains_key(&thread) {
@@ -96,17 +83,17 @@ impl Lockstep {
     pub fn settle(&mut self, now_ns: u64) {
         self.all_bytes = 0.0;
         self.latest.retain(|_, (_, seen_ns)| now_ns - *seen_ns < PATIENCE_NS);
-        self.evidence.retain(|_, it| now_ns - it.seen_ns < MEMORY_NS);
+        self.audits.retain(|_, (_, seen_ns)| now_ns - *seen_ns < 2 * ROUND_NS);
         for (id @ (key, _), Fresh { shown, glimpses }) in mem::take(&mut self.fresh) {
-            if glimpses.is_empty() {
-                continue;
+            let has_room = self.audits.len() < MAX_SHAPES || self.audits.contains_key(&key);
+            if has_room && !shown.is_empty() {
+                let (audit, seen_ns) = self.audits.entry(key).or_default();
+                audit.add(&shown, &glimpses);
+                *seen_ns = now_ns;
             }
-            if !shown.is_empty()
-                && (self.evidence.len() < MAX_SHAPES || self.evidence.contains_key(&key))
-            {
-                self.evidence.entry(key).or_default().add(&shown, &glimpses, now_ns);
+            if !glimpses.is_empty() {
+                self.latest.insert(id, (glimpses, now_ns));
             }
-            self.latest.insert(id, (glimpses, now_ns));
         }
     }
 
@@ -120,13 +107,22 @@ impl Lockstep {
         })
     }
 
-    /// Passes the weight of each witness that is belied on to the glimpses of its thread, or else to
-    /// those of a thread that has been at its site.
-    pub fn made_fair(&mut self, key: Key, mut shown: Vec<Witness>, now_ns: u64) -> Group {
-        if !self.evidence.get(&key).is_some_and(|it| it.is_belied) {
-            return shown.into();
+    /// The witnesses of one shape and time, as far as they can be trusted.
+    pub fn made_fair(&mut self, key: Key, mut group: Vec<Witness>, now_ns: u64) -> Group {
+        if self.audits.get(&key).is_some_and(|(audit, _)| audit.verdict() == Verdict::Unfair) {
+            self.needed_ns = now_ns;
+            self.replace(key, &mut group);
         }
-        self.needed_ns = now_ns;
+        if let Some((audit, _)) = self.audits.get_mut(&key) {
+            let of_loops = group.iter_mut().filter(|it| it.in_step.is_some());
+            of_loops.for_each(|it| it.bias = audit.bias(it.site));
+        }
+        group.into()
+    }
+
+    /// Passes each one's weight on to the glimpses of its thread, or else of a thread that has been
+    /// at its site.
+    fn replace(&self, key: Key, shown: &mut Vec<Witness>) {
         let mut heirs = Vec::from_iter(self.batches(key).map(|(thread, batch)| {
             (thread, batch, HashSet::<u64>::from_iter(batch.iter().map(|it| it.site)), 0.0)
         }));
@@ -140,33 +136,9 @@ impl Lockstep {
             let drawn_bytes = bytes / batch.len() as f64;
             shown.extend(batch.iter().map(|it| it.weighing(drawn_bytes)));
         }
-        shown.into()
     }
 
     fn batches(&self, key: Key) -> impl Iterator<Item = (u32, &[Witness])> {
         self.latest.range((key, 0)..=(key, u32::MAX)).map(|(id, (batch, _))| (id.1, &batch[..]))
-    }
-}
-
-impl Evidence {
-    fn add(&mut self, shown: &[(u64, f64)], glimpses: &[Witness], now_ns: u64) {
-        let [witnesses, ticks] = [shown.len(), glimpses.len()].map(|count| count as f64);
-        let samples = witnesses * ticks / (witnesses + ticks);
-        let bytes: f64 = shown.iter().map(|it| it.1).sum();
-        let parts = shown.iter().map(|&(site, weight)| (site, -weight / bytes));
-        for (site, part) in parts.chain(glimpses.iter().map(|it| (it.site, 1.0 / ticks))) {
-            if self.sites.len() < MAX_SITES || self.sites.contains_key(&site) {
-                let [more, mean] = self.sites.entry(site).or_default();
-                (*more, *mean) = (*more + samples * part, *mean + samples * part.abs() / 2.0);
-            }
-        }
-        (self.samples, self.seen_ns) = (self.samples + samples, now_ns);
-        if self.samples > MOST_SAMPLES {
-            self.samples /= 2.0;
-            self.sites.values_mut().flatten().for_each(|sum| *sum /= 2.0);
-        }
-        self.is_belied = self.sites.values().any(|&[more, mean]| {
-            more.abs() > LEAST_DISCORD * (mean * (1.0 - mean / self.samples)).max(1.0).sqrt()
-        });
     }
 }

@@ -4,6 +4,7 @@
 //! there what was sampled; whatever has gone is unknown.
 
 mod allocations;
+mod audit;
 mod errors;
 mod followed;
 pub(crate) mod layout;

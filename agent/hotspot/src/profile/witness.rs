@@ -19,9 +19,16 @@ pub struct Witness {
     pub site: u64,
     /// Its thread, if that keeps step with its buffers.
     pub in_step: Option<u32>,
-    /// The variance that each of its bytes brings, beside the draws'.
-    pub doubt: f64,
+    pub bias: Option<Bias>,
     _lease: Rc<()>,
+}
+
+/// An error that all of a site's bytes have in common, so that more of them make it no smaller.
+#[derive(Clone, Default)]
+pub struct Bias {
+    /// Its standard deviation, as a part of the bytes.
+    pub part: f64,
+    pub bytes: Rc<Cell<f64>>,
 }
 
 pub struct Account {
@@ -63,7 +70,7 @@ impl Witness {
             drawn_bytes,
             site,
             in_step: None,
-            doubt: 0.0,
+            bias: None,
             _lease: lease,
         }
     }
@@ -113,7 +120,10 @@ impl Account {
 impl Payments {
     /// Each of these bytes adds `doubt` to the variance.
     pub fn credit(&mut self, witness: &Witness, bytes: f64, doubt: f64) {
-        let (account, doubt) = (&witness.account, doubt + witness.doubt);
+        let common = witness.bias.as_ref().map_or(0.0, |Bias { part, bytes: before }| {
+            part.powi(2) * (2.0 * before.replace(before.get() + bytes) + bytes)
+        });
+        let (account, doubt) = (&witness.account, doubt + common);
         account.bytes.update(|sum| sum + bytes);
         account.doubt.update(|sum| sum + bytes * doubt);
         if !account.is_listed.replace(true) {

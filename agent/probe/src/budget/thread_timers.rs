@@ -9,7 +9,7 @@ use std::{collections::HashMap, time::Duration};
 const TICK_SECONDS: f64 = 20e-6;
 const MOST_TICKS_PER_SECOND: f64 = 1000.0;
 /// A shorter one would slow a thread much, if that grew busy while the agent is stopped.
-const SHORTEST: Duration = Duration::from_micros(503);
+const SHORTEST: Duration = Duration::from_micros(251);
 const LONGEST: Duration = Duration::from_millis(500);
 /// A new interval takes new timers, so it has to differ by this much.
 const LEAST_CHANGE: f64 = 1.3;
@@ -31,7 +31,7 @@ impl ThreadTimers {
         let ticks = share.map_or(f64::MAX, |share| share / TICK_SECONDS);
         Self {
             ticks_per_second: ticks.min(MOST_TICKS_PER_SECOND),
-            interval: 2 * SHORTEST,
+            interval: SHORTEST,
             timers: HashMap::new(),
             counted: (0, 0),
         }

@@ -1,0 +1,161 @@
+//! Judges one shape's witnesses, from threads that keep step with their buffers.
+
+use super::witness::{Bias, Witness};
+use std::collections::HashMap;
+
+/// In standard deviations. It is tried each second.
+const LEAST_DISCORD: f64 = 3.3;
+/// Witnesses from this many phases of a loop are fair to any line that they show.
+const ENOUGH_PHASES: f64 = 32.0;
+/// With less, one line is nearly all of a loop, and cannot be far off.
+const LEAST_MIXED: f64 = 0.03;
+/// The time to write an object of this size is in its bytes. For a smaller one it depends on the
+/// code around it, and one line can take several times as long as another.
+const LEAST_TIMED_BYTES: u64 = 512;
+/// A site whose glimpses have so many times its witnesses' share is passed over, at any size.
+const PASSED_OVER: f64 = 8.0;
+/// Past this many samples a tally is halved, so that it follows the program.
+const MOST_SAMPLES: f64 = 2000.0;
+const MAX_ENTRIES: usize = 256;
+
+/// A witness of such a thread.
+pub struct Shown {
+    pub site: u64,
+    pub phase: u64,
+    pub bytes: f64,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    sites: Tally,
+    phases: Tally,
+    /// By whether a sample was away from the busiest site of its thread and second.
+    mixing: Tally,
+    /// By site, where a thread had both kinds in one second. They should have the same shares.
+    shown: Tally,
+    glimpsed: Tally,
+    size_bytes: u64,
+    /// By site: the bytes that have been paid with a bias.
+    biases: HashMap<u64, Bias>,
+    verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Verdict {
+    #[default]
+    Fair,
+    /// Witnesses are kept, with wider ranges.
+    Doubtful,
+    /// Glimpses stand in for them.
+    Unfair,
+}
+
+/// In samples' worth.
+#[derive(Default)]
+struct Tally {
+    parts: HashMap<u64, f64>,
+    all: f64,
+}
+
+impl Audit {
+    /// Those of one thread in one second.
+    pub fn add(&mut self, shown: &[Shown], glimpses: &[Witness]) {
+        let [witnesses, ticks] = [shown.len(), glimpses.len()].map(|count| count as f64);
+        let sites = Tally::of(shown.iter().map(|it| (it.site, it.bytes)));
+        let glimpsed = Tally::of(glimpses.iter().map(|it| (it.site, 1.0)));
+        self.sites.add(&sites, witnesses);
+        self.phases.add(&Tally::of(shown.iter().map(|it| (it.phase, it.bytes))), witnesses);
+        for (tally, samples) in [(&sites, witnesses), (&glimpsed, ticks)] {
+            let busiest = tally.parts.values().copied().fold(0.0, f64::max);
+            self.mixing.add(&Tally::of([(0, busiest), (1, tally.all - busiest)]), samples);
+        }
+        if let Some(glimpse) = glimpses.first() {
+            let samples = witnesses * ticks / (witnesses + ticks);
+            self.shown.add(&sites, samples);
+            self.glimpsed.add(&glimpsed, samples);
+            self.size_bytes = glimpse.account.sample().size_bytes;
+        }
+        self.verdict = self.judge();
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// Of the samples of this site that the verdict leaves in use.
+    pub fn bias(&mut self, site: u64) -> Option<Bias> {
+        // Phases lie evenly in a loop, so a line has at most one too many or too few.
+        let one_phase = self.phases.evenness().recip();
+        let (furthest, share) = match self.verdict {
+            Verdict::Doubtful => {
+                let share = self.sites.share(site);
+                let lesser_part = share.min(1.0 - share).max(self.glimpsed.share(site) - share);
+                (one_phase.min(lesser_part.max(self.mixing.share(1).min(share))), share)
+            }
+            Verdict::Unfair if self.size_bytes < LEAST_TIMED_BYTES => {
+                let share = self.glimpsed.share(site);
+                (one_phase + (share - self.shown.share(site)).abs(), share)
+            }
+            _ => return None,
+        };
+        (share > 0.0 && self.biases.len() < MAX_ENTRIES).then(|| {
+            let part = (furthest / 2.0 / share).min(1.0);
+            Bias { part, ..self.biases.entry(site).or_default().clone() }
+        })
+    }
+
+    fn judge(&self) -> Verdict {
+        let sites = self.shown.parts.keys().chain(self.glimpsed.parts.keys());
+        let shares = sites.map(|&site| (self.shown.share(site), self.glimpsed.share(site)));
+        let mut discordant = shares.filter(|&(shown, glimpsed)| {
+            let (mean, samples) = (shown.midpoint(glimpsed), self.shown.all);
+            let deviation = (samples * mean * (1.0 - mean)).max(1.0).sqrt();
+            samples * (shown - glimpsed).abs() > LEAST_DISCORD * deviation
+        });
+        if discordant.clone().any(|(shown, glimpsed)| glimpsed > PASSED_OVER * shown) {
+            Verdict::Unfair
+        } else if self.phases.evenness() >= ENOUGH_PHASES {
+            Verdict::Fair
+        } else if self.size_bytes >= LEAST_TIMED_BYTES && discordant.next().is_some() {
+            Verdict::Unfair
+        } else if self.mixing.share(1) >= LEAST_MIXED {
+            Verdict::Doubtful
+        } else {
+            Verdict::Fair
+        }
+    }
+}
+
+impl Tally {
+    fn of(parts: impl IntoIterator<Item = (u64, f64)>) -> Self {
+        let mut tally = Self::default();
+        parts.into_iter().for_each(|(key, part)| tally.put(key, part));
+        tally
+    }
+
+    fn put(&mut self, key: u64, part: f64) {
+        self.all += part;
+        if self.parts.len() < MAX_ENTRIES || self.parts.contains_key(&key) {
+            *self.parts.entry(key).or_default() += part;
+        }
+    }
+
+    /// Adds the other's shares, as so many samples.
+    fn add(&mut self, other: &Self, samples: f64) {
+        other.parts.keys().for_each(|&key| self.put(key, samples * other.share(key)));
+        if self.all > MOST_SAMPLES {
+            self.all /= 2.0;
+            self.parts.values_mut().for_each(|part| *part /= 2.0);
+            self.parts.retain(|_, part| *part >= 1.0);
+        }
+    }
+
+    fn share(&self, key: u64) -> f64 {
+        self.parts.get(&key).map_or(0.0, |part| part / self.all.max(f64::EPSILON))
+    }
+
+    /// As many equal parts would be as even.
+    fn evenness(&self) -> f64 {
+        self.all.powi(2) / self.parts.values().map(|it| it.powi(2)).sum::<f64>().max(f64::EPSILON)
+    }
+}
