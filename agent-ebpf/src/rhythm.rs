@@ -38,10 +38,12 @@ impl Rhythm {
         let beat = (mix(place, capacity) >> 32) as u8 | 1;
         if self.recent >> 56 != 0 {
             // Or the mask moves ahead of an exclusive or, after which Linux 6.1 knows no bound.
-            let slot = core::hint::black_box(mix(0, self.recent) >> 32);
-            let sequel = &mut sequels.0[slot as usize % SLOTS];
-            self.foreseen = self.foreseen << 1 | u64::from(*sequel == beat);
-            *sequel = beat;
+            let hash = core::hint::black_box(mix(0, self.recent) >> 32) as usize;
+            // In two slots, as another part of the loop may have one of them too.
+            let (one, other) = (hash % SLOTS, (hash >> 16) % SLOTS);
+            let is_foreseen = (sequels.0[one] == beat) | (sequels.0[other] == beat);
+            (sequels.0[one], sequels.0[other]) = (beat, beat);
+            self.foreseen = self.foreseen << 1 | u64::from(is_foreseen);
         }
         self.recent = self.recent << 8 | u64::from(beat);
     }

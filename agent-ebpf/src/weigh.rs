@@ -38,6 +38,14 @@ pub struct Filled {
     pub bytes: u64,
 }
 
+impl Filled {
+    /// Bytes that cannot be read, for which the object that is shown stands in.
+    #[inline(always)]
+    pub fn like_shown(bytes: u64) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+}
+
 impl ThreadBytes {
     /// The thread has put these bytes in buffers since its last hit.
     #[inline(always)]
@@ -46,34 +54,37 @@ impl ThreadBytes {
         self.unclaimed = self.unclaimed.saturating_add(bytes);
     }
 
-    /// Its buffer, or if others have come between, an unknown one of `usual_bytes`.
+    /// Unless others have come between, or it was begun unseen.
     #[inline(always)]
-    pub fn filled(&self, usual_bytes: u64) -> Filled {
-        match self.buffer.bytes <= self.capacity {
-            true => self.buffer,
-            false => Filled { bytes: self.buffer.bytes.min(usual_bytes), ..Filled::default() },
-        }
+    pub fn known_buffer(&self) -> Option<Filled> {
+        (self.buffer.bytes <= self.capacity).then_some(self.buffer)
     }
 
-    /// An object begins a new buffer. Returns its weight, which has all that went by unseen.
+    /// An object begins a new buffer. Returns the bytes to draw points from, and the object's weight,
+    /// which has all that went by unseen.
     #[inline(always)]
-    pub fn refill(&mut self, object: u64, shape: Shape, capacity: u64) -> u64 {
+    pub fn refill(&mut self, object: u64, shape: Shape, capacity: u64) -> (Filled, u64) {
         let unseen = self.unclaimed.min(self.capacity.max(capacity));
+        let filled = self.known_buffer().unwrap_or_else(|| {
+            self.rhythm.interrupt();
+            Filled::like_shown(unseen)
+        });
         self.buffer = Filled { start: object, first_class: shape.class, bytes: shape.size };
         (self.capacity, self.unclaimed) = (capacity, 0);
-        shape.size.saturating_add(unseen)
+        (filled, shape.size.saturating_add(unseen))
     }
 
-    /// An object goes around a buffer of `capacity`. Returns its weight.
+    /// An object goes around a buffer of `capacity`. Returns the same two.
     ///
     /// It is seen once in `capacity / size` times, so it stands for one buffer at the most. One
     /// that could fit no buffer is always seen, and stands only for itself.
     #[inline(always)]
-    pub fn go_around(&mut self, size: u64, capacity: u64) -> u64 {
+    pub fn go_around(&mut self, size: u64, capacity: u64) -> (Filled, u64) {
         let unseen = self.unclaimed.min(capacity);
         let claimed = unseen.min(capacity.saturating_sub(size));
         self.unclaimed = unseen - claimed;
-        size.saturating_add(claimed)
+        let weight = size.saturating_add(claimed);
+        (Filled::like_shown(if self.known_buffer().is_some() { size } else { weight }), weight)
     }
 }
 

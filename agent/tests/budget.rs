@@ -89,6 +89,27 @@ fn the_probes_come_back_for_good_once_the_jvm_calms_down() {
 }
 
 #[test]
+fn a_thread_has_a_timer_of_its_own_only_while_it_keeps_step() {
+    check_each(cells(&[25], &["-XX:+UseZGC"]), |cell| {
+        let (mut java, agent) = start(cell, "-Xmx256m", &[]);
+        let timers = || {
+            let files = fs::read_dir(format!("/proc/{}/fdinfo", agent.process.id())).unwrap();
+            let texts = files.filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
+            texts.filter(|text| text.contains("link_type:\tperf")).count()
+        };
+        let shared = timers();
+        java.ask("start shares");
+        with_samples(&agent, 300);
+        assert_eq!(timers(), shared);
+        java.ask("start lockstep");
+        wait_for("a timer", || (timers() == shared + 1).then_some(()));
+        java.ask("stop");
+        wait_for("the timer to go", || (timers() == shared).then_some(()));
+        format!("one beside {shared}")
+    });
+}
+
+#[test]
 fn there_is_a_budget_unless_it_is_off_or_a_narrow_interval_is_asked_for() {
     let choices: [(&[&str], bool); 5] = [
         (&[], true),

@@ -63,6 +63,10 @@ fn holds(interval: &Value, truth: f64) -> bool {
 }
 
 fn shares(java: &mut Java, agent: &Agent) -> String {
+    shares_within(3.0, METHODS, java, agent)
+}
+
+fn shares_within(points: f64, methods: [&str; 3], java: &mut Java, agent: &Agent) -> String {
     sleep(WATCH);
     agent.catch_up();
     let (truth, report) = (truth(java), agent.get_json(&agent.route("sites?limit=20000")));
@@ -70,10 +74,10 @@ fn shares(java: &mut Java, agent: &Agent) -> String {
     let total: f64 = truth.iter().sum();
     // The sites are of the latest second's count, and some bytes may still wait for a witness.
     assert!((0.85..1.02).contains(&(sum as f64 / total)), "sites have {sum} of {total} bytes");
-    let rows = METHODS.iter().zip(truth).filter(|it| it.1 > 0.0).map(|(method, bytes)| {
+    let rows = methods.iter().zip(truth).filter(|it| it.1 > 0.0).map(|(method, bytes)| {
         let row = of_method(&report["sites"], "site", method).expect(method);
         let error = 100.0 * (row["share"].as_f64().unwrap() - bytes / total);
-        assert!(error.abs() < 3.0, "not {} of the bytes: {row}", bytes / total);
+        assert!(error.abs() < points, "not {} of the bytes: {row}", bytes / total);
         let verdict = if holds(&row["share_interval"], bytes / total) { "in" } else { "out" };
         format!("{error:+.1} {verdict}")
     });
@@ -107,6 +111,23 @@ fn sites_in_strict_turns_have_their_shares() {
     each_round("turns", &[3, 4, 0, 1, 2], "-Xmx256m", shares);
 }
 
+/// Witnesses alone are 17 points off under ZGC, with a range of 3. Timers are slow to do better.
+#[test]
+fn twins_in_strict_turns_have_ranges_that_hold() {
+    let methods = ["Patterns.first:", "Patterns.secondLikeFirst:", "Patterns.thirdLikeFirst:"];
+    each_round("twins", &[3, 4, 0, 1, 2], "-Xmx256m", |java, agent| {
+        shares_within(12.0, methods, java, agent)
+    });
+}
+
+#[test]
+fn tiny_twins_in_strict_turns_have_ranges_that_hold() {
+    let methods = ["Patterns.firstLink:", "Patterns.secondLink:", "Patterns.thirdLink:"];
+    each_round("tiny", &[4, 0, 1, 2, 3], "-Xmx256m", |java, agent| {
+        shares_within(12.0, methods, java, agent)
+    });
+}
+
 #[test]
 fn threads_that_never_fill_a_tlab_have_their_share() {
     each_round("visitors", &[1, 2, 3, 4, 0], "-Xms900m -Xmx900m", shares);
@@ -119,7 +140,7 @@ fn a_crowd_of_slow_threads_has_its_shares() {
 
 #[test]
 fn a_site_that_allocates_in_bursts_has_its_share() {
-    each_round("bursts", &[2, 3, 4, 0, 1], "-Xmx256m", shares);
+    each_round("bursts", &[3, 4, 0, 1, 2], "-Xmx256m", shares);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use agent_ebpf::{
     ThreadBytes,
+    rhythm::{Rhythm, Sequels},
     shape::{ClassBits, MAX_SIZE, MAX_STEPS, Shape, ShapeLayout},
     weigh::{Draw, SAMPLES_PER_SECOND, Throttle, place},
 };
@@ -18,31 +19,54 @@ fn rng(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])
 }
 
-/// How far each size's share of the weights is off, where a TLAB is replaced as HotSpot does it.
-fn errors_of_weights(sizes: [u64; 3], shares: [f64; 3], rng: &mut TestRng) -> [f64; 3] {
+/// How far each size's share is off, by weights and by points, where a TLAB is replaced as HotSpot
+/// does it. The probes are on for so many TLABs' worth, and then off for as many.
+fn errors_of_shares(sizes: [u64; 3], window: u64, rng: &mut TestRng) -> [[f64; 3]; 2] {
     const TLAB: u64 = 1 << 20;
-    let odds = [0, 1, 2].map(|kind| shares[kind] / sizes[kind] as f64);
+    const SHARES: [f64; 3] = [0.7, 0.2, 0.1];
+    let odds = [0, 1, 2].map(|kind| SHARES[kind] / sizes[kind] as f64);
     let (mut thread, mut free, mut waste_limit) = (ThreadBytes::zeroed(), 0, TLAB / 64);
-    let (mut truth, mut weights) = ([0; 3], [0; 3]);
-    while truth.iter().sum::<u64>() < 8000 * TLAB {
+    let [mut truth, mut weights, mut points, mut inside] = [[0; 3]; 4];
+    while weights.iter().sum::<u64>() < 8000 * TLAB {
+        let is_on = (truth.iter().sum::<u64>() / (window * TLAB)).is_multiple_of(2);
         let lot = rng.random::<f64>() * odds.iter().sum::<f64>();
         let kind = usize::from(lot > odds[0]) + usize::from(lot > odds[0] + odds[1]);
         let size = rng.random_range(sizes[kind] * 4 / 5..sizes[kind] * 6 / 5);
         truth[kind] += size;
+        let (mut full, mut hit) = ([0; 3], None);
         if size <= free {
-            free -= size;
-            thread.fill(size);
+            (free, inside[kind]) = (free - size, inside[kind] + size);
         } else if free > waste_limit {
             waste_limit += 32;
-            weights[kind] += thread.go_around(size, TLAB);
+            hit = is_on.then(|| thread.go_around(size, TLAB));
         } else {
-            (free, waste_limit) = (TLAB, TLAB / 64);
-            weights[kind] += thread.refill(8, Shape { class: 8, size }, TLAB + size);
+            (free, waste_limit, full) = (TLAB, TLAB / 64, std::mem::take(&mut inside));
+            inside[kind] = size;
+            hit = is_on.then(|| thread.refill(8, Shape { class: 8, size }, TLAB + size));
+        }
+        let Some((filled, weight)) = hit else {
+            thread.fill(size);
+            continue;
+        };
+        weights[kind] += weight;
+        match filled.start {
+            0 => points[kind] += filled.bytes,
+            _ => (0..3).for_each(|kind| points[kind] += full[kind]),
         }
     }
     let share =
         |bytes: [u64; 3], kind: usize| bytes[kind] as f64 / bytes.iter().sum::<u64>() as f64;
-    [0, 1, 2].map(|kind| share(weights, kind) - share(truth, kind))
+    [weights, points].map(|ours| [0, 1, 2].map(|kind| share(ours, kind) - share(truth, kind)))
+}
+
+/// Whether a thread keeps step at each hit after the first 200.
+fn in_step(places: impl Iterator<Item = u64>) -> Vec<bool> {
+    let (mut rhythm, mut sequels) = (Rhythm::default(), Sequels::zeroed());
+    let verdicts = places.take(2000).map(|at| {
+        rhythm.note(&mut sequels, place(Shape::LARGE, at), 1 << 18);
+        rhythm.phase() != 0
+    });
+    verdicts.skip(200).collect()
 }
 
 /// One hit, whose samples each take `work_ns`. Returns the weight of its witness, and of its points.
@@ -93,8 +117,22 @@ proptest! {
 
     #[test]
     fn weights_are_fair_for_any_mix_of_sizes(powers in [13..23u32, 13..23u32, 13..23u32], seed: u8) {
-        let errors = errors_of_weights(powers.map(|power| 1 << power), [0.7, 0.2, 0.1], &mut rng(seed));
-        prop_assert!(errors.iter().all(|error| error.abs() < 0.03), "{errors:?}");
+        let errors = errors_of_shares(powers.map(|power| 1 << power), 10_000, &mut rng(seed));
+        prop_assert!(errors.as_flattened().iter().all(|error| error.abs() < 0.03), "{errors:?}");
+    }
+
+    #[test]
+    fn points_are_fair_where_windows_are_short_and_objects_go_around(window in 3..9u64, seed: u8) {
+        let [_, errors] = errors_of_shares([64 << 10, 16 << 10, 8 << 10], window, &mut rng(seed));
+        prop_assert!(errors.iter().all(|error| error.abs() < 0.01), "{errors:?}");
+    }
+
+    #[test]
+    fn a_loop_keeps_step_and_a_random_order_does_not(places in prop::collection::vec(0..3u64, 1..9), seed: u8) {
+        prop_assert!(!in_step(places.into_iter().cycle()).contains(&false));
+        let mut rng = rng(seed);
+        let lots = std::iter::repeat_with(|| rng.random_range(0..10u64));
+        prop_assert!(!in_step(lots.map(|lot| u64::from(lot >= 7) + u64::from(lot == 9))).contains(&true));
     }
 
     #[test]
@@ -143,6 +181,9 @@ proptest! {
                 prop_assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &memory, &mut [0; 16]).is_none()));
                 prop_assert_eq!(hunt.found, Shape { class: ARRAYS, size });
             }
+            let top = BUFFER + start + size;
+            let newest = (BUFFER..top).filter_map(|at| Some((at, vm.newest(&memory, at, top)?)));
+            prop_assert_eq!(Vec::from_iter(newest), [(BUFFER + start, Shape { class: ARRAYS, size })]);
             start += size;
         }
     }

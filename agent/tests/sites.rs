@@ -95,34 +95,26 @@ fn jdk_8_says_where_it_allocates_unseen() {
     });
 }
 
-/// Each TLAB ends at the same object, so the others may have no known site. Their bytes are right.
+/// Each TLAB ends at the same object, so only a timer finds the lines of the others.
 #[test]
 fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
     let all = [
         cells(&[8, 17], &["-XX:+UseG1GC"]),
+        cells(&[11], &["-XX:+UseParallelGC -XX:TieredStopAtLevel=1"]),
         cells(&[25], &["-XX:+UseSerialGC -XX:+UseCompactObjectHeaders", "-XX:+UseZGC"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let (mut java, agent) = start(cell, "-Xmx512m -XX:TLABSize=256k -XX:-ResizeTLAB", OFTEN);
         java.ask("start lockstep");
-        with_samples(&agent, SAMPLES);
-        // A rare witness that is named only after the exit would take its second's bytes to no class.
-        java.ask("stop");
-        agent.catch_up();
-        java.exit();
-        let ended = agent.finish();
-        let report = &ended.summary()["allocation"];
-        let shares = ["long[]", "int[]", "short[]"].map(|class| {
-            let rows = list(&report["sites"]).iter().filter(|row| row["class"] == class);
-            rows.map(|row| 100.0 * row["share"].as_f64().unwrap()).sum::<f64>()
-        });
-        let is_right =
-            shares.iter().zip([70.0, 20.0, 10.0]).all(|(ours, truth)| (ours - truth).abs() < 3.0);
-        assert!(is_right, "{shares:?} of {}", report["sites"]);
-        format!(
-            "{shares:.1?}, {} of {} bytes unknown",
-            report["unknown_bytes"], report["sampled_bytes"]
-        )
+        let truth =
+            [("longs", "long[]", 70.0), ("ints", "int[]", 20.0), ("shorts", "short[]", 10.0)];
+        let truth = truth.map(|(name, class, share)| (site("lockstep", name), class, share));
+        let report = with_samples(&agent, SAMPLES);
+        for row in list(&report["sites"]) {
+            let at_line = truth.iter().find(|it| row["site"] == it.0);
+            assert!(at_line.is_none_or(|it| row["class"] == it.1), "{row}");
+        }
+        shares_hold(&report, truth)
     });
 }
 

@@ -12,6 +12,7 @@ libfuzzer_sys::fuzz_target!(|memory: &[u8]| {
     else {
         return;
     };
+    let _ = vm.newest(&memory, buffer, offset);
     let class = vm.class.of(&memory, buffer);
     if let Some(mut hunt) = class.and_then(|class| vm.hunt(&memory, buffer, class, offset)) {
         (0..MAX_STEPS).try_for_each(|_| hunt.step(&vm, &memory, &mut [0; 16]));

@@ -41,21 +41,18 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
             // With no buffers, compiled code calls the VM only for the object that fills eden.
             u64::MAX => {
                 let bytes = fresh.min(shape.size.max(profile.throttle.interval()));
-                (Filled { bytes, ..Filled::default() }, bytes)
+                (Filled::like_shown(bytes), bytes)
             }
             end => {
                 let capacity = end.saturating_sub(hit.fetch(thread_operand::BUFFER_START)?);
-                let itself = Filled { bytes: shape.size, ..Filled::default() };
-                (itself, thread.go_around(shape.size, capacity))
+                thread.go_around(shape.size, capacity)
             }
         },
         capacity => {
             let is_first = thread.counted == shape.size;
             let orphaned = if is_first { take(&mut profile.throttle.orphaned_bytes) } else { 0 };
-            if thread.buffer.bytes > thread.capacity {
-                thread.rhythm.interrupt();
-            }
-            (thread.filled(capacity), thread.refill(object, shape, capacity).wrapping_add(orphaned))
+            let (filled, weight) = thread.refill(object, shape, capacity);
+            (filled, weight.wrapping_add(orphaned))
         }
     };
     let points = subprograms::draw_points(profile, &filled, &shape);
@@ -84,7 +81,7 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
 pub fn last_buffer(target: u32, thread: &mut ThreadBytes, fresh: u64) -> Option<()> {
     let (profile, now_ns) = (profile::profile(target)?, kernel::now_ns());
     thread.fill(fresh);
-    let filled = thread.filled(0);
+    let filled = thread.known_buffer().unwrap_or_default();
     profile.throttle.advance(now_ns);
     profile.throttle.orphaned_bytes = profile.throttle.orphaned_bytes.wrapping_add(filled.bytes);
     let points = subprograms::draw_points(profile, &filled, &Shape::default());

@@ -5,8 +5,13 @@ use crate::support::output_of;
 use agent_ebpf::{
     aarch64::{in_body, in_prologue, is_call},
     code::Built::{FramePointer, ReturnAddress, Room, Whole},
+    shape::{ClassBits, ShapeLayout},
 };
-use hotspot::instructions::{Effect, effects};
+use hotspot::{
+    Remote,
+    inline_allocation::slow_call,
+    instructions::{Effect, effects},
+};
 use probe::{Function, Registers};
 use process::Arch::Aarch64;
 use std::{fs, process::Command};
@@ -60,6 +65,8 @@ fn calls_branches_and_loads_are_told_apart() {
     assert_eq!(
         Vec::from_iter(found.filter(|&(_, effect)| effect != Effect::Other)),
         [
+            (100, Effect::Calls),
+            (104, Effect::Calls),
             (108, Effect::Jumps(120)),
             (112, Effect::MayJump(104)),
             (116, Effect::MayJump(120)),
@@ -68,6 +75,33 @@ fn calls_branches_and_loads_are_told_apart() {
             (136, Effect::Returns),
         ]
     );
+}
+
+#[test]
+fn code_that_writes_a_new_object_leads_to_the_call_of_its_slow_path() {
+    let write = "str x10, [x28, #448]; str x11, [x0]; str w12, [x0, #8]; stur wzr, [x0, #12]";
+    let layouts = [
+        (
+            format!(
+                "b.hs 2f; {write}; 1: str x0, [x1]; ret; 2: mov x1, x2; bl .; mov x3, x0; b 1b"
+            ),
+            4..6,
+            9,
+        ),
+        (format!("b.lo 2f; mov x1, x2; bl .; 1: str x0, [x1]; ret; 2: {write}; b 1b"), 8..10, 3),
+        (format!("b.hs 2f; {write}; b 1f; 2: mov x1, x2; bl .; 1: str x0, [x1]; ret"), 4..6, 8),
+    ];
+    let class = ClassBits { offset: 8, ..ClassBits::default() };
+    let vm = ShapeLayout { class, buffer_top: 448, ..ShapeLayout::default() };
+    for (instructions, writing, returns_to) in layouts {
+        let mut code = assembled(&instructions);
+        code.resize(256, 0);
+        let bytes: &[u8] = bytemuck::cast_slice(&code);
+        let found = (0..16)
+            .filter_map(|at| Some((at, slow_call(Aarch64, Remote(&bytes), &vm, 0, 4 * at)?)));
+        let truth = writing.map(|at| (at, 4 * returns_to));
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(truth), "{instructions}");
+    }
 }
 
 #[test]

@@ -132,9 +132,9 @@ public final class Sites {
     /** The same shares, in strict turns. */
     private static void lockstep() {
         for (int i = 0; i < 1000; i++) {
-            sink = new long[7 * 128 - 2];
-            sink = new int[2 * 256 - 4];
-            sink = new short[512 - 8];
+            sink = new long[7 * 128 - 2]; // longs
+            sink = new int[2 * 256 - 4]; // ints
+            sink = new short[512 - 8]; // shorts
         }
     }
 

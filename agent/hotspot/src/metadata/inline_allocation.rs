@@ -46,7 +46,9 @@ pub fn slow_call(arch: Arch, memory: Remote, vm: &ShapeLayout, start: u64, pc: u
         Effect::MayJump(_) => true,
         _ => !is_turn(&effect),
     };
-    let is_writing = pc - began < MAX_WRITING_BYTES && writing.iter().all(stays);
+    let is_writing = pc - began < MAX_WRITING_BYTES
+        && !(began..=pc).contains(&slow_path)
+        && writing.iter().all(stays);
     (is_writing && writing.iter().any(|it| it.1 == writes_class)).then_some(returns_to)
 }
 

@@ -1,6 +1,6 @@
 //! Judges one shape's witnesses, from threads that keep step with their buffers.
 
-use super::witness::{Bias, Witness};
+use super::witness::Bias;
 use std::collections::HashMap;
 
 /// In standard deviations. It is tried each second.
@@ -58,22 +58,22 @@ struct Tally {
 }
 
 impl Audit {
-    /// Those of one thread in one second.
-    pub fn add(&mut self, shown: &[Shown], glimpses: &[Witness]) {
+    /// Those of one thread in one second. A glimpse is its site, and its object's size.
+    pub fn add(&mut self, shown: &[Shown], glimpses: &[(u64, u64)]) {
         let [witnesses, ticks] = [shown.len(), glimpses.len()].map(|count| count as f64);
         let sites = Tally::of(shown.iter().map(|it| (it.site, it.bytes)));
-        let glimpsed = Tally::of(glimpses.iter().map(|it| (it.site, 1.0)));
+        let glimpsed = Tally::of(glimpses.iter().map(|it| (it.0, 1.0)));
         self.sites.add(&sites, witnesses);
         self.phases.add(&Tally::of(shown.iter().map(|it| (it.phase, it.bytes))), witnesses);
         for (tally, samples) in [(&sites, witnesses), (&glimpsed, ticks)] {
             let busiest = tally.parts.values().copied().fold(0.0, f64::max);
             self.mixing.add(&Tally::of([(0, busiest), (1, tally.all - busiest)]), samples);
         }
-        if let Some(glimpse) = glimpses.first() {
+        if let Some(&(_, size_bytes)) = glimpses.first() {
             let samples = witnesses * ticks / (witnesses + ticks);
             self.shown.add(&sites, samples);
             self.glimpsed.add(&glimpsed, samples);
-            self.size_bytes = glimpse.account.sample().size_bytes;
+            self.size_bytes = size_bytes;
         }
         self.verdict = self.judge();
     }
@@ -157,5 +157,51 @@ impl Tally {
     /// As many equal parts would be as even.
     fn evenness(&self) -> f64 {
         self.all.powi(2) / self.parts.values().map(|it| it.powi(2)).sum::<f64>().max(f64::EPSILON)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Verdict::*, *};
+
+    /// After some seconds in which each site has so many witnesses, of so many phases, and glimpses.
+    fn audit(shown: [u64; 3], phases: u64, glimpses: [u64; 3], size: u64) -> Audit {
+        let sites =
+            |counts: [u64; 3]| (0..3).flat_map(move |at| (0..counts[at]).map(move |_| at as u64));
+        let shown =
+            sites(shown).zip(0..).map(|(site, at)| Shown { site, phase: at % phases, bytes: 1e6 });
+        let (shown, mut audit) = (Vec::from_iter(shown), Audit::default());
+        let glimpses = Vec::from_iter(sites(glimpses).map(|site| (site, size)));
+        (0..30).for_each(|_| audit.add(&shown, &glimpses));
+        audit
+    }
+
+    #[test]
+    fn glimpses_stand_in_only_where_they_are_surer_than_witnesses() {
+        for (shown, phases, glimpses, size, verdict) in [
+            ([100, 0, 0], 1, [100, 0, 0], 1024, Fair),
+            ([99, 1, 0], 2, [98, 2, 0], 24, Fair),
+            ([55, 30, 15], 50, [30, 55, 15], 1024, Fair),
+            ([55, 30, 15], 20, [30, 55, 15], 24, Doubtful),
+            ([55, 30, 15], 20, [55, 30, 15], 1024, Doubtful),
+            ([60, 30, 10], 10, [0, 0, 0], 1024, Doubtful),
+            ([70, 20, 10], 10, [55, 30, 15], 1024, Unfair),
+            ([75, 25, 0], 4, [30, 55, 15], 24, Unfair),
+            ([100, 0, 0], 50, [99, 1, 0], 24, Unfair),
+        ] {
+            assert_eq!(
+                audit(shown, phases, glimpses, size).verdict(),
+                verdict,
+                "{shown:?} {glimpses:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_doubtful_share_may_be_off_by_one_phase() {
+        let mut audit = audit([60, 30, 10], 20, [0, 0, 0], 24);
+        for (site, share) in [(0, 0.6), (1, 0.3), (2, 0.1)] {
+            assert!((2.0 * audit.bias(site).unwrap().part * share - 0.05).abs() < 1e-9);
+        }
     }
 }

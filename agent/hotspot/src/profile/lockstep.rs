@@ -88,7 +88,8 @@ impl Lockstep {
             let has_room = self.audits.len() < MAX_SHAPES || self.audits.contains_key(&key);
             if has_room && !shown.is_empty() {
                 let (audit, seen_ns) = self.audits.entry(key).or_default();
-                audit.add(&shown, &glimpses);
+                let sizes = glimpses.iter().map(|it| (it.site, it.account.sample().size_bytes));
+                audit.add(&shown, &Vec::from_iter(sizes));
                 *seen_ns = now_ns;
             }
             if !glimpses.is_empty() {
