@@ -93,7 +93,7 @@ fn a_thread_has_a_timer_of_its_own_only_while_it_keeps_step() {
     check_each(cells(&[25], &["-XX:+UseZGC"]), |cell| {
         let (mut java, agent) = start(cell, "-Xmx256m", &[]);
         let timers = || {
-            let files = fs::read_dir(format!("/proc/{}/fdinfo", agent.process.id())).unwrap();
+            let files = fs::read_dir(format!("/proc/{}/fdinfo", agent.process.0.id())).unwrap();
             let texts = files.filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
             texts.filter(|text| text.contains("link_type:\tperf")).count()
         };
