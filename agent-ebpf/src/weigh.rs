@@ -14,6 +14,8 @@ pub const SAMPLES_PER_SECOND: u64 = 1000;
 /// From one buffer.
 pub const MAX_POINTS: u64 = 8;
 pub const POINTS_PER_WITNESS: u64 = 4;
+/// A program that takes longer has been preempted, and has not worked all that time.
+pub const LONGEST_HIT_NS: u64 = 250_000;
 /// Places are remembered by their hash, and none is taken to be rarer than one in so many hits.
 const PLACE_SLOTS: usize = 1024;
 const LONGEST_GAP: u16 = 4095;
@@ -230,9 +232,7 @@ impl Throttle {
     /// For a hit that has run for `work_ns`, and taken these samples.
     #[inline(always)]
     pub fn charge(&mut self, now_ns: u64, work_ns: u64, witnesses: u64, points: u64) {
-        // A program that was preempted has not worked all that time.
-        let work_ns =
-            work_ns.min(DOUBLING_WORK_NS / 4) + witnesses * WITNESS_NS + points * POINT_NS;
+        let work_ns = work_ns.min(LONGEST_HIT_NS) + witnesses * WITNESS_NS + points * POINT_NS;
         let least_ns = (witnesses * LEAST_PRICE_NS).max(points * (LEAST_PRICE_NS / MAX_POINTS / 4));
         let price_ns = work_ns.wrapping_mul(self.rest_ratio).max(least_ns);
         self.paid_until_ns = self.paid_until_ns.max(now_ns).saturating_add(price_ns);

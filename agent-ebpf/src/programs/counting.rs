@@ -4,7 +4,7 @@ use crate::{
     allocating,
     kernel::{self, Hit, THREADS},
 };
-use agent_ebpf::{ThreadBytes, ThreadKey, thread_operand};
+use agent_ebpf::{ThreadBytes, ThreadKey, thread_operand, weigh::LONGEST_HIT_NS};
 use aya_ebpf::{bindings::BPF_NOEXIST, programs::ProbeContext};
 use aya_log_ebpf::warn;
 
@@ -25,7 +25,7 @@ pub fn allocation(ctx: &ProbeContext, sample: impl FnOnce(&Hit, u64, Counted)) {
     } else if hit.count_lost_allocation() == 0 {
         warn!(ctx, "a thread's allocation could not be followed; see the lost events");
     }
-    hit.count_paid_hit(now_ns);
+    hit.count_paid_hit(now_ns, LONGEST_HIT_NS);
 }
 
 /// Counts a thread's last bytes, and forgets it before its address is used again.

@@ -134,11 +134,11 @@ impl<'a> Hit<'a> {
         self.add(core::mem::offset_of!(Counters, allocated_bytes), bytes);
     }
 
-    /// For the overhead budget, as the program ends.
+    /// For the overhead budget, as the program ends. Past `longest_ns` it has been preempted.
     #[inline(always)]
-    pub fn count_paid_hit(&self, began_ns: u64) {
+    pub fn count_paid_hit(&self, began_ns: u64, longest_ns: u64) {
         self.add(core::mem::offset_of!(Counters, paid_hits), 1);
-        let run_ns = now_ns().saturating_sub(began_ns);
+        let run_ns = now_ns().saturating_sub(began_ns).min(longest_ns);
         self.add(core::mem::offset_of!(Counters, paid_run_ns), run_ns);
     }
 

@@ -21,6 +21,8 @@ mod subprograms;
 use aya_ebpf::{macros::perf_event, programs::PerfEventContext};
 use kernel::Hit;
 
+const LONGEST_SEARCH_NS: u64 = 2_000_000;
+
 uprobe!(record, recording::record);
 
 uprobe!(
@@ -50,7 +52,7 @@ uprobe!(
         let began_ns = kernel::now_ns();
         let Some(hit) = Hit::new(ctx) else { return };
         sampling::out_of_memory(&hit);
-        hit.count_paid_hit(began_ns);
+        hit.count_paid_hit(began_ns, LONGEST_SEARCH_NS);
     }
 );
 
