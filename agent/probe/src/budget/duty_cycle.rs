@@ -99,12 +99,13 @@ impl DutyCycle {
         if let Some(gap) = &mut self.gap {
             if now >= gap.began_ns + LONGEST_GAP_NS {
                 self.bucket.clear_deficit();
-            } else if now < gap.earliest_end_ns || self.bucket.time_left() < SHORTEST_WINDOW {
+            } else if now < gap.earliest_end_ns || !self.bucket.pays_for(SHORTEST_WINDOW) {
                 return Duration::MAX;
             }
             let boost = PriorityBoost::begin();
             if resume(&jvm.kernel, &mut jvm.attachment, jvm.process, &jvm.image) {
-                (self.gap, self.paid.1, self.boost) = (None, monotonic_ns(), boost);
+                // From before they went on, or the hits meanwhile would seem to have come in no time.
+                (self.gap, self.paid.1, self.boost) = (None, now, boost);
             } else {
                 gap.earliest_end_ns = now + GAP_SPREAD_NS;
             }

@@ -48,6 +48,11 @@ impl TokenBucket {
         self.balance_ns = self.balance_ns.max(0.0);
     }
 
+    /// Or has all that it can ever have for it.
+    pub fn pays_for(&self, window: Duration) -> bool {
+        self.is_full() || self.time_left() >= window
+    }
+
     /// For how long the probes can be on, at the latest rate.
     pub fn time_left(&self) -> Duration {
         Duration::from_nanos((self.balance_ns / self.cost_rate.max(f64::MIN_POSITIVE)) as u64)
@@ -59,6 +64,16 @@ mod tests {
     use super::*;
 
     const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn a_full_bucket_pays_for_a_window_however_many_threads_hit_the_probes() {
+        let (mut bucket, window) = (TokenBucket::new(0.01), SECOND / 500);
+        bucket.charge_over(30_000_000, 1_000_000);
+        bucket.refill(2 * SECOND, SECOND);
+        assert!(!bucket.pays_for(window));
+        bucket.refill(SECOND, SECOND);
+        assert!(bucket.pays_for(window) && bucket.time_left() < window);
+    }
 
     #[test]
     fn time_on_follows_the_jvms_cpu_use_and_the_bucket_is_capped() {
