@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 /// A header is looked for this far back. Larger objects are not told apart.
 pub const MAX_SIZE: u64 = 16 << 10;
 
-/// Larger buffers resize at each collection, and keep step with nothing.
+/// A register that points further below the buffer's top is not worth a read.
 const MAX_BUFFER_BYTES: u64 = 32 << 20;
 
 const BLOCK_WORDS: usize = 16;

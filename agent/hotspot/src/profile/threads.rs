@@ -104,10 +104,8 @@ impl Threads {
             return if is_compiler { ThreadRole::Compiler } else { ThreadRole::Application };
         }
         let outer_id = if has_names { None } else { self.outer_id(process, sample.thread_id) };
-        let Some(vm_threads) = &self.vm_threads else { return ThreadRole::Other };
-        let role = self.roles.entry((sample.thread_id, sample.thread_name));
-        *role.or_insert_with(|| {
-            vm_threads.role(&name, outer_id, &memory).unwrap_or(ThreadRole::Other)
-        })
+        let role = || self.vm_threads.as_ref()?.role(&name, outer_id, &memory);
+        let known = self.roles.entry((sample.thread_id, sample.thread_name));
+        *known.or_insert_with(|| role().unwrap_or(ThreadRole::Other))
     }
 }
