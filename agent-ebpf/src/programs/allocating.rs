@@ -24,6 +24,11 @@ const ALARM_HITS: u64 = 1024;
 #[inline(always)]
 pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
     let Counted { identity, thread, fresh } = counted;
+    // One probe can be on for milliseconds without the other, and alone shows an unfair part.
+    if profile::SWITCHING.get_ptr(hit.cookie.target).is_some() {
+        thread.fill(fresh);
+        return None;
+    }
     let profile = profile::profile(hit.cookie.target)?;
     let shape =
         Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };

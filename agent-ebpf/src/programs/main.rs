@@ -21,7 +21,7 @@ mod subprograms;
 use aya_ebpf::{macros::perf_event, programs::PerfEventContext};
 use kernel::Hit;
 
-const LONGEST_SEARCH_NS: u64 = 2_000_000;
+const LONGEST_SEARCH_NS: u64 = 5_000_000;
 
 uprobe!(record, recording::record);
 

@@ -34,6 +34,9 @@ struct Scratch {
 static SAMPLES: RingBuf = RingBuf::with_byte_size(SAMPLE_RING_BYTES, 0);
 #[map]
 static PROFILES: HashMap<u32, Profile> = HashMap::with_max_entries(MAX_PROFILES, 0);
+/// The targets whose allocation probes are going on or coming off.
+#[map]
+pub static SWITCHING: HashMap<u32, u8> = HashMap::with_max_entries(MAX_PROFILES, 0);
 #[map]
 pub static TIMED: Array<Timed> = Array::with_max_entries(MAX_PROFILES, 0);
 #[map]

@@ -3,7 +3,11 @@
 //! The kernel waits out grace periods for each link. Before Linux 6.10 each probe has its own,
 //! which takes about 100 ms, half of that under a lock that attaching needs too.
 
-use super::{Probe, link::Link, maps::SharedMaps};
+use super::{
+    Probe,
+    link::Link,
+    maps::{Maps, SharedMaps},
+};
 use parking_lot::RwLock;
 use std::{sync::Arc, thread};
 
@@ -36,7 +40,7 @@ impl Attachment {
 
     /// Takes off the probes at which threads get memory. Their last hit is over when it returns.
     pub(crate) fn suspend(&mut self) {
-        drop(self.switched_links.take());
+        Maps::switching(&self.maps, self.target, || drop(self.switched_links.take()));
     }
 
     /// For a process that has ended: frees its entries now, and leaves the slow part for later.

@@ -179,7 +179,8 @@ impl Kernel {
         pid: u32,
         image: &Image,
     ) -> Result<()> {
-        let links = self.placer(attachment.target, pid, image).place(&attachment.switched)?;
+        let place = || self.placer(attachment.target, pid, image).place(&attachment.switched);
+        let links = Maps::switching(&self.loaded.maps, attachment.target, place)?;
         attachment.switched_links.all = links;
         Ok(())
     }

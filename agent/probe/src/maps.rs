@@ -34,6 +34,7 @@ pub struct Maps {
     pub java_threads: Array<MapData, u64>,
     pub scans: HashMap<MapData, u32, Bytes<{ size_of::<Scan>() }>>,
     pub watched: HashMap<MapData, u32, u32>,
+    switching: HashMap<MapData, u32, u8>,
     timed: Array<MapData, Bytes<{ size_of::<Timed>() }>>,
     /// The target in each place of `timed`. None ever moves, or a tick could miss it.
     timed_targets: Vec<Option<u32>>,
@@ -62,9 +63,18 @@ impl Maps {
             java_threads: take_map(ebpf, "JAVA_THREADS")?,
             scans: take_map(ebpf, "SCANS")?,
             watched: take_map(ebpf, "WATCHED")?,
+            switching: take_map(ebpf, "SWITCHING")?,
             timed: take_map(ebpf, "TIMED")?,
             timed_targets: Vec::new(),
         })))
+    }
+
+    /// Has the target's allocation go unsampled while `switch` puts its probes on, or takes them off.
+    pub fn switching<T>(maps: &SharedMaps, target: u32, switch: impl FnOnce() -> T) -> T {
+        let _ = maps.lock().switching.insert(target, 0, 0);
+        let result = switch();
+        let _ = maps.lock().switching.remove(&target);
+        result
     }
 
     pub fn time(&mut self, timed: Timed) -> Result<()> {
