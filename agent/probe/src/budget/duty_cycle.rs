@@ -75,10 +75,6 @@ impl DutyCycle {
         }
         let (cost_ns, ns) = self.advance(jvm)?;
         self.bucket.charge_over(cost_ns, ns);
-        // On a crowded machine the attach itself is slow. That is no reason for a long first gap.
-        if std::mem::take(&mut self.is_first) {
-            self.bucket.clear_deficit();
-        }
         if self.bucket.time_left() < LEAST_EXTENSION {
             jvm.attachment.suspend();
             // They may have stayed on for a while yet.
@@ -89,6 +85,10 @@ impl DutyCycle {
             let began_ns = self.paid.1;
             let earliest_end_ns = began_ns + SHORTEST_GAP_NS + mix(0, began_ns) % GAP_SPREAD_NS;
             self.gap = Some(Gap { began_ns, earliest_end_ns });
+        }
+        // On a crowded machine the attach itself is slow. That is no reason for a long first gap.
+        if std::mem::take(&mut self.is_first) {
+            self.bucket.clear_deficit();
         }
         Ok(())
     }
