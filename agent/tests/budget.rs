@@ -69,7 +69,7 @@ fn shares_and_sums_are_right_with_small_tlabs_and_many_threads() {
         let errors = shares.map(|(method, comment, share)| {
             100.0 * row(report, &site(method, comment))["share"].as_f64().unwrap() - share
         });
-        assert!(errors.iter().all(|error| error.abs() < 10.0), "{errors:?}");
+        assert!(errors.iter().all(|error| error.abs() < 5.0), "{errors:?}");
         format!("on at {on}% of looks; sum {sum:.3}; shares off by {errors:.1?} points")
     });
 }
