@@ -19,6 +19,8 @@ use store::{Entry, State};
 const MAX_ATTACHED: usize = 512;
 /// How often the cgroups, the pod and the rules are looked at again.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+/// Cgroups are dear to read, and seldom change. So after this many reviews, only one in as many reads them.
+const CGROUP_REVIEWS: u64 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -169,11 +171,15 @@ impl<'a, A: Audience> Member<'a, A> {
         vm.labels = standing.entry.labels.clone();
         standing.set(State::Attached, &format::title(&vm));
 
-        let mut next_review = Instant::now() + REVIEW_INTERVAL;
+        let (mut next_review, mut reviews) = (Instant::now() + REVIEW_INTERVAL, 0);
         observer.follow(vm, || {
             if Instant::now() >= next_review {
                 next_review = Instant::now() + until_next(REVIEW_INTERVAL);
-                if let Verdict::Excluded(why) = standing.review(process) {
+                reviews += 1;
+                if reviews < CGROUP_REVIEWS || reviews % CGROUP_REVIEWS == 0 {
+                    standing.place.read_cgroups(process);
+                }
+                if let Verdict::Excluded(why) = standing.judge() {
                     standing.set(State::Excluded, &why);
                 }
             }
@@ -188,8 +194,13 @@ impl<'a, A: Audience> Member<'a, A> {
 
 impl<A> Standing<'_, A> {
     fn review(&mut self, process: &Process) -> Verdict {
+        self.place.read_cgroups(process);
+        self.judge()
+    }
+
+    fn judge(&mut self) -> Verdict {
         let Fleet { settings, observatory, .. } = self.fleet;
-        self.place.refresh(process, settings.pods.as_ref());
+        self.place.find_pod(settings.pods.as_ref());
         self.entry.labels = self.place.labels(&settings.node);
         observatory.roster().jvms.insert(self.entry.pid, self.entry.clone());
         settings.rules.judge(self.name.as_deref(), &self.place)

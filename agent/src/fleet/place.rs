@@ -17,7 +17,7 @@ pub struct Place {
 
 impl Place {
     /// What can no longer be read is kept: a JVM can outlive its pod, and its series keep their labels.
-    pub fn refresh(&mut self, process: &Process, pods: Option<&Pods>) {
+    pub fn read_cgroups(&mut self, process: &Process) {
         // A process that is exiting is listed in the root cgroup.
         let cgroups = process.cgroups().ok().filter(|cgroups| {
             cgroups.container_id.is_some() || self.cgroups.container_id.is_none()
@@ -26,6 +26,9 @@ impl Place {
             self.pod.take_if(|_| cgroups.pod_uid != self.cgroups.pod_uid);
             self.cgroups = cgroups;
         }
+    }
+
+    pub fn find_pod(&mut self, pods: Option<&Pods>) {
         self.expects_pod = pods.is_some() && self.cgroups.pod_uid.is_some();
         let Cgroups { pod_uid, container_id, .. } = &self.cgroups;
         if let Some(mut pod) =
