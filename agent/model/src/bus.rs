@@ -114,9 +114,10 @@ impl Bus {
         self.queues.iter_mut().for_each(Queue::flush);
     }
 
-    /// Wakes no handler for which only events of this kind wait.
-    pub fn flush_unless_only(&mut self, kind: Kind) {
-        let has_more = |queue: &&mut Queue| queue.batch.iter().any(|it| it.what.kind() != kind);
+    /// Wakes no handler for which only events of these kinds wait.
+    pub fn flush_unless_only(&mut self, kinds: &[Kind]) {
+        let has_more =
+            |queue: &&mut Queue| queue.batch.iter().any(|it| !kinds.contains(&it.what.kind()));
         self.queues.iter_mut().filter(has_more).for_each(Queue::flush);
     }
 

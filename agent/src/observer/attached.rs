@@ -19,6 +19,10 @@ const BRISK_INTERVAL: Duration = Duration::from_millis(100);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 /// While nothing happens in the JVM, its threads, cgroup and losses are looked at in one second of so many.
 const QUIET_SAMPLES: u32 = 10;
+/// In a fleet, the totals of such a JVM wake its handlers only once in so many seconds.
+const HELD_SAMPLES: u32 = 5;
+/// These come by the clock.
+const TOTALS: &[Kind] = &[Kind::Pools, Kind::Allocation, Kind::Promotion, Kind::GcCpu];
 
 pub struct Observer<'a> {
     pub(super) jvm: Target<'a>,
@@ -49,7 +53,7 @@ impl Observer<'_> {
     pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
         self.post(What::Attached(Arc::new(Vm { instance: self.jvm.process.instance(), ..vm })));
         crate::footprint::trim();
-        let mut next_sample = Instant::now();
+        let (mut next_sample, mut has_dozed) = (Instant::now(), false);
         let reason = loop {
             // Asked first, so that the last drain comes after the JVM's last hit.
             let ending = match self.jvm.process.is_alive() {
@@ -70,14 +74,18 @@ impl Observer<'_> {
             }
             if is_due {
                 next_sample = Instant::now() + until_next(SAMPLE_INTERVAL);
-                self.bus.flush();
             }
-            // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
-            self.bus.flush_unless_only(Kind::CpuSamples);
+            let is_idle = has_dozed && self.quiet_samples > HELD_SAMPLES;
+            self.bus.flush_unless_only(match is_due {
+                _ if is_idle && !self.quiet_samples.is_multiple_of(HELD_SAMPLES) => TOTALS,
+                true => &[],
+                // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
+                false => &[Kind::CpuSamples],
+            });
             if let Some(reason) = ending {
                 break reason;
             }
-            self.wait(is_busy, next_sample);
+            has_dozed = self.wait(is_busy, next_sample);
         };
         self.post(What::Detached { reason });
         self.bus.flush();
@@ -103,7 +111,8 @@ impl Observer<'_> {
         if is_due { self.sample() } else { Ok(()) }
     }
 
-    fn wait(&mut self, is_busy: bool, next_sample: Instant) {
+    /// Returns whether it has left the rings to the fleet.
+    fn wait(&mut self, is_busy: bool, next_sample: Instant) -> bool {
         let window = self.duty_cycle.as_mut().map_or(Duration::MAX, |it| it.plan(&mut self.jvm));
         let drain = if self.is_brisk() {
             BRISK_INTERVAL
@@ -114,6 +123,7 @@ impl Observer<'_> {
         };
         let time = drain.min(window).min(next_sample.saturating_duration_since(Instant::now()));
         self.jvm.kernel.wait(Some(self.jvm.process.exit_signal()), time);
+        drain == Duration::MAX
     }
 
     /// Frames are taken first and published last, so that each follows the samples that it shows.
@@ -201,7 +211,7 @@ impl Observer<'_> {
 
     fn sample(&mut self) -> Result<()> {
         let is_thorough = self.quiet_samples.is_multiple_of(QUIET_SAMPLES);
-        self.quiet_samples = self.quiet_samples % QUIET_SAMPLES + 1;
+        self.quiet_samples = self.quiet_samples.wrapping_add(1);
         if self.bus.wants(Kind::Pools) {
             let pools = self.decoder.sample_pools(&self.jvm.memory);
             // None can be read once the JVM has gone.
