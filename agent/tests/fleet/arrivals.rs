@@ -125,6 +125,7 @@ fn has_entries(id: u32) -> bool {
         any::<4, { size_of::<Profile>() }>,
         any::<4, { size_of::<Scan>() }>,
         any::<4, 4>,
+        any::<4, 1>,
         any::<16, { size_of::<ThreadBytes>() }>,
     ];
     let found = shapes.iter().find_map(|any| any(id));
