@@ -6,6 +6,9 @@
 use crate::metadata::mix;
 use bytemuck::{Pod, Zeroable};
 
+/// The bit of a phase that says that its own hit was foreseen.
+pub const FORESEEN: u64 = 1;
+
 const SLOTS: usize = 1024;
 /// Of 64 hits. A collection throws a few out of step.
 const LEAST_FORESEEN: u32 = 56;
@@ -51,6 +54,7 @@ impl Rhythm {
     /// Tells where in its loop the thread is. 0 unless it keeps step.
     #[inline(always)]
     pub fn phase(&self) -> u64 {
-        if self.foreseen.count_ones() >= LEAST_FORESEEN { self.recent } else { 0 }
+        let phase = self.recent & !FORESEEN | self.foreseen & FORESEEN;
+        if self.foreseen.count_ones() >= LEAST_FORESEEN { phase } else { 0 }
     }
 }

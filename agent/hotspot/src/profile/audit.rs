@@ -1,6 +1,7 @@
 //! Judges one shape's witnesses, from threads that keep step with their buffers.
 
 use super::witness::Bias;
+use agent_ebpf::rhythm::FORESEEN;
 use std::collections::HashMap;
 
 /// In standard deviations. It is tried each second.
@@ -31,6 +32,8 @@ pub struct Audit {
     phases: Tally,
     /// By whether a sample was away from the busiest site of its thread and second.
     mixing: Tally,
+    /// Of the witnesses that were: by whether they were foreseen.
+    foresight: Tally,
     /// By site, where a thread had both kinds in one second. They should have the same shares.
     shown: Tally,
     glimpsed: Tally,
@@ -64,9 +67,14 @@ impl Audit {
         let sites = Tally::of(shown.iter().map(|it| (it.site, it.bytes)));
         let glimpsed = Tally::of(glimpses.iter().map(|it| (it.0, 1.0)));
         self.sites.add(&sites, witnesses);
-        self.phases.add(&Tally::of(shown.iter().map(|it| (it.phase, it.bytes))), witnesses);
+        self.phases
+            .add(&Tally::of(shown.iter().map(|it| (it.phase | FORESEEN, it.bytes))), witnesses);
+        let busiest = sites.busiest().map(|(site, _)| site);
+        let away = shown.iter().filter(|it| Some(it.site) != busiest);
+        let away = Tally::of(away.map(|it| (it.phase & FORESEEN, 1.0)));
+        self.foresight.add(&away, away.all);
         for (tally, samples) in [(&sites, witnesses), (&glimpsed, ticks)] {
-            let busiest = tally.parts.values().copied().fold(0.0, f64::max);
+            let busiest = tally.busiest().map_or(0.0, |(_, part)| part);
             self.mixing.add(&Tally::of([(0, busiest), (1, tally.all - busiest)]), samples);
         }
         if let Some(&(_, size_bytes)) = glimpses.first() {
@@ -112,13 +120,16 @@ impl Audit {
             let deviation = (samples * mean * (1.0 - mean)).max(1.0).sqrt();
             samples * (shown - glimpsed).abs() > LEAST_DISCORD * deviation
         });
-        if discordant.clone().any(|(shown, glimpsed)| glimpsed > PASSED_OVER * shown) {
+        let is_discordant = discordant.clone().next().is_some();
+        // A thread that is nearly always at one line is easy to foresee, though it leaves it at random.
+        let is_loop = self.foresight.share(FORESEEN) >= 0.5;
+        if discordant.any(|(shown, glimpsed)| glimpsed > PASSED_OVER * shown) {
             Verdict::Unfair
         } else if self.phases.evenness() >= ENOUGH_PHASES {
             Verdict::Fair
-        } else if self.size_bytes >= LEAST_TIMED_BYTES && discordant.next().is_some() {
+        } else if is_loop && is_discordant && self.size_bytes >= LEAST_TIMED_BYTES {
             Verdict::Unfair
-        } else if self.mixing.share(1) >= LEAST_MIXED {
+        } else if (is_loop || is_discordant) && self.mixing.share(1) >= LEAST_MIXED {
             Verdict::Doubtful
         } else {
             Verdict::Fair
@@ -154,6 +165,10 @@ impl Tally {
         self.parts.get(&key).map_or(0.0, |part| part / self.all.max(f64::EPSILON))
     }
 
+    fn busiest(&self) -> Option<(u64, f64)> {
+        self.parts.iter().map(|(&key, &part)| (key, part)).max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     /// As many equal parts would be as even.
     fn evenness(&self) -> f64 {
         self.all.powi(2) / self.parts.values().map(|it| it.powi(2)).sum::<f64>().max(f64::EPSILON)
@@ -166,10 +181,22 @@ mod tests {
 
     /// After some seconds in which each site has so many witnesses, of so many phases, and glimpses.
     fn audit(shown: [u64; 3], phases: u64, glimpses: [u64; 3], size: u64) -> Audit {
+        audit_with(shown, |_, at| (at % phases) << 8 | FORESEEN, glimpses, size)
+    }
+
+    fn audit_with(
+        shown: [u64; 3],
+        phase: impl Fn(u64, u64) -> u64,
+        glimpses: [u64; 3],
+        size: u64,
+    ) -> Audit {
         let sites =
             |counts: [u64; 3]| (0..3).flat_map(move |at| (0..counts[at]).map(move |_| at as u64));
-        let shown =
-            sites(shown).zip(0..).map(|(site, at)| Shown { site, phase: at % phases, bytes: 1e6 });
+        let shown = sites(shown).zip(0..).map(|(site, at)| Shown {
+            site,
+            phase: phase(site, at),
+            bytes: 1e6,
+        });
         let (shown, mut audit) = (Vec::from_iter(shown), Audit::default());
         let glimpses = Vec::from_iter(sites(glimpses).map(|site| (site, size)));
         (0..30).for_each(|_| audit.add(&shown, &glimpses));
@@ -193,6 +220,20 @@ mod tests {
                 audit(shown, phases, glimpses, size).verdict(),
                 verdict,
                 "{shown:?} {glimpses:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn lines_that_come_by_surprise_keep_their_witnesses() {
+        let phase = |site, _| (site + 1) << 8 | u64::from(site == 0);
+        for (glimpses, verdict) in
+            [([94, 5, 1], Fair), ([0, 0, 0], Fair), ([85, 12, 3], Doubtful), ([40, 45, 15], Unfair)]
+        {
+            assert_eq!(
+                audit_with([94, 5, 1], phase, glimpses, 1024).verdict(),
+                verdict,
+                "{glimpses:?}"
             );
         }
     }
