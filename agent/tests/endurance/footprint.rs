@@ -8,6 +8,7 @@ use std::fmt;
 pub struct Footprint {
     /// Anonymous memory, and the kernel's maps.
     pub mebibytes: f64,
+    /// But for one of each program, as those are loaded when first needed, and then kept.
     pub descriptors: usize,
     pub threads: u64,
     pub map_entries: usize,
@@ -19,9 +20,11 @@ impl Footprint {
         let process = Process::new(pid as i32).unwrap();
         let status = process.status().unwrap();
         let anonymous = 1024 * (status.rssanon.unwrap() + status.vmswap.unwrap_or(0));
+        let programs =
+            bpf::objects_of(pid).iter().filter(|it| it.kind == bpf::Kind::Program).count();
         Self {
             mebibytes: (anonymous + bpf::map_bytes(pid)) as f64 / f64::from(1 << 20),
-            descriptors: process.fd_count().unwrap(),
+            descriptors: process.fd_count().unwrap() - programs,
             threads: status.threads,
             map_entries: bpf::map_entries(pid),
         }
