@@ -18,6 +18,7 @@ pub mod rhythm;
 pub mod runs;
 pub mod sample;
 pub mod shape;
+pub mod stretch;
 pub mod tiles;
 pub mod walk;
 pub mod weigh;

@@ -5,6 +5,7 @@ use crate::{
     follow::{Fate, Follower},
     rhythm::Sequels,
     shape::{Shape, ShapeLayout},
+    stretch::Reach,
     walk::{StackLayout, Walk},
     weigh::Throttle,
 };
@@ -44,6 +45,7 @@ pub struct Profile {
     pub shapes: ShapeLayout,
     pub hits: u64,
     pub throttle: Throttle,
+    pub reach: Reach,
     pub sequels: Sequels,
     pub follower: Follower,
     /// The record that is being filled.
@@ -110,7 +112,7 @@ pub struct SampleHeader {
     pub phase: u64,
 }
 
-/// The object at a byte that was drawn. Its stamp has no time.
+/// The object at a byte that was drawn, or a run of like ones after it. Its stamp has no time.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Point {

@@ -63,10 +63,12 @@ pub struct Hunt {
     byte: u64,
     /// The highest word that is still to be looked at.
     cursor: u64,
-    object_class: u64,
+    pub(crate) object_class: u64,
     false_marks: u64,
     /// Its size is 0 until it is found.
     pub found: Shape,
+    /// From the byte to that object's end. 0 if the end is not known.
+    pub(crate) rest: u64,
 }
 
 /// If another hunt overwrites it, a point can be lost: each header is read again before it counts.
@@ -176,8 +178,9 @@ impl Hunt {
         }
         let (size, is_open) = vm.size(memory, object, class)?;
         // Else the byte's own object is locked, or has been moved.
-        if is_open || self.byte.wrapping_sub(object) < size {
-            self.found = Shape { class, size };
+        let rest = size.saturating_sub(self.byte.wrapping_sub(object));
+        if is_open || rest > 0 {
+            (self.found, self.rest) = (Shape { class, size }, if is_open { 0 } else { rest });
         }
         None
     }

@@ -24,7 +24,7 @@ const WHOLE_STEP: u64 = 1 << 24;
 const LEAST_PRICE_NS: u64 = 1_000_000_000 / SAMPLES_PER_SECOND;
 /// What a sample costs the agent.
 const WITNESS_NS: u64 = 3000;
-const POINT_NS: u64 = 150;
+const POINT_NS: u64 = 300;
 /// The interval doubles with each debt of this much work, or of as many samples at the least price.
 const DOUBLING_WORK_NS: u64 = 1_000_000;
 const DOUBLING_SAMPLES: u64 = 128;

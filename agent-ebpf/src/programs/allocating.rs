@@ -1,4 +1,4 @@
-//! Takes the two kinds of sample of allocation: points and witnesses.
+//! Takes the samples that a hit of an allocation probe calls for: points, and a witness.
 
 use crate::{
     counting::Counted,
@@ -11,10 +11,10 @@ use crate::{
 use agent_ebpf::{
     ThreadBytes,
     follow::{Followed, MAX_YOUNG},
-    sample::{Point, Profile, Sample, Stamp, record_kind},
-    shape::{MAX_STEPS, Shape},
+    sample::{Profile, Sample, Stamp, record_kind},
+    shape::Shape,
     thread_operand,
-    weigh::{Draw, Filled, MAX_POINTS, place},
+    weigh::{Draw, Filled, place},
 };
 use core::mem::take;
 
@@ -92,52 +92,6 @@ pub fn last_buffer(target: u32, thread: &mut ThreadBytes, fresh: u64) -> Option<
     let points = subprograms::draw_points(profile, &filled, &Shape::default());
     charge(profile, now_ns, 0, points);
     Some(())
-}
-
-/// The object that was `shown` stands in for a buffer that cannot be read. Returns the points drawn.
-#[inline(always)]
-pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64 {
-    let (count, weight) = profile.throttle.points(filled.bytes, profile::random());
-    if count == 0 {
-        return 0;
-    }
-    if filled.start == 0 {
-        send_point(profile, *shown, count.wrapping_mul(weight));
-        return 1;
-    }
-    let part = filled.bytes / count;
-    for index in 0..MAX_POINTS {
-        if index >= count {
-            break;
-        }
-        let offset = (index * part).wrapping_add(u64::from(profile::random()) % part.max(1));
-        draw_point(profile, filled, offset, weight);
-    }
-    count
-}
-
-/// A byte whose object is not found gives no point. The agent shares out what no point stands for.
-#[inline(always)]
-fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) -> Option<()> {
-    let mut hunt = profile.shapes.hunt(&Target, filled.start, filled.first_class, offset)?;
-    for _ in 0..MAX_STEPS {
-        if !subprograms::hunt_step(&profile.shapes, &mut hunt) {
-            break;
-        }
-    }
-    (hunt.found.size != 0).then(|| send_point(profile, hunt.found, weight))
-}
-
-#[inline(always)]
-fn send_point(profile: &mut Profile, shape: Shape, weight: u64) {
-    let stamped = profile.stack.metadata.stamp_class(&Target, shape.class);
-    let point = Point {
-        stamp: Stamp { kind: record_kind::POINT, ..profile.fates.stamp },
-        shape,
-        weight,
-        class_stamp: stamped.unwrap_or(0).into(),
-    };
-    count_if_lost(profile, profile::send(&point, size_of::<Point>()));
 }
 
 #[inline(always)]

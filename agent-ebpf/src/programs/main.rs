@@ -12,6 +12,7 @@ mod counting;
 mod following;
 mod glimpsing;
 mod kernel;
+mod pointing;
 mod profile;
 mod recording;
 mod sampling;

@@ -7,7 +7,7 @@
 //! Linux 6.1 allows a chain of calls 512 bytes of stack, with each frame rounded up to 32.
 #![allow(unsafe_code)]
 
-use crate::{allocating, following, kernel::Target, profile};
+use crate::{allocating, following, kernel::Target, pointing, profile};
 use agent_ebpf::{
     Operand, Peek, Record,
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
@@ -15,6 +15,7 @@ use agent_ebpf::{
     runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::{Profile, Sample},
     shape::{Hunt, Shape, ShapeLayout},
+    stretch::Stretch,
     walk::{StackLayout, Walk},
     weigh::{Draw, Filled},
 };
@@ -55,6 +56,19 @@ pub fn visit_object(profile: &mut Profile, object: &Followed, is_old: bool) {
 pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64 {
     // SAFETY: the pointers come from references.
     unsafe { global_draw_points(profile, filled, shown) }
+}
+
+#[inline(always)]
+pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) {
+    // SAFETY: both pointers come from references.
+    unsafe { global_draw_point(profile, filled, offset, weight) };
+}
+
+/// See [`Stretch::run`].
+#[inline(always)]
+pub fn run(vm: &ShapeLayout, stretch: &mut Stretch) -> u64 {
+    // SAFETY: both pointers come from references.
+    unsafe { global_run(vm, stretch) }
 }
 
 /// Returns whether the sample was sent.
@@ -164,7 +178,7 @@ unsafe extern "C" fn global_draw_points(
     // SAFETY: the callers above pass references.
     let all = unsafe { (profile.as_mut(), filled.as_ref(), shown.as_ref()) };
     let (Some(profile), Some(filled), Some(shown)) = all else { return 0 };
-    allocating::draw_points(profile, filled, shown)
+    pointing::draw_points(profile, filled, shown)
 }
 
 #[unsafe(no_mangle)]
@@ -186,4 +200,27 @@ unsafe extern "C" fn global_hunt_step(vm: *const ShapeLayout, hunt: *mut Hunt) -
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(hunt)) = (unsafe { (vm.as_ref(), hunt.as_mut()) }) else { return 0 };
     profile::block().and_then(|words| hunt.step(vm, &Target, words)).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_draw_point(
+    profile: *mut Profile,
+    filled: *const Filled,
+    offset: u64,
+    weight: u64,
+) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(profile), Some(filled)) = (unsafe { (profile.as_mut(), filled.as_ref()) }) else {
+        return 0;
+    };
+    pointing::draw_point(profile, filled, offset, weight).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_run(vm: *const ShapeLayout, stretch: *mut Stretch) -> u64 {
+    // SAFETY: the callers above pass references.
+    let (Some(vm), Some(stretch)) = (unsafe { (vm.as_ref(), stretch.as_mut()) }) else { return 0 };
+    stretch.run(vm, &Target)
 }
