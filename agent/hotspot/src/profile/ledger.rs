@@ -149,6 +149,7 @@ impl Ledger {
             for (seen, bytes) in points {
                 let claim = claims.entry(seen.key()).or_insert(Claim { seen, ..Claim::default() });
                 (claim.bytes, claim.points) = (claim.bytes + bytes, claim.points + 1);
+                claim.squares += bytes * bytes;
             }
             let mut groups = BTreeMap::<Key, Vec<_>>::new();
             witnesses.into_iter().for_each(|(key, it)| groups.entry(key).or_default().push(it));

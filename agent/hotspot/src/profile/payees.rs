@@ -32,6 +32,8 @@ pub struct Claim {
     pub witnesses: Option<Group>,
     pub bytes: f64,
     pub points: usize,
+    /// The sum of the squares of their bytes.
+    pub squares: f64,
 }
 
 #[derive(Default)]
@@ -85,7 +87,7 @@ impl Payees {
         payments: &mut Payments,
     ) {
         let bytes = claim.bytes * scale;
-        let point_bytes = bytes / claim.points.max(1) as f64;
+        let point_bytes = scale * claim.squares / claim.bytes.max(1.0);
         if let Some(group) = claim.witnesses.clone().or_else(|| self.nearest(&claim.seen)) {
             return payments.share_out(&group, bytes, |it| point_bytes + doubt(it.site));
         }
