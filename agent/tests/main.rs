@@ -25,6 +25,7 @@ mod methods;
 mod outputs;
 mod page;
 mod parsers;
+mod points;
 mod probes;
 mod profiles;
 mod recording;

@@ -3,7 +3,7 @@
 use agent_ebpf::{
     ThreadBytes,
     rhythm::{Rhythm, Sequels},
-    shape::{ClassBits, MAX_SIZE, MAX_STEPS, Shape, ShapeLayout},
+    shape::Shape,
     weigh::{Draw, SAMPLES_PER_SECOND, Throttle, place},
 };
 use bytemuck::Zeroable;
@@ -15,7 +15,7 @@ use store::Estimate;
 
 const SECOND_NS: u64 = 1_000_000_000;
 
-fn rng(seed: u8) -> TestRng {
+pub fn rng(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::XorShift, &[seed | 1; 16])
 }
 
@@ -85,33 +85,6 @@ fn hit(
     (witness, points * weight)
 }
 
-const ARRAYS: u64 = 16;
-const BUFFER: u64 = 128;
-
-/// One class of `long[]`, and then a buffer of such arrays, full of words that look like marks.
-fn buffer_of(lengths: &[u64], rng: &mut TestRng) -> (ShapeLayout, Vec<u8>) {
-    let mut words = vec![0; BUFFER as usize / 8];
-    words[2..4].copy_from_slice(&[0xc010_0003, 0xfeed]);
-    for &length in lengths {
-        words.extend([1, ARRAYS | length << 32]);
-        let decoy = rng.random_range(0..=length);
-        words
-            .extend((0..length).map(|at| if at == decoy { 1 } else { rng.random::<u64>() | 0x42 }));
-    }
-    words.resize(words.len() + 16, 0);
-    let class = ClassBits { offset: 8, mask: u32::MAX.into(), ..ClassBits::default() };
-    let layout = ShapeLayout {
-        class,
-        fixed_mark_bits: 0x7b,
-        array_length: 12,
-        alignment: 8,
-        layout_helper: 0,
-        first_ancestor: 8,
-        buffer_top: 0,
-    };
-    (layout, bytemuck::cast_slice(&words).to_vec())
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -170,32 +143,6 @@ proptest! {
         let share = (taken.count() as u64 * work_ns) as f64 / (100 * SECOND_NS) as f64;
         prop_assert!((0.0004..0.0012).contains(&share), "{share}");
     }
-
-    #[test]
-    fn each_byte_of_a_buffer_leads_to_its_own_array(lengths in prop::collection::vec(0..2000u64, 1..9), seed: u8) {
-        let (vm, memory) = buffer_of(&lengths, &mut rng(seed));
-        let (memory, mut start) = (&memory[..], 0);
-        for size in lengths.iter().map(|length| 16 + 8 * length) {
-            for offset in (start..start + size).step_by(61) {
-                let mut hunt = vm.hunt(&memory, BUFFER, ARRAYS, offset).unwrap();
-                prop_assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &memory, &mut [0; 16]).is_none()));
-                prop_assert_eq!(hunt.found, Shape { class: ARRAYS, size });
-            }
-            let top = BUFFER + start + size;
-            let newest = (BUFFER..top).filter_map(|at| Some((at, vm.newest(&memory, at, top)?)));
-            prop_assert_eq!(Vec::from_iter(newest), [(BUFFER + start, Shape { class: ARRAYS, size })]);
-            start += size;
-        }
-    }
-}
-
-#[test]
-fn a_byte_far_into_an_array_is_of_a_large_object_and_a_reused_buffer_gives_none() {
-    let (vm, memory) = buffer_of(&[MAX_SIZE], &mut rng(1));
-    let mut hunt = vm.hunt(&&memory[..], BUFFER, ARRAYS, 3 * MAX_SIZE).unwrap();
-    assert!((0..MAX_STEPS).any(|_| hunt.step(&vm, &&memory[..], &mut [0; 16]).is_none()));
-    assert_eq!(hunt.found, Shape::LARGE);
-    assert!(vm.hunt(&&memory[..], BUFFER, ARRAYS + 8, 0).is_none());
 }
 
 #[test]

@@ -8,6 +8,13 @@ use agent_ebpf::{
     weigh::{Filled, MAX_POINTS},
 };
 
+/// It does not fit the eBPF stack beside the callers' frames.
+pub struct Reading {
+    hunt: Hunt,
+    stretch: Stretch,
+    shape: Shape,
+}
+
 /// The object that was `shown` stands in for a buffer that cannot be read. Returns the points drawn.
 #[inline(always)]
 pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64 {
@@ -16,38 +23,46 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
         return 0;
     }
     if filled.start == 0 {
-        send(profile, *shown, count.wrapping_mul(weight));
+        subprograms::send_point(profile, shown, count.wrapping_mul(weight));
         return 1;
     }
     let part = filled.bytes / count;
-    for index in 0..MAX_POINTS {
-        if index >= count {
-            break;
+    profile::with_reading(|reading| {
+        for index in 0..MAX_POINTS {
+            if index >= count {
+                break;
+            }
+            let offset = (index * part).wrapping_add(u64::from(profile::random()) % part.max(1));
+            draw_point(profile, filled, offset, weight, reading);
         }
-        let offset = (index * part).wrapping_add(u64::from(profile::random()) % part.max(1));
-        subprograms::draw_point(profile, filled, offset, weight);
-    }
+        Some(())
+    });
     count
 }
 
 /// A byte whose object is not found gives no point. The agent shares out what no point stands for.
 #[inline(always)]
-pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) -> Option<()> {
-    let mut hunt = Hunt::default();
-    find(&profile.shapes, filled, offset, &mut hunt)?;
+fn draw_point(
+    profile: &mut Profile,
+    filled: &Filled,
+    offset: u64,
+    weight: u64,
+    Reading { hunt, stretch, shape }: &mut Reading,
+) -> Option<()> {
+    find(&profile.shapes, filled, offset, hunt)?;
     let length = profile.reach.bytes().min(filled.bytes).max(1);
-    let mut stretch = Stretch::new(filled, offset, length, &hunt);
+    *stretch = Stretch::new(filled, offset, length, hunt);
     for _ in 0..MAX_RUNS {
-        let (shape, bytes) = (stretch.shape, subprograms::run(&profile.shapes, &mut stretch));
-        if bytes == 0 {
-            break;
+        *shape = stretch.shape;
+        match subprograms::run(&profile.shapes, stretch) {
+            0 => break,
+            bytes => subprograms::send_point(profile, shape, weight.wrapping_mul(bytes) / length),
         }
-        send(profile, shape, weight.wrapping_mul(bytes) / length);
     }
-    profile.reach.note(&stretch);
+    profile.reach.note(stretch);
     if stretch.left != 0 {
-        find(&profile.shapes, filled, stretch.draw(profile::random()), &mut hunt)?;
-        send(profile, hunt.found, weight.wrapping_mul(stretch.left) / length);
+        find(&profile.shapes, filled, stretch.draw(profile::random()), hunt)?;
+        subprograms::send_point(profile, &hunt.found, weight.wrapping_mul(stretch.left) / length);
     }
     Some(())
 }
@@ -64,7 +79,7 @@ fn find(vm: &ShapeLayout, filled: &Filled, offset: u64, hunt: &mut Hunt) -> Opti
 }
 
 #[inline(always)]
-fn send(profile: &mut Profile, shape: Shape, weight: u64) {
+pub fn send(profile: &mut Profile, &shape: &Shape, weight: u64) {
     let stamped = profile.stack.metadata.stamp_class(&Target, shape.class);
     let point = Point {
         stamp: Stamp { kind: record_kind::POINT, ..profile.fates.stamp },

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::kernel;
+use crate::pointing::Reading;
 use agent_ebpf::{
     follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
     known::{KNOWN_FRAMES, KnownFrame},
@@ -24,9 +25,9 @@ use aya_ebpf::{
 use core::intrinsics::{AtomicOrdering::SeqCst, atomic_xadd, atomic_xchg};
 
 #[repr(C)]
-struct Scratch {
+struct Scratch<T> {
     is_taken: u64,
-    sample: Sample,
+    value: T,
 }
 
 // Before Linux 6.1 a timer's program may use only maps whose room is taken in advance.
@@ -47,7 +48,9 @@ static JAVA_THREADS: Array<u64> = Array::with_max_entries(THREAD_SLOTS, 0);
 static FRAMES: Array<KnownFrame> = Array::with_max_entries(KNOWN_FRAMES, 0);
 /// One for each kind of sample.
 #[map]
-static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(3, 0);
+static SCRATCH: PerCpuArray<Scratch<Sample>> = PerCpuArray::with_max_entries(3, 0);
+#[map]
+static READINGS: PerCpuArray<Scratch<Reading>> = PerCpuArray::with_max_entries(1, 0);
 #[map]
 static BLOCKS: PerCpuArray<Block> = PerCpuArray::with_max_entries(1, 0);
 #[map]
@@ -93,13 +96,28 @@ pub fn java_thread(slot: u32) -> Option<&'static mut u64> {
 /// A sample does not fit the eBPF stack. `None` if a preempted program is using this CPU's.
 #[inline(always)]
 pub fn with_scratch(kind: u32, fill: impl FnOnce(&mut Sample) -> Option<()>) -> Option<()> {
-    let scratch = SCRATCH.get_ptr_mut(kind)?;
-    // SAFETY: the word is aligned, and whoever finds it 0 has the sample alone until it is 0 again.
+    take(&SCRATCH, kind, fill)
+}
+
+/// The same, for what a point is read with.
+#[inline(always)]
+pub fn with_reading(read: impl FnOnce(&mut Reading) -> Option<()>) -> Option<()> {
+    take(&READINGS, 0, read)
+}
+
+#[inline(always)]
+fn take<T>(
+    map: &PerCpuArray<Scratch<T>>,
+    index: u32,
+    fill: impl FnOnce(&mut T) -> Option<()>,
+) -> Option<()> {
+    let scratch = map.get_ptr_mut(index)?;
+    // SAFETY: the word is aligned, and whoever finds it 0 has the value alone until it is 0 again.
     unsafe {
         if atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 1) != 0 {
             return None;
         }
-        let outcome = fill(&mut (*scratch).sample);
+        let outcome = fill(&mut (*scratch).value);
         atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 0);
         outcome
     }

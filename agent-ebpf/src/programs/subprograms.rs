@@ -59,9 +59,9 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
 }
 
 #[inline(always)]
-pub fn draw_point(profile: &mut Profile, filled: &Filled, offset: u64, weight: u64) {
+pub fn send_point(profile: &mut Profile, shape: &Shape, weight: u64) {
     // SAFETY: both pointers come from references.
-    unsafe { global_draw_point(profile, filled, offset, weight) };
+    unsafe { global_send_point(profile, shape, weight) };
 }
 
 /// See [`Stretch::run`].
@@ -204,23 +204,23 @@ unsafe extern "C" fn global_hunt_step(vm: *const ShapeLayout, hunt: *mut Hunt) -
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn global_draw_point(
-    profile: *mut Profile,
-    filled: *const Filled,
-    offset: u64,
-    weight: u64,
-) -> u32 {
-    // SAFETY: the callers above pass references.
-    let (Some(profile), Some(filled)) = (unsafe { (profile.as_mut(), filled.as_ref()) }) else {
-        return 0;
-    };
-    pointing::draw_point(profile, filled, offset, weight).is_some().into()
-}
-
-#[unsafe(no_mangle)]
-#[inline(never)]
 unsafe extern "C" fn global_run(vm: *const ShapeLayout, stretch: *mut Stretch) -> u64 {
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(stretch)) = (unsafe { (vm.as_ref(), stretch.as_mut()) }) else { return 0 };
     stretch.run(vm, &Target)
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_send_point(
+    profile: *mut Profile,
+    shape: *const Shape,
+    weight: u64,
+) -> u32 {
+    // SAFETY: the callers above pass references.
+    let (Some(profile), Some(shape)) = (unsafe { (profile.as_mut(), shape.as_ref()) }) else {
+        return 0;
+    };
+    pointing::send(profile, shape, weight);
+    1
 }

@@ -17,7 +17,7 @@ use store::{Entry, State};
 
 /// The kernel's tables have room for the probes of this many.
 const MAX_ATTACHED: usize = 512;
-/// How often the cgroups, the pod and the rules are looked at again.
+/// How often the pod and the rules are looked at again.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 /// Cgroups are dear to read, and seldom change. So after this many reviews, only one in as many reads them.
 const CGROUP_REVIEWS: u64 = 10;

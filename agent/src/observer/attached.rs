@@ -75,13 +75,7 @@ impl Observer<'_> {
             if is_due {
                 next_sample = Instant::now() + until_next(SAMPLE_INTERVAL);
             }
-            let is_idle = has_dozed && self.quiet_samples > HELD_SAMPLES;
-            self.bus.flush_unless_only(match is_due {
-                _ if is_idle && !self.quiet_samples.is_multiple_of(HELD_SAMPLES) => TOTALS,
-                true => &[],
-                // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
-                false => &[Kind::CpuSamples],
-            });
+            self.bus.flush_unless_only(self.kinds_that_can_wait(is_due, has_dozed));
             if let Some(reason) = ending {
                 break reason;
             }
@@ -95,6 +89,15 @@ impl Observer<'_> {
     /// The probes stay on until these are dropped.
     pub fn into_attachments(self) -> Vec<Attachment> {
         self.errors.into_attachments().chain([self.jvm.attachment]).collect()
+    }
+
+    fn kinds_that_can_wait(&self, is_due: bool, has_dozed: bool) -> &'static [Kind] {
+        let is_idle = has_dozed && self.quiet_samples > HELD_SAMPLES;
+        if is_idle && !self.quiet_samples.is_multiple_of(HELD_SAMPLES) {
+            return TOTALS;
+        }
+        // Most drains of a busy JVM bring nothing else, and these can wait for the next totals.
+        if is_due { &[] } else { &[Kind::CpuSamples] }
     }
 
     fn is_brisk(&self) -> bool {

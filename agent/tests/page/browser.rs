@@ -77,10 +77,17 @@ impl Browser {
         command.env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
         let mut group = Group(Owned::spawn(command.stdout(log.try_clone().unwrap()).stderr(log)));
         let port = wait_for("the browser to listen", || {
+            let has_ended = group.0.0.try_wait().unwrap().is_some();
             let log = fs::read_to_string(&path).unwrap();
-            assert!(group.0.0.try_wait().unwrap().is_none(), "CANNOT RUN {self:?}: {log}");
-            log.split_once(before_port)?.1.split_once('\n')?.0.trim_end_matches('.').parse().ok()
+            // ChromeDriver takes a free port for IPv6, and needs the same one for IPv4.
+            if log.contains("bind() failed: Address already in use") {
+                return Some(None);
+            }
+            assert!(!has_ended, "CANNOT RUN {self:?}: {log}");
+            let port = log.split_once(before_port)?.1.split_once('\n')?.0;
+            port.trim_end_matches('.').parse().ok().map(Some)
         });
+        let Some(port) = port else { return self.start() };
         let mut bidi = Bidi::connect(port);
         bidi.call("session.new", json!({ "capabilities": { "alwaysMatch": capabilities } }))
             .unwrap_or_else(|error| panic!("CANNOT RUN {self:?}: {error}"));

@@ -4,7 +4,9 @@ use super::Specimen;
 use agent_ebpf::{
     Peek,
     sample::{Sample, record_kind},
+    stretch::Stretch,
     walk::{MAX_STEPS, RawFrame},
+    weigh::Filled,
 };
 use bytemuck::Zeroable;
 use hotspot::{Classes, ObjectLayout, ThreadNames, allocated_by_thread, tlab_field};
@@ -50,6 +52,15 @@ pub fn objects(specimen: &Specimen) {
         assert!(hunt.found.size > 0, "no object ends {} bytes in", end - start);
         end -= hunt.found.size;
         objects.insert(0, (end, hunt.found));
+    }
+    // And as it reads on from the first.
+    let filled = Filled { start, first_class: objects[0].1.class, bytes: top - start };
+    let mut hunt = shapes.hunt(&memory, start, filled.first_class, 0).unwrap();
+    while hunt.step(&shapes, &memory, &mut [0; 16]).is_some() {}
+    let mut stretch = Stretch::new(&filled, 0, filled.bytes, &hunt);
+    for run in objects.chunk_by(|one, next| one.1.rounded() == next.1.rounded()) {
+        let bytes = run.iter().map(|it| it.1.size).sum();
+        assert_eq!((stretch.shape, stretch.run(&shapes, &memory)), (run[0].1, bytes));
     }
     let name = |class| classes.current_class(memory, class).unwrap().to_string();
     let ours = Vec::from_iter(objects.iter().map(|(_, shape)| shape.class).map(name));

@@ -40,10 +40,14 @@ impl ThreadTimers {
     /// Has these threads ticking, and no others.
     pub fn set(&mut self, jvm: &Target, threads: &[u32]) -> Result<()> {
         self.timers.retain(|thread, _| threads.contains(thread));
+        if threads.is_empty() {
+            return Ok(());
+        }
+        let total = jvm.kernel.samplers.profile(&jvm.attachment)?.thread_ticks;
         if self.timers.is_empty() {
-            self.counted.1 = monotonic_ns();
+            self.counted = (total, monotonic_ns());
         } else {
-            self.adjust(jvm.kernel.samplers.profile(&jvm.attachment)?.thread_ticks);
+            self.adjust(total);
         }
         for &thread in threads {
             self.timers.entry(thread).or_insert_with(|| {
