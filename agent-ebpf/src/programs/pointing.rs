@@ -27,7 +27,7 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
         return 1;
     }
     let part = filled.bytes / count;
-    profile::with_reading(|reading| {
+    let read = profile::with_reading(|reading| {
         for index in 0..MAX_POINTS {
             if index >= count {
                 break;
@@ -37,6 +37,7 @@ pub fn draw_points(profile: &mut Profile, filled: &Filled, shown: &Shape) -> u64
         }
         Some(())
     });
+    count_if_lost(profile, read);
     count
 }
 
