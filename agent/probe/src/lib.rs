@@ -31,6 +31,7 @@ pub use linux::Linux;
 pub use loader::{Hit, Kernel, Probe};
 pub use programs::Program;
 pub use registers::{Registers, argument};
+pub use ring::Batch;
 pub use samplers::{SampleRecord, Samplers};
 pub use sampling::Sampling;
 pub use scanner::Scanner;

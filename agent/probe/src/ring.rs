@@ -46,8 +46,9 @@ struct Inbox {
     is_secondary: bool,
 }
 
+/// One reader's records up to some moment.
 #[derive(Default)]
-struct Batch {
+pub struct Batch {
     bytes: Vec<u8>,
     ends: Vec<u32>,
     /// All later than those in `bytes`.
@@ -138,10 +139,17 @@ impl Ring {
         &self.dropped
     }
 
-    /// Hands over each waiting record, with what was dropped before it. True if more was dropped.
-    pub fn drain(&mut self, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
+    pub fn drain(&mut self, each: impl FnMut(&[u8], &Dropped)) -> bool {
+        self.read(self.take(), each)
+    }
+
+    pub fn take(&self) -> Batch {
         self.demultiplexer.lock().dispatch();
-        let batch = mem::take(&mut *self.inbox.batch.lock());
+        mem::take(&mut *self.inbox.batch.lock())
+    }
+
+    /// Hands over each record, with what was dropped before it. True if more was dropped.
+    pub fn read(&mut self, batch: Batch, mut each: impl FnMut(&[u8], &Dropped)) -> bool {
         let mut start = 0;
         for end in batch.ends {
             each(&batch.bytes[mem::replace(&mut start, end as usize)..end as usize], &self.dropped);

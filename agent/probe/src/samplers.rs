@@ -3,7 +3,7 @@
 use super::{
     Attachment, Probe,
     maps::{Bytes, SharedMaps, chunk_keys, take_map},
-    ring::{Ring, head},
+    ring::{Batch, Ring, head},
 };
 use agent_ebpf::{
     Operand, errors,
@@ -100,10 +100,15 @@ impl Samplers {
         Ok(profile.lost_samples + dropped)
     }
 
-    /// Hands over the waiting records in order, at most a ring's worth.
-    pub fn drain(&mut self, mut each: impl FnMut(SampleRecord)) {
+    /// The waiting records, at most a ring's worth. They have to be [`read`](Self::read).
+    #[must_use]
+    pub fn take(&self) -> Batch {
+        self.ring.take()
+    }
+
+    pub fn read(&mut self, batch: Batch, mut each: impl FnMut(SampleRecord)) {
         let (mut sample, mut fates) = (Sample::zeroed(), Fates::zeroed());
-        let has_dropped = self.ring.drain(|record, dropped| {
+        let has_dropped = self.ring.read(batch, |record, dropped| {
             let Some(Stamp { kind, target, .. }) = head(record) else { return };
             // As when the kernel loses fates: objects whose deaths were missed would seem to leak.
             let resets = dropped.count(target, |kind| kind == record_kind::FATES) as u32;

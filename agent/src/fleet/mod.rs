@@ -110,7 +110,7 @@ fn sort(mut kernel: Kernel, stop: &AtomicBool) {
     while !stop.load(Relaxed) {
         kernel.wait(None, until_next(DRAIN_INTERVAL));
         kernel.drain(|_| {});
-        kernel.samplers.drain(|_| {});
+        kernel.samplers.read(kernel.samplers.take(), |_| {});
         kernel.scanner.drain(|_, _| {});
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
 use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
-use probe::{Attachment, Clock, DutyCycle, ErrorProbes, Target, ThreadTimers, monotonic_ns};
+use probe::{Attachment, Batch, Clock, DutyCycle, ErrorProbes, Target, ThreadTimers, monotonic_ns};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -140,10 +140,16 @@ impl Observer<'_> {
             None => Vec::new(),
         };
         self.drain_hits(clock_zero);
+        // Naming samples is slow. Bytes that came meanwhile would go to samples that are not theirs.
+        let (samples, total) = (self.jvm.kernel.samplers.take(), self.read_total(is_due)?);
+        let counted_ns = monotonic_ns();
+        self.read_samples(samples, clock_zero);
         if let (Some(timers), Some(profiler)) = (&mut self.thread_timers, &mut self.profiler) {
             timers.set(&self.jvm, &profiler.threads_to_time(self.jvm.process))?;
         }
-        self.count(is_due, is_due || !frames.is_empty(), is_last)?;
+        if let Some(total) = total {
+            self.count(counted_ns, total, is_due || !frames.is_empty(), is_last);
+        }
         for (time, what) in frames {
             self.bus.post(Event { pid: self.jvm.process.pid(), time, what });
         }
@@ -168,9 +174,12 @@ impl Observer<'_> {
         if let Some(delays) = &mut self.delays {
             delays.look(&mut self.assembler, &self.jvm.memory, self.jvm.process);
         }
+    }
+
+    fn read_samples(&mut self, samples: Batch, clock_zero: Timestamp) {
         let Some(profiler) = &mut self.profiler else { return };
         let Target { kernel, memory, image, process, .. } = &mut self.jvm;
-        kernel.samplers.drain(|record| {
+        kernel.samplers.read(samples, |record| {
             self.quiet_samples = 0;
             profiler.feed(record, memory, image, process, clock_zero);
         });
@@ -179,23 +188,22 @@ impl Observer<'_> {
         }
     }
 
-    /// Reads the allocated bytes, and may share them out among the samples.
-    fn count(&mut self, insists: bool, shares_out: bool, is_last: bool) -> Result<()> {
-        let total = match &mut self.duty_cycle {
-            Some(duty_cycle) => duty_cycle.allocated_bytes(&self.jvm, insists)?,
-            None => Some(self.jvm.kernel.counters(&self.jvm.attachment)?.allocated_bytes),
-        };
-        let Some(total) = total else { return Ok(()) };
+    fn read_total(&mut self, insists: bool) -> Result<Option<u64>> {
+        match &mut self.duty_cycle {
+            Some(duty_cycle) => duty_cycle.allocated_bytes(&self.jvm, insists),
+            None => Ok(Some(self.jvm.kernel.counters(&self.jvm.attachment)?.allocated_bytes)),
+        }
+    }
+
+    /// Enters the allocated bytes, and may share them out among the samples.
+    fn count(&mut self, time_ns: u64, total: u64, shares_out: bool, is_last: bool) {
         self.allocated_bytes = total;
-        let Some(profiler) = self.profiler.as_mut().filter(|_| self.has_sites) else {
-            return Ok(());
-        };
+        let Some(profiler) = self.profiler.as_mut().filter(|_| self.has_sites) else { return };
         if !shares_out {
-            profiler.count(total);
-        } else if let Some(what) = profiler.take_allocations(total, is_last) {
+            profiler.count(time_ns, total);
+        } else if let Some(what) = profiler.take_allocations(time_ns, total, is_last) {
             self.post(what);
         }
-        Ok(())
     }
 
     /// Returns the samples and the objects that were lost.

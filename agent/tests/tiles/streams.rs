@@ -139,7 +139,7 @@ fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
         }
         assert!(total.abs_diff(allocated) < allocated / 10, "{total} of {allocated}");
         assert!(named > total / 10 * 9);
-        assert!(in_one_object >= 200 || cell.flags[0] != "-XX:+UseG1GC", "{in_one_object}");
+        assert!(in_one_object >= 250 || cell.flags[0] != "-XX:+UseG1GC", "{in_one_object}");
         format!("{total} of {allocated} bytes")
     });
 }

@@ -121,14 +121,14 @@ impl Profiler {
         }
     }
 
-    /// `total` is all that has been allocated since the attach, read after the records so far.
-    pub fn count(&mut self, total: u64) {
-        self.allocations.ledger.count(monotonic_ns(), total);
+    /// `total` is all that has been allocated since the attach, read just after the records so far.
+    pub fn count(&mut self, time_ns: u64, total: u64) {
+        self.allocations.ledger.count(time_ns, total);
     }
 
     /// Shares that total out, and returns the samples that have gained by it.
-    pub fn take_allocations(&mut self, total: u64, is_last: bool) -> Option<What> {
-        let samples = self.allocations.ledger.settle(monotonic_ns(), total, is_last);
+    pub fn take_allocations(&mut self, time_ns: u64, total: u64, is_last: bool) -> Option<What> {
+        let samples = self.allocations.ledger.settle(time_ns, total, is_last);
         (!samples.is_empty()).then_some(What::AllocationSamples { samples })
     }
 
