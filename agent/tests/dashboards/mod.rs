@@ -76,7 +76,8 @@ fn query_everything() {
     let watched = busy[0].pid();
     let mut work = || {
         for java in &mut busy {
-            for command in ["retain 1", "churn 10", "safepoints 3", "gc"] {
+            // Only a suspect inside the JDK has a `caller`.
+            for command in ["retain 1", "hoard 1", "churn 10", "safepoints 3", "gc"] {
                 java.ask(command);
             }
         }

@@ -8,6 +8,7 @@ import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryUsage;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -49,6 +50,7 @@ public final class Workload {
         switch (command) {
             case "churn": churn(amount); break;
             case "retain": retain(amount); break;
+            case "hoard": hoard(amount); break;
             case "overreach": overreach(amount); break;
             case "threads": shortThreads(amount); break;
             case "loaders": loaders(amount); break;
@@ -108,6 +110,13 @@ public final class Workload {
         for (int i = 0; i < mebibytes * 1024; i++) {
             RETAINED.add(new byte[1024 - 16]);
             sink = new byte[i % 1024 == 0 ? 5 << 20 : 4000];
+        }
+    }
+
+    /** Keeps so many MiB that a method of the JDK allocates. */
+    private static void hoard(int mebibytes) {
+        for (int i = 0; i < mebibytes * 128; i++) {
+            RETAINED.add(ByteBuffer.allocate(8192 - 16).array());
         }
     }
 
