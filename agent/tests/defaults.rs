@@ -164,6 +164,23 @@ fn a_leak_of_one_percent_in_like_requests_has_its_size_and_rate() {
     each_round("requests", &[0, 1, 2], "-Xmx256m", leak);
 }
 
+/// Censuses find it. Its size is that of the latest one, so it is read as soon as it is found.
+#[test]
+fn a_leak_of_one_percent_has_its_rate_where_objects_are_not_followed() {
+    each_round("requests", &[3, 4], "-Xmx256m", |java, agent| {
+        let began = Instant::now();
+        let report = agent
+            .until("sites", |report| of_method(&report["suspects"], "site", METHODS[2]).is_some());
+        let (time, suspect) = (began.elapsed(), of_method(&report["suspects"], "site", METHODS[2]));
+        let leaked = truth(java)[2];
+        let [size, rate] = ["live_bytes", "growth_bytes_per_second"]
+            .map(|figure| number(&suspect.unwrap()[figure]) as f64 / leaked);
+        let errors = [size, rate * time.as_secs_f64()].map(|ratio| 100.0 * (ratio - 1.0));
+        assert!(errors.iter().all(|error| error.abs() < 20.0), "{leaked} in {time:?}: {report}");
+        format!("{:+.0}%, {:+.0}%, found in {time:.0?}", errors[0], errors[1])
+    });
+}
+
 #[test]
 fn a_leak_of_one_percent_that_looks_like_the_garbage_has_its_size_and_rate() {
     each_round("lookalike", &[1, 2, 0], "-Xms512m -Xmx512m -Xmn24m", leak);
