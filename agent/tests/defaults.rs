@@ -171,12 +171,12 @@ fn a_leak_of_one_percent_has_its_rate_where_objects_are_not_followed() {
         let began = Instant::now();
         let report = agent
             .until("sites", |report| of_method(&report["suspects"], "site", METHODS[2]).is_some());
-        let (time, suspect) = (began.elapsed(), of_method(&report["suspects"], "site", METHODS[2]));
-        let leaked = truth(java)[2];
+        let (leaked, time) = (truth(java)[2], began.elapsed());
+        let [suspect] = list(&report["suspects"]) else { panic!("{}", report["suspects"]) };
         let [size, rate] = ["live_bytes", "growth_bytes_per_second"]
-            .map(|figure| number(&suspect.unwrap()[figure]) as f64 / leaked);
+            .map(|figure| number(&suspect[figure]) as f64 / leaked);
         let errors = [size, rate * time.as_secs_f64()].map(|ratio| 100.0 * (ratio - 1.0));
-        assert!(errors.iter().all(|error| error.abs() < 20.0), "{leaked} in {time:?}: {report}");
+        assert!(errors.iter().all(|error| error.abs() < 20.0), "{leaked} in {time:?}: {suspect}");
         format!("{:+.0}%, {:+.0}%, found in {time:.0?}", errors[0], errors[1])
     });
 }
