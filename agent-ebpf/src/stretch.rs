@@ -20,6 +20,8 @@ const SHORTEST: u64 = 256;
 const LONGEST: u64 = 64 << 10;
 
 /// A length at which about nine stretches in ten are read to their end.
+///
+/// Threads race on it. Any length is fair.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Reach(u64);
