@@ -28,8 +28,8 @@ impl Terminal {
             What::Pause(pause) => pause_line(pause),
             What::Cycle(cycle) => cycle_line(cycle),
             What::Loss(loss) => format!("LOST so far: {}", format::loss(loss)?),
-            What::Detached { reason: Ending::JvmExited } => "the JVM exited".into(),
-            What::Detached { reason: Ending::Stopped } => return None,
+            What::Detached { reason: Ending::JvmExited, .. } => "the JVM exited".into(),
+            What::Detached { reason: Ending::Stopped, .. } => return None,
             sample => self.rates(event.time, sample)?,
         };
         Some(format!(

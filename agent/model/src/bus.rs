@@ -218,7 +218,7 @@ mod tests {
             bus.flush();
             assert_eq!(quick.recv(), Ok(Kind::Allocation));
         }
-        bus.post(event(What::Detached { reason: Ending::Stopped }));
+        bus.post(event(What::Detached { reason: Ending::Stopped, exit: None }));
         assert_eq!(bus.dropped(), [("stalled", 100), ("quick", 0)].into());
         drop(gate);
         bus.close();

@@ -9,6 +9,7 @@ mod bus;
 pub mod census;
 mod collector;
 mod demand;
+mod exit;
 pub mod fault;
 mod gap;
 mod handler_names;
@@ -27,6 +28,7 @@ mod vocabulary;
 pub use bus::{Bus, Handler, QUEUE_CAPACITY};
 pub use collector::Collector;
 pub use demand::{Demand, Watch};
+pub use exit::{Exit, How};
 pub use gap::Gap;
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
 pub use labels::Labels;
@@ -77,6 +79,9 @@ pub enum What {
     Loss(Loss),
     Detached {
         reason: Ending,
+        /// `None` if it runs on. Recordings of format 3 and earlier lack it.
+        #[serde(default)]
+        exit: Option<Exit>,
     },
     /// The VM's own table of the young objects that survived a collection. The first have age 1.
     Ages {

@@ -81,7 +81,7 @@ impl Observer<'_> {
             }
             has_dozed = self.wait(is_busy, next_sample);
         };
-        self.post(What::Detached { reason });
+        self.post(What::Detached { reason, exit: None });
         self.bus.flush();
         Ok(())
     }

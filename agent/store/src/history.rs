@@ -10,7 +10,7 @@ use crate::{
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Ending, Event, Gap, Loss, Pool, Vm};
+use model::{Ending, Event, Exit, Gap, Loss, Pool, Vm};
 use std::{collections::VecDeque, sync::Arc};
 
 const HOUR: i64 = 3600;
@@ -49,6 +49,7 @@ pub struct History {
     pub(crate) attached_at: Timestamp,
     pub(crate) latest: Timestamp,
     pub(crate) ended: Option<Ending>,
+    pub(crate) exit: Option<Exit>,
     pub(crate) segments: Arc<Segments>,
     /// These three are the running totals since the attach.
     pub(crate) pauses: Arc<Pauses>,
@@ -84,6 +85,7 @@ impl History {
             attached_at,
             latest: attached_at,
             ended: None,
+            exit: None,
             segments: Segments::new(retention.segments, attached_at.as_second()).into(),
             pauses: Arc::default(),
             profile: Arc::default(),
@@ -107,6 +109,10 @@ impl History {
 
     pub fn is_attached(&self) -> bool {
         self.ended.is_none()
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        self.exit
     }
 
     pub fn vm(&self) -> &Arc<Vm> {

@@ -187,7 +187,8 @@ impl Handler for Observatory {
             }),
             kind => Kind::READABLE.contains(&kind).then(|| News::Event(Arc::new(event.clone()))),
         };
-        if news.is_some() && matches!(event.what, What::Detached { reason: Ending::JvmExited }) {
+        if news.is_some() && matches!(event.what, What::Detached { reason: Ending::JvmExited, .. })
+        {
             self.was_exit_heard.store(true, Relaxed);
         }
         // It fails only if the last subscriber has just left.

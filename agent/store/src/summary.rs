@@ -5,7 +5,7 @@ use crate::{
     census::Brief, findings::Findings,
 };
 use jiff::Timestamp;
-use model::{Ending, Gap, Loss, Pool, Vm};
+use model::{Ending, Exit, Gap, Loss, Pool, Vm};
 use serde::Serialize;
 use std::sync::Arc;
 
@@ -23,6 +23,7 @@ pub struct Summary {
     /// Without the gaps.
     pub observed_ns: u64,
     pub ended: Option<Ending>,
+    pub exit: Option<Exit>,
     #[serde(flatten)]
     pub statistics: PauseStatistics,
     pub pools: Vec<Pool>,
@@ -52,6 +53,7 @@ impl History {
             attached_at: self.attached_at,
             observed_ns: self.observed_ns(),
             ended: self.ended,
+            exit: self.exit,
             statistics: whole.statistics(),
             pools: self.pools.to_vec(),
             allocated_bytes: rates.allocated.latest(),

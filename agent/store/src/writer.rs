@@ -115,7 +115,9 @@ impl Writer {
                 self.grow(second, Counts { lost_pauses, lost_samples, allocated_bytes: 0 });
             }
             What::Gap(gap) => self.add_gap(*gap),
-            What::Detached { reason } => self.history.ended = Some(*reason),
+            &What::Detached { reason, exit } => {
+                (self.history.ended, self.history.exit) = (Some(reason), exit)
+            }
             What::Ages { bytes_by_age } => {
                 let ages = Some(Arc::<[u64]>::from(&bytes_by_age[..]));
                 self.segments().at(second).bytes_by_age = ages.clone();

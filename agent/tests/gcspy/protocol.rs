@@ -119,7 +119,7 @@ fn a_client_may_come_before_the_attach_and_is_told_of_the_end() {
     bench.await_demand([true; 3]);
     bench.publish(0, What::Attached(Vm::default().into()));
     bench.frame(0, Moment::AfterCollection, tiles(1));
-    bench.publish(0, What::Detached { reason: Ending::JvmExited });
+    bench.publish(0, What::Detached { reason: Ending::JvmExited, exit: None });
     let mut client = Client::introduced(socket);
     assert_eq!((client.event(), client.next()), ((AFTER, 1), Said::Shutdown));
 }

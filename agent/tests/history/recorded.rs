@@ -32,7 +32,7 @@ fn record(file: &Path, file_bytes: u64) {
         events.push(allocated(time + 0.499, total));
         writer.write(&events).unwrap();
     }
-    writer.write(&[event(600.0, What::Detached { reason: Ending::Stopped })]).unwrap();
+    writer.write(&[event(600.0, What::Detached { reason: Ending::Stopped, exit: None })]).unwrap();
     writer.finish().unwrap();
 }
 

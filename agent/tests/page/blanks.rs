@@ -69,7 +69,7 @@ fn flame_graphs_that_were_never_opened_outlast_the_agent_or_say_that_they_did_no
     stage.send(1, running(vec![call("spin", "()V")], 1_000_000));
     let page = browser.open(&stage.url);
     page.until("(await import('./page/state.js')).state.session?.profiles.cpu.time > 0");
-    stage.send(1, What::Detached { reason: Ending::JvmExited });
+    stage.send(1, What::Detached { reason: Ending::JvmExited, exit: None });
     page.shows("#status", "JVM exited");
     drop(stage);
     page.shows("#notices", "does not answer");

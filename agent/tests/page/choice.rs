@@ -47,7 +47,7 @@ fn only_the_user_changes_the_jvm_that_is_shown(browser: Browser) {
 
     start(&mut stage, 20, "Second");
     page.shows("#notices", "Attached again");
-    stage.send(20, What::Detached { reason: Ending::JvmExited });
+    stage.send(20, What::Detached { reason: Ending::JvmExited, exit: None });
     shows(&page, "(ended) Second · 20", "Second");
     page.assert_clean(&stage.url);
 

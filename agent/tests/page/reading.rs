@@ -112,7 +112,7 @@ fn more_pages_than_a_browser_has_connections_all_stay_live(browser: Browser) {
         assert_eq!((page.value("document.hidden"), page.frame()), (false.into(), 1));
         assert_eq!(page.text("#status"), "Live");
     }
-    stage.send(2, What::Detached { reason: Ending::JvmExited });
+    stage.send(2, What::Detached { reason: Ending::JvmExited, exit: None });
     pages[5].shows("#status", "JVM exited");
 
     // Another takes the stream over.

@@ -74,7 +74,7 @@ pub fn run(seconds: u64) -> Vec<Event> {
     for second in 1..=seconds {
         events.extend(a_second(second).into_iter().map(|what| at(second, what)));
     }
-    events.push(at(seconds, What::Detached { reason: Ending::JvmExited }));
+    events.push(at(seconds, What::Detached { reason: Ending::JvmExited, exit: None }));
     events
 }
 

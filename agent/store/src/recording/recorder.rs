@@ -182,7 +182,7 @@ mod tests {
         handle(BACKLOG_BYTES / 2, promotion.clone());
         handle(BACKLOG_BYTES / 2, What::Heap(frame));
         handle(BACKLOG_BYTES, promotion);
-        handle(BACKLOG_BYTES, What::Detached { reason: Ending::Stopped });
+        handle(BACKLOG_BYTES, What::Detached { reason: Ending::Stopped, exit: None });
 
         let stored = Vec::from_iter(waiting.try_iter().map(|event| event.what));
         let kinds = Vec::from_iter(stored.iter().map(What::kind));
