@@ -7,6 +7,12 @@ use bytemuck::{Pod, Zeroable};
 pub const ROUNDS: u32 = crate::MAX_THREADS / STEPS_PER_ROUND;
 pub const STEPS_PER_ROUND: u32 = 256;
 
+/// What stands for the message at other calls whose Java stack is wanted. No text lies so low.
+pub mod call {
+    pub const EXPLICIT_GC: u64 = 1;
+    pub const FATAL_ERROR: u64 = 2;
+}
+
 /// The order of a probe's operands.
 pub mod operand {
     /// The target whose profile is to be used. These probes come and go as targets of their own.

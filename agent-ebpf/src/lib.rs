@@ -8,6 +8,7 @@
 pub mod aarch64;
 pub mod code;
 pub mod errors;
+pub mod faults;
 pub mod follow;
 pub mod heap;
 pub mod known;

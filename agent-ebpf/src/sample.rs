@@ -2,6 +2,7 @@
 
 use crate::{
     errors::ErrorLayout,
+    faults::Faults,
     follow::{Fate, Follower},
     rhythm::Sequels,
     shape::{Shape, ShapeLayout},
@@ -53,6 +54,21 @@ pub struct Profile {
     pub lost_samples: u64,
     /// Of the timers on single threads.
     pub thread_ticks: u64,
+    pub faults: Faults,
+    pub exit: ExitNote,
+}
+
+/// How a process's threads have ended. Each word is only ever overwritten whole.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct ExitNote {
+    /// The kernel's `task_struct.exit_code` and `.signal`, and `signal_struct.oom_mm`.
+    pub code_field: u64,
+    pub signal_field: u64,
+    pub victim_field: u64,
+    pub has_ended_thread: u64,
+    pub code: u32,
+    pub is_oom_victim: u32,
 }
 
 /// A process that the timer samples. The first whose `pid` is 0 ends the list.
@@ -69,13 +85,16 @@ pub struct Timed {
 pub mod record_kind {
     pub const ALLOCATION: u32 = 0;
     pub const TIMER: u32 = 1;
-    pub const OUT_OF_MEMORY: u32 = 2;
+    /// A thread that throws an `OutOfMemoryError`, or makes another [call](crate::errors::call).
+    pub const CALL: u32 = 2;
     pub const FATES: u32 = 3;
     pub const POINT: u32 = 4;
     /// Only a stamp. It wakes the agent, to look at the budget.
     pub const ALARM: u32 = 5;
     /// An object that a thread may have been making when its timer ticked.
     pub const GLIMPSE: u32 = 6;
+    /// A page that is touched for the first time: its `object`, with the level as its `size`.
+    pub const FAULT: u32 = 7;
 }
 
 /// How every record starts.

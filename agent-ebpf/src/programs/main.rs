@@ -9,6 +9,7 @@ mod entry;
 
 mod allocating;
 mod counting;
+mod exiting;
 mod following;
 mod glimpsing;
 mod kernel;
@@ -19,7 +20,7 @@ mod sampling;
 mod scanning;
 mod subprograms;
 
-use aya_ebpf::{macros::perf_event, programs::PerfEventContext};
+use aya_ebpf::{macros::{perf_event, raw_tracepoint}, programs::{PerfEventContext, RawTracePointContext}};
 use kernel::Hit;
 
 const LONGEST_SEARCH_NS: u64 = 5_000_000;
@@ -47,12 +48,12 @@ uprobe!(
 );
 
 uprobe!(
-    /// Samples the thread, if what it is about to throw is an `OutOfMemoryError`.
-    out_of_memory,
+    /// Samples the thread, if what it is about to throw is an `OutOfMemoryError`, or the probe has a message.
+    caller,
     |ctx| {
         let began_ns = kernel::now_ns();
         let Some(hit) = Hit::new(ctx) else { return };
-        sampling::out_of_memory(&hit);
+        sampling::caller(&hit);
         hit.count_paid_hit(began_ns, LONGEST_SEARCH_NS);
     }
 );
@@ -72,6 +73,19 @@ pub fn timer(_: PerfEventContext) -> u32 {
 #[perf_event]
 pub fn thread_timer(_: PerfEventContext) -> u32 {
     glimpsing::tick();
+    0
+}
+
+/// At each page fault on the machine, while some JVM grows outside its heap.
+#[perf_event]
+pub fn page_fault(ctx: PerfEventContext) -> u32 {
+    sampling::fault(profile::fault_address(&ctx));
+    0
+}
+
+#[raw_tracepoint(tracepoint = "sched_process_exit")]
+pub fn thread_exits(_: RawTracePointContext) -> u32 {
+    exiting::thread();
     0
 }
 

@@ -16,11 +16,12 @@ use agent_ebpf::{
 use aya_ebpf::{
     bindings::{BPF_F_NO_PREALLOC, bpf_pidns_info},
     helpers::generated::{
-        bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32,
+        bpf_get_current_task, bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32,
         bpf_task_pt_regs,
     },
     macros::map,
     maps::{Array, HashMap, PerCpuArray, RingBuf},
+    programs::PerfEventContext,
 };
 use core::intrinsics::{AtomicOrdering::SeqCst, atomic_xadd, atomic_xchg};
 
@@ -146,6 +147,25 @@ pub fn send_now(record: &impl bytemuck::Pod, length: usize) -> Option<()> {
 pub fn random() -> u32 {
     // SAFETY: the helper takes no arguments and cannot fail.
     unsafe { bpf_get_prandom_u32() }
+}
+
+#[inline(always)]
+pub fn fault_address(ctx: &PerfEventContext) -> u64 {
+    // SAFETY: the context is the running program's own, and the verifier checks the load.
+    unsafe { (*ctx.ctx).addr }
+}
+
+/// The address of the running thread's `task_struct`.
+#[inline(always)]
+pub fn own_task() -> u64 {
+    // SAFETY: the helper takes no arguments and cannot fail.
+    unsafe { bpf_get_current_task() }
+}
+
+#[inline(always)]
+pub fn read_kernel(address: u64) -> Option<u64> {
+    // SAFETY: the helper checks the address, and fails instead of faulting.
+    unsafe { aya_ebpf::helpers::bpf_probe_read_kernel(address as *const u64) }.ok()
 }
 
 /// The running thread's id, if it belongs to this process.

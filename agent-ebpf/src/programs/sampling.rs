@@ -1,4 +1,4 @@
-//! Takes samples of running threads, and of threads that run out of memory.
+//! Takes samples of running threads, of those that touch new pages, and of those that call the VM.
 
 use crate::{
     kernel::{self, Hit, Target},
@@ -7,6 +7,7 @@ use crate::{
 };
 use agent_ebpf::{
     errors::{self, operand},
+    faults,
     metadata::mix,
     sample::{
         MAX_PROFILES, Profile, Sample, SampleHeader, Stamp, record_kind, stack_slot, thread_slot,
@@ -19,11 +20,32 @@ use core::mem::offset_of;
 
 #[inline(always)]
 pub fn tick() -> Option<()> {
-    let (target, thread_id) = running_jvm()?;
-    let profile = profile::profile(target)?;
+    let thread = running_jvm()?;
+    interrupted(profile::profile(thread.0)?, thread, record_kind::TIMER, (0, 0))
+}
+
+#[inline(always)]
+pub fn fault(address: u64) -> Option<()> {
+    // Most faults end here, whatever process has them.
+    (faults::level_of(address) >= faults::LEAST_LEVEL).then_some(())?;
+    let thread = running_jvm()?;
+    let profile = profile::profile(thread.0)?;
+    let level = profile.faults.admit(address, kernel::now_ns())?;
+    interrupted(profile, thread, record_kind::FAULT, (address, level.into()))
+}
+
+/// The kernel runs one perf event's program at a time on a CPU, so they share the timer's scratch.
+#[inline(always)]
+fn interrupted(
+    profile: &mut Profile,
+    (target, thread_id): (u32, u32),
+    kind: u32,
+    (object, size): (u64, u64),
+) -> Option<()> {
     let sent = profile::with_scratch(record_kind::TIMER, |sample| {
-        begin(sample, record_kind::TIMER, target);
-        sample.header.thread_id = thread_id;
+        begin(sample, kind, target);
+        let header = &mut sample.header;
+        (header.thread_id, header.object, header.size) = (thread_id, object, size);
         let (registers, in_register) = profile::user_registers();
         let vm = &profile.stack;
         let is_this = |thread| vm.thread_id(&Target, thread) == Some(thread_id);
@@ -50,7 +72,7 @@ pub fn tick() -> Option<()> {
 }
 
 #[inline(always)]
-pub fn out_of_memory(hit: &Hit) -> Option<()> {
+pub fn caller(hit: &Hit) -> Option<()> {
     let target = hit.fetch(operand::TARGET)? as u32;
     let (profile, message) = (profile::profile(target)?, hit.fetch(operand::MESSAGE)?);
     let class = match message {
@@ -64,8 +86,8 @@ pub fn out_of_memory(hit: &Hit) -> Option<()> {
             break;
         }
     }
-    let sent = profile::with_scratch(record_kind::OUT_OF_MEMORY, |sample| {
-        begin(sample, record_kind::OUT_OF_MEMORY, target);
+    let sent = profile::with_scratch(record_kind::CALL, |sample| {
+        begin(sample, record_kind::CALL, target);
         let (header, vm) = (&mut sample.header, &profile.stack);
         (header.thread, header.object, header.class) = (search.thread, message, class);
         header.thread_id = vm.thread_id(&Target, search.thread).unwrap_or(0);

@@ -7,8 +7,11 @@ use super::{
     signal::Signal,
 };
 use agent_ebpf::Header;
-use model::{Collector, Cycle, CycleKind, Tally, Trouble, What, text::Name};
+use model::{CollectionKind, Collector, Cycle, CycleKind, Tally, Trouble, What, text::Name};
 use std::{collections::HashMap, mem};
+
+/// A shorter wait for the GC locker cannot be told from the way to any collection.
+const LEAST_LOCKOUT_NS: u64 = 10_000_000;
 
 pub struct Assembler {
     collector: Collector,
@@ -21,7 +24,10 @@ pub struct Assembler {
     /// Hits were lost since the last stop began or ended.
     after_gap: bool,
     young_cycle_seen: bool,
-    /// These three hold what has not been taken yet.
+    /// Since when a thread has waited for the GC locker.
+    locked_out_ns: Option<u64>,
+    /// These four hold what has not been taken yet.
+    lockouts: Tally,
     pauses: Tally,
     failed_evacuations: Tally,
     stalls: Tally,
@@ -50,6 +56,8 @@ impl Assembler {
             lost_records: 0,
             after_gap: false,
             young_cycle_seen: false,
+locked_out_ns: None,
+lockouts: Tally::default(),
             pauses: Tally::default(),
             failed_evacuations: Tally::default(),
             stalls: Tally::default(),
@@ -69,6 +77,7 @@ impl Assembler {
             self.stop = None;
             self.cycles.clear();
             self.next_cycle = None;
+            self.locked_out_ns = None;
         }
         let now = hit.time_ns;
         match signal {
@@ -83,6 +92,13 @@ impl Assembler {
                 let (pause, promoted) = stop.finish(self.collector, now, own_times);
                 self.promoted_bytes = self.promoted_bytes.saturating_add(promoted);
                 self.pauses.add(Tally::one(pause.duration_ns));
+                // The last thread to leave native code has the collection made.
+                let is_whole = pause.kind.is_some_and(|kind| kind != CollectionKind::Phase);
+                if let Some(since_ns) = self.locked_out_ns.take_if(|_| is_whole)
+                    && let waited_ns @ LEAST_LOCKOUT_NS.. = begin_ns.saturating_sub(since_ns)
+                {
+                    self.lockouts.add(Tally::one(waited_ns));
+                }
                 if has_failed {
                     self.failed_evacuations.add(Tally::one(pause.duration_ns));
                 }
@@ -109,6 +125,7 @@ impl Assembler {
             Signal::Ages { bytes } => return Some((now, What::Ages { bytes_by_age: bytes })),
             moved @ Signal::Moved(..) => self.stop.as_mut()?.feed(now, moved)?,
             Signal::EvacuationFailed => self.stop.as_mut()?.has_failed_evacuation = true,
+            Signal::LockedOut => _ = self.locked_out_ns.get_or_insert(now),
             Signal::AllocationStall { duration_ns } => {
                 self.stalls.add(Tally::one(duration_ns));
                 self.stalled_ns += duration_ns.min(now.saturating_sub(self.stall_ended_ns));
@@ -131,7 +148,8 @@ impl Assembler {
         let stalled_ns = Some(mem::take(&mut self.stalled_ns));
         let stalls = take(&mut self.stalls);
         let stalls = stalls.map(|stalls| Trouble::AllocationStalls { stalls, stalled_ns });
-        failures.into_iter().chain(stalls).collect()
+        let lockouts = take(&mut self.lockouts).map(|stalls| Trouble::GcLockerStalls { stalls });
+        failures.into_iter().chain(stalls).chain(lockouts).collect()
     }
 
     /// Those that have ended since the last call. While another is in progress they are held

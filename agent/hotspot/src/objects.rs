@@ -8,7 +8,7 @@
 //! - Any address may be given. What cannot be read is `None`, and garbage may give a wrong answer,
 //!   but never a panic.
 
-use crate::{Jvm, Remote, names::mangled};
+use crate::{Jvm, Remote, collectors::z::pointers::Pointers, names::mangled};
 use agent_ebpf::{
     Peek,
     code::Span,
@@ -41,6 +41,13 @@ pub struct ObjectLayout {
 /// Reads the fields and elements that point at other objects.
 #[derive(Clone, Copy)]
 pub struct References(Option<Compression>);
+
+/// Follows single pointers under any collector, while the VM runs. Null is 0.
+pub struct Handles {
+    references: References,
+    classes: ClassBits,
+    z: Option<Pointers>,
+}
 
 /// How 32 bits stand for an address.
 #[derive(Clone, Copy)]
@@ -165,6 +172,43 @@ impl References {
         match self.0 {
             Some(compression) => compression.address(memory.at(object, offset)?),
             None => memory.at(object, offset).filter(|&address| address != 0),
+        }
+    }
+}
+
+impl Handles {
+    pub fn new(jvm: &Jvm) -> Result<Self> {
+        let heap = jvm.static_word("Universe::_collectedHeap")?;
+        let z = match jvm.collector {
+            Collector::Z { generational } => Some(Pointers::new(jvm, heap, generational, u64::MAX)?),
+            _ => None,
+        };
+        let (references, classes) = (References::uncoloured(jvm)?, ObjectLayout::new(jvm)?.class_bits());
+        Ok(Self { references, classes, z })
+    }
+
+    /// For a pointer outside the heap, which is never compressed.
+    pub fn object(&mut self, memory: Remote, handle: u64) -> Option<u64> {
+        self.current(memory, memory.peek(handle)?)
+    }
+
+    pub fn field(&mut self, memory: Remote, slot: u64) -> Option<u64> {
+        match self.references.bytes() {
+            4 => self.current(memory, self.references.widen(memory.peek(slot)?).unwrap_or(0)),
+            _ => self.object(memory, slot),
+        }
+    }
+
+    pub fn class(&self, memory: Remote, object: u64) -> Option<u64> {
+        self.classes.of(&memory, object)
+    }
+
+    fn current(&mut self, memory: Remote, pointer: u64) -> Option<u64> {
+        match &mut self.z {
+            Some(z) => z.decode_alone(&memory, pointer),
+            None if pointer == 0 => Some(0),
+            // Shenandoah leaves the new address in the old copy, until all pointers are updated.
+            None => memory.peek(pointer).map(|mark: u64| if mark & 3 == 3 { mark & !3 } else { pointer }),
         }
     }
 }

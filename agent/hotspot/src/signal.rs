@@ -60,6 +60,8 @@ pub enum Point {
     EvacuationFailed,
     /// The sort of wait, and the sort that is an allocation stall; its begin and end in nanoseconds.
     WaitEnded,
+    /// A thread needs a collection: how many threads keep that from running.
+    LockedOut,
 }
 
 #[derive(Debug)]
@@ -84,6 +86,7 @@ pub enum Signal {
     Ages { bytes: Vec<u64> },
     EvacuationFailed,
     AllocationStall { duration_ns: u64 },
+    LockedOut,
 }
 
 /// What the VM itself noted of a safepoint, as far as this JDK and build let it be read.
@@ -182,6 +185,7 @@ impl Decoder {
                     .collect::<Option<_>>()?,
             },
             Point::EvacuationFailed => Signal::EvacuationFailed,
+            Point::LockedOut => value(0).filter(|&holders| holders > 0).map(|_| Signal::LockedOut)?,
             Point::WaitEnded if value(0)? != value(1)? => return None,
             Point::WaitEnded => {
                 Signal::AllocationStall { duration_ns: value(3)?.checked_sub(value(2)?)? }

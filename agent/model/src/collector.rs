@@ -76,6 +76,11 @@ impl Collector {
         self == Self::Shenandoah
     }
 
+    /// While native code holds an array, it cannot collect. G1 pins the array's region from JDK 22 on.
+    pub fn has_gc_locker(self, jdk: u32) -> bool {
+        self.can_fail_evacuation() && (self != Self::G1 || jdk < 22)
+    }
+
     /// What one marking finds dead is freed before the next begins.
     pub fn has_mixed_collections(self) -> bool {
         self == Self::G1

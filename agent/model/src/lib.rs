@@ -11,6 +11,7 @@ mod collector;
 mod demand;
 mod exit;
 pub mod fault;
+mod footprint;
 mod gap;
 mod handler_names;
 mod heap;
@@ -18,6 +19,7 @@ mod labels;
 mod orders;
 mod pauses;
 mod samples;
+pub mod settings;
 mod source;
 mod stack;
 pub mod text;
@@ -29,6 +31,7 @@ pub use bus::{Bus, Handler, QUEUE_CAPACITY};
 pub use collector::Collector;
 pub use demand::{Demand, Watch};
 pub use exit::{Exit, How};
+pub use footprint::{Buffers, Classes, Container, Footprint, Loaders, NativeSite, Part};
 pub use gap::Gap;
 pub use heap::{HeapFrame, MAX_SPACES, MAX_TILES, Moment, Placement, Space, TileKind, Tiles};
 pub use labels::Labels;
@@ -39,7 +42,7 @@ pub use pauses::{
 pub use samples::{AllocationSample, CpuSample, Death, Lifetimes, Object, ThreadRole, UNKNOWN};
 pub use source::Source;
 pub use stack::{Frame, Mark, Method, Stack};
-pub use trouble::{OutOfMemory, Shortage, Tally, Trouble};
+pub use trouble::{Caller, OutOfMemory, Shortage, Tally, Trouble};
 pub use vm::{Figure, Reasons, Vm};
 pub use vocabulary::{Cause, Metadata, Operation};
 
@@ -76,6 +79,7 @@ pub enum What {
         promoted_bytes: u64,
     },
     GcCpu(GcCpu),
+    Memory(Arc<Footprint>),
     Loss(Loss),
     Detached {
         reason: Ending,
@@ -125,6 +129,7 @@ pub enum Kind {
     Allocation,
     Promotion,
     GcCpu,
+    Memory,
     Loss,
     Ages,
     AllocationSamples,
@@ -145,6 +150,7 @@ impl Kind {
         Self::Allocation,
         Self::Promotion,
         Self::GcCpu,
+        Self::Memory,
         Self::Loss,
         Self::Ages,
         Self::Trouble,
@@ -173,6 +179,7 @@ impl What {
             Self::Allocation { .. } => Kind::Allocation,
             Self::Promotion { .. } => Kind::Promotion,
             Self::GcCpu(_) => Kind::GcCpu,
+            Self::Memory(_) => Kind::Memory,
             Self::Loss(_) | Self::Gap(_) => Kind::Loss,
             Self::Ages { .. } => Kind::Ages,
             Self::AllocationSamples { .. } => Kind::AllocationSamples,

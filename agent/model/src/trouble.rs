@@ -26,19 +26,32 @@ pub enum Trouble {
     OutOfMemory(OutOfMemory),
     /// A probe for those errors was off, as the JVM hit it too often.
     UnwatchedErrors { duration_ns: u64 },
+    /// Threads waited for a collection that native code had locked out. They may have been many.
+    GcLockerStalls { stalls: Tally },
+    /// Calls of `System.gc()`: one event for each stack.
+    ExplicitGc(Caller),
+    /// The VM began to report a fatal error.
+    FatalError(Caller),
+}
+
+/// Java code that led the VM to something.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Caller {
+    pub count: u64,
+    /// The innermost line outside the JDK; `None` if the stack could not be named.
+    pub site: Option<Name>,
+    /// The first with this stack.
+    pub thread: Name,
+    /// The innermost frames, from the innermost.
+    pub stack: Vec<Name>,
 }
 
 /// `OutOfMemoryError`s that were thrown, whether or not they were then caught.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutOfMemory {
     pub kind: Shortage,
-    pub count: u64,
-    /// The innermost line outside the JDK; `None` if the stack could not be named.
-    pub site: Option<Name>,
-    /// The first that met one.
-    pub thread: Name,
-    /// The innermost frames, from the innermost.
-    pub stack: Vec<Name>,
+    #[serde(flatten)]
+    pub caller: Caller,
 }
 
 /// What there was too little of.

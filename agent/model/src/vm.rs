@@ -1,6 +1,6 @@
 //! What is known of a VM at the attach, and which figures it cannot give.
 
-use crate::{Collector, Labels, text::Name};
+use crate::{Collector, Labels, settings::{Flag, Origin, Past, Value}, text::Name};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -22,6 +22,11 @@ pub struct Vm {
     /// `None` if no such errors are looked for.
     #[serde(default)]
     pub earlier_out_of_memory_errors: Option<u64>,
+    /// As at the attach. Recordings of format 3 and earlier have none.
+    #[serde(default)]
+    pub flags: Vec<Flag>,
+    #[serde(default)]
+    pub before_attach: Option<Past>,
     /// Only a fleet's VMs have any.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
@@ -36,6 +41,33 @@ impl Vm {
     pub fn feature_release(&self) -> u32 {
         let digits = self.jdk.split(|c: char| !c.is_ascii_digit()).next();
         digits.and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn flag(&self, name: &str) -> Option<&Flag> {
+        self.flags.iter().find(|flag| &*flag.name == name)
+    }
+
+    /// Whether somebody has given this flag its value.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.flag(name).is_some_and(|flag| flag.origin == Origin::Set)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.flag(name).is_some_and(|flag| flag.value == Value::Switch(true))
+    }
+
+    /// A flag's number or bytes.
+    pub fn amount(&self, name: &str) -> Option<u64> {
+        match self.flag(name)?.value {
+            Value::Number(number) => Some(number as u64),
+            Value::Bytes(bytes) => bytes,
+            Value::Switch(_) => None,
+        }
+    }
+
+    /// Notes a failure as the reason why this figure is unavailable.
+    pub fn optional<T>(&mut self, figure: Figure, outcome: anyhow::Result<T>) -> Option<T> {
+        outcome.map_err(|why| self.unavailable.insert(figure, format!("{why:#}"))).ok()
     }
 
     /// Whether any space can be drawn as tiles.
@@ -74,4 +106,15 @@ pub enum Figure {
     Throttling,
     PageFaults,
     OutOfMemoryErrors,
+    ResidentMemory,
+    ContainerMemory,
+    Buffers,
+    ThreadsAndClasses,
+    ClassLoaders,
+    Finalizers,
+    Compiler,
+    NativeSites,
+    GcLocker,
+    Callers,
+    Exit,
 }

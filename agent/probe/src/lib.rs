@@ -5,6 +5,7 @@
 
 mod attachment;
 mod bpf;
+pub mod btf;
 mod budget;
 mod clock;
 mod link;
@@ -29,7 +30,7 @@ pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts, ThreadTim
 pub use clock::{Clock, Pace, monotonic_ns};
 pub use linux::Linux;
 pub use loader::{Hit, Kernel, Probe};
-pub use programs::Program;
+pub use programs::{Program, Timer};
 pub use registers::{Registers, argument};
 pub use ring::Batch;
 pub use samplers::{SampleRecord, Samplers};

@@ -7,11 +7,11 @@ use super::{
     attachment::AttachLock,
     maps::{Bytes, Maps, SharedMaps, take_map},
     placing::Placer,
-    programs::{Programs, THREAD_TIMER, TIMER, Timer, explain},
+    programs::{PAGE_FAULT, Programs, THREAD_TIMER, TIMER, Timer, explain},
     ring::{Ring, head},
 };
 use agent_ebpf::{
-    Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey, sample::Profile,
+    Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey, sample::{ExitNote, Profile},
 };
 use anyhow::{Context, Result};
 use aya_log::EbpfLogger;
@@ -125,6 +125,24 @@ impl Kernel {
         let timer = self.loaded.programs.lock().start_timer(interval);
         self.timer = Some(timer.map_err(|error| explain(error, "start the timer"))?);
         Ok(())
+    }
+
+    /// It reads a process's memory in the kernel's own work, as the timer does.
+    pub fn prepare_faults(&mut self) -> Result<()> {
+        Linux::running()?.allows_timer()?;
+        let loaded = self.loaded.programs.lock().timer(PAGE_FAULT).map(drop);
+        loaded.map_err(|error| explain(error, "load the program for page faults"))
+    }
+
+    /// Samples the page faults of all targets, for as long as anyone holds this.
+    pub fn start_faults(&self) -> Result<Arc<Timer>> {
+        self.loaded.programs.lock().start_faults()
+    }
+
+    /// What a profile needs, if the end of its process is to be noted.
+    pub fn watch_exits(&mut self) -> Result<ExitNote> {
+        let note = self.loaded.programs.lock().watch_exits();
+        note.map_err(|error| explain(error, "watch for the end of processes"))
     }
 
     /// For a thread of a process that the shared timer samples.

@@ -12,7 +12,7 @@ pub fn check(object: &Object) -> Result<()> {
     for (name, program) in &object.programs {
         let code = &object.functions[&program.function_key()].instructions;
         ensure!(
-            matches!(program.section, ProgramSection::PerfEvent) || code.iter().any(is_tail_call),
+            matches!(program.section, ProgramSection::PerfEvent | ProgramSection::RawTracePoint) || code.iter().any(is_tail_call),
             "the program {name} could corrupt the kernel's memory; declare it with `uprobe!`"
         );
     }
@@ -35,7 +35,8 @@ mod tests {
         let object = Object::parse(OBJECT).unwrap();
         check(&object).unwrap();
         assert!(object.programs.len() > 1);
-        for (name, program) in object.programs.iter().filter(|(name, _)| !name.ends_with("timer")) {
+        let is_on_uprobe = |it: &ProgramSection| matches!(it, ProgramSection::UProbe { .. });
+        for (name, program) in object.programs.iter().filter(|(_, it)| is_on_uprobe(&it.section)) {
             let mut bare = object.clone();
             let function = bare.functions.get_mut(&program.function_key()).unwrap();
             function.instructions.retain(|it| !is_tail_call(it));

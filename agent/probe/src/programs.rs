@@ -1,11 +1,12 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::{link::Link, multi::Multi, preemption};
+use super::{btf, link::Link, multi::Multi, preemption};
+use agent_ebpf::sample::ExitNote;
 use anyhow::{Context, Result, anyhow};
 use aya::{
     Ebpf,
     programs::{
-        PerfEvent, ProgramError, UProbe,
+        PerfEvent, ProgramError, RawTracePoint, UProbe,
         perf_event::{PerfEventConfig, PerfEventLink, PerfEventScope, SamplePolicy, SoftwareEvent},
         uprobe::{UProbeAttachPoint, UProbeScope},
     },
@@ -22,6 +23,7 @@ pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_
 
 pub(super) const TIMER: &str = "timer";
 pub(super) const THREAD_TIMER: &str = "thread_timer";
+pub(super) const PAGE_FAULT: &str = "page_fault";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Program {
@@ -36,13 +38,13 @@ pub enum Program {
     FollowObjects,
     ScanHeap,
     /// It needs a profile.
-    OutOfMemory,
+    Caller,
 }
 
 impl Program {
     /// Whether the application decides how often it runs, which can be too often to leave on.
     pub(super) fn is_switched(self) -> bool {
-        matches!(self, Self::ThreadAllocates | Self::ThreadSamples | Self::OutOfMemory)
+        matches!(self, Self::ThreadAllocates | Self::ThreadSamples | Self::Caller)
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -54,7 +56,7 @@ impl Program {
             Self::ThreadSamples => "thread_samples",
             Self::FollowObjects => "follow_objects",
             Self::ScanHeap => "scan_heap",
-            Self::OutOfMemory => "out_of_memory",
+            Self::Caller => "caller",
         }
     }
 }
@@ -63,6 +65,9 @@ pub struct Programs {
     pub ebpf: Ebpf,
     multi: Option<Multi>,
     timer: Weak<Timer>,
+    faults: Weak<Timer>,
+    /// Once threads' ends are watched.
+    exit_note: Option<ExitNote>,
 }
 
 /// It ticks until it is dropped.
@@ -77,7 +82,7 @@ impl Programs {
         // The programs read no kernel structure, so they need none of the kernel's BTF.
         let ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
         let multi = Multi::is_supported().then(|| Multi::new(object, &ebpf)).transpose()?;
-        Ok(Self { ebpf, multi, timer: Weak::new() })
+        Ok(Self { ebpf, multi, timer: Weak::new(), faults: Weak::new(), exit_note: None })
     }
 
     pub fn load(&mut self, program: Program) -> Result<()> {
@@ -125,37 +130,72 @@ impl Programs {
         Ok(timer)
     }
 
+    /// The program runs once in each `period` of these events.
     fn tick(
         &mut self,
         name: &str,
         scope: PerfEventScope,
-        interval: Duration,
+        (event, period): (SoftwareEvent, u64),
     ) -> Result<PerfEventLink> {
         let program = self.timer(name)?;
-        let clock = PerfEventConfig::Software(SoftwareEvent::CpuClock);
-        let period = SamplePolicy::Period(interval.as_nanos() as u64);
-        let link = program.attach(clock, scope, period, false)?;
+        let (event, period) = (PerfEventConfig::Software(event), SamplePolicy::Period(period));
+        let link = program.attach(event, scope, period, false)?;
         Ok(program.take_link(link)?)
+    }
+
+    /// One on each CPU. Events on threads would need a descriptor each, and slow every switch.
+    fn tick_everywhere(&mut self, name: &str, each: (SoftwareEvent, u64)) -> Result<Arc<Timer>> {
+        let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?.into_iter();
+        let links = cpus.map(|cpu| self.tick(name, PerfEventScope::AllProcessesOneCpu { cpu }, each));
+        Ok(Arc::new(Timer { _links: links.collect::<Result<_>>()? }))
     }
 
     /// It goes by the thread's CPU time.
     pub fn start_thread_timer(&mut self, thread: u32, interval: Duration) -> Result<Timer> {
         let scope = PerfEventScope::OneProcess { pid: thread, cpu: None };
-        Ok(Timer { _links: vec![self.tick(THREAD_TIMER, scope, interval)?] })
+        Ok(Timer { _links: vec![self.tick(THREAD_TIMER, scope, clock(interval))?] })
     }
 
-    /// One timer on each CPU. Timers on threads would need a descriptor each, and slow every switch.
     pub fn start_timer(&mut self, interval: Duration) -> Result<Arc<Timer>> {
-        if let Some(running) = self.timer.upgrade() {
-            return Ok(running);
-        }
-        let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?.into_iter();
-        let links =
-            cpus.map(|cpu| self.tick(TIMER, PerfEventScope::AllProcessesOneCpu { cpu }, interval));
-        let timer = Arc::new(Timer { _links: links.collect::<Result<_>>()? });
+        let timer = self.timer.upgrade().map_or_else(|| self.tick_everywhere(TIMER, clock(interval)), Ok)?;
         self.timer = Arc::downgrade(&timer);
         Ok(timer)
     }
+
+    pub fn start_faults(&mut self) -> Result<Arc<Timer>> {
+        let each = (SoftwareEvent::PageFaults, 1);
+        let faults = self.faults.upgrade().map_or_else(|| self.tick_everywhere(PAGE_FAULT, each), Ok)?;
+        self.faults = Arc::downgrade(&faults);
+        Ok(faults)
+    }
+
+    /// From now on. Returns what a profile needs for that.
+    pub fn watch_exits(&mut self) -> Result<ExitNote> {
+        if let Some(note) = self.exit_note {
+            return Ok(note);
+        }
+        let types = std::fs::read("/sys/kernel/btf/vmlinux").context("the kernel has no BTF")?;
+        let field = |owner, name| {
+            btf::field_offset(&types, owner, name).with_context(|| format!("the kernel lacks {owner}.{name}"))
+        };
+        let note = ExitNote {
+            code_field: field("task_struct", "exit_code")?,
+            signal_field: field("task_struct", "signal")?,
+            victim_field: field("signal_struct", "oom_mm")?,
+            ..ExitNote::default()
+        };
+        let program = self.ebpf.program_mut("thread_exits").context("no such program")?;
+        let program: &mut RawTracePoint = program.try_into()?;
+        if program.fd().is_err() {
+            program.load()?;
+        }
+        program.attach("sched_process_exit")?;
+        Ok(*self.exit_note.insert(note))
+    }
+}
+
+fn clock(interval: Duration) -> (SoftwareEvent, u64) {
+    (SoftwareEvent::CpuClock, interval.as_nanos() as u64)
 }
 
 pub fn explain(error: anyhow::Error, action: &str) -> anyhow::Error {

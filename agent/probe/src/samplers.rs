@@ -38,7 +38,7 @@ impl Samplers {
             take_map(ebpf, "SAMPLES")?,
             SAMPLE_RING_BYTES,
             |record| head(record).map(|Stamp { target, kind, .. }| (target, kind)),
-            |kind| matches!(kind, record_kind::ALARM | record_kind::OUT_OF_MEMORY),
+            |kind| matches!(kind, record_kind::ALARM | record_kind::CALL),
         )?;
         Ok(Self { ring, maps: maps.clone() })
     }
@@ -65,7 +65,7 @@ impl Samplers {
         Ok(())
     }
 
-    /// Has the timer sample this process.
+    /// Lets the programs that are on no probe know this process: the timer, and those for faults and exits.
     pub fn time(&mut self, attachment: &Attachment, process: &Process) -> Result<()> {
         let namespace = process.pid_namespace()?;
         let timed = Timed {
@@ -90,6 +90,12 @@ impl Samplers {
 
     pub(crate) fn profile(&self, attachment: &Attachment) -> Result<Profile> {
         Ok(cast(self.maps.lock().profiles.get(&attachment.target, 0)?))
+    }
+
+    /// Of a process that has ended: its code as `wait` gives it, and whether memory was short.
+    pub fn exit(&self, attachment: &Attachment) -> Option<(u32, bool)> {
+        let note = self.profile(attachment).ok()?.exit;
+        (note.has_ended_thread != 0).then_some((note.code, note.is_oom_victim != 0))
     }
 
     pub fn lost_samples(&self, attachment: &Attachment) -> Result<u64> {

@@ -1,7 +1,10 @@
 //! What a process's cgroups say of its container and pod.
 
+mod folders;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use folders::Folders;
 
 use super::Process;
 use anyhow::Result;

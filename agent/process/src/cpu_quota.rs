@@ -1,19 +1,14 @@
 //! The CPU quotas that bind a process, and how long they have held it back. Cgroups v1 and v2.
 
-mod folders;
-
-use super::Process;
-use anyhow::{Context, Result};
-use procfs::{FromRead, ProcessCGroups};
+use crate::{Process, cgroups::Folders};
+use anyhow::Result;
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
 pub struct CpuQuota {
-    /// As last seen. Finding their folders can take a search.
-    groups: Vec<String>,
-    folders: Vec<PathBuf>,
+    folders: Folders,
     /// The process's cgroup and those above it, as far as they have a quota.
     levels: Vec<Level>,
 }
@@ -26,23 +21,14 @@ struct Level {
 
 impl CpuQuota {
     pub fn new(process: &Process) -> Result<Self> {
-        let mut quota = Self { groups: Vec::new(), folders: Vec::new(), levels: Vec::new() };
+        let mut quota = Self { folders: Folders::new("cpu"), levels: Vec::new() };
         quota.refresh(process)?;
         Ok(quota)
     }
 
     /// A quota can be changed, and a process moved, at any time.
     pub fn refresh(&mut self, process: &Process) -> Result<()> {
-        let groups = ProcessCGroups::from_file(process.path("cgroup"))?;
-        let paths = Vec::from_iter(groups.0.iter().map(|group| group.pathname.clone()));
-        if paths != self.groups {
-            self.folders = folders::of(process.pid(), &groups, &folders::mounts()?).context(
-                "the JVM's cgroup is not visible; run the agent in the host's pid namespace, with \
-                 the right to look into process 1",
-            )?;
-            self.groups = paths;
-        }
-        let levels = self.folders.iter().cloned().filter_map(|folder| {
+        let levels = self.folders.of(process)?.iter().cloned().filter_map(|folder| {
             let millicores = millicores(&folder)?;
             let known = self.levels.iter().find(|level| level.folder == folder);
             let throttled_ns =

@@ -9,8 +9,10 @@ mod elf;
 mod files;
 mod libjvm;
 mod memory;
+mod memory_limit;
 mod newcomers;
 mod process;
+pub mod residency;
 
 pub use arch::Arch;
 pub use cgroups::Cgroups;
@@ -18,6 +20,7 @@ pub use cpu_quota::CpuQuota;
 pub use elf::{Image, Symbols, UsdtNote};
 pub use libjvm::{Mapping, Runtime};
 pub use memory::{AddressSpace, Memory, PageCache, Resident, Snapshot};
+pub use memory_limit::MemoryLimit;
 pub use newcomers::Newcomers;
 pub use process::Process;
 

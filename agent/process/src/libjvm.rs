@@ -31,7 +31,7 @@ pub struct Mapping {
     pub path: PathBuf,
     pub(crate) end: u64,
     pub(crate) offset: u64,
-    pub(crate) is_shared: bool,
+    pub is_shared: bool,
     inode: u64,
 }
 
@@ -55,6 +55,10 @@ impl Process {
     }
 
     pub(crate) fn each_mapping(&self, mut each: impl FnMut(Mapping)) -> Result<()> {
+        self.each_line_of_maps(|line| _ = Mapping::parse(line).map(&mut each))
+    }
+
+    pub(crate) fn each_line_of_maps(&self, mut each: impl FnMut(&[u8])) -> Result<()> {
         let mut listing = BufReader::new(self.open_entry("maps")?).take(MAX_LISTING_MIB << 20);
         let mut line = Vec::new();
         while (&mut listing).take(MAX_LINE_KIB << 10).read_until(b'\n', &mut line)? > 0 {
@@ -64,7 +68,7 @@ impl Process {
                  mappings has more than {MAX_LISTING_MIB} MiB",
                 self.pid()
             );
-            Mapping::parse(&line).map(&mut each);
+            each(&line);
             line.clear();
         }
         Ok(())

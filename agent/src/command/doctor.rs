@@ -119,7 +119,7 @@ fn samplers(mut kernel: Kernel) -> Result<String> {
     kernel.prepare(Program::ThreadSamples).context("no allocation sites")?;
     kernel.prepare(Program::FollowObjects).context("no lifetimes")?;
     kernel.prepare(Program::ScanHeap).context("no heap map at collections")?;
-    kernel.prepare(Program::OutOfMemory).context("no OutOfMemoryErrors")?;
+    kernel.prepare(Program::Caller).context("no OutOfMemoryErrors")?;
     kernel.prepare_timer().context("no hot methods")?;
     Ok("the kernel accepts those for sites, lifetimes, the heap map, errors and hot methods".into())
 }

@@ -1,11 +1,11 @@
 //! One JVM with the probes on it: turns its hits and samples into events.
 
-use super::{census::Censuses, mapping::Mapping};
+use super::{census::Censuses, mapping::Mapping, memory::MemoryWatch};
 use agent_ebpf::Counters;
 use anyhow::Result;
 use hotspot::{Assembler, Decoder, Delays, GcThreads, Profiler};
 use jiff::Timestamp;
-use model::{Bus, Ending, Event, Kind, Loss, Vm, What};
+use model::{Bus, Ending, Event, Exit, Kind, Loss, Trouble, Vm, What};
 use probe::{Attachment, Batch, Clock, DutyCycle, ErrorProbes, Target, ThreadTimers, monotonic_ns};
 use std::{
     sync::Arc,
@@ -22,7 +22,7 @@ const QUIET_SAMPLES: u32 = 10;
 /// In a fleet, the totals of such a JVM wake its handlers only once in so many seconds.
 const HELD_SAMPLES: u32 = 5;
 /// These come by the clock.
-const TOTALS: &[Kind] = &[Kind::Pools, Kind::Allocation, Kind::Promotion, Kind::GcCpu];
+const TOTALS: &[Kind] = &[Kind::Pools, Kind::Allocation, Kind::Promotion, Kind::GcCpu, Kind::Memory];
 
 pub struct Observer<'a> {
     pub(super) jvm: Target<'a>,
@@ -33,6 +33,9 @@ pub struct Observer<'a> {
     pub(super) duty_cycle: Option<DutyCycle>,
     pub(super) thread_timers: Option<ThreadTimers>,
     pub(super) errors: ErrorProbes,
+    pub(super) callers: ErrorProbes,
+    pub(super) has_fatal_error: bool,
+    pub(super) memory: Option<MemoryWatch>,
     pub(super) mapping: Option<Mapping>,
     pub(super) censuses: Censuses,
     pub(super) gc_threads: Option<GcThreads>,
@@ -69,6 +72,7 @@ impl Observer<'_> {
             if is_busy || is_due {
                 self.attend(is_due, ending.is_some())?;
             }
+            self.read_memory(is_due);
             if let Some(census) = self.censuses.tend(self.jvm.process) {
                 self.post(What::Census(census.into()));
             }
@@ -81,14 +85,33 @@ impl Observer<'_> {
             }
             has_dozed = self.wait(is_busy, next_sample);
         };
-        self.post(What::Detached { reason, exit: None });
+        let exit = (reason == Ending::JvmExited).then(|| self.exit());
+        self.post(What::Detached { reason, exit });
         self.bus.flush();
         Ok(())
     }
 
     /// The probes stay on until these are dropped.
     pub fn into_attachments(self) -> Vec<Attachment> {
-        self.errors.into_attachments().chain([self.jvm.attachment]).collect()
+        let apart = [self.errors, self.callers].into_iter().flat_map(ErrorProbes::into_attachments);
+        apart.chain([self.jvm.attachment]).collect()
+    }
+
+    fn exit(&self) -> Exit {
+        let noted = self.jvm.kernel.samplers.exit(&self.jvm.attachment);
+        noted.map_or(Exit::UNKNOWN, |(code, is_victim)| Exit::new(code, is_victim, self.has_fatal_error))
+    }
+
+    fn read_memory(&mut self, is_due: bool) {
+        let Some(watch) = &mut self.memory else { return };
+        // The sample that has just been taken is counted already.
+        let is_thorough = is_due && self.quiet_samples % QUIET_SAMPLES == 1;
+        let quota = self.delays.as_ref().and_then(Delays::quota_millicores);
+        if (is_thorough || watch.has_changed(is_due))
+            && let Some(footprint) = watch.read(&self.jvm, self.profiler.as_mut(), quota)
+        {
+            self.post(What::Memory(footprint.into()));
+        }
     }
 
     fn kinds_that_can_wait(&self, is_due: bool, has_dozed: bool) -> &'static [Kind] {
@@ -111,6 +134,7 @@ impl Observer<'_> {
         }
         self.drain(is_due, is_last)?;
         self.errors.settle(&self.jvm)?;
+        self.callers.settle(&self.jvm)?;
         if is_due { self.sample() } else { Ok(()) }
     }
 
@@ -215,6 +239,7 @@ impl Observer<'_> {
         let lost =
             (self.jvm.kernel.samplers.lost_samples(&self.jvm.attachment)?, profiler.lost_objects());
         for what in profiler.take_totals() {
+            self.has_fatal_error |= matches!(what, What::Trouble(Trouble::FatalError(_)));
             self.post(what);
         }
         Ok(lost)
@@ -227,6 +252,7 @@ impl Observer<'_> {
             let pools = self.decoder.sample_pools(&self.jvm.memory);
             // None can be read once the JVM has gone.
             if !pools.is_empty() {
+                self.memory.iter_mut().for_each(|watch| watch.note_pools(&pools));
                 self.post(What::Pools { pools });
             }
         }

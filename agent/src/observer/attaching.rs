@@ -1,9 +1,9 @@
 //! Plans one JVM's probes, puts them on, and makes what reads them.
 
-use super::{Observer, census::Censuses, mapping::Mapping};
+use super::{Observer, census::Censuses, mapping::Mapping, memory::MemoryWatch};
 use agent_ebpf::sample::MAX_PROFILES;
-use anyhow::{Result, ensure};
-use hotspot::{Delays, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
+use anyhow::{Result, anyhow, ensure};
+use hotspot::{Delays, Footprints, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
 use model::{Bus, Figure, Kind, Vm};
 use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target, ThreadTimers};
 use process::Process;
@@ -49,10 +49,10 @@ impl<'a> Observer<'a> {
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.samplers.has_room();
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
-        let Plan { mut vm, probes, errors, decoder, assembler, profiler, mapper } =
+        let Plan { mut vm, probes, errors, callers, decoder, assembler, mut profiler, mapper } =
             Plan::new(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
         let sampled =
-            SAMPLED.into_iter().map(|(_, figure)| figure).chain([Figure::OutOfMemoryErrors]);
+            SAMPLED.into_iter().map(|(_, figure)| figure).chain([Figure::OutOfMemoryErrors, Figure::Callers]);
         for figure in sampled.filter(|_| !has_room) {
             let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
@@ -60,22 +60,32 @@ impl<'a> Observer<'a> {
         let runs = |program| probes.iter().any(|probe| probe.program == program);
         let threads =
             if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
+        let no_stacks = || {
+            let why = vm.unavailable.get(&Figure::Callers);
+            anyhow!("{}", why.map_or("no stacks are being sampled", |it| it))
+        };
+        let wanted = profiler.as_mut().ok_or_else(no_stacks);
+        let exits = wanted.and_then(|it| kernel.watch_exits().map(|note| it.profile.exit = note));
+        let faults = profiler.as_ref().ok_or_else(no_stacks).and_then(|_| kernel.prepare_faults());
+        vm.optional(Figure::Exit, exits);
+        let has_faults = vm.optional(Figure::NativeSites, faults).is_some();
+
         let profile = profiler.as_ref().map(|profiler| &profiler.profile);
         let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads, profile)?;
+        if profile.is_some() {
+            kernel.samplers.time(&attachment, process)?;
+        }
         if let Some(interval) = sampling.cpu.filter(|_| vm.estimated.contains_key(&Figure::Methods))
-            && let Err(why) = kernel
-                .start_timer(interval)
-                .and_then(|()| kernel.samplers.time(&attachment, process))
+            && vm.optional(Figure::Methods, kernel.start_timer(interval)).is_none()
         {
             vm.estimated.remove(&Figure::Methods);
-            vm.unavailable.insert(Figure::Methods, format!("{why:#}"));
         }
+        let memory = bus.wants(Kind::Memory).then(|| Footprints::new(&jvm, process, &mut vm));
+        let memory = memory.and_then(|it| vm.optional(Figure::ResidentMemory, it));
         let mapping =
             mapper.map(|it| Mapping::start(it, &mut kernel.scanner, &attachment)).transpose()?;
         let gc_threads = bus.wants(Kind::GcCpu).then(|| GcThreads::new(&jvm, process));
-        let gc_threads = gc_threads.and_then(|threads| {
-            threads.map_err(|why| vm.unavailable.insert(Figure::GcCpu, format!("{why:#}"))).ok()
-        });
+        let gc_threads = gc_threads.and_then(|threads| vm.optional(Figure::GcCpu, threads));
         let delays =
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
         let totals = ThreadTotals::new(&jvm);
@@ -83,14 +93,15 @@ impl<'a> Observer<'a> {
         let duty_cycle = DutyCycle::new(sampling.budget, &jvm, totals)?;
         let errors = errors.and_then(|plan| {
             let attached =
-                ErrorProbes::attach(&plan.probes, &mut jvm, sampling.budget).and_then(|probes| {
+                ErrorProbes::attach(plan.probes.chunks(1), &mut jvm, sampling.budget).and_then(|probes| {
                     // Only now, so that none falls between the count and the probes.
                     vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
                     Ok(probes)
                 });
-            let note = |why| vm.unavailable.insert(Figure::OutOfMemoryErrors, format!("{why:#}"));
-            attached.map_err(note).ok()
+            vm.optional(Figure::OutOfMemoryErrors, attached)
         });
+        let groups = (!callers.is_empty()).then_some(&callers[..]);
+        let callers = ErrorProbes::attach(groups, &mut jvm, sampling.budget);
         let observer = Self {
             censuses: Censuses::new(process.pid(), bus.demand().orders().clone(), census_budget),
             duty_cycle,
@@ -99,6 +110,9 @@ impl<'a> Observer<'a> {
                 .contains_key(&Figure::Methods)
                 .then(|| ThreadTimers::new(sampling.budget)),
             errors: errors.unwrap_or_default(),
+            callers: vm.optional(Figure::Callers, callers).unwrap_or_default(),
+            has_fatal_error: false,
+            memory: memory.map(|footprints| MemoryWatch::new(footprints, has_faults)),
             jvm,
             bus,
             decoder,

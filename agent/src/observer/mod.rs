@@ -4,6 +4,7 @@ mod attached;
 mod attaching;
 pub(crate) mod census;
 mod mapping;
+mod memory;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::{DRAIN_INTERVAL, Observer, until_next};

@@ -9,7 +9,7 @@ mod fields;
 mod heap;
 mod hprof;
 mod inner;
-mod offsets;
+pub(crate) mod offsets;
 mod owning;
 mod report;
 mod roots;

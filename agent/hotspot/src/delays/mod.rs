@@ -76,9 +76,14 @@ impl Delays {
         let (pauses, throttled_ns) =
             (mem::take(&mut self.pauses), mem::take(&mut self.throttled_ns));
         if let Some(account) = self.threads.take(memory, process) {
-            let limit = self.quota.as_ref().and_then(CpuQuota::millicores);
+            let limit = self.quota_millicores();
             self.found.add(pauses, account, limit.map(|limit| (limit, throttled_ns)));
         }
+    }
+
+    /// The tightest quota, if there is any.
+    pub fn quota_millicores(&self) -> Option<u64> {
+        self.quota.as_ref()?.millicores()
     }
 
     /// To be called each second.

@@ -21,13 +21,12 @@ impl ErrorPlan {
         let (jvm, before) = (planner.jvm, planner.probes.len());
         let mut at = |name, symbol, message, exception| {
             let operands = vec![none, stack_pointer, message, exception];
-            planner.at_function(name, symbol, Count(Program::OutOfMemory), operands)
+            planner.at_function(name, symbol, Count(Program::Caller), operands)
         };
         // It comes ahead of the heap dump or exit that a flag may ask for.
         at("report_java_out_of_memory", "_Z25report_java_out_of_memoryPKc", argument(0), none)?;
         at("JVM_FillInStackTrace", "JVM_FillInStackTrace", none, argument(1).load(0))?;
-        planner.decoder.points.truncate(before);
-        let probes = planner.probes.split_off(before);
+        let probes = planner.split_off(before);
 
         let counts = ["java_heap", "metaspace", "class_metaspace"].map(|kind| {
             jvm.symbol(&mangled(&format!("Exceptions::_out_of_memory_error_{kind}_errors")))

@@ -1,6 +1,7 @@
 //! Chooses where to probe one JVM, and names whatever that leaves unseen.
 
 mod allocation;
+mod callers;
 mod collections;
 mod errors;
 mod lifetimes;
@@ -14,6 +15,7 @@ mod trouble;
 use super::{
     Assembler, Decoder, Jvm, Mapper, Profiler, Sampling,
     collectors::{g1, shenandoah},
+    settings,
 };
 use anyhow::{Context, Result, anyhow};
 pub use errors::ErrorPlan;
@@ -34,6 +36,8 @@ pub struct Plan {
     /// and at its end, so that whatever is seen to begin is seen whole.
     pub probes: Vec<Probe>,
     pub errors: Option<ErrorPlan>,
+    /// For the stacks at `System.gc()` and at a fatal error.
+    pub callers: Vec<Probe>,
     pub decoder: Decoder,
     pub assembler: Assembler,
     /// `None` unless stacks are wanted, and can be taken.
@@ -57,6 +61,8 @@ impl Plan {
             jdk: jvm.version.clone(),
             collector: jvm.collector.name().into(),
             max_heap_bytes: jvm.flags.bytes("MaxHeapSize"),
+            flags: settings::flags(jvm),
+            before_attach: settings::past(jvm),
             ..Vm::default()
         };
         let mut planner =
@@ -67,9 +73,16 @@ impl Plan {
             planner.optional(Figure::OutOfMemoryErrors, |planner| {
                 let profiler = profiler.as_mut().map_err(|why| anyhow!("{why}"))?;
                 let errors = ErrorPlan::new(planner, profiler)?;
-                load(Program::OutOfMemory).map(|()| errors)
+                load(Program::Caller).map(|()| errors)
             })
         });
+        let callers = wants(Kind::Trouble).then(|| {
+            planner.optional(Figure::Callers, |planner| {
+                profiler.as_ref().map_err(|why| anyhow!("{why}"))?;
+                load(Program::Caller).and_then(|()| callers::plan(planner))
+            })
+        });
+        let callers = callers.flatten().unwrap_or_default();
         let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
         if wants(Kind::Allocation) && !is_counted {
             planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
@@ -99,9 +112,9 @@ impl Plan {
         let (Planner { mut vm, probes, decoder, .. }, errors) = (planner, errors.flatten());
         let mut named = HashSet::new();
         let names = probes.iter().rev().chain(errors.iter().flat_map(|it| &it.probes));
-        let names = names.map(|probe| &probe.name);
+        let names = names.chain(&callers).map(|probe| &probe.name);
         vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
         let (assembler, profiler) = (Assembler::new(jvm.collector), profiler.ok());
-        Ok(Self { vm, probes, errors, decoder, assembler, profiler, mapper })
+        Ok(Self { vm, probes, errors, callers, decoder, assembler, profiler, mapper })
     }
 }

@@ -42,6 +42,12 @@ impl Planner<'_> {
         })
     }
 
+    /// Takes the probes from this one on out of the plan, to be attached apart.
+    pub fn split_off(&mut self, first: usize) -> Vec<Probe> {
+        self.decoder.points.truncate(first);
+        self.probes.split_off(first)
+    }
+
     /// A step without which only `figure` is missing.
     pub fn optional<T>(
         &mut self,

@@ -1,15 +1,12 @@
 //! Makes the kernel's samples of `OutOfMemoryError`s into ones with a kind and a line.
 
+use super::callers::Callers;
 use crate::{Classes, Jvm, ObjectLayout, Remote, threads::ThreadList};
 use agent_ebpf::errors::{ErrorLayout, Threads};
 use anyhow::{Context, Result};
 use model::{Frame, OutOfMemory, Shortage, Stack, text::Name};
 use process::Memory;
-use std::{mem, sync::Arc};
-
-/// In a second. Further ones are told apart only by their kind.
-const MAX_STACKS: usize = 16;
-const MAX_FRAMES: usize = 32;
+use std::sync::Arc;
 
 /// The start of the VM's table of the classes that it knows, in which this error comes early.
 const KNOWN_CLASSES: &str = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|\
@@ -19,9 +16,8 @@ const MAX_KNOWN_CLASSES: u64 = 64;
 /// Below `Object`, `Throwable`, `Error` and `VirtualMachineError`.
 const DEPTH: u64 = 4;
 
-/// In the order in which they were first met, each with its stack's id.
 #[derive(Default)]
-pub struct Errors(Vec<(u64, OutOfMemory)>);
+pub struct Errors(Callers<Shortage>);
 
 /// Where an error comes from.
 pub enum Origin {
@@ -43,6 +39,14 @@ pub fn layout(jvm: &Jvm, classes: &mut Classes) -> Result<ErrorLayout> {
         header: ObjectLayout::new(jvm)?.class_bits(),
         class: class.context("the JVM's class for them cannot be found")?,
         ancestor: field("Klass::_primary_supers[0]")?.wrapping_add(8 * DEPTH),
+        ..thread_search(jvm)?
+    })
+}
+
+/// Only what it takes to find the thread that makes a call.
+pub fn thread_search(jvm: &Jvm) -> Result<ErrorLayout> {
+    let field = |names| jvm.structs.field(names);
+    Ok(ErrorLayout {
         threads: match ThreadList::new(jvm)? {
             ThreadList::Array { list, length, threads } => {
                 Threads { root: list, length, entries: threads, next: 0 }
@@ -53,6 +57,7 @@ pub fn layout(jvm: &Jvm, classes: &mut Classes) -> Result<ErrorLayout> {
         },
         stack_base: field("Thread::_stack_base|JavaThread::_stack_base")?,
         stack_size: field("Thread::_stack_size|JavaThread::_stack_size")?,
+        ..ErrorLayout::default()
     })
 }
 
@@ -68,21 +73,12 @@ impl Errors {
                 (kind, frames)
             }
         };
-        let find = |id| self.0.iter().position(|it| (it.0, it.1.kind) == (id, kind));
-        let has_room = self.0.len() < MAX_STACKS || find(stack.id).is_some();
-        let (id, frames) = if has_room { (stack.id, frames) } else { (0, &[][..]) };
-        if let Some(known) = find(id) {
-            return self.0[known].1.count += 1;
-        }
-        let name = |frame: &Arc<Frame>| Name::from(frame.to_string());
-        let site = Stack::new(frames.into()).own_frame().map(name);
-        let stack = frames.iter().take(MAX_FRAMES).map(name).collect();
-        self.0.push((id, OutOfMemory { kind, count: 1, site, thread, stack }));
+        self.0.add(kind, stack, frames, thread);
     }
 
     /// Those since the last call.
     pub fn take(&mut self) -> impl Iterator<Item = OutOfMemory> + use<> {
-        mem::take(&mut self.0).into_iter().map(|(_, errors)| errors)
+        self.0.take().map(|(kind, caller)| OutOfMemory { kind, caller })
     }
 }
 

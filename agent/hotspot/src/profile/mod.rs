@@ -5,6 +5,7 @@
 
 mod allocations;
 mod audit;
+mod callers;
 mod errors;
 mod followed;
 pub(crate) mod layout;
@@ -15,14 +16,16 @@ mod stacks;
 mod threads;
 mod witness;
 
-use crate::{Jvm, ObjectLayout, Remote};
+use crate::{Jvm, ObjectLayout, Remote, footprint::{self, TouchedPages}};
 use agent_ebpf::{
+code::Span, errors::call,
     sample::{Profile, Sample, Stamp, record_kind},
     weigh::Throttle,
 };
 use allocations::Allocations;
 use anyhow::Result;
 use bytemuck::Zeroable;
+use callers::Callers;
 use errors::{Errors, Origin};
 use followed::Objects;
 use jiff::Timestamp;
@@ -41,6 +44,9 @@ pub struct Profiler {
     allocations: Allocations,
     objects: Objects,
     errors: Errors,
+    /// By their [`call`].
+    callers: Callers<u64>,
+    pub pages: TouchedPages,
     tick_ns: u64,
     ticks: Vec<CpuSample>,
 }
@@ -53,13 +59,18 @@ impl Profiler {
         let throttle =
             Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
         let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;
+        let errors = errors::thread_search(jvm)?;
+        let (mut profile, heap) = (Profile { stack, errors, shapes, throttle, ..Profile::zeroed() }, footprint::heap(jvm)?);
+        profile.faults.heap = Span { start: heap.start, length: heap.end - heap.start };
         Ok(Self {
-            profile: Profile { stack, shapes, throttle, ..Profile::zeroed() },
+            profile,
             stacks: Stacks::new(jvm, &stack, shapes)?,
             threads: Threads::new(jvm, stack)?,
             allocations: Allocations::new(jvm),
             objects: Objects::default(),
             errors: Errors::default(),
+callers: Callers::default(),
+pages: TouchedPages::default(),
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
             ticks: Vec::new(),
         })
@@ -102,7 +113,11 @@ impl Profiler {
                     let account = self.allocations.add_witness(header, time, stack, class, thread);
                     return self.objects.add(header, account);
                 }
-                if header.stamp.kind == record_kind::OUT_OF_MEMORY {
+                if header.stamp.kind == record_kind::CALL {
+                    if let call @ (call::EXPLICIT_GC | call::FATAL_ERROR) = header.object {
+                        let thread = self.threads.name(memory, header);
+                        return self.callers.add(call, &stack, &stack.frames, thread);
+                    }
                     let classes = &mut self.stacks.classes;
                     let origin = match header.class {
                         0 => Origin::Vm(image.string(header.object)),
@@ -115,6 +130,9 @@ impl Profiler {
                 let role = self.threads.role(memory, process, header);
                 if role != ThreadRole::Application {
                     stack = Stack::new(vec![Frame::named(&format!("{} thread", role.name()))]);
+                }
+                if header.stamp.kind == record_kind::FAULT {
+                    return self.pages.add(header.object, header.size as u32, stack);
                 }
                 self.ticks.push(CpuSample { stack, role, weight_ns: self.tick_ns });
             }
@@ -143,10 +161,14 @@ impl Profiler {
         (!self.ticks.is_empty()).then(|| What::CpuSamples { samples: mem::take(&mut self.ticks) })
     }
 
-    /// What is gathered over a second: objects' fates, and errors. After `take_allocations`.
+    /// What is gathered over a second: objects' fates, errors and callers. After `take_allocations`.
     pub fn take_totals(&mut self) -> Vec<What> {
         let mut events = Vec::from_iter(self.objects.take_news().map(What::Lifetimes));
         events.extend(self.errors.take().map(|it| What::Trouble(Trouble::OutOfMemory(it))));
+        events.extend(self.callers.take().map(|(call, caller)| match call {
+            call::EXPLICIT_GC => What::Trouble(Trouble::ExplicitGc(caller)),
+            _ => What::Trouble(Trouble::FatalError(caller)),
+        }));
         events
     }
 

@@ -8,7 +8,7 @@ use crate::{Jvm, names::mangled, pools, release::MetaspaceChunks};
 use anyhow::{Result, ensure};
 use model::TileKind;
 use process::{Memory, PageCache};
-use std::{collections::HashSet, iter::successors};
+use std::{collections::HashSet, iter::successors, ops::Range};
 
 const MAX_NODES: usize = 16_384;
 const MAX_CHUNKS: usize = 1 << 20;
@@ -31,12 +31,28 @@ struct Walk<'a, M> {
     chunks_left: usize,
 }
 
+/// The list of one space's reservations.
+pub struct Reservations {
+    name: &'static str,
+    design: Design,
+    first_node: u64,
+}
+
 pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
+    let spaces = reservations(jvm)?.into_iter().map(|Reservations { name, design, first_node }| {
+        OffHeap::new(name, TileKind::Metadata, pools::metaspace_used(jvm).ok(), move |memory| {
+            design.survey(memory, first_node, MAX_NODES)
+        })
+    });
+    Ok(spaces.collect())
+}
+
+pub fn reservations(jvm: &Jvm) -> Result<Vec<Reservations>> {
     let mut kinds = vec![("Metaspace", "_nonclass_space_context", "_space_list", "metadata")];
     if jvm.flags.is_on("UseCompressedClassPointers") {
         kinds.push(("Class space", "_class_space_context", "_class_space_list", "class"));
     }
-    let space = |(name, context, list, manager): (&str, &str, &str, &str)| {
+    let space = |(name, context, list, manager): (&'static str, &str, &str, &str)| {
         let pointer = |name: String| jvm.memory.word(jvm.symbol(&mangled(&name))?);
         let (design, first_node) = match jvm.release.metaspace_chunks() {
             MetaspaceChunks::Listed => {
@@ -53,25 +69,54 @@ pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
         // One node is enough to tell, and a torn walk of it is rare.
         let is_understood = (0..3).any(|_| !design.survey(&jvm.memory, first_node, 1).is_torn);
         ensure!(is_understood, "this build's metaspace is laid out in a way that is not known");
-        let used = pools::metaspace_used(jvm).ok();
-        Ok(OffHeap::new(name, TileKind::Metadata, used, move |memory| {
-            design.survey(memory, first_node, MAX_NODES)
-        }))
+        Ok(Reservations { name, design, first_node })
     };
     kinds.into_iter().map(space).collect()
+}
+
+/// And whether their list leads back into itself.
+fn nodes(memory: &impl Memory, first_node: u64, max_nodes: usize) -> (Vec<u64>, bool) {
+    // A node starts with the pointer to the next.
+    let next = |&node: &u64| memory.word(node).ok().filter(|&next| next != 0);
+    let (mut seen, mut is_cyclic) = (HashSet::new(), false);
+    let nodes = successors(next(&first_node), next).take(max_nodes).take_while(|&node| {
+        is_cyclic = !seen.insert(node);
+        !is_cyclic
+    });
+    (Vec::from_iter(nodes), is_cyclic)
+}
+
+/// A node has a `VirtualSpace`: its reserved and its committed bounds, and ten words more.
+/// The end of the last chunk comes next.
+fn virtual_space(fields: &[u64]) -> Option<&[u64; 15]> {
+    fields.array_windows().find(|it| it[0] != 0 && it[0] == it[2] && [it[2], it[14], it[3], it[1]].is_sorted())
+}
+
+/// A node has its start, its words and the words handed out; and further on a table of roots:
+/// its start again, a count, and an array of pairs of a root's start and first chunk.
+fn root_table(memory: &impl Memory, fields: &[u64]) -> Option<[u64; 3]> {
+    fields.array_windows().find(|it| it[0] != 0 && memory.word(it[2]).ok() == Some(it[0])).copied()
+}
+
+impl Reservations {
+    pub fn addresses(&self, memory: &impl Memory) -> Vec<Range<u64>> {
+        let reserved = |node| {
+            let fields = memory.first_words::<SEARCHED_WORDS>(node);
+            if let Design::Buddies = self.design {
+                let [low, ..] = root_table(memory, &fields)?;
+                let &[_, words] = fields.array_windows().find(|it| it[0] == low)?;
+                return Some(low..low.checked_add(words.checked_mul(8)?)?);
+            }
+            virtual_space(&fields).map(|&[low, high, ..]| low..high)
+        };
+        nodes(memory, self.first_node, MAX_NODES).0.into_iter().filter_map(reserved).collect()
+    }
 }
 
 impl Design {
     pub fn survey(self, memory: &impl Memory, first_node: u64, max_nodes: usize) -> Survey {
         let memory = &PageCache::new(memory);
-        // A node starts with the pointer to the next.
-        let next = |&node: &u64| memory.word(node).ok().filter(|&next| next != 0);
-        let (mut seen, mut is_cyclic) = (HashSet::new(), false);
-        let nodes = successors(next(&first_node), next).take(max_nodes).take_while(|&node| {
-            is_cyclic = !seen.insert(node);
-            !is_cyclic
-        });
-        let mut nodes = Vec::from_iter(nodes);
+        let (mut nodes, is_cyclic) = nodes(memory, first_node, max_nodes);
         if let Self::Buddies = self {
             nodes.reverse();
         }
@@ -111,17 +156,14 @@ impl<M: Memory> Walk<'_, M> {
         self.memory.read(address, bytemuck::cast_slice_mut(&mut words)).ok().map(|()| words)
     }
 
-    /// A node has a `VirtualSpace`: its reserved and its committed bounds, and ten words more.
-    /// The end of the last chunk comes next. `first_used` is `None` for a free chunk.
+    /// `first_used` is `None` for a free chunk.
     fn in_place(
         &mut self,
         node: u64,
         fields: &[u64],
         first_used: impl Fn(u64, &[u64; 7]) -> Option<u64>,
     ) -> Option<()> {
-        let &[low, _, _, high, .., top] = fields
-            .array_windows::<15>()
-            .find(|it| it[0] != 0 && it[0] == it[2] && [it[2], it[14], it[3], it[1]].is_sorted())?;
+        let &[low, _, _, high, .., top] = virtual_space(fields)?;
         let start = self.survey.length;
         self.survey.length = start.checked_add(high - low)?;
         self.survey.committed.push(start..self.survey.length);
@@ -139,11 +181,8 @@ impl<M: Memory> Walk<'_, M> {
         Some(())
     }
 
-    /// A node has its start, its words and the words handed out; and further on a table of roots:
-    /// its start again, a count, and an array of pairs of a root's start and first chunk.
     fn buddies(&mut self, node: u64, fields: &[u64]) -> Option<()> {
-        let is_table = |it: &&[u64; 3]| it[0] != 0 && self.memory.word(it[2]).ok() == Some(it[0]);
-        let &[low, count, roots] = fields.array_windows().find(is_table)?;
+        let [low, count, roots] = root_table(self.memory, fields)?;
         let start = self.survey.length;
         let offset = |address: u64, words: u64| {
             start.checked_add(address.checked_sub(low)?)?.checked_add(words.checked_mul(8)?)

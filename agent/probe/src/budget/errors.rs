@@ -1,4 +1,4 @@
-//! Keeps each probe for `OutOfMemoryError`s within a budget of its own.
+//! Keeps each group of probes for errors and callers within a budget of its own.
 //!
 //! Most JVMs never spend it. One that throws without end has the probe off until its bucket is full.
 
@@ -30,14 +30,15 @@ struct RateLimited {
 }
 
 impl ErrorProbes {
-    pub fn attach(probes: &[Probe], jvm: &mut Target, budget: Budget) -> Result<Self> {
-        let probes = probes.iter().map(|probe| {
-            let probe = jvm.kernel.samplers.joined_to(&jvm.attachment, probe.clone());
+    pub fn attach<'a>(groups: impl IntoIterator<Item = &'a [Probe]>, jvm: &mut Target, budget: Budget) -> Result<Self> {
+        let probes = groups.into_iter().map(|group| {
+            let joined = |it: &Probe| jvm.kernel.samplers.joined_to(&jvm.attachment, it.clone());
+            let probes = Vec::from_iter(group.iter().map(joined));
             Ok(RateLimited {
                 attachment: jvm.kernel.attach(
                     jvm.process.pid(),
                     &jvm.image,
-                    &[probe],
+                    &probes,
                     &[],
                     None,
                 )?,

@@ -4,7 +4,7 @@
 //! or what its file has. If it is in swap it cannot be read.
 
 use super::{MAX_RUNS, Memory};
-use crate::{Mapping, Process};
+use crate::{Mapping, Process, residency::PRESENT};
 use anyhow::{Context, Result, bail};
 use nix::{
     errno::Errno,
@@ -20,8 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Bits of an entry in /proc/PID/pagemap.
-const PRESENT: u64 = 1 << 63;
+/// A bit of an entry in /proc/PID/pagemap.
 const SWAPPED: u64 = 1 << 62;
 /// So many pages are asked about at once.
 const GROUP: u64 = 512;

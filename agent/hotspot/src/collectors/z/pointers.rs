@@ -47,6 +47,22 @@ struct Forwarding {
     length: u64,
 }
 
+impl Fields {
+    /// The table at this address, and whether all of its page's objects have been moved.
+    fn read(&self, memory: &dyn Memory, at: u64) -> Option<(Forwarding, bool)> {
+        let mut bytes = [0; 256];
+        memory.read(at, bytes.get_mut(..self.size as usize)?).ok()?;
+        let word = |offset| (&bytes[..]).word(offset).ok();
+        let forwarding = Forwarding {
+            start: word(self.start)?,
+            shift: word(self.shift)? & 63,
+            entries: at.wrapping_add(self.size),
+            length: word(self.length)?,
+        };
+        Some((forwarding, word(self.users)? as u32 == 0))
+    }
+}
+
 impl Pointers {
     pub fn new(jvm: &Jvm, collected_heap: u64, generational: bool, granules: u64) -> Result<Self> {
         let (z, heap) = super::heap(jvm, collected_heap, generational)?;
@@ -110,19 +126,10 @@ impl Pointers {
             forwardings.clear();
             memory.read(table, bytemuck::cast_slice_mut(&mut pointers)).ok()?;
             for (granule, &at) in (0..).zip(&pointers).filter(|it| *it.1 != 0) {
-                let mut bytes = [0; 256];
-                memory.read(at, bytes.get_mut(..fields.size as usize)?).ok()?;
-                let word = |offset| (&bytes[..]).word(offset).ok();
-                (word(fields.users)? as u32 == 0).then_some(())?;
+                let (forwarding, _) = fields.read(memory, at).filter(|&(_, is_done)| is_done)?;
                 if forwardings.is_empty() {
                     signs.push(table.wrapping_add(8 * granule));
                 }
-                let forwarding = Forwarding {
-                    start: word(fields.start)?,
-                    shift: word(fields.shift)? & 63,
-                    entries: at.wrapping_add(fields.size),
-                    length: word(fields.length)?,
-                };
                 forwardings.insert(granule, forwarding);
             }
         }
@@ -146,6 +153,22 @@ impl Pointers {
             Some(forwarding) if address != 0 => self.find(forwarding, address, read),
             _ => Ok(address),
         }
+    }
+
+    /// As [`decode`](Self::decode), with no survey: it reads what this one pointer needs.
+    pub fn decode_alone(&mut self, memory: &dyn Memory, pointer: u64) -> Option<u64> {
+        self.good = memory.word(self.good_address).ok()?;
+        let address = self.address(pointer);
+        let granule = (address & (self.base - 1)) >> LOG2_GRANULE;
+        for (&table, forwardings) in self.tables.iter().zip(&mut self.forwardings) {
+            forwardings.clear();
+            if let at @ 1.. = memory.field(table, 8 * granule).ok()? {
+                forwardings.insert(granule, self.fields.read(memory, at)?.0);
+            }
+        }
+        // An object that has not been moved yet is where it was.
+        let moved = self.decode(pointer, |entry| memory.word(entry)).ok()?;
+        Some(if moved == 0 { address } else { moved })
     }
 
     /// With generations a stack's words have no colour, so nothing says whether one is up to date.

@@ -1,8 +1,8 @@
-//! Where a process's CPU cgroup can be read, from the host or from a container.
+//! Where a process's cgroup can be read, from the host or from a container.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use procfs::{
-    ProcessCGroups,
+    FromRead, ProcessCGroups,
     process::{MountInfo, Process},
 };
 use std::{
@@ -15,8 +15,36 @@ const MAX_LEVELS: usize = 32;
 /// Of one level, in a search.
 const MAX_FOLDERS: usize = 4096;
 
+/// Those of one controller.
+pub struct Folders {
+    controller: &'static str,
+    /// As last seen. Finding their folders can take a search.
+    groups: Vec<String>,
+    found: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn new(controller: &'static str) -> Self {
+        Self { controller, groups: Vec::new(), found: Vec::new() }
+    }
+
+    /// From the process's own cgroup upwards.
+    pub fn of(&mut self, process: &crate::Process) -> Result<&[PathBuf]> {
+        let groups = ProcessCGroups::from_file(process.path("cgroup"))?;
+        let paths = Vec::from_iter(groups.0.iter().map(|group| group.pathname.clone()));
+        if paths != self.groups {
+            self.found = of(process.pid(), self.controller, &groups, &mounts()?).context(
+                "the JVM's cgroup is not visible; run the agent in the host's pid namespace, with \
+                 the right to look into process 1",
+            )?;
+            self.groups = paths;
+        }
+        Ok(&self.found)
+    }
+}
+
 /// The agent's own and then the host's, since a container is given only its own part.
-pub fn mounts() -> Result<Vec<MountInfo>> {
+fn mounts() -> Result<Vec<MountInfo>> {
     let mut mounts = Process::myself()?.mountinfo()?.0;
     for mut mount in Process::new(1).and_then(|init| init.mountinfo()).into_iter().flatten() {
         mount.mount_point = Path::new("/proc/1/root").join(mount.mount_point.strip_prefix("/")?);
@@ -25,12 +53,12 @@ pub fn mounts() -> Result<Vec<MountInfo>> {
     Ok(mounts)
 }
 
-/// From the process's own cgroup upwards. The CPU controller is in v2 unless v1 has taken it.
-pub fn of(pid: u32, groups: &ProcessCGroups, mounts: &[MountInfo]) -> Option<Vec<PathBuf>> {
-    let v1 = groups.0.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
+/// A controller is in v2 unless v1 has taken it.
+fn of(pid: u32, controller: &str, groups: &ProcessCGroups, mounts: &[MountInfo]) -> Option<Vec<PathBuf>> {
+    let v1 = groups.0.iter().find(|group| group.controllers.iter().any(|name| name == controller));
     let group = v1.or(groups.0.iter().find(|group| group.hierarchy == 0))?;
     let has_controller = |mount: &&MountInfo| match v1 {
-        Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
+        Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key(controller),
         None => mount.fs_type == "cgroup2",
     };
     mounts.iter().filter(has_controller).find_map(|mount| {
@@ -75,7 +103,6 @@ fn holds(folder: &Path, pid: u32) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use procfs::FromRead;
 
     const V2: &str = "/ @/cg rw - cgroup2 cgroup2 rw";
 
@@ -95,7 +122,7 @@ mod tests {
         let mounts = Vec::from_iter(mounts.iter().map(|line| {
             MountInfo::from_line(&format!("1 0 0:1 {}", line.replace('@', root))).unwrap()
         }));
-        let found = of(7, &ProcessCGroups::from_read(groups.as_bytes()).unwrap(), &mounts)?;
+        let found = of(7, "cpu", &ProcessCGroups::from_read(groups.as_bytes()).unwrap(), &mounts)?;
         Some(found.iter().map(|folder| folder.to_str().unwrap().replace(root, "")).collect())
     }
 

@@ -1,0 +1,83 @@
+//! Reads a JVM's memory as often as it changes, and samples page faults while it grows outside the heap.
+
+use hotspot::{Footprints, Profiler};
+use model::{Footprint, Pool, Role};
+use probe::{Target, Timer};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// So much is worth a reading in a JVM that seems to idle, and so much one between the seconds.
+const STIR_BYTES: u64 = 256 << 10;
+const BURST_BYTES: u64 = 8 << 20;
+/// Past the recent peak by this much, it is growing.
+const GROWTH_BYTES: u64 = 1 << 20;
+const SAMPLING_TIME: Duration = Duration::from_secs(30);
+/// A peak is remembered for this long, and for twice that at the most.
+const PEAK_TIME: Duration = Duration::from_secs(60);
+
+pub struct MemoryWatch {
+    footprints: Footprints,
+    /// What the heap has committed.
+    heap_bytes: Option<u64>,
+    /// `None` if page faults cannot be sampled.
+    growth: Option<Growth>,
+}
+
+struct Growth {
+    /// Of the native bytes: the mark to pass, and the highest since `since`.
+    mark: Option<u64>,
+    peak: u64,
+    since: Instant,
+    sampling: Option<(Arc<Timer>, Instant)>,
+}
+
+impl MemoryWatch {
+    pub fn new(footprints: Footprints, has_faults: bool) -> Self {
+        let growth = Growth { mark: None, peak: 0, since: Instant::now(), sampling: None };
+        Self { footprints, heap_bytes: None, growth: has_faults.then_some(growth) }
+    }
+
+    pub fn note_pools(&mut self, pools: &[Pool]) {
+        let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
+        self.heap_bytes = heap.map(|pool| pool.usage.committed_bytes).reduce(u64::saturating_add);
+    }
+
+    /// Whether it has changed enough for a reading that would otherwise wait.
+    pub fn has_changed(&self, is_due: bool) -> bool {
+        self.footprints.change_bytes() > if is_due { STIR_BYTES } else { BURST_BYTES }
+    }
+
+    pub fn read(
+        &mut self,
+        jvm: &Target,
+        profiler: Option<&mut Profiler>,
+        quota_millicores: Option<u64>,
+    ) -> Option<Footprint> {
+        let pages = profiler.map(|it| &mut it.pages);
+        let footprint =
+            self.footprints.read(&jvm.memory, jvm.process, self.heap_bytes, quota_millicores, pages)?;
+        if let Some(growth) = &mut self.growth {
+            growth.follow(jvm, footprint.native_bytes());
+        }
+        Some(footprint)
+    }
+}
+
+impl Growth {
+    fn follow(&mut self, jvm: &Target, bytes: u64) {
+        self.peak = self.peak.max(bytes);
+        if bytes > self.mark.get_or_insert(bytes).saturating_add(GROWTH_BYTES) {
+            self.mark = Some(bytes);
+            let faults = jvm.kernel.start_faults();
+            let faults = faults.inspect_err(|why| log::debug!("no samples of page faults: {why:#}"));
+            self.sampling = faults.ok().map(|faults| (faults, Instant::now()));
+        }
+        self.sampling.take_if(|(_, since)| since.elapsed() > SAMPLING_TIME);
+        if self.since.elapsed() > PEAK_TIME {
+            self.mark = self.mark.min(Some(self.peak));
+            (self.peak, self.since) = (bytes, Instant::now());
+        }
+    }
+}
