@@ -50,7 +50,8 @@ impl Faults {
         (!self.heap.contains(address)).then_some(())?;
         let second = now_ns >> 30;
         if second != self.second {
-            let calm_seconds = (second - self.second).min(32) as u32 - u32::from(self.taken >= CALM);
+            let calm_seconds =
+                (second - self.second).min(32) as u32 - u32::from(self.taken >= CALM);
             self.raised = self.raised.saturating_sub(calm_seconds);
             (self.second, self.taken) = (second, 0);
         }

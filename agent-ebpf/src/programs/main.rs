@@ -20,7 +20,10 @@ mod sampling;
 mod scanning;
 mod subprograms;
 
-use aya_ebpf::{macros::{perf_event, raw_tracepoint}, programs::{PerfEventContext, RawTracePointContext}};
+use aya_ebpf::{
+    macros::{perf_event, raw_tracepoint},
+    programs::{PerfEventContext, RawTracePointContext},
+};
 use kernel::Hit;
 
 const LONGEST_SEARCH_NS: u64 = 5_000_000;

@@ -16,8 +16,8 @@ use agent_ebpf::{
 use aya_ebpf::{
     bindings::{BPF_F_NO_PREALLOC, bpf_pidns_info},
     helpers::generated::{
-        bpf_get_current_task, bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32,
-        bpf_task_pt_regs,
+        bpf_get_current_task, bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid,
+        bpf_get_prandom_u32, bpf_task_pt_regs,
     },
     macros::map,
     maps::{Array, HashMap, PerCpuArray, RingBuf},

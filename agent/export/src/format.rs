@@ -52,6 +52,17 @@ pub fn figure(figure: Figure) -> &'static str {
         Figure::Throttling => "CPU throttling",
         Figure::PageFaults => "page faults",
         Figure::OutOfMemoryErrors => "OutOfMemoryErrors",
+        Figure::ResidentMemory => "resident memory",
+        Figure::ContainerMemory => "the container's memory",
+        Figure::Buffers => "direct and mapped buffers",
+        Figure::ThreadsAndClasses => "counts of threads and classes",
+        Figure::ClassLoaders => "class loaders",
+        Figure::Finalizers => "the finalizer queue",
+        Figure::Compiler => "the compiler's state",
+        Figure::NativeSites => "lines behind native memory",
+        Figure::GcLocker => "GC locker stalls",
+        Figure::Callers => "callers of System.gc()",
+        Figure::Exit => "how the JVM ends",
     }
 }
 

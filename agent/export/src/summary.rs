@@ -3,7 +3,7 @@
 use super::{
     census, findings,
     format::{self, bytes, millis, table},
-    profile_summary,
+    memory, profile_summary, settings,
 };
 use model::Figure;
 use store::{Gathering, Group, Summary, Total};
@@ -18,16 +18,30 @@ pub fn render(summary: &Summary) -> String {
         ),
         None => format!("Observed for {seconds:.1} s, with no pauses."),
     };
+    let held = summary.gc_locker_stalls.map(|stalls| {
+        let share = stalls.total_ns as f64 / 1e7 / seconds;
+        format!("\nBesides, the GC locker held threads that needed memory for {share:.1}% of it.")
+    });
+    let exit = summary.exit.map(|exit| format!("\nThe JVM {exit}."));
+    let previous = summary
+        .previous
+        .as_ref()
+        .map(|it| format!("\nThe one before it in this container, JVM {}, {}.", it.pid, it.exit));
     let gaps = summary.gaps.iter().map(|gap| format!("\nNot counted: {gap}."));
     let sections = [
-        Some(format!("{title}\n{stopped}{}", String::from_iter(gaps))),
+        Some(format!(
+            "{title}\n{stopped}{}",
+            String::from_iter(gaps.chain(held).chain(exit).chain(previous))
+        )),
         percentiles(summary),
         groups("PAUSES BY OPERATION", &summary.statistics.operations),
         groups("CONCURRENT CYCLES (NOT PAUSES)", &summary.statistics.cycles),
         pools(summary),
+        memory::render(summary.memory.as_ref(), &summary.vm),
         Some(profile(summary)),
         summary.census.as_ref().map(|it| census::holders(&it.holders, it.bytes)),
         Some(totals(summary, seconds)),
+        Some(settings::render(&summary.vm, &summary.sizing)),
         Some(findings::render(&summary.findings)),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")

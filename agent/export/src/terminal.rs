@@ -1,41 +1,70 @@
 //! The running account in the terminal: a header, a line for each pause, and rates now and then.
 
-use super::format::{self, bytes, millis};
+use super::{
+    format::{self, bytes, millis},
+    memory, settings,
+};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use model::{
-    CollectionKind, Cycle, CycleKind, Ending, Event, Pause, PoolChange, Role, Usage, Vm, What,
+    CollectionKind, Cycle, CycleKind, Ending, Event, Footprint, Pause, PoolChange, Role, Tally,
+    Trouble, Usage, Vm, What,
 };
+use std::{mem, sync::Arc};
 use store::{Rate, Total};
 
 const RATES_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
+/// Shorter safepoints that collect nothing are summed, as a JVM can have hundreds a second.
+const LISTED_NS: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct Terminal {
     allocated: Rate,
     promoted: Rate,
     gc_cpu: Rate,
+    memory: Option<Arc<Footprint>>,
+    short_safepoints: Tally,
     rates_shown: Timestamp,
 }
 
 impl Terminal {
     /// The text to print for this event, if any.
     pub fn render(&mut self, event: &Event) -> Option<String> {
-        let line = match &event.what {
+        let lines = match &event.what {
             What::Attached(vm) => {
                 self.rates_shown = event.time;
                 return Some(header(event.pid, vm));
             }
-            What::Pause(pause) => pause_line(pause),
-            What::Cycle(cycle) => cycle_line(cycle),
-            What::Loss(loss) => format!("LOST so far: {}", format::loss(loss)?),
-            What::Detached { reason: Ending::JvmExited, .. } => "the JVM exited".into(),
-            What::Detached { reason: Ending::Stopped, .. } => return None,
-            sample => self.rates(event.time, sample)?,
+            What::Pause(pause) if pause.kind.is_none() && pause.duration_ns < LISTED_NS => {
+                self.short_safepoints.add(Tally::one(pause.duration_ns));
+                return None;
+            }
+            What::Pause(pause) => [None, Some(pause_line(pause))],
+            What::Cycle(cycle) => [None, Some(cycle_line(cycle))],
+            What::Trouble(Trouble::GcLockerStalls { stalls }) => {
+                let what = "threads waited for native code to let a collection start (GC locker)";
+                [None, Some(columns("(locked)", &millis(stalls.total_ns), "not a pause", what))]
+            }
+            What::Loss(loss) => [None, Some(format!("LOST so far: {}", format::loss(loss)?))],
+            What::Detached { reason, exit } => {
+                let exit = exit.map_or("exited".into(), |exit| exit.to_string());
+                [self.summed(), (*reason == Ending::JvmExited).then(|| format!("the JVM {exit}"))]
+            }
+            sample => {
+                let rates = self.rates(event.time, sample)?;
+                [self.summed(), Some(rates)]
+            }
         };
-        Some(format!(
-            "{}  {line}",
-            event.time.to_zoned_datetime(TimeZone::system()).strftime("%T%.3f")
-        ))
+        let time = event.time.to_zoned_datetime(TimeZone::system());
+        let lines =
+            lines.into_iter().flatten().map(|it| format!("{}  {it}", time.strftime("%T%.3f")));
+        lines.reduce(|a, b| format!("{a}\n{b}"))
+    }
+
+    /// The short safepoints since the last such line.
+    fn summed(&mut self) -> Option<String> {
+        let Tally { count, total_ns, .. } = mem::take(&mut self.short_safepoints);
+        let what = format!("{count} more, each under 1 ms and with no collection");
+        (count > 0).then(|| columns("safepoint", &millis(total_ns), "in all", &what))
     }
 
     fn rates(&mut self, time: Timestamp, sample: &What) -> Option<String> {
@@ -43,6 +72,7 @@ impl Terminal {
             What::Allocation { allocated_bytes, .. } => self.allocated.add(time, *allocated_bytes),
             What::Promotion { promoted_bytes } => self.promoted.add(time, *promoted_bytes),
             What::GcCpu(cpu) => self.gc_cpu.add(time, cpu.gc_threads_ns + cpu.vm_thread_ns),
+            What::Memory(now) => self.memory = Some(now.clone()),
             _ => {}
         }
         if time.duration_since(self.rates_shown).abs() < RATES_INTERVAL {
@@ -56,10 +86,11 @@ impl Terminal {
         };
         let flow = |per_second: f64| format!("{}/s", bytes(per_second as u64));
         Some(format!(
-            "rates: allocation {}, promotion {}, GC and VM threads' CPU {}",
+            "rates: allocation {}, promotion {}, GC and VM threads' CPU {}{}",
             show(&self.allocated, flow),
             show(&self.promoted, flow),
             show(&self.gc_cpu, |ns| format!("{:.1}% of a core", ns / 1e7)),
+            self.memory.as_ref().map_or(String::new(), |it| format!("; {}", memory::total(it))),
         ))
     }
 }
@@ -74,7 +105,9 @@ fn header(pid: u32, vm: &Vm) -> String {
             if names.is_empty() { "none".into() } else { names.join(", ") }
         ));
     }
-    lines.extend(format::shortfalls(vm).iter().map(|gap| format!("  {gap}")));
+    lines.extend(
+        [settings::lines(vm), format::shortfalls(vm)].concat().iter().map(|it| format!("  {it}")),
+    );
     lines.push(format!(
         "\n{:14}{}",
         "START",

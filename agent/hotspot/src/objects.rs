@@ -180,10 +180,13 @@ impl Handles {
     pub fn new(jvm: &Jvm) -> Result<Self> {
         let heap = jvm.static_word("Universe::_collectedHeap")?;
         let z = match jvm.collector {
-            Collector::Z { generational } => Some(Pointers::new(jvm, heap, generational, u64::MAX)?),
+            Collector::Z { generational } => {
+                Some(Pointers::new(jvm, heap, generational, u64::MAX)?)
+            }
             _ => None,
         };
-        let (references, classes) = (References::uncoloured(jvm)?, ObjectLayout::new(jvm)?.class_bits());
+        let (references, classes) =
+            (References::uncoloured(jvm)?, ObjectLayout::new(jvm)?.class_bits());
         Ok(Self { references, classes, z })
     }
 
@@ -208,7 +211,9 @@ impl Handles {
             Some(z) => z.decode_alone(&memory, pointer),
             None if pointer == 0 => Some(0),
             // Shenandoah leaves the new address in the old copy, until all pointers are updated.
-            None => memory.peek(pointer).map(|mark: u64| if mark & 3 == 3 { mark & !3 } else { pointer }),
+            None => memory
+                .peek(pointer)
+                .map(|mark: u64| if mark & 3 == 3 { mark & !3 } else { pointer }),
         }
     }
 }

@@ -185,7 +185,9 @@ impl Decoder {
                     .collect::<Option<_>>()?,
             },
             Point::EvacuationFailed => Signal::EvacuationFailed,
-            Point::LockedOut => value(0).filter(|&holders| holders > 0).map(|_| Signal::LockedOut)?,
+            Point::LockedOut => {
+                value(0).filter(|&holders| holders > 0).map(|_| Signal::LockedOut)?
+            }
             Point::WaitEnded if value(0)? != value(1)? => return None,
             Point::WaitEnded => {
                 Signal::AllocationStall { duration_ns: value(3)?.checked_sub(value(2)?)? }

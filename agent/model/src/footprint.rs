@@ -25,6 +25,7 @@ pub struct Footprint {
     /// For lack of room in the code cache.
     pub is_compiler_off: Option<bool>,
     /// Who touched the pages that came while it grew outside the heap, and are still there.
+    /// The largest come first.
     pub native_sites: Vec<NativeSite>,
 }
 
@@ -53,7 +54,7 @@ pub struct Container {
 }
 
 /// Since the VM started.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Classes {
     pub loaded: u64,
     pub unloaded: u64,
@@ -96,6 +97,29 @@ impl Footprint {
         let native = self.parts.iter().filter(|(part, _)| part.is_native());
         native.fold(0, |sum, (_, &bytes)| sum.saturating_add(bytes))
     }
+
+    /// What its container holds that is not this VM's.
+    pub fn others_bytes(&self) -> Option<u64> {
+        let own = self.native_bytes().saturating_add(self.part(Part::Heap));
+        Some(self.container?.used_bytes.saturating_sub(own))
+    }
+
+    /// What has to fit under a limit beside the heap. Its libraries run slowly if they do not.
+    pub fn beside_heap_bytes(&self) -> u64 {
+        let parts = [self.native_bytes(), self.part(Part::Files), self.others_bytes().unwrap_or(0)];
+        parts.into_iter().fold(0, u64::saturating_add)
+    }
+
+    /// The one that took most of this part.
+    pub fn native_site(&self, part: Part) -> Option<&NativeSite> {
+        self.native_sites.iter().find(|site| site.part == part)
+    }
+}
+
+impl NativeSite {
+    pub fn is_java(&self) -> bool {
+        !self.site.starts_with('[')
+    }
 }
 
 impl Classes {
@@ -105,6 +129,19 @@ impl Classes {
 }
 
 impl Part {
+    pub const ALL: [Self; 10] = [
+        Self::Heap,
+        Self::Metaspace,
+        Self::Code,
+        Self::ThreadStacks,
+        Self::GcTables,
+        Self::DirectBuffers,
+        Self::MappedBuffers,
+        Self::Malloc,
+        Self::Files,
+        Self::HeapAliases,
+    ];
+
     /// For people.
     pub fn name(self) -> &'static str {
         match self {

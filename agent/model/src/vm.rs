@@ -1,6 +1,10 @@
 //! What is known of a VM at the attach, and which figures it cannot give.
 
-use crate::{Collector, Labels, settings::{Flag, Origin, Past, Value}, text::Name};
+use crate::{
+    Collector, Labels,
+    settings::{Flag, Origin, Past, Value},
+    text::Name,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

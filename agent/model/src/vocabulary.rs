@@ -130,4 +130,9 @@ impl Pool {
     pub fn holds(&self, metadata: Metadata) -> bool {
         &*self.name == metadata.name()
     }
+
+    /// The code cache, or one of its segments.
+    pub fn holds_code(&self) -> bool {
+        self.name.starts_with("Code")
+    }
 }

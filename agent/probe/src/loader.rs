@@ -11,7 +11,8 @@ use super::{
     ring::{Ring, head},
 };
 use agent_ebpf::{
-    Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey, sample::{ExitNote, Profile},
+    Counters, Header, MAX_OPERANDS, Operand, RING_BYTES, ThreadBytes, ThreadKey,
+    sample::{ExitNote, Profile},
 };
 use anyhow::{Context, Result};
 use aya_log::EbpfLogger;

@@ -12,7 +12,8 @@ pub fn check(object: &Object) -> Result<()> {
     for (name, program) in &object.programs {
         let code = &object.functions[&program.function_key()].instructions;
         ensure!(
-            matches!(program.section, ProgramSection::PerfEvent | ProgramSection::RawTracePoint) || code.iter().any(is_tail_call),
+            matches!(program.section, ProgramSection::PerfEvent | ProgramSection::RawTracePoint)
+                || code.iter().any(is_tail_call),
             "the program {name} could corrupt the kernel's memory; declare it with `uprobe!`"
         );
     }

@@ -146,7 +146,8 @@ impl Programs {
     /// One on each CPU. Events on threads would need a descriptor each, and slow every switch.
     fn tick_everywhere(&mut self, name: &str, each: (SoftwareEvent, u64)) -> Result<Arc<Timer>> {
         let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?.into_iter();
-        let links = cpus.map(|cpu| self.tick(name, PerfEventScope::AllProcessesOneCpu { cpu }, each));
+        let links =
+            cpus.map(|cpu| self.tick(name, PerfEventScope::AllProcessesOneCpu { cpu }, each));
         Ok(Arc::new(Timer { _links: links.collect::<Result<_>>()? }))
     }
 
@@ -157,14 +158,18 @@ impl Programs {
     }
 
     pub fn start_timer(&mut self, interval: Duration) -> Result<Arc<Timer>> {
-        let timer = self.timer.upgrade().map_or_else(|| self.tick_everywhere(TIMER, clock(interval)), Ok)?;
+        let timer = self
+            .timer
+            .upgrade()
+            .map_or_else(|| self.tick_everywhere(TIMER, clock(interval)), Ok)?;
         self.timer = Arc::downgrade(&timer);
         Ok(timer)
     }
 
     pub fn start_faults(&mut self) -> Result<Arc<Timer>> {
         let each = (SoftwareEvent::PageFaults, 1);
-        let faults = self.faults.upgrade().map_or_else(|| self.tick_everywhere(PAGE_FAULT, each), Ok)?;
+        let faults =
+            self.faults.upgrade().map_or_else(|| self.tick_everywhere(PAGE_FAULT, each), Ok)?;
         self.faults = Arc::downgrade(&faults);
         Ok(faults)
     }
@@ -176,7 +181,8 @@ impl Programs {
         }
         let types = std::fs::read("/sys/kernel/btf/vmlinux").context("the kernel has no BTF")?;
         let field = |owner, name| {
-            btf::field_offset(&types, owner, name).with_context(|| format!("the kernel lacks {owner}.{name}"))
+            btf::field_offset(&types, owner, name)
+                .with_context(|| format!("the kernel lacks {owner}.{name}"))
         };
         let note = ExitNote {
             code_field: field("task_struct", "exit_code")?,

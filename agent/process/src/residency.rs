@@ -52,7 +52,8 @@ impl Process {
         let allowed = status.cpus_allowed.iter().flatten().map(|mask| mask.count_ones());
         Ok(Totals {
             // The kernel counts the pages of hugetlbfs apart.
-            resident: (status.vmrss.context("it has no memory")? << 10) + bytes(status.hugetlbpages),
+            resident: (status.vmrss.context("it has no memory")? << 10)
+                + bytes(status.hugetlbpages),
             files: bytes(status.rssfile),
             shared: bytes(status.rssshmem),
             swapped: bytes(status.vmswap),

@@ -22,7 +22,8 @@ const QUIET_SAMPLES: u32 = 10;
 /// In a fleet, the totals of such a JVM wake its handlers only once in so many seconds.
 const HELD_SAMPLES: u32 = 5;
 /// These come by the clock.
-const TOTALS: &[Kind] = &[Kind::Pools, Kind::Allocation, Kind::Promotion, Kind::GcCpu, Kind::Memory];
+const TOTALS: &[Kind] =
+    &[Kind::Pools, Kind::Allocation, Kind::Promotion, Kind::GcCpu, Kind::Memory];
 
 pub struct Observer<'a> {
     pub(super) jvm: Target<'a>,
@@ -99,7 +100,9 @@ impl Observer<'_> {
 
     fn exit(&self) -> Exit {
         let noted = self.jvm.kernel.samplers.exit(&self.jvm.attachment);
-        noted.map_or(Exit::UNKNOWN, |(code, is_victim)| Exit::new(code, is_victim, self.has_fatal_error))
+        noted.map_or(Exit::UNKNOWN, |(code, is_victim)| {
+            Exit::new(code, is_victim, self.has_fatal_error)
+        })
     }
 
     fn read_memory(&mut self, is_due: bool) {

@@ -3,7 +3,9 @@
 use super::{Observer, census::Censuses, mapping::Mapping, memory::MemoryWatch};
 use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, anyhow, ensure};
-use hotspot::{Delays, Footprints, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread};
+use hotspot::{
+    Delays, Footprints, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread,
+};
 use model::{Bus, Figure, Kind, Vm};
 use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target, ThreadTimers};
 use process::Process;
@@ -51,8 +53,10 @@ impl<'a> Observer<'a> {
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
         let Plan { mut vm, probes, errors, callers, decoder, assembler, mut profiler, mapper } =
             Plan::new(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
-        let sampled =
-            SAMPLED.into_iter().map(|(_, figure)| figure).chain([Figure::OutOfMemoryErrors, Figure::Callers]);
+        let sampled = SAMPLED
+            .into_iter()
+            .map(|(_, figure)| figure)
+            .chain([Figure::OutOfMemoryErrors, Figure::Callers]);
         for figure in sampled.filter(|_| !has_room) {
             let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
@@ -92,8 +96,8 @@ impl<'a> Observer<'a> {
         let mut jvm = Target { process, kernel, attachment, memory: jvm.memory, image: jvm.image };
         let duty_cycle = DutyCycle::new(sampling.budget, &jvm, totals)?;
         let errors = errors.and_then(|plan| {
-            let attached =
-                ErrorProbes::attach(plan.probes.chunks(1), &mut jvm, sampling.budget).and_then(|probes| {
+            let attached = ErrorProbes::attach(plan.probes.chunks(1), &mut jvm, sampling.budget)
+                .and_then(|probes| {
                     // Only now, so that none falls between the count and the probes.
                     vm.earlier_out_of_memory_errors = Some(plan.thrown(&jvm.memory)?);
                     Ok(probes)

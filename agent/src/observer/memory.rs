@@ -56,8 +56,13 @@ impl MemoryWatch {
         quota_millicores: Option<u64>,
     ) -> Option<Footprint> {
         let pages = profiler.map(|it| &mut it.pages);
-        let footprint =
-            self.footprints.read(&jvm.memory, jvm.process, self.heap_bytes, quota_millicores, pages)?;
+        let footprint = self.footprints.read(
+            &jvm.memory,
+            jvm.process,
+            self.heap_bytes,
+            quota_millicores,
+            pages,
+        )?;
         if let Some(growth) = &mut self.growth {
             growth.follow(jvm, footprint.native_bytes());
         }
@@ -71,7 +76,8 @@ impl Growth {
         if bytes > self.mark.get_or_insert(bytes).saturating_add(GROWTH_BYTES) {
             self.mark = Some(bytes);
             let faults = jvm.kernel.start_faults();
-            let faults = faults.inspect_err(|why| log::debug!("no samples of page faults: {why:#}"));
+            let faults =
+                faults.inspect_err(|why| log::debug!("no samples of page faults: {why:#}"));
             self.sampling = faults.ok().map(|faults| (faults, Instant::now()));
         }
         self.sampling.take_if(|(_, since)| since.elapsed() > SAMPLING_TIME);

@@ -1,16 +1,17 @@
 //! Everything known of one JVM, as at one moment.
 
 use crate::{
-    Frames, Profile, Rate, Survival,
+    End, Frames, Memory, Profile, Rate, Survival,
     census::Censuses,
     findings::Findings,
     pauses::Pauses,
     segments::{self, Counts, Segments},
+    sizing::Load,
     timeline::Timeline,
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Ending, Event, Exit, Gap, Loss, Pool, Vm};
+use model::{Ending, Event, Exit, Gap, Loss, Pool, Tally, Vm};
 use std::{collections::VecDeque, sync::Arc};
 
 const HOUR: i64 = 3600;
@@ -50,6 +51,8 @@ pub struct History {
     pub(crate) latest: Timestamp,
     pub(crate) ended: Option<Ending>,
     pub(crate) exit: Option<Exit>,
+    /// The JVM whose place in a container this one has taken.
+    pub(crate) previous: Option<Arc<End>>,
     pub(crate) segments: Arc<Segments>,
     /// These three are the running totals since the attach.
     pub(crate) pauses: Arc<Pauses>,
@@ -60,6 +63,9 @@ pub struct History {
     pub(crate) rates: Arc<Rates>,
     pub(crate) frames: Arc<Frames>,
     pub(crate) timeline: Arc<Timeline>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) load: Load,
+    pub(crate) gc_locker_stalls: Tally,
     pub(crate) findings: Arc<Findings>,
     pub(crate) censuses: Arc<Censuses>,
     pub(crate) lost: Loss,
@@ -86,6 +92,7 @@ impl History {
             latest: attached_at,
             ended: None,
             exit: None,
+            previous: None,
             segments: Segments::new(retention.segments, attached_at.as_second()).into(),
             pauses: Arc::default(),
             profile: Arc::default(),
@@ -95,6 +102,9 @@ impl History {
             rates: Arc::default(),
             frames: Frames::new(retention.frame_bytes).into(),
             timeline: Timeline::new(retention.timeline_points).into(),
+            memory: Memory::new(retention.timeline_points / 4).into(),
+            load: Load::default(),
+            gc_locker_stalls: Tally::default(),
             findings: Arc::default(),
             censuses: Censuses::new(retention.censuses.0, retention.censuses.1).into(),
             lost: Loss::default(),
@@ -113,6 +123,14 @@ impl History {
 
     pub fn exit(&self) -> Option<Exit> {
         self.exit
+    }
+
+    pub fn previous(&self) -> Option<&End> {
+        self.previous.as_deref()
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
     }
 
     pub fn vm(&self) -> &Arc<Vm> {

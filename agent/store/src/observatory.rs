@@ -1,6 +1,6 @@
 //! The history of each JVM by pid, shared between the bus and the outputs that answer questions.
 
-use crate::{History, KeptFrame, Retention, Roster, Writer, findings::Finding};
+use crate::{History, KeptFrame, Retention, Roster, Writer, ends::Ends, findings::Finding};
 use jiff::Timestamp;
 use model::{Demand, Ending, Event, Handler, Kind, Moment, What};
 use parking_lot::{Mutex, MutexGuard};
@@ -27,6 +27,7 @@ pub struct Observatory {
     roster: Arc<Mutex<Roster>>,
     /// The uid of each JVM that has one. It is set before a pid's history comes, and stays as long.
     owners: Arc<Mutex<BTreeMap<u32, u32>>>,
+    ends: Arc<Mutex<Ends>>,
     is_replay: bool,
     is_fleet: bool,
 }
@@ -59,6 +60,7 @@ impl Default for Observatory {
             demand: Demand::default(),
             roster: Arc::default(),
             owners: Arc::default(),
+            ends: Arc::default(),
             is_replay: false,
             is_fleet: false,
         }
@@ -119,6 +121,8 @@ impl Observatory {
         {
             Arc::make_mut(&mut history.vm).labels = entry.labels.clone();
         }
+        let owner = self.owner_of(pid);
+        history.previous = self.ends.lock().before(&history, owner);
         Some(history)
     }
 
@@ -193,5 +197,12 @@ impl Handler for Observatory {
         }
         // It fails only if the last subscriber has just left.
         let _ = news.map(|news| self.news.send(news));
+        drop(writer);
+        if let What::Detached { exit: Some(_), .. } = event.what
+            && let Some(history) = self.history(pid)
+        {
+            let owner = self.owner_of(pid);
+            self.ends.lock().add(&history, owner);
+        }
     }
 }

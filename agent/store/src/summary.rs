@@ -1,11 +1,11 @@
 //! One JVM's figures since the attach, as every output shows them.
 
 use crate::{
-    Gathering, History, MethodOrder, MethodReport, PauseStatistics, SiteReport, Total,
-    census::Brief, findings::Findings,
+    End, Gathering, History, MemoryReport, MethodOrder, MethodReport, PauseStatistics, SiteReport,
+    Total, census::Brief, findings::Findings, sizing::Sizing,
 };
 use jiff::Timestamp;
-use model::{Ending, Exit, Gap, Loss, Pool, Vm};
+use model::{Ending, Exit, Gap, Loss, Pool, Tally, Vm};
 use serde::Serialize;
 use std::sync::Arc;
 
@@ -24,9 +24,14 @@ pub struct Summary {
     pub observed_ns: u64,
     pub ended: Option<Ending>,
     pub exit: Option<Exit>,
+    /// The JVM that ran in this container before.
+    pub previous: Option<Arc<End>>,
     #[serde(flatten)]
     pub statistics: PauseStatistics,
+    /// Waits of threads outside any pause.
+    pub gc_locker_stalls: Option<Tally>,
     pub pools: Vec<Pool>,
+    pub memory: Option<MemoryReport>,
     pub allocated_bytes: Option<Total>,
     pub allocated_objects: Option<u64>,
     pub promoted_bytes: Option<Total>,
@@ -39,6 +44,7 @@ pub struct Summary {
     pub census: Option<Brief>,
     #[serde(flatten)]
     pub findings: Findings,
+    pub sizing: Sizing,
     pub lost: Loss,
     /// What a recording lacks, the oldest first.
     pub gaps: Vec<Gap>,
@@ -54,8 +60,11 @@ impl History {
             observed_ns: self.observed_ns(),
             ended: self.ended,
             exit: self.exit,
+            previous: self.previous.clone(),
             statistics: whole.statistics(),
+            gc_locker_stalls: Some(self.gc_locker_stalls).filter(|it| it.count > 0),
             pools: self.pools.to_vec(),
+            memory: self.memory.report(),
             allocated_bytes: rates.allocated.latest(),
             allocated_objects: rates.objects,
             promoted_bytes: rates.promoted.latest(),
@@ -66,6 +75,7 @@ impl History {
             gathering: self.frames.gathering(),
             census: self.censuses.latest().map(|it| it.brief()),
             findings: self.findings().clone(),
+            sizing: self.sizing(),
             lost: self.lost.clone(),
             gaps: self.gaps.to_vec(),
         }

@@ -49,7 +49,7 @@ pub struct HeapUse {
     pub old_bytes: Option<u64>,
 }
 
-trait Point: Clone {
+pub(crate) trait Point: Clone {
     fn time(&self) -> Timestamp;
     fn end(&self) -> Timestamp {
         self.time()
@@ -86,18 +86,11 @@ impl Timeline {
 
     /// A copy of the points in a range of time, with the pauses and cycles that reach into it.
     pub fn during(&self, range: impl RangeBounds<Timestamp>) -> Self {
-        fn part<P: Point>(points: &[P], range: &impl RangeBounds<Timestamp>) -> Vec<P> {
-            let reaches = |point: &&P| {
-                (Bound::Unbounded, range.end_bound()).contains(&point.time())
-                    && (range.start_bound(), Bound::Unbounded).contains(&point.end())
-            };
-            points.iter().filter(reaches).cloned().collect()
-        }
         Self {
             capacity: self.capacity,
-            pauses: part(&self.pauses, &range),
-            cycles: part(&self.cycles, &range),
-            heap: part(&self.heap, &range),
+            pauses: during(&self.pauses, &range),
+            cycles: during(&self.cycles, &range),
+            heap: during(&self.heap, &range),
         }
     }
 
@@ -139,8 +132,25 @@ impl Timeline {
     }
 }
 
+pub(crate) fn during<P: Point>(points: &[P], range: &impl RangeBounds<Timestamp>) -> Vec<P> {
+    let reaches = |point: &&P| {
+        (Bound::Unbounded, range.end_bound()).contains(&point.time())
+            && (range.start_bound(), Bound::Unbounded).contains(&point.end())
+    };
+    points.iter().filter(reaches).cloned().collect()
+}
+
+/// The lowest and the highest.
+pub(crate) fn extremes<P: Copy + PartialEq>(points: &[P], height: fn(&P) -> u64) -> Vec<P> {
+    let both =
+        [points.iter().copied().min_by_key(height), points.iter().copied().max_by_key(height)];
+    let mut both = Vec::from_iter(both.into_iter().flatten());
+    both.dedup();
+    both
+}
+
 /// When a series is full, its newer half stays exact and its older half is thinned.
-fn keep<P: Point>(series: &mut Vec<P>, point: P, capacity: usize) {
+pub(crate) fn keep<P: Point>(series: &mut Vec<P>, point: P, capacity: usize) {
     if series.len() >= capacity {
         let newer = series.split_off(series.len() / 2);
         *series = thin(std::mem::take(series), capacity * 3 / 8);
@@ -149,7 +159,7 @@ fn keep<P: Point>(series: &mut Vec<P>, point: P, capacity: usize) {
     series.push(point);
 }
 
-fn thin<P: Point>(mut points: Vec<P>, limit: usize) -> Vec<P> {
+pub(crate) fn thin<P: Point>(mut points: Vec<P>, limit: usize) -> Vec<P> {
     points.sort_by_key(P::time);
     let ([first, .., last], true) = (&points[..], points.len() > limit) else { return points };
     let offset = |point: &P| point.time().duration_since(first.time()).as_nanos();
@@ -201,10 +211,6 @@ impl Point for HeapUse {
     }
 
     fn condense(neighbours: &[Self]) -> Vec<Self> {
-        let used = |point: &&Self| point.usage.used_bytes;
-        let extremes = [neighbours.iter().min_by_key(used), neighbours.iter().max_by_key(used)];
-        let mut extremes = Vec::from_iter(extremes.into_iter().flatten().copied());
-        extremes.dedup();
-        extremes
+        extremes(neighbours, |point| point.usage.used_bytes)
     }
 }

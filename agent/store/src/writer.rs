@@ -10,7 +10,7 @@ use crate::{
     window::nanoseconds,
 };
 use jiff::Timestamp;
-use model::{Event, Figure, Gap, Kind, Lifetimes, Vm, What, census::Trigger};
+use model::{Event, Figure, Gap, Kind, Lifetimes, Trouble, Vm, What, census::Trigger};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
 
@@ -80,11 +80,16 @@ impl Writer {
         }
         self.count(event);
         self.evidence.add(event, &self.history);
+        self.history.load.add(event, self.evidence.live_bytes());
     }
 
     fn count(&mut self, event: &Event) {
         let (time, second) = (event.time, event.time.as_second());
         match &event.what {
+            What::Trouble(Trouble::GcLockerStalls { stalls }) => {
+                self.history.gc_locker_stalls.add(*stalls)
+            }
+            What::Memory(footprint) => Arc::make_mut(&mut self.history.memory).add(time, footprint),
             What::Attached(_) | What::Gathering { .. } | What::Heap(_) | What::Trouble(_) => {}
             What::Pause(pause) => {
                 Arc::make_mut(&mut self.history.pauses).add(pause);

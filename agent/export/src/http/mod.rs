@@ -32,6 +32,7 @@ const INDEX: &str = "\
 /api/v1/jvms/{pid}/methods    its hot methods
 /api/v1/jvms/{pid}/findings   what is wrong with it, in plain words
 /api/v1/jvms/{pid}/census     what fills its heap, and who holds it
+/api/v1/jvms/{pid}/memory     its resident memory by part, now and over time
 /api/v1/jvms/{pid}/heap       its heap now, as tiles
 /api/v1/jvms/{pid}/frames     earlier frames of its heap, packed
 /api/v1/jvms/{pid}/timeline   its pauses, cycles and heap use over time
@@ -40,7 +41,7 @@ const INDEX: &str = "\
 /api/v1/jvms/{pid}/diff       what changed from base_since..base_until to since..until
 /healthz, /readyz             free of faults; probes attached
 
-pauses, sites, methods, timeline and profiles take since and until: a time, or an age such as 5m.
+pauses, sites, methods, memory, timeline and profiles take since and until: a time, or an age such as 5m.
 ";
 
 /// Each kind of answer has its own lane, so that downloads hold up neither the page nor a scrape.
@@ -67,6 +68,7 @@ pub fn router(observatory: Observatory, registry: Registry) -> Router {
         .route("/api/v1/jvms/{pid}/methods", about_jvm(reports::methods))
         .route("/api/v1/jvms/{pid}/findings", about_jvm(reports::findings))
         .route("/api/v1/jvms/{pid}/census", get(census::answer).delete(census::cancel))
+        .route("/api/v1/jvms/{pid}/memory", about_jvm(reports::memory))
         .route("/api/v1/jvms/{pid}/heap", get(heap::answer))
         .route("/api/v1/jvms/{pid}/frames", about_jvm(frames::frames))
         .route("/api/v1/jvms/{pid}/timeline", about_jvm(reports::timeline))

@@ -1,11 +1,11 @@
-//! The routes for pauses, sites, methods, findings and the timeline.
+//! The routes for pauses, sites, methods, findings, memory and the timeline.
 
 use super::question::{NoParameters, Parameters, Qualified, Refusal};
 use model::{Event, Figure};
 use serde::{Deserialize, Serialize};
 use store::{
-    Coverage, History, Instant, MethodOrder, MethodReport, PauseStatistics, RECENT_PAUSES,
-    SiteReport, Window, findings::Findings, timeline::Timeline,
+    Coverage, History, Instant, MemoryReport, MemoryUse, MethodOrder, MethodReport,
+    PauseStatistics, RECENT_PAUSES, SiteReport, Window, findings::Findings, timeline::Timeline,
 };
 
 /// The rows of a ranking, unless `limit` says otherwise.
@@ -36,6 +36,13 @@ pub struct Pauses {
     pauses: Vec<Event>,
     statistics: PauseStatistics,
     window: Coverage,
+}
+
+#[derive(Serialize)]
+pub struct Memory {
+    #[serde(flatten)]
+    latest: MemoryReport,
+    history: Vec<MemoryUse>,
 }
 
 impl Parameters for Page {
@@ -84,4 +91,23 @@ pub fn timeline(history: &History, page: Page) -> Result<Qualified<Timeline>, Re
     let points = history.timeline().during(range.start..=range.end);
     let points = points.thinned(page.limit.unwrap_or(TIMELINE_POINTS));
     Ok(Qualified::new(Some(points), history, &[Figure::HeapPools, Figure::Cycles, Figure::Cause]))
+}
+
+pub fn memory(history: &History, page: Page) -> Result<Qualified<Memory>, Refusal> {
+    use Figure::*;
+    let range = Window { since: page.since, until: page.until }.range(history.latest());
+    let points =
+        history.memory().points(range.start..=range.end, page.limit.unwrap_or(TIMELINE_POINTS));
+    let report = history.memory().report().map(|latest| Memory { latest, history: points });
+    let figures = [
+        ResidentMemory,
+        ContainerMemory,
+        Buffers,
+        ThreadsAndClasses,
+        ClassLoaders,
+        Finalizers,
+        Compiler,
+        NativeSites,
+    ];
+    Ok(Qualified::new(report, history, &figures))
 }

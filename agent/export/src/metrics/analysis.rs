@@ -26,6 +26,8 @@ pub struct AnalysisMetrics {
     reachable: IntGaugeVec,
     holders: IntGaugeVec,
     classes: IntGaugeVec,
+    exit: IntGaugeVec,
+    previous_exit: IntGaugeVec,
 }
 
 impl AnalysisMetrics {
@@ -69,6 +71,16 @@ impl AnalysisMetrics {
                 &["pid", "class"],
                 "The reachable bytes of the largest classes, at the latest census.",
             )?,
+            exit: gauge(
+                "jvm_exit_timestamp_seconds",
+                &["pid", "how", "status", "signal"],
+                "When the JVM ended, and how.",
+            )?,
+            previous_exit: gauge(
+                "jvm_previous_exit_timestamp_seconds",
+                &["pid", "how", "status", "signal"],
+                "When the JVM that ran in its container before it ended, and how.",
+            )?,
         };
         registry.register(Box::new(metrics.clone())).map(|()| metrics)
     }
@@ -77,7 +89,7 @@ impl AnalysisMetrics {
         self.pids.lock().insert(pid);
     }
 
-    fn gauges(&self) -> [&IntGaugeVec; 7] {
+    fn gauges(&self) -> [&IntGaugeVec; 9] {
         [
             &self.findings,
             &self.live,
@@ -86,6 +98,8 @@ impl AnalysisMetrics {
             &self.reachable,
             &self.holders,
             &self.classes,
+            &self.exit,
+            &self.previous_exit,
         ]
     }
 
@@ -97,6 +111,20 @@ impl AnalysisMetrics {
         };
         for it in &history.findings().findings {
             add(&self.findings, &[label(it.kind), label(it.severity)], it.is_active.into());
+        }
+        let ends = [
+            (&self.exit, history.exit().map(|exit| (history.latest(), exit))),
+            (&self.previous_exit, history.previous().map(|it| (it.time, it.exit))),
+        ];
+        for (gauge, end) in ends {
+            let Some((time, exit)) = end else { continue };
+            let [status, signal] =
+                [exit.status, exit.signal].map(|it| it.map_or(String::new(), |it| it.to_string()));
+            add(
+                gauge,
+                &[label(exit.how), status, signal],
+                time.as_second().try_into().unwrap_or(0),
+            );
         }
         let (survival, other) = (history.survival(), Site::other());
         let live = largest(&survival.live_bytes, usize::MAX, |(_, bytes)| bytes.value);

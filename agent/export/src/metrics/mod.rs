@@ -5,6 +5,7 @@ mod analysis;
 mod families;
 mod fleet;
 mod fullness;
+mod memory;
 mod own;
 mod samples;
 mod troubles;
@@ -15,6 +16,7 @@ pub use own::own_registry;
 use analysis::AnalysisMetrics;
 use families::{counter, gauge, histogram};
 use fullness::FullnessMetrics;
+use memory::MemoryMetrics;
 use model::{CollectionKind, CycleKind, Event, Handler, Loss, Pause, PoolChange, Role, Vm, What};
 use prometheus::{CounterVec, HistogramVec, IntGaugeVec, Registry, Result};
 use samples::SampleMetrics;
@@ -45,6 +47,7 @@ pub struct Metrics {
     gaps: CounterVec,
     gap_time: CounterVec,
     fullness: FullnessMetrics,
+    memory: MemoryMetrics,
     samples: SampleMetrics,
     troubles: TroubleMetrics,
     analysis: AnalysisMetrics,
@@ -59,6 +62,7 @@ impl Metrics {
         let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
         Ok(Self {
             fullness: FullnessMetrics::new(registry)?,
+            memory: MemoryMetrics::new(registry)?,
             samples: SampleMetrics::new(registry)?,
             troubles: TroubleMetrics::new(registry)?,
             analysis: AnalysisMetrics::new(registry, observatory)?,
@@ -251,6 +255,7 @@ impl Handler for Metrics {
                 raise(&self.gc_cpu, &[pid, "gc"], seconds(cpu.gc_threads_ns));
                 raise(&self.gc_cpu, &[pid, "vm"], seconds(cpu.vm_thread_ns));
             }
+            What::Memory(now) => self.memory.handle(pid, now),
             What::Loss(loss) => self.loss(pid, loss),
             What::Detached { .. } | What::Trouble(_) | What::Census(_) => {}
             What::Ages { .. }

@@ -9,6 +9,7 @@ use prometheus::{CounterVec, Registry, Result};
 
 pub struct TroubleMetrics {
     stalled: CounterVec,
+    locked_out: CounterVec,
     errors: CounterVec,
 }
 
@@ -20,6 +21,12 @@ impl TroubleMetrics {
                 "jvm_allocation_stall_seconds_total",
                 &[],
                 "Time that threads waited for ZGC to free memory, summed over the threads.",
+            )?,
+            locked_out: counter(
+                registry,
+                "jvm_gc_locker_stall_seconds_total",
+                &[],
+                "Time in which threads waited for a collection that native code had locked out.",
             )?,
             errors: counter(
                 registry,
@@ -36,10 +43,13 @@ impl TroubleMetrics {
             What::Trouble(Trouble::AllocationStalls { stalls, .. }) => {
                 self.stalled.with_label_values(&[pid]).inc_by(seconds(stalls.total_ns))
             }
+            What::Trouble(Trouble::GcLockerStalls { stalls }) => {
+                self.locked_out.with_label_values(&[pid]).inc_by(seconds(stalls.total_ns))
+            }
             What::Trouble(Trouble::OutOfMemory(errors)) => self
                 .errors
                 .with_label_values(&[pid, &label(errors.kind)])
-                .inc_by(errors.count as f64),
+                .inc_by(errors.caller.count as f64),
             _ => {}
         }
     }
@@ -50,6 +60,10 @@ impl TroubleMetrics {
             && !vm.unavailable.contains_key(&Figure::AllocationStalls)
         {
             self.stalled.with_label_values(&[pid]);
+        }
+        let is_watched = !vm.flags.is_empty() && !vm.unavailable.contains_key(&Figure::GcLocker);
+        if is_watched && vm.collector_kind().has_gc_locker(vm.feature_release()) {
+            self.locked_out.with_label_values(&[pid]);
         }
         if vm.earlier_out_of_memory_errors.is_some() {
             Shortage::ALL

@@ -64,6 +64,7 @@ fn answers_about(history: &History, jvms: usize) -> Result<Vec<(String, String)>
         ("census".into(), to_string(&census(history, Default::default(), &Choice::with_tiles())?)?),
         ("sites".into(), to_string(&reports::sites(history, Default::default())?)?),
         ("methods".into(), to_string(&reports::methods(history, Default::default())?)?),
+        ("memory".into(), to_string(&reports::memory(history, Default::default())?)?),
         ("timeline".into(), to_string(&reports::timeline(history, Default::default())?)?),
     ];
     for measure in Measure::ALL {

@@ -3,6 +3,7 @@
 use crate::{
     findings,
     format::{self, bytes, millis, percent},
+    memory, settings,
 };
 use model::Figure;
 use ratatui::{
@@ -25,9 +26,25 @@ pub fn header(summary: &Summary) -> Lines {
         None => "allocation rate not yet known".into(),
     };
     let seconds = summary.observed_ns / 1_000_000_000;
-    vec![
+    let lines = [
         format!("JVM {}, {}", summary.pid, format::title(&summary.vm)).bold().into(),
         format!("Observed for {seconds} s, stopped for {stopped:.2}% of it, {allocation}").into(),
+    ];
+    lines.into_iter().chain(resident(summary).map(Line::from)).collect()
+}
+
+fn resident(summary: &Summary) -> [String; 2] {
+    let Some(now) = summary.memory.as_ref().map(|it| &it.footprint) else {
+        let why = unavailable(summary, Figure::ResidentMemory);
+        return ["Memory".into(), why.unwrap_or("Not read yet.".into())];
+    };
+    let counts = String::from_iter(memory::counts(now).iter().map(|it| format!(", {it}")));
+    let parts = memory::parts(now)
+        .into_iter()
+        .map(|(part, size)| format!("{} {}", part.name(), bytes(size)));
+    [
+        format!("Memory: {}{counts}", memory::total(now)),
+        format!("  {}", Vec::from_iter(parts).join(", ")),
     ]
 }
 
@@ -97,7 +114,7 @@ fn losses(summary: &Summary) -> String {
     }
 }
 
-/// The findings in full, and the reason for all that is missing.
+/// The findings in full, the reason for all that is missing, memory and settings.
 pub fn details(summary: &Summary) -> Lines {
     let mut lines = Lines::new();
     for finding in &summary.findings.findings {
@@ -115,5 +132,9 @@ pub fn details(summary: &Summary) -> Lines {
         unchecked.map(|it| format!("{} not checked: {}", it.kind.name(), it.reason).into()),
     );
     lines.extend(format::shortfalls(&summary.vm).into_iter().map(Line::from));
+    let memory = memory::render(summary.memory.as_ref(), &summary.vm);
+    for text in memory.into_iter().chain([settings::render(&summary.vm, &summary.sizing)]) {
+        lines.extend([""].into_iter().chain(text.lines()).map(|line| line.to_owned().into()));
+    }
     lines
 }

@@ -77,7 +77,7 @@ impl View {
             let advice = format!("Too small: enlarge to {SMALLEST}, or q to quit.");
             return frame.render_widget(wrapped(vec![advice.into()]), area);
         }
-        let rows = [Constraint::Length(2), Constraint::Fill(1), Constraint::Length(1)];
+        let rows = [Constraint::Length(4), Constraint::Fill(1), Constraint::Length(1)];
         let [header, body, keys] = area.layout(&Layout::vertical(rows));
         frame.render_widget(Paragraph::new(panels::header(summary)), header);
         frame.render_widget(self.keys(), keys);

@@ -15,7 +15,8 @@ const MAPPED: (&[&str], [&str; 3]) = (
     &["sun/nio/ch/FileChannelImpl$DefaultUnmapper", "sun/nio/ch/FileChannelImpl$Unmapper"],
     ["count", "totalSize", "totalCapacity"],
 );
-const FINALIZERS: (&[&str], [&str; 1]) = (&["jdk/internal/misc/VM", "sun/misc/VM"], ["finalRefCount"]);
+const FINALIZERS: (&[&str], [&str; 1]) =
+    (&["jdk/internal/misc/VM", "sun/misc/VM"], ["finalRefCount"]);
 
 /// `CompileBroker::run_compilation`
 const COMPILING: u64 = 1;
@@ -67,7 +68,8 @@ impl Counts {
                     statics.numbers(Remote(memory), classes, fields)?;
                 Some(Buffers { count, used_bytes, capacity_bytes })
             };
-            (footprint.direct_buffers, footprint.mapped_buffers) = (buffers(DIRECT), buffers(MAPPED));
+            (footprint.direct_buffers, footprint.mapped_buffers) =
+                (buffers(DIRECT), buffers(MAPPED));
             let pending = statics.numbers(Remote(memory), FINALIZERS.0, FINALIZERS.1);
             footprint.pending_finalizers = pending.map(|[count]| count);
         }

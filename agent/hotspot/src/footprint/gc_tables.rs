@@ -18,20 +18,24 @@ const RATIOS: [u64; 2] = [64, 512];
 
 pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
     let memory = PageCache::new(&jvm.memory);
-    let statics = ["_ZN17PSParallelCompact12_mark_bitmapE", "_ZN17PSParallelCompact13_summary_dataE"];
+    let statics =
+        ["_ZN17PSParallelCompact12_mark_bitmapE", "_ZN17PSParallelCompact13_summary_dataE"];
     let pointed = ["Universe::_collectedHeap", "BarrierSet::_barrier_set"];
     let mut objects = Vec::from_iter(pointed.iter().flat_map(|name| jvm.static_word(name)));
     let mut next = Vec::from_iter(statics.iter().flat_map(|name| jvm.symbol(name)));
     let (mut seen, mut tables) = (HashSet::new(), Vec::new());
     for length in WORDS_BY_DEPTH {
         let mut words = vec![0u64; length];
-        for object in objects.into_iter().filter(|&it| seen.len() < MAX_OBJECTS && seen.insert(it)) {
+        for object in objects.into_iter().filter(|&it| seen.len() < MAX_OBJECTS && seen.insert(it))
+        {
             let read = memory.read_some(object, bytemuck::cast_slice_mut(&mut words)) / 8;
             tables.extend(words[..read].array_windows().filter_map(|&pair| table(pair, heap)));
             // What malloc gives is never at the start of a page, and reading elsewhere could touch one.
             let is_object = |it: &&u64| it.is_multiple_of(16) && !it.is_multiple_of(PAGE);
             let pointers = words[..read].iter().filter(is_object);
-            next.extend(pointers.filter(|it| (1 << 20..1 << 48).contains(*it) && !heap.contains(it)));
+            next.extend(
+                pointers.filter(|it| (1 << 20..1 << 48).contains(*it) && !heap.contains(it)),
+            );
         }
         objects = std::mem::take(&mut next);
     }

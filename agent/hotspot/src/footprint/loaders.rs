@@ -45,10 +45,15 @@ impl Loaders {
     }
 
     /// They are counted anew only once classes have come or gone, and the less often the more they are.
-    pub fn count(&mut self, memory: Remote, classes: Option<model::Classes>) -> Option<model::Loaders> {
+    pub fn count(
+        &mut self,
+        memory: Remote,
+        classes: Option<model::Classes>,
+    ) -> Option<model::Loaders> {
         let is_same = classes.is_some() && self.latest.as_ref().is_some_and(|it| it.0 == classes);
         if !is_same && self.pace.is_due() {
-            self.latest = self.walk(memory).map(|loaders| (classes, loaders)).or(self.latest.take());
+            self.latest =
+                self.walk(memory).map(|loaders| (classes, loaders)).or(self.latest.take());
         }
         self.latest.as_ref().map(|(_, loaders)| loaders.clone())
     }
@@ -81,7 +86,8 @@ impl Loaders {
         }
         let handle = self.offsets.handle(memory, data, self.offsets.loader)?;
         let is_hidden = self.is_hidden.is_some_and(|it| memory.at::<u8>(data, it) != Some(0));
-        let object = if handle == 0 || is_hidden { 0 } else { self.handles.object(memory, handle)? };
+        let object =
+            if handle == 0 || is_hidden { 0 } else { self.handles.object(memory, handle)? };
         let name = match object {
             0 => None,
             _ => Some(self.names.current_class(memory, self.handles.class(memory, object)?)?),

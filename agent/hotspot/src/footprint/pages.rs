@@ -56,12 +56,15 @@ impl TouchedPages {
                 (*bytes, *samples) = (bytes.saturating_add(bytes_at(*level)), *samples + 1);
             }
         }
-        let mut sites = Vec::from_iter(sums.into_iter().map(
-            |((part, site, through), (bytes, samples))| NativeSite { part, site, through, bytes, samples },
-        ));
+        let mut sites =
+            Vec::from_iter(sums.into_iter().map(|((part, site, through), (bytes, samples))| {
+                NativeSite { part, site, through, bytes, samples }
+            }));
         sites.sort_by_key(|site| Reverse(site.bytes));
         let mut ranks = BTreeMap::<Part, usize>::new();
-        sites.retain(|site| *ranks.entry(site.part).and_modify(|it| *it += 1).or_default() < MAX_SITES);
+        sites.retain(|site| {
+            *ranks.entry(site.part).and_modify(|it| *it += 1).or_default() < MAX_SITES
+        });
         sites
     }
 }
@@ -79,6 +82,7 @@ fn owner(claim: Option<Part>, stack: &Stack) -> Option<(Part, Name, Option<Name>
         None => Part::Malloc,
     };
     let own = stack.own_frame().unwrap_or(stack.top());
-    let inner = stack.frames.iter().take_while(|it| it.id != own.id).filter(|it| !it.method.is_mark());
+    let inner =
+        stack.frames.iter().take_while(|it| it.id != own.id).filter(|it| !it.method.is_mark());
     Some((part, own.to_string().into(), inner.last().map(|it| it.method.to_string().into())))
 }

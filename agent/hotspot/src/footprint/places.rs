@@ -82,7 +82,8 @@ impl Places {
         let claim = |part| move |addresses| Claim { addresses, part };
         let metaspace = self.metaspace.iter().flat_map(|it| it.addresses(memory));
         let stacks = self.stacks.addresses(memory, process).into_iter();
-        let moving = metaspace.map(claim(Part::Metaspace)).chain(stacks.map(claim(Part::ThreadStacks)));
+        let moving =
+            metaspace.map(claim(Part::Metaspace)).chain(stacks.map(claim(Part::ThreadStacks)));
         Claims::new(self.fixed.iter().cloned().chain(moving).collect())
     }
 }

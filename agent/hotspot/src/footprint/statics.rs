@@ -54,10 +54,12 @@ impl Statics {
         let [child, sibling] = self.links;
         let link = move |class, link| memory.at::<u64>(class, link).filter(|&it| it != 0);
         let children = move |parent| {
-            std::iter::successors(link(parent, child), move |&it| link(it, sibling)).take(MAX_CLASSES)
+            std::iter::successors(link(parent, child), move |&it| link(it, sibling))
+                .take(MAX_CLASSES)
         };
         let before = self.searched;
-        let new = Vec::from_iter(children(self.offsets.object).take_while(|it| !before.contains(it)));
+        let new =
+            Vec::from_iter(children(self.offsets.object).take_while(|it| !before.contains(it)));
         self.searched[0] = new.first().copied().unwrap_or(before[0]);
         for class in new.into_iter().rev() {
             if memory.at(class, self.offsets.loader_data) == Some(self.boot) {
@@ -84,13 +86,16 @@ impl Statics {
         classes: &[&str],
         fields: [&str; N],
     ) -> Option<[u64; N]> {
-        let found = classes.iter().filter_map(|name| self.wanted.get(name)).find_map(|(class, all)| {
-            let places = fields.map(|names| {
-                let is_it = |it: &&Declared| it.is_static && names.split('|').any(|name| name == &*it.name);
-                all.iter().find(is_it).map(|it| (u64::from(it.offset), it.descriptor.clone()))
+        let found =
+            classes.iter().filter_map(|name| self.wanted.get(name)).find_map(|(class, all)| {
+                let places = fields.map(|names| {
+                    let is_it = |it: &&Declared| {
+                        it.is_static && names.split('|').any(|name| name == &*it.name)
+                    };
+                    all.iter().find(is_it).map(|it| (u64::from(it.offset), it.descriptor.clone()))
+                });
+                places.iter().all(Option::is_some).then_some((*class, places))
             });
-            places.iter().all(Option::is_some).then_some((*class, places))
-        });
         let Some((class, places)) = found else { return Some([0; N]) };
         let handle = self.offsets.handle(memory, class, self.offsets.mirror)?;
         let mirror = self.handles.object(memory, handle)?;
@@ -117,7 +122,8 @@ impl Statics {
             let name = self.names.internal_name(memory, class)?;
             (&*name == "java/util/concurrent/atomic/AtomicLong").then_some(())?;
             let fields = self.tables.declared(memory, &self.names, class)?;
-            self.atomic = Some((class, fields.iter().find(|it| &*it.name == "value")?.offset.into()));
+            self.atomic =
+                Some((class, fields.iter().find(|it| &*it.name == "value")?.offset.into()));
         }
         memory.at(object, self.atomic.filter(|it| it.0 == class)?.1)
     }

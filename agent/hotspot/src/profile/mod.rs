@@ -16,9 +16,13 @@ mod stacks;
 mod threads;
 mod witness;
 
-use crate::{Jvm, ObjectLayout, Remote, footprint::{self, TouchedPages}};
+use crate::{
+    Jvm, ObjectLayout, Remote,
+    footprint::{self, TouchedPages},
+};
 use agent_ebpf::{
-code::Span, errors::call,
+    code::Span,
+    errors::call,
     sample::{Profile, Sample, Stamp, record_kind},
     weigh::Throttle,
 };
@@ -60,7 +64,10 @@ impl Profiler {
             Throttle::new(sampling.allocation_bytes.unwrap_or(0), sampling.budget.for_samples());
         let shapes = ObjectLayout::new(jvm)?.shapes(jvm)?;
         let errors = errors::thread_search(jvm)?;
-        let (mut profile, heap) = (Profile { stack, errors, shapes, throttle, ..Profile::zeroed() }, footprint::heap(jvm)?);
+        let (mut profile, heap) = (
+            Profile { stack, errors, shapes, throttle, ..Profile::zeroed() },
+            footprint::heap(jvm)?,
+        );
         profile.faults.heap = Span { start: heap.start, length: heap.end - heap.start };
         Ok(Self {
             profile,
@@ -69,8 +76,8 @@ impl Profiler {
             allocations: Allocations::new(jvm),
             objects: Objects::default(),
             errors: Errors::default(),
-callers: Callers::default(),
-pages: TouchedPages::default(),
+            callers: Callers::default(),
+            pages: TouchedPages::default(),
             tick_ns: sampling.cpu.unwrap_or_default().as_nanos() as u64,
             ticks: Vec::new(),
         })

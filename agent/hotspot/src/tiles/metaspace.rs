@@ -89,7 +89,9 @@ fn nodes(memory: &impl Memory, first_node: u64, max_nodes: usize) -> (Vec<u64>, 
 /// A node has a `VirtualSpace`: its reserved and its committed bounds, and ten words more.
 /// The end of the last chunk comes next.
 fn virtual_space(fields: &[u64]) -> Option<&[u64; 15]> {
-    fields.array_windows().find(|it| it[0] != 0 && it[0] == it[2] && [it[2], it[14], it[3], it[1]].is_sorted())
+    fields
+        .array_windows()
+        .find(|it| it[0] != 0 && it[0] == it[2] && [it[2], it[14], it[3], it[1]].is_sorted())
 }
 
 /// A node has its start, its words and the words handed out; and further on a table of roots:

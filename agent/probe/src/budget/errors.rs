@@ -30,18 +30,16 @@ struct RateLimited {
 }
 
 impl ErrorProbes {
-    pub fn attach<'a>(groups: impl IntoIterator<Item = &'a [Probe]>, jvm: &mut Target, budget: Budget) -> Result<Self> {
+    pub fn attach<'a>(
+        groups: impl IntoIterator<Item = &'a [Probe]>,
+        jvm: &mut Target,
+        budget: Budget,
+    ) -> Result<Self> {
         let probes = groups.into_iter().map(|group| {
             let joined = |it: &Probe| jvm.kernel.samplers.joined_to(&jvm.attachment, it.clone());
             let probes = Vec::from_iter(group.iter().map(joined));
             Ok(RateLimited {
-                attachment: jvm.kernel.attach(
-                    jvm.process.pid(),
-                    &jvm.image,
-                    &probes,
-                    &[],
-                    None,
-                )?,
+                attachment: jvm.kernel.attach(jvm.process.pid(), &jvm.image, &probes, &[], None)?,
                 bucket: budget.bucket(),
                 refill: Refill::new(jvm.process),
                 paid: Counters::default(),

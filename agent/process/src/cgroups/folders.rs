@@ -54,7 +54,12 @@ fn mounts() -> Result<Vec<MountInfo>> {
 }
 
 /// A controller is in v2 unless v1 has taken it.
-fn of(pid: u32, controller: &str, groups: &ProcessCGroups, mounts: &[MountInfo]) -> Option<Vec<PathBuf>> {
+fn of(
+    pid: u32,
+    controller: &str,
+    groups: &ProcessCGroups,
+    mounts: &[MountInfo],
+) -> Option<Vec<PathBuf>> {
     let v1 = groups.0.iter().find(|group| group.controllers.iter().any(|name| name == controller));
     let group = v1.or(groups.0.iter().find(|group| group.hierarchy == 0))?;
     let has_controller = |mount: &&MountInfo| match v1 {

@@ -3,8 +3,9 @@
 use super::{
     Checked, Diagnosis, Finding,
     FindingKind::{self, *},
-    Findings, Rule, Subject, Unchecked, exhaustion, explicit, full_heap, growth, holders,
-    humongous, kernel, metaspace,
+    Findings, Rule, Subject, Unchecked, code_cache, container, death, exhaustion, explicit,
+    finalizers, flags, full_heap, gc_locker, growth, holders, humongous, kernel, loaders,
+    metaspace, native_growth,
     news::News,
     occupancy::Occupancy,
     out_of_memory, promotion, safepoints, thrashing,
@@ -25,6 +26,14 @@ const SYMPTOMS: [FindingKind; 6] = [
     PrematurePromotion,
     EvacuationFailure,
     AllocationStall,
+];
+
+/// Other causes, each with a symptom.
+const EXPLAINED: [(FindingKind, FindingKind); 4] = [
+    (FinalizerBacklog, GrowingLiveSet),
+    (FinalizerBacklog, HeapFull),
+    (ClassLoaderLeak, GrowingLiveSet),
+    (ClassLoaderLeak, MetaspacePressure),
 ];
 
 /// What the events have shown so far.
@@ -54,6 +63,13 @@ enum Verdict {
 impl Default for Evidence {
     fn default() -> Self {
         let cases = vec![
+            Case::new::<death::OomKill>(OomKilled),
+            Case::new::<death::Crash>(Crashed),
+            Case::new::<finalizers::Backlog>(FinalizerBacklog),
+            Case::new::<loaders::LoaderLeak>(ClassLoaderLeak),
+            Case::new::<native_growth::NativeGrowth>(NativeGrowth),
+            Case::new::<container::NearLimit>(NearContainerLimit),
+            Case::new::<gc_locker::LockedOut>(GcLockerStall),
             Case::new::<full_heap::FullHeap>(HeapFull),
             Case::new::<growth::Growth>(GrowingLiveSet),
             Case::new::<metaspace::Metaspace>(MetaspacePressure),
@@ -67,6 +83,7 @@ impl Default for Evidence {
             Case::new::<exhaustion::FailedEvacuations>(EvacuationFailure),
             Case::new::<exhaustion::Stalls>(AllocationStall),
             Case::new::<safepoints::SlowSafepoints>(LongTimeToSafepoint),
+            Case::new::<code_cache::CodeCache>(CodeCacheFull),
         ];
         Self { cases, heap: Occupancy::default(), reviewed: Timestamp::MIN, news: News::default() }
     }
@@ -104,6 +121,7 @@ impl Evidence {
                     .into_iter()
                     .for_each(|(it, census)| holders::name(it, census));
             }
+            self.explain_by_others();
             for case in &self.cases {
                 if let Verdict::Found(finding) = &case.verdict {
                     self.news.note(finding);
@@ -120,6 +138,11 @@ impl Evidence {
         };
         let troubles = [(HeapFull, Trigger::HeapFull), (GrowingLiveSet, Trigger::Growth)];
         troubles.into_iter().find_map(|(kind, trigger)| is_active(kind).then_some(trigger))
+    }
+
+    /// As far as collections have proven it.
+    pub fn live_bytes(&self) -> Option<u64> {
+        self.heap.live.map(|(level, _)| level.heap)
     }
 
     /// Each finding as it was when it began, became graver or ended, since the last call.
@@ -157,6 +180,24 @@ impl Evidence {
         }
     }
 
+    /// Such a symptom's own advice would lead away from its cause.
+    fn explain_by_others(&mut self) {
+        for (cause, symptom) in EXPLAINED {
+            if self.active(cause).is_some()
+                && let Some(symptom) = self.active(symptom)
+            {
+                symptom.advice = vec![format!(
+                    "This is likely a symptom of {}. Look at that first.",
+                    cause.name()
+                )];
+                let severity = symptom.severity;
+                self.active(cause)
+                    .into_iter()
+                    .for_each(|it| it.severity = it.severity.max(severity));
+            }
+        }
+    }
+
     fn active(&mut self, kind: FindingKind) -> Option<&mut Finding> {
         match &mut self.cases.iter_mut().find(|case| case.kind == kind)?.verdict {
             Verdict::Found(finding) if finding.is_active => Some(finding),
@@ -185,7 +226,7 @@ impl Case {
                     severity,
                     title,
                     evidence,
-                    advice,
+                    advice: flags::fitted(advice, jvm.vm),
                     site,
                     holder: None,
                     first_seen,

@@ -55,15 +55,11 @@ impl Rule for FailedEvacuations {
             ]),
             advice: jvm.unless_full(sentences([
                 say("Raise -Xmx, or keep less data alive."),
-                say_if(
-                    is_g1,
-                    "Keep more room free for survivors: raise -XX:G1ReservePercent from its default \
-                     of 10, and remove -Xmn if it is set.",
-                ),
+                say_if(is_g1, "Keep more room free for survivors: raise -XX:G1ReservePercent."),
+                say_if(is_g1 && jvm.vm.is_set("MaxNewSize"), "Remove -Xmn, so that G1 can adapt."),
                 say_if(
                     is_g1 && jvm.jdk == 8,
-                    "Start marking sooner, with -XX:InitiatingHeapOccupancyPercent below its \
-                     default of 45.",
+                    "Start marking sooner, with a lower -XX:InitiatingHeapOccupancyPercent.",
                 ),
                 say_if(is_g1 && jvm.jdk > 8, "Let marking finish sooner: raise -XX:ConcGCThreads."),
                 say_if(

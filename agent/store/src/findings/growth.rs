@@ -3,71 +3,32 @@
 use super::{
     Diagnosis, Rule, Severity,
     subject::Subject,
+    trend::{LEAST_NS, Rise, Trend},
     words::{SECOND, between, percent, say, say_if, sentences, size, time},
 };
 use crate::Suspect;
 use jiff::Timestamp;
 use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, Role, Usage, What};
 
-const LEAST_NS: u64 = 10 * SECOND;
-const LEAST_POINTS: usize = 12;
-const MAX_POINTS: usize = 128;
-
-/// The heap in use after collections that reach its old objects.
 #[derive(Default)]
 pub struct Growth {
-    /// Each is the lowest of `2^halvings` collections, except that the last may have had fewer.
-    floors: Vec<Floor>,
-    halvings: u32,
-    collections: u64,
+    /// The heap in use after collections that reach its old objects.
+    left: Trend,
     /// The latest, and its time.
     found: Option<(Diagnosis, Timestamp)>,
-}
-
-#[derive(Clone, Copy)]
-struct Floor {
-    time: Timestamp,
-    bytes: u64,
 }
 
 impl Growth {
     fn add_floor(&mut self, time: Timestamp, pools: &[PoolChange]) {
         let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        let floor = Floor { time, bytes: heap.map(|pool| pool.after).sum::<Usage>().used_bytes };
-        if floor.bytes == 0 {
-            return;
+        if let bytes @ 1.. = heap.map(|pool| pool.after).sum::<Usage>().used_bytes {
+            self.left.add(time, bytes, ());
         }
-        if self.collections.trailing_zeros() >= self.halvings {
-            if self.floors.len() == MAX_POINTS {
-                self.floors = self.floors.chunks(2).filter_map(lowest).collect();
-                self.halvings += 1;
-            }
-            self.floors.push(floor);
-        } else if let Some(last) = self.floors.last_mut().filter(|last| floor.bytes < last.bytes) {
-            *last = floor;
-        }
-        self.collections += 1;
-    }
-
-    /// Growth may have begun at any time, so ever shorter ends of the series are tried.
-    fn rise(&self, limit: u64) -> Option<(Floor, Floor)> {
-        let lengths = (0..4).map(|halvings| self.floors.len() >> halvings);
-        lengths.filter(|&length| length >= LEAST_POINTS).find_map(|length| {
-            // Garbage that a collection leaves only ever adds, so the lowest reading is the truest.
-            let quarters = self.floors.rchunks(length / 4).take(4).rev().filter_map(lowest);
-            let lows = Vec::from_iter(quarters);
-            let (first, last) = (*lows.first()?, *lows.last()?);
-            let risen = last.bytes.saturating_sub(first.bytes);
-            let is_steady =
-                lows.windows(2).all(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) > risen / 6);
-            (is_steady && risen >= limit / 10 && between(first.time, last.time) >= LEAST_NS)
-                .then_some((first, last))
-        })
     }
 
     fn judge(&self, jvm: &Subject) -> Option<Diagnosis> {
         let limit = jvm.max_heap_bytes();
-        let rise = self.rise(limit);
+        let rise = self.left.rise(limit / 10);
         let large = jvm.suspects.iter().find(|it| is_large(it, limit));
         let suspect = large.or(jvm.suspects.first());
         let is_small = rise.is_none() && large.is_none();
@@ -77,7 +38,7 @@ impl Growth {
         let is_confirmed = |suspect: &Suspect| suspect.is_confirmed || is_counted(suspect);
         let is_certain = rise.is_some() || is_confirmed(suspect?) && !is_small;
         let live_bytes =
-            rise.map_or(0, |(_, last)| last.bytes).max(suspect.map_or(0, |it| it.live_bytes));
+            rise.map_or(0, |it| it.last.value).max(suspect.map_or(0, |it| it.live_bytes));
         Some(Diagnosis {
             severity: match is_certain && live_bytes >= limit - limit / 4 {
                 true => Severity::Critical,
@@ -89,14 +50,14 @@ impl Growth {
                 false => "The live data seems to keep growing, as it does in a leak.".into(),
             },
             evidence: sentences([
-                rise.map(|(first, last)| {
+                rise.map(|Rise { first, last }| {
                     format!(
                         "What collections leave in the heap rose steadily from {} to {} in {}, \
                          and is {} of its limit.",
-                        size(first.bytes),
-                        size(last.bytes),
+                        size(first.value),
+                        size(last.value),
                         time(between(first.time, last.time)),
-                        percent(last.bytes, limit)
+                        percent(last.value, limit)
                     )
                 }),
                 suspect.map(|suspect| {
@@ -177,10 +138,6 @@ impl Rule for Growth {
         let lacks = jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes);
         lacks.or(say_if(jvm.heap.is_full(jvm.vm), full))
     }
-}
-
-fn lowest(floors: &[Floor]) -> Option<Floor> {
-    floors.iter().copied().min_by_key(|floor| floor.bytes)
 }
 
 fn is_large(suspect: &Suspect, limit: u64) -> bool {

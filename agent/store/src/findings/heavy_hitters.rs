@@ -33,8 +33,12 @@ impl HeavyHitters {
         hitter.peak = hitter.peak.max(figure);
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &HeavyHitter> {
+        self.0.values()
+    }
+
     pub fn heaviest(&self) -> Option<&HeavyHitter> {
-        self.0.values().max_by_key(|hitter| hitter.weight)
+        self.iter().max_by_key(|hitter| hitter.weight)
     }
 }
 

@@ -70,7 +70,8 @@ impl Rule for Throttling {
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
-        let stretched = &self.stretched;
+        let (stretched, cpus) = (&self.stretched, self.limit_millicores.div_ceil(1000).max(1));
+        let has_more_threads = jvm.vm.amount("ParallelGCThreads").is_none_or(|it| it > cpus);
         stretched.matters(jvm).then(|| Diagnosis {
             severity: jvm.severity(stretched.lost()),
             title: "Pauses appear to be stretched by the CPU limit of the JVM's cgroup.".into(),
@@ -88,11 +89,10 @@ impl Rule for Throttling {
             advice: sentences([
                 say("Raise or remove the CPU limit (in Kubernetes, resources.limits.cpu). A CPU \
                      request reserves time without throttling."),
-                jvm.collector.is_parallel().then(|| {
+                (jvm.collector.is_parallel() && has_more_threads).then(|| {
                     format!(
-                        "Check that -XX:ParallelGCThreads is at most {}: more threads use up each \
-                         period's quota early, and then all of them wait.",
-                        self.limit_millicores.div_ceil(1000).max(1)
+                        "Keep -XX:ParallelGCThreads to {cpus}: more threads use up each \
+                         period's quota early, and then all of them wait."
                     )
                 }),
                 say("Let the cgroup save unused quota for bursts, with cpu.max.burst (in cgroup v1, \
@@ -180,7 +180,7 @@ impl Rule for PageFaults {
                      vm.swappiness.",
                 ),
                 say_if(
-                    is_minor,
+                    is_minor && !jvm.vm.is_on("AlwaysPreTouch"),
                     "Set -Xms equal to -Xmx, and -XX:+AlwaysPreTouch, so that the heap keeps its pages.",
                 ),
                 say_if(is_minor, "Set -XX:+UseTransparentHugePages, which takes far fewer faults."),

@@ -1,24 +1,35 @@
 //! What is wrong with a JVM, in plain words. docs/findings.md has each rule.
 
 mod causes;
+mod code_cache;
+mod container;
+mod death;
 mod evidence;
 mod exhaustion;
 mod explicit;
+mod finalizers;
+mod flags;
 mod full_heap;
+mod gc_locker;
 mod growth;
 mod heavy_hitters;
 mod holders;
 mod humongous;
 mod kernel;
+mod loaders;
+mod makers;
 mod metaspace;
+mod native_growth;
 mod news;
 mod occupancy;
 mod out_of_memory;
 mod promotion;
+mod resident;
 mod safepoints;
 mod subject;
 mod thrashing;
-mod words;
+mod trend;
+pub(crate) mod words;
 
 pub use evidence::Evidence;
 
@@ -86,6 +97,14 @@ pub enum FindingKind {
     GrowingLiveSet,
     CpuThrottling,
     PageFaults,
+    NativeGrowth,
+    NearContainerLimit,
+    OomKilled,
+    Crashed,
+    ClassLoaderLeak,
+    FinalizerBacklog,
+    GcLockerStall,
+    CodeCacheFull,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -112,6 +131,14 @@ impl FindingKind {
             Self::GrowingLiveSet => "a growing live set",
             Self::CpuThrottling => "CPU throttling",
             Self::PageFaults => "page faults",
+            Self::NativeGrowth => "growth outside the heap",
+            Self::NearContainerLimit => "a container near its limit",
+            Self::OomKilled => "a kill for lack of memory",
+            Self::Crashed => "a crash",
+            Self::ClassLoaderLeak => "a leak of class loaders",
+            Self::FinalizerBacklog => "a finalizer backlog",
+            Self::GcLockerStall => "GC locker stalls",
+            Self::CodeCacheFull => "a full code cache",
         }
     }
 }

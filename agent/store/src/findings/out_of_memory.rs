@@ -4,7 +4,7 @@ use super::{
     Diagnosis, Rule, Severity, Subject,
     words::{count, say, say_if, sentences, time},
 };
-use model::{Event, Figure, OutOfMemory, Shortage, Trouble, What};
+use model::{Caller, Event, Figure, OutOfMemory, Shortage, Trouble, What};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Errors {
 
 struct Met {
     /// Later ones often only follow from it. One whose line is known is preferred.
-    first: OutOfMemory,
+    first: Caller,
     count: u64,
 }
 
@@ -25,14 +25,14 @@ impl Rule for Errors {
     fn add(&mut self, event: &Event) -> bool {
         match &event.what {
             What::Attached(vm) => return vm.earlier_out_of_memory_errors > Some(0),
-            What::Trouble(Trouble::OutOfMemory(errors)) => {
-                let met = self.kinds.entry(errors.kind);
+            What::Trouble(Trouble::OutOfMemory(OutOfMemory { kind, caller: errors })) => {
+                let met = self.kinds.entry(*kind);
                 let met = met.or_insert_with(|| Met { first: errors.clone(), count: 0 });
                 met.count = met.count.saturating_add(errors.count);
                 if met.first.site.is_none() {
                     met.first = errors.clone();
                 }
-                self.latest = Some(errors.kind);
+                self.latest = Some(*kind);
                 return true;
             }
             What::Trouble(Trouble::UnwatchedErrors { duration_ns }) => {

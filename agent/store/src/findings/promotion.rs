@@ -130,7 +130,7 @@ impl Rule for Promotion {
                 }),
             ]),
             advice: jvm.unless_full(sentences([
-                say(more_room(jvm.collector)),
+                say(more_room(jvm)),
                 say("Hold these objects for less time: look for large batches, long queues, and \
                      caches whose entries are soon replaced."),
             ])),
@@ -143,11 +143,14 @@ impl Rule for Promotion {
     }
 }
 
-fn more_room(collector: Collector) -> &'static str {
-    match collector {
+fn more_room(jvm: &Subject) -> &'static str {
+    match jvm.collector {
+        Collector::G1 if jvm.vm.is_set("MaxNewSize") => {
+            "Let the young generation grow, so that they die in it: remove -Xmn."
+        }
         Collector::G1 => {
-            "Let the young generation grow, so that they die in it: remove -Xmn if it is set, \
-             and raise -XX:MaxGCPauseMillis or -Xmx."
+            "Let the young generation grow, so that they die in it: raise \
+             -XX:MaxGCPauseMillis or -Xmx."
         }
         Collector::Parallel => {
             "Enlarge the young generation (-Xmn), so that they die in it. To fix the survivor \

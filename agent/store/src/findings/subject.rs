@@ -5,9 +5,9 @@ use super::{
     occupancy::{Level, Occupancy},
     words::SECOND,
 };
-use crate::{History, Suspect, census::Kept};
+use crate::{History, Memory, Suspect, census::Kept};
 use jiff::{SignedDuration, Timestamp};
-use model::{Collector, Figure, Tally, Vm};
+use model::{Collector, Exit, Figure, Tally, Vm};
 
 /// A finding is over once there has been no sign of it for this long.
 const RECENT: SignedDuration = SignedDuration::from_mins(5);
@@ -15,9 +15,14 @@ const RECENT: SignedDuration = SignedDuration::from_mins(5);
 /// A busy JVM with a full heap would have collected it within this time.
 const IDLE_NS: u64 = 2 * SECOND;
 
+/// By then a JVM has loaded and compiled most of what it will.
+const WARM_NS: u64 = 600 * SECOND;
+
 pub struct Subject<'a> {
     pub now: Timestamp,
     pub heap: &'a Occupancy,
+    pub memory: &'a Memory,
+    pub exit: Option<Exit>,
     pub vm: &'a Vm,
     pub collector: Collector,
     /// The feature release, such as 17.
@@ -38,7 +43,8 @@ impl<'a> Subject<'a> {
         let (vm, observed_ns) = (&*history.vm, history.observed_ns());
         let (collector, jdk) = (vm.collector_kind(), vm.feature_release());
         let census = history.censuses.recent(now);
-        Self { vm, collector, jdk, now, heap, observed_ns, suspects, census }
+        let (memory, exit) = (&*history.memory, history.exit);
+        Self { vm, collector, jdk, now, heap, memory, exit, observed_ns, suspects, census }
     }
 
     pub fn can_have(&self, kind: FindingKind) -> bool {
@@ -48,8 +54,19 @@ impl<'a> Subject<'a> {
             FindingKind::AllocationStall => collector.can_stall() || collector.can_degenerate(),
             FindingKind::HumongousAllocation => collector.has_humongous_objects(),
             FindingKind::PrematurePromotion => collector.is_generational(),
+            FindingKind::GcLockerStall => collector.has_gc_locker(self.jdk),
+            FindingKind::OomKilled | FindingKind::Crashed => self.exit.is_some(),
+            FindingKind::NearContainerLimit => {
+                self.memory.latest().is_none_or(|it| it.container.is_some())
+                    || self.vm.unavailable.contains_key(&Figure::ContainerMemory)
+            }
             _ => true,
         }
+    }
+
+    pub fn is_warm(&self) -> bool {
+        let before = self.vm.before_attach.as_ref().map_or(0, |it| it.uptime_ns);
+        before.saturating_add(self.observed_ns) >= WARM_NS
     }
 
     pub fn is_recent(&self, time: Timestamp) -> bool {
@@ -105,6 +122,20 @@ impl<'a> Subject<'a> {
     /// Why one of these figures is unavailable, if one is.
     pub fn lacks(&self, figures: &[Figure]) -> Option<String> {
         figures.iter().find_map(|figure| self.vm.unavailable.get(figure)).cloned()
+    }
+
+    /// `Some` for a recording of format 3 or earlier.
+    pub fn lacks_memory_release(&self) -> Option<String> {
+        let why = "the recording is of a release that did not look for that";
+        self.vm.flags.is_empty().then(|| why.into())
+    }
+
+    /// Why its memory, or one of these figures that are read with it, is not known.
+    pub fn lacks_memory(&self, figures: &[Figure]) -> Option<String> {
+        let lacks = self.lacks(&[Figure::ResidentMemory]).or(self.lacks(figures));
+        let unread =
+            self.memory.latest().is_none().then(|| "its memory has not been read yet".into());
+        self.lacks_memory_release().or(lacks).or(unread)
     }
 
     /// `Some` if it cannot be told why collections happen.

@@ -176,7 +176,7 @@ impl Rule for Thrashing {
             advice: jvm.unless_full(sentences([
                 say("Raise -Xmx, so that each collection makes room for longer."),
                 say_if(
-                    !jvm.collector.is_concurrent() && waits.full_pauses == 0,
+                    jvm.vm.is_set("MaxNewSize") && waits.full_pauses == 0,
                     "Enlarge the young generation: raise or remove -Xmn.",
                 ),
                 say("Allocate less, starting with the top allocation sites."),

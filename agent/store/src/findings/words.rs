@@ -43,6 +43,14 @@ pub fn total(tally: Tally) -> String {
     }
 }
 
+/// `a, b and c`
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
+    match &Vec::from_iter(items)[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        few => few.concat(),
+    }
+}
+
 /// Those that apply.
 pub fn sentences<const N: usize>(all: [Option<String>; N]) -> Vec<String> {
     all.into_iter().flatten().collect()

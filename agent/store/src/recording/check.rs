@@ -77,6 +77,7 @@ impl Checker {
                 few(pools)?.iter().try_for_each(|pool| self.label(&pool.name, &None))
             }
             What::Ages { bytes_by_age } => few(bytes_by_age).map(drop),
+            What::Memory(footprint) => few(&footprint.native_sites).map(drop),
             What::Heap(frame) => self.frame(frame),
             _ => Ok(()),
         }

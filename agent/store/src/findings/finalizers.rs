@@ -1,0 +1,90 @@
+//! Dead objects that wait for the finalizer thread.
+
+use super::{
+    Diagnosis, Rule, Severity, Subject,
+    heavy_hitters::HeavyHitter,
+    makers::Makers,
+    words::{SECOND, between, count, say, sentences, time},
+};
+use jiff::Timestamp;
+use model::{Event, Figure, What};
+
+const LEAST_OBJECTS: u64 = 100;
+/// A healthy finalizer thread works off what a collection finds in far less.
+const LEAST_NS: u64 = 5 * SECOND;
+
+#[derive(Default)]
+pub struct Backlog {
+    queue: Option<Queue>,
+    makers: Makers,
+}
+
+/// The readings since it was last short.
+#[derive(Clone, Copy)]
+struct Queue {
+    first: (Timestamp, u64),
+    last: (Timestamp, u64),
+    shortest: u64,
+}
+
+impl Rule for Backlog {
+    fn add(&mut self, event: &Event) -> bool {
+        match &event.what {
+            What::AllocationSamples { samples } => {
+                self.makers.add(samples, "java.lang.ref.Finalizer", "register")
+            }
+            What::Memory(now) => {
+                let Some(waiting) = now.pending_finalizers else { return true };
+                let last = (event.time, waiting);
+                let known = self.queue.unwrap_or(Queue { first: last, last, shortest: waiting });
+                let shortest = known.shortest.min(waiting);
+                self.queue =
+                    (waiting >= LEAST_OBJECTS).then_some(Queue { last, shortest, ..known });
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
+        let Queue { first, last, shortest } = self.queue?;
+        let lasted_ns = between(first.0, last.0);
+        // Readings that keep falling just after collections see a busy queue, but not a longer one.
+        let is_behind = last.1 >= first.1.saturating_mul(2) || shortest >= first.1;
+        (lasted_ns >= LEAST_NS && is_behind).then_some(())?;
+        let (maker, suspect) = (self.makers.chief(), jvm.suspects.first());
+        Some(Diagnosis {
+            severity: Severity::Warning,
+            title: "Dead objects pile up, as the finalizer thread does not keep up with them."
+                .into(),
+            evidence: sentences([
+                Some(format!(
+                    "Its queue went from {} to {} in {}, and was never seen shorter than {shortest}.",
+                    first.1,
+                    count(last.1, "object"),
+                    time(lasted_ns)
+                )),
+                say(
+                    "Each of them, and all that it refers to, stays in the heap until its finalize() \
+                     has run.",
+                ),
+                maker.map(|it| {
+                    format!(
+                        "Most objects with a finalizer are {}, made at {}.",
+                        it.class(),
+                        it.site()
+                    )
+                }),
+            ]),
+            advice: sentences([
+                say("Remove that finalize(), and close the objects where they are used."),
+                say("Until then, keep it from waiting or blocking: one thread runs them all."),
+            ]),
+            site: maker.map(HeavyHitter::site).or(suspect.map(|it| it.own_site())),
+        })
+    }
+
+    fn unchecked(&self, jvm: &Subject) -> Option<String> {
+        jvm.lacks_memory(&[Figure::Finalizers])
+    }
+}
