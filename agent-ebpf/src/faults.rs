@@ -8,8 +8,9 @@ use bytemuck::{Pod, Zeroable};
 
 /// One page in 2 to the power of this is sampled, at the most.
 pub const LEAST_LEVEL: u32 = 4;
+/// A huge page has 2 to the power of this small ones.
+pub const HUGE_LEVEL: u32 = 9;
 const LOG2_PAGE: u32 = 12;
-const LOG2_HUGE_PAGE: u32 = 21;
 
 /// With each so many samples in a second, half as many pages are chosen.
 const BURST: u32 = 64;
@@ -31,11 +32,18 @@ pub struct Faults {
 /// The highest level at which this address is sampled.
 #[inline(always)]
 pub fn level_of(address: u64) -> u32 {
-    let page = address >> LOG2_PAGE;
-    let by_lot = (mix(1, page) >> 40 | 1 << 24).trailing_zeros();
-    // A huge page has one fault, mostly at its start.
-    let steps = LOG2_HUGE_PAGE - LOG2_PAGE;
-    if page.trailing_zeros() >= steps { by_lot.max(steps) } else { by_lot }
+    lot_of(address).max(if starts_huge_page(address) { HUGE_LEVEL } else { 0 })
+}
+
+#[inline(always)]
+pub fn lot_of(address: u64) -> u32 {
+    (mix(1, address >> LOG2_PAGE) >> 40 | 1 << 24).trailing_zeros()
+}
+
+/// A huge page has one fault, mostly at its start, so these are sampled whatever their lot.
+#[inline(always)]
+pub fn starts_huge_page(address: u64) -> bool {
+    (address >> LOG2_PAGE).trailing_zeros() >= HUGE_LEVEL
 }
 
 /// What one sample stands for.

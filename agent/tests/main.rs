@@ -21,6 +21,7 @@ mod kubernetes;
 mod lifecycle;
 mod lifetimes;
 mod matrix;
+mod memory;
 mod methods;
 mod outputs;
 mod page;

@@ -1,10 +1,12 @@
 //! Each finding on a real JVM that earns it, against the JVM's own log, and none on a healthy one.
 
+mod causes;
 mod collector;
 mod dying;
 mod kernel;
+mod native;
 mod program;
-mod run;
+pub mod run;
 
 use crate::support::{
     Agent, Jdk,
@@ -50,7 +52,8 @@ fn the_terminal_ends_with_the_findings_and_what_could_not_be_checked() {
         ": Calls of System.gc() stop the application",
         "\n  System.gc() caused 1 collection in ",
         "\n  - Set -XX:+ExplicitGCInvokesConcurrent",
-        "\nAlso checked for metaspace pressure, OutOfMemoryErrors, ",
+        "\nAlso checked for a kill for lack of memory, a crash, ",
+        ", metaspace pressure, OutOfMemoryErrors, ",
         "\nNot checked for premature promotion: the heap of CMS",
         "\nNot checked for a growing live set: ",
     ] {

@@ -138,6 +138,11 @@ pub fn site(method: &str) -> String {
     format!("Troubles.{method}:{}", line_in(include_str!("../java/Troubles.java"), method))
 }
 
+/// The same, for tests/java/Native.java.
+pub fn native_site(method: &str) -> String {
+    format!("Native.{method}:{}", line_in(include_str!("../java/Native.java"), method))
+}
+
 pub fn line_in(source: &str, mark: &str) -> usize {
     source.lines().position(|line| line.ends_with(&format!("// site: {mark}"))).unwrap() + 1
 }

@@ -109,9 +109,7 @@ impl Jdk {
 
     /// Runs another of the programs in tests/java.
     pub fn start_main(&self, main: &str, flags: &[&str]) -> Java {
-        let mut java = Java::spawn_main(self.tool("java").args(flags), main);
-        java.answer();
-        java
+        Java::start_main(self.tool("java").args(flags), main)
     }
 
     /// With the JVM's own log of safepoints and heap sizes turned on.
@@ -131,7 +129,11 @@ pub struct Java {
 impl Java {
     /// `command` is `java` and its flags, perhaps behind a wrapper.
     pub fn start(command: &mut Command) -> Self {
-        let mut java = Self::spawn(command);
+        Self::start_main(command, "Workload")
+    }
+
+    pub fn start_main(command: &mut Command, main: &str) -> Self {
+        let mut java = Self::spawn_main(command, main);
         java.answer();
         java
     }

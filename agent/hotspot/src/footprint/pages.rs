@@ -1,7 +1,7 @@
 //! Follows sampled pages from their first touch for as long as they are resident.
 
 use super::places::Claims;
-use agent_ebpf::faults::{LEAST_LEVEL, bytes_at, level_of};
+use agent_ebpf::faults::{HUGE_LEVEL, LEAST_LEVEL, bytes_at, level_of, lot_of, starts_huge_page};
 use model::{NativeSite, Part, Stack, text::Name};
 use process::residency::Residency;
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
@@ -48,18 +48,22 @@ impl TouchedPages {
         if self.pages.len() < MAX_PAGES / 4 {
             self.least_level = self.least_level.saturating_sub(1).max(LEAST_LEVEL);
         }
-        let mut sums = BTreeMap::<_, (u64, u64)>::new();
-        for (&address, (level, stack)) in &self.pages {
+        let mut sums = BTreeMap::<_, ([u64; 2], u64)>::new();
+        for (&address, &(level, ref stack)) in &self.pages {
             let claim = claims.cut(address..address.saturating_add(1)).pop().and_then(|it| it.1);
-            if let Some(key) = owner(claim, stack) {
-                let (bytes, samples) = sums.entry(key).or_default();
-                (*bytes, *samples) = (bytes.saturating_add(bytes_at(*level)), *samples + 1);
-            }
+            let Some(key) = owner(claim, stack) else { continue };
+            let ([by_lot, by_place], samples) = sums.entry(key).or_default();
+            *by_lot += if lot_of(address) >= level { bytes_at(level) } else { 0 };
+            *by_place +=
+                if starts_huge_page(address) { bytes_at(level.max(HUGE_LEVEL)) } else { 0 };
+            *samples += 1;
         }
-        let mut sites =
-            Vec::from_iter(sums.into_iter().map(|((part, site, through), (bytes, samples))| {
-                NativeSite { part, site, through, bytes, samples }
-            }));
+        // Each is an estimate of the whole, but the first misses huge pages.
+        let sites =
+            sums.into_iter().map(|((part, site, through), ([by_lot, by_place], samples))| {
+                NativeSite { part, site, through, bytes: by_lot.max(by_place), samples }
+            });
+        let mut sites = Vec::from_iter(sites);
         sites.sort_by_key(|site| Reverse(site.bytes));
         let mut ranks = BTreeMap::<Part, usize>::new();
         sites.retain(|site| {

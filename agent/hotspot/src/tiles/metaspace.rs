@@ -106,7 +106,8 @@ impl Reservations {
             let fields = memory.first_words::<SEARCHED_WORDS>(node);
             if let Design::Buddies = self.design {
                 let [low, ..] = root_table(memory, &fields)?;
-                let &[_, words] = fields.array_windows().find(|it| it[0] == low)?;
+                // The start comes first in its `ReservedSpace`, with a size in bytes.
+                let &[_, words] = fields.array_windows().filter(|it| it[0] == low).nth(1)?;
                 return Some(low..low.checked_add(words.checked_mul(8)?)?);
             }
             virtual_space(&fields).map(|&[low, high, ..]| low..high)

@@ -16,7 +16,11 @@ pub struct Account {
 
 pub fn account(jvm: &Subject, report: &MemoryReport) -> Account {
     let now = &*report.footprint;
-    let parts = largest(&now.parts, 4, |&(_, &bytes)| bytes);
+    let parts = largest(
+        now.parts.iter().filter(|it| *it.1 >= now.resident_bytes / 50),
+        4,
+        |&(_, &bytes)| bytes,
+    );
     let grown = report.growth.iter().flat_map(|it| &it.parts);
     // A heap grows to its limit by design, so it is to blame only if nothing else has grown as much.
     let culprit = grown.clone().next().map(|it| it.part).or(parts.first().map(|it| *it.0));
@@ -72,7 +76,7 @@ pub fn blame(jvm: &Subject, now: &Footprint, part: Part) -> Option<String> {
         Part::ThreadStacks => format!("New threads are started at {place} ({samples})."),
         _ => format!(
             "An estimated {} of it was first touched {} {place}{through} ({samples}).",
-            size(site.bytes),
+            size(site.bytes.min(now.part(part))),
             if site.is_java() { "at" } else { "by a" }
         ),
     })

@@ -1,0 +1,6 @@
+//! All of a JVM's memory, how it ends, and the settings that it should have.
+
+mod ends;
+mod nmt;
+mod settings;
+mod split;
