@@ -11,7 +11,9 @@ import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntUnaryOperator;
@@ -257,7 +259,7 @@ public final class Native {
         }
         for (int i = 0; i < 256; i++) {
             direct(true);
-            block(256 * KIB, true);
+            block(MIB, true);
             thread(true);
         }
         for (int i = 0; i < 1500; i++) {
@@ -268,9 +270,12 @@ public final class Native {
 
     private static void counts() {
         say(ManagementFactory.getThreadMXBean().getThreadCount());
+        Map<String, Long> used = new HashMap<>();
         for (BufferPoolMXBean pool : ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class)) {
-            say(pool.getMemoryUsed());
+            used.putIfAbsent(pool.getName(), pool.getMemoryUsed());
         }
+        say(used.get("direct"));
+        say(used.get("mapped"));
         say(ManagementFactory.getClassLoadingMXBean().getLoadedClassCount());
     }
 }

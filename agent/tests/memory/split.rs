@@ -18,10 +18,19 @@ const FLAGS: [&str; 5] = [
     "-Xmx512m",
 ];
 
-fn kernel_bytes(pid: u32) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+fn kibibytes(text: &str, name: &str) -> u64 {
+    let line = text.lines().find_map(|line| line.strip_prefix(name)).unwrap();
     line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+}
+
+fn kernel_bytes(pid: u32) -> u64 {
+    kibibytes(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), "VmRSS:")
+}
+
+/// Of the file that the JVM has mapped. The kernel may take its pages back at any time.
+fn mapped_bytes(pid: u32) -> u64 {
+    let smaps = fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap();
+    kibibytes(smaps.split_once("/mapped").unwrap().1, "Rss:")
 }
 
 /// A reading of a JVM that has come to rest.
@@ -54,7 +63,7 @@ fn check(cell: &Cell) -> String {
         ("thread_stacks", part("thread_stacks"), nmt.resident("Thread Stack")),
         ("gc_tables", part("gc_tables"), nmt.resident("GC")),
         ("malloc's growth", malloc(&memory) - malloc(&before), nmt.malloc() - nmt_before.malloc()),
-        ("mapped_buffers", part("mapped_buffers"), 24 * MIB),
+        ("mapped_buffers", part("mapped_buffers"), mapped_bytes(pid)),
     ];
     let told = truths.map(|(name, ours, truth)| {
         format!("{name} {:.1}/{:.1}", ours as f64 / MIB as f64, truth as f64 / MIB as f64)

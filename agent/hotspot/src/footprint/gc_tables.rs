@@ -4,20 +4,25 @@
 //! many bytes of the heap, and whose bounds lie in an object that the collector points at.
 
 use crate::Jvm;
+use model::Collector;
 use process::{Memory, PageCache};
 use std::{collections::HashSet, ops::Range};
 
 /// From the heap's own object, which is large: to a generation, its offset table, and that one's space.
-const WORDS_BY_DEPTH: [usize; 4] = [512, 64, 32, 16];
+const WORDS_BY_DEPTH: [usize; 4] = [1024, 64, 32, 16];
 const MAX_OBJECTS: usize = 4096;
 const PAGE: u64 = 4096;
 /// What a table's size can be rounded up by.
-const ROUNDING: u64 = 64 << 10;
-/// The bytes of heap for each byte of a bitmap, and of a card table.
-const RATIOS: [u64; 2] = [64, 512];
+const ROUNDING: u64 = 2 * PAGE;
+/// The bytes of heap for each byte of a card table, and of bitmaps with one and two bits for a word.
+const CARD: u64 = 512;
+const RATIOS: [u64; 3] = [CARD, 64, 32];
 
 pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
-    let memory = PageCache::new(&jvm.memory);
+    if heap.is_empty() {
+        return Vec::new();
+    }
+    let (memory, sizes) = (PageCache::new(&jvm.memory), sizes(jvm, heap.end - heap.start));
     let statics =
         ["_ZN17PSParallelCompact12_mark_bitmapE", "_ZN17PSParallelCompact13_summary_dataE"];
     let pointed = ["Universe::_collectedHeap", "BarrierSet::_barrier_set"];
@@ -29,7 +34,7 @@ pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
         for object in objects.into_iter().filter(|&it| seen.len() < MAX_OBJECTS && seen.insert(it))
         {
             let read = memory.read_some(object, bytemuck::cast_slice_mut(&mut words)) / 8;
-            tables.extend(words[..read].array_windows().filter_map(|&pair| table(pair, heap)));
+            tables.extend(words[..read].array_windows().filter_map(|&pair| table(pair, &sizes)));
             // What malloc gives is never at the start of a page, and reading elsewhere could touch one.
             let is_object = |it: &&u64| it.is_multiple_of(16) && !it.is_multiple_of(PAGE);
             let pointers = words[..read].iter().filter(is_object);
@@ -42,20 +47,27 @@ pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
     tables
 }
 
+/// In bytes, before they are rounded up.
+fn sizes(jvm: &Jvm, heap_bytes: u64) -> Vec<u64> {
+    let flag = |name| jvm.flags.with_origin(name).map(|it| it.0);
+    let old_offsets = flag("MaxNewSize").map(|young| heap_bytes.saturating_sub(young) / CARD);
+    let mark_stack = flag("MarkStackSize").filter(|_| jvm.collector == Collector::G1);
+    let others = [old_offsets, mark_stack.map(|entries| entries.saturating_mul(8))];
+    let all = RATIOS.iter().map(|ratio| heap_bytes / ratio).chain(others.into_iter().flatten());
+    all.filter(|&bytes| bytes > PAGE).collect()
+}
+
 /// Two words that are a table's bounds, or its start and its size in bytes or words.
-fn table([first, second]: [u64; 2], heap: &Range<u64>) -> Option<Range<u64>> {
-    let heap_bytes = heap.end - heap.start;
-    let is_page = |it: u64| it.is_multiple_of(PAGE) && (1 << 32..1 << 48).contains(&it);
-    let fits = |bytes: &u64| {
-        RATIOS.iter().any(|ratio| bytes.wrapping_sub(heap_bytes / ratio) <= ROUNDING) && *bytes > 0
-    };
-    let sized = |start: u64, size: u64| {
-        let bytes = [size, size.saturating_mul(8)].into_iter().find(fits)?;
-        is_page(start).then(|| start..start + bytes)
-    };
-    // One for a single generation has a size of its own.
-    let sizes = (heap_bytes / 4096).max(1)..=heap_bytes / 16;
-    let bounded = is_page(first) && is_page(second) && sizes.contains(&second.wrapping_sub(first));
-    let found = bounded.then_some(first..second).or(sized(first, second)).or(sized(second, first));
-    found.filter(|it| it.end <= heap.start || it.start >= heap.end)
+fn table([first, second]: [u64; 2], sizes: &[u64]) -> Option<Range<u64>> {
+    let is_start = |it: u64| it.is_multiple_of(PAGE) && (1 << 32..1 << 48).contains(&it);
+    let fits = |bytes: u64| sizes.iter().any(|&size| bytes.wrapping_sub(size) <= ROUNDING);
+    let readings = [
+        (first, second.wrapping_sub(first)),
+        (first, second),
+        (first, second.saturating_mul(8)),
+        (second, first),
+    ];
+    let (start, bytes) =
+        readings.into_iter().find(|&(start, bytes)| is_start(start) && fits(bytes))?;
+    Some(start..start.checked_add(bytes)?)
 }

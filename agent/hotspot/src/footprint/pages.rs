@@ -2,12 +2,14 @@
 
 use super::places::Claims;
 use agent_ebpf::faults::{HUGE_LEVEL, LEAST_LEVEL, bytes_at, level_of, lot_of, starts_huge_page};
-use model::{NativeSite, Part, Stack, text::Name};
+use model::{Frame, NativeSite, Part, Stack, text::Name};
 use process::residency::Residency;
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 const MAX_PAGES: usize = 512;
 const MAX_SITES: usize = 5;
+/// The JDK's packages that only pass a call on.
+const CALLING: [&str; 2] = [".reflect.", "java.lang.invoke."];
 
 #[derive(Default)]
 pub struct TouchedPages {
@@ -86,7 +88,9 @@ fn owner(claim: Option<Part>, stack: &Stack) -> Option<(Part, Name, Option<Name>
         None => Part::Malloc,
     };
     let own = stack.own_frame().unwrap_or(stack.top());
-    let inner =
-        stack.frames.iter().take_while(|it| it.id != own.id).filter(|it| !it.method.is_mark());
-    Some((part, own.to_string().into(), inner.last().map(|it| it.method.to_string().into())))
+    let is_telling = |it: &&Arc<Frame>| {
+        !it.method.is_mark() && !CALLING.iter().any(|package| it.method.class.contains(package))
+    };
+    let inner = stack.frames.iter().take_while(|it| it.id != own.id).filter(is_telling).last();
+    Some((part, own.to_string().into(), inner.map(|it| it.method.to_string().into())))
 }

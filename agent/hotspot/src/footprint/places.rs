@@ -20,6 +20,7 @@ pub struct Places {
     pub max_heap_bytes: u64,
     /// Those that never move.
     fixed: Vec<Claim>,
+    tables: Vec<Range<u64>>,
     metaspace: Vec<Reservations>,
     stacks: Stacks,
 }
@@ -62,8 +63,6 @@ impl Places {
                 fixed.push(Claim { addresses, part: Part::Code });
             }
         }
-        let tables = gc_tables::find(jvm, &heap);
-        fixed.extend(tables.into_iter().map(|addresses| Claim { addresses, part: Part::GcTables }));
         let metaspace = metaspace::reservations(jvm).unwrap_or_else(|why| {
             let why = format!("metaspace is counted as malloc: {why:#}");
             vm.estimated.insert(Figure::ResidentMemory, why);
@@ -73,6 +72,7 @@ impl Places {
             collector: jvm.collector,
             max_heap_bytes: vm.max_heap_bytes.unwrap_or(u64::MAX),
             fixed,
+            tables: gc_tables::find(jvm, &heap),
             metaspace,
             stacks: Stacks::new(jvm)?,
         })
@@ -84,7 +84,12 @@ impl Places {
         let stacks = self.stacks.addresses(memory, process).into_iter();
         let moving =
             metaspace.map(claim(Part::Metaspace)).chain(stacks.map(claim(Part::ThreadStacks)));
-        Claims::new(self.fixed.iter().cloned().chain(moving).collect())
+        let sure = Claims::new(self.fixed.iter().cloned().chain(moving).collect());
+        // A table is known only by its size, which a stack can have too.
+        let is_free = |it: &&Range<u64>| sure.cut((*it).clone()).iter().all(|it| it.1.is_none());
+        let tables =
+            Vec::from_iter(self.tables.iter().filter(is_free).cloned().map(claim(Part::GcTables)));
+        Claims::new([sure.0, tables].concat())
     }
 }
 
