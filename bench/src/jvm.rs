@@ -59,7 +59,16 @@ impl Jvm {
 
     pub fn start_from(jdk: &Path, setup: &Setup, arguments: &[String]) -> Result<Self> {
         // Where the scheduler groups by session, twins then alternate however many threads they have.
-        let mut java = Command::new("setsid");
+        Self::start_behind(Command::new("setsid"), jdk, setup, arguments)
+    }
+
+    /// `java` is a program that runs its arguments.
+    pub fn start_behind(
+        mut java: Command,
+        jdk: &Path,
+        setup: &Setup,
+        arguments: &[String],
+    ) -> Result<Self> {
         java.arg(jdk.join("bin/java")).arg("-cp").arg(&setup.options.classes).args(arguments);
         let mut running = Running::start(java.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let answers = BufReader::new(running.0.stdout.take().context("no pipe")?);

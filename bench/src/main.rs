@@ -1,6 +1,7 @@
 //! Measures what the agent costs, by driving its binary as a user does. `cargo xtask bench` runs it.
 
 mod bpf;
+mod container;
 mod jvm;
 mod machine;
 mod observer;

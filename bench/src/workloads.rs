@@ -33,22 +33,37 @@ impl Workload {
     }
 
     pub fn arguments(self, setup: &Setup) -> Vec<String> {
-        let mut arguments = steady(match self {
-            Self::Allocation => "-Xms1g -Xmx1g Driver allocate 2",
-            Self::SmallTlabs => "-Xms1g -Xmx1g -XX:TLABSize=16k -XX:-ResizeTLAB Driver allocate 64",
+        let heap = steady(match self {
+            Self::Allocation | Self::H2 => "-Xms1g -Xmx1g",
+            Self::SmallTlabs => "-Xms1g -Xmx1g -XX:TLABSize=16k -XX:-ResizeTLAB",
             // A small eden puts several collections in every window.
-            Self::Service => "-Xms256m -Xmx256m -Xmn32m Driver service 2000",
-            Self::Javac => "-Xms512m -Xmx512m -Xmn64m Driver javac",
-            Self::H2 => "-Xms1g -Xmx1g Driver h2",
-            Self::Tomcat => "-Xms512m -Xmx512m Driver tomcat",
+            Self::Service => "-Xms256m -Xmx256m -Xmn32m",
+            Self::Javac => "-Xms512m -Xmx512m -Xmn64m",
+            Self::Tomcat => "-Xms512m -Xmx512m",
         });
+        [heap, self.program(setup)].concat()
+    }
+
+    /// What follows the JVM's flags.
+    pub fn program(self, setup: &Setup) -> Vec<String> {
+        let words = match self {
+            Self::Allocation => "Driver allocate 2",
+            Self::SmallTlabs => "Driver allocate 64",
+            Self::Service => "Driver service 2000",
+            Self::Javac => "Driver javac",
+            Self::H2 => "Driver h2",
+            Self::Tomcat => "Driver tomcat",
+        };
         let folder = match self {
             Self::Javac => Some(setup.options.jdk8.clone()),
             Self::Tomcat => Some(setup.options.output.join("tomcat")),
             _ => None,
         };
-        arguments.extend(folder.map(|it| it.display().to_string()));
-        arguments
+        words
+            .split(' ')
+            .map(String::from)
+            .chain(folder.map(|it| it.display().to_string()))
+            .collect()
     }
 
     pub fn warm_up_seconds(self) -> f64 {

@@ -11,12 +11,12 @@ use std::{fs, path::PathBuf, process::Command};
 #[derive(clap::Args)]
 pub struct Options {
     /// All of them, if none is named
-    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint", "sites", "census"])]
+    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint", "sites", "census", "advice"])]
     sections: Vec<String>,
     /// Trials of the main comparisons; the others get a share of this
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
-    /// Only this one, in `throughput` and `hits`; may be repeated
+    /// Only this one, in `throughput`, `hits` and `advice`; may be repeated
     #[arg(long, value_parser = ["allocation", "small-tlabs", "service", "javac", "h2", "tomcat"])]
     workload: Vec<String>,
     /// Run each section once and briefly, to see that it works

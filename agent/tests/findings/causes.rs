@@ -37,7 +37,7 @@ fn a_slow_finalizer_is_named_and_no_map_is_blamed_for_what_waits() {
 fn the_gc_locker_is_timed_as_the_held_thread_times_it() {
     let all = [cells(&[8, 17], &["-XX:+UseG1GC"]), cells(&[25], &["-XX:+UseParallelGC"])];
     check_each(all.into_iter().flatten(), |cell| {
-        let (site, usual) = (native_site("squeeze"), "-Xms256m -Xmx256m -Xmn32m");
+        let (site, usual) = (native_site("press"), "-Xms256m -Xmx256m -Xmn32m");
         let (finding, mut run) = beside_twin(cell, usual, "squeeze", "gc_locker_stall", &site);
         let held_ms = |run: &mut Run| run.java.ask("held")[0].parse::<u64>().unwrap();
         run.until_summary("ten seconds of stalls", |run, _| held_ms(run) > 10_000);

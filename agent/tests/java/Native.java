@@ -179,7 +179,7 @@ public final class Native {
 
     private static final class Handle {
         private final boolean isSlow;
-        private final byte[] state = new byte[4 * KIB];
+        private final byte[] state = new byte[400];
 
         Handle(boolean isSlow) {
             this.isSlow = isSlow;
@@ -196,7 +196,15 @@ public final class Native {
     }
 
     private static void finalizable(boolean isSlow) {
-        sink = new Handle(isSlow); // site: finalizable
+        for (int i = 0; i < 10; i++) {
+            sink = new Handle(isSlow); // site: finalizable
+        }
+    }
+
+    private static void press(Deflater deflater, byte[] input, byte[] output) {
+        deflater.setInput(input);
+        deflater.finish();
+        deflater.deflate(output); // site: press
     }
 
     /** One thread compresses, in one call or in many, while another times its allocations. */
@@ -206,9 +214,7 @@ public final class Native {
         new Random(1).nextBytes(input);
         start(() -> {
             for (Deflater deflater = new Deflater(9); true; deflater.reset()) {
-                deflater.setInput(input);
-                deflater.finish();
-                deflater.deflate(output); // site: squeeze
+                press(deflater, input, output);
             }
         });
         repeat(1, () -> {

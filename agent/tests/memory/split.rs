@@ -61,7 +61,8 @@ fn check(cell: &Cell) -> String {
         ("metaspace", part("metaspace"), nmt.resident("Class|Metaspace")),
         ("code", part("code"), nmt.resident("Code")),
         ("thread_stacks", part("thread_stacks"), nmt.resident("Thread Stack")),
-        ("gc_tables", part("gc_tables"), nmt.resident("GC")),
+        // ZGC has its tables from malloc.
+        ("gc_tables", memory["parts"]["gc_tables"].as_u64().unwrap_or(0), nmt.resident("GC")),
         ("malloc's growth", malloc(&memory) - malloc(&before), nmt.malloc() - nmt_before.malloc()),
         ("mapped_buffers", part("mapped_buffers"), mapped_bytes(pid)),
     ];

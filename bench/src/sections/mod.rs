@@ -1,5 +1,6 @@
 //! The parts of a run.
 
+mod advice;
 mod census;
 mod fleet;
 mod footprint;
@@ -22,6 +23,7 @@ pub enum Section {
     Footprint,
     Sites,
     Census,
+    Advice,
 }
 
 impl Section {
@@ -32,6 +34,7 @@ impl Section {
             Self::Pauses => pauses::run(setup),
             Self::Sites => sites::run(setup),
             Self::Census => census::run(setup),
+            Self::Advice => advice::run(setup),
             Self::Footprint => {
                 footprint::run(setup)?;
                 startup::run(setup)?;

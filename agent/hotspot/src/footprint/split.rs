@@ -54,6 +54,8 @@ impl Scan {
         });
         let (mut scan, mut room) = (Self::default(), MAX_SCANNED_BYTES);
         for (region, addresses, claim) in pieces {
+            // The archive of classes can have a table's size.
+            let claim = claim.filter(|&it| it != Part::GcTables || region.file.is_none());
             match claim.unwrap_or_else(|| part_of(region)) {
                 Part::Heap => {}
                 Part::MappedBuffers if !is_heap_in_file => scan.has_buffers = true,

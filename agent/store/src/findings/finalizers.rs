@@ -4,17 +4,19 @@ use super::{
     Diagnosis, Rule, Severity, Subject,
     heavy_hitters::HeavyHitter,
     makers::Makers,
+    trend::{LEAST_NS, Trend},
     words::{SECOND, between, count, say, sentences, time},
 };
 use jiff::Timestamp;
 use model::{Event, Figure, What};
 
 const LEAST_OBJECTS: u64 = 100;
-/// A healthy finalizer thread works off what a collection finds in far less.
-const LEAST_NS: u64 = 5 * SECOND;
+/// A thread that keeps up is seen with a short queue in far less, even if it is seldom idle.
+const STUCK_NS: u64 = 60 * SECOND;
 
 #[derive(Default)]
 pub struct Backlog {
+    lengths: Trend,
     queue: Option<Queue>,
     makers: Makers,
 }
@@ -35,6 +37,7 @@ impl Rule for Backlog {
             }
             What::Memory(now) => {
                 let Some(waiting) = now.pending_finalizers else { return true };
+                self.lengths.add(event.time, waiting, ());
                 let last = (event.time, waiting);
                 let known = self.queue.unwrap_or(Queue { first: last, last, shortest: waiting });
                 let shortest = known.shortest.min(waiting);
@@ -49,9 +52,8 @@ impl Rule for Backlog {
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let Queue { first, last, shortest } = self.queue?;
         let lasted_ns = between(first.0, last.0);
-        // Readings that keep falling just after collections see a busy queue, but not a longer one.
-        let is_behind = last.1 >= first.1.saturating_mul(2) || shortest >= first.1;
-        (lasted_ns >= LEAST_NS && is_behind).then_some(())?;
+        let is_growing = lasted_ns >= LEAST_NS && self.lengths.rise(LEAST_OBJECTS).is_some();
+        (is_growing || lasted_ns >= STUCK_NS).then_some(())?;
         let (maker, suspect) = (self.makers.chief(), jvm.suspects.first());
         Some(Diagnosis {
             severity: Severity::Warning,
