@@ -15,7 +15,7 @@ fn class_loaders_that_are_kept_are_a_leak_and_those_that_are_dropped_are_not() {
     check_each(all.into_iter().flatten(), |cell| {
         let site = native_site("loader");
         let (finding, run) = beside_twin(cell, "-Xmx256m", "loaders", "class_loader_leak", &site);
-        assert!(!run.finish().has("native_growth"));
+        assert_eq!(run.finish().report.summary()["findings"][0]["kind"], "class_loader_leak");
         says(&finding, "evidence", "The commonest is Native$Loader.")
     });
 }

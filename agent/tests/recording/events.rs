@@ -21,6 +21,20 @@ pub fn attached() -> Event {
     at(0, What::Attached(Vm { main: Some("Main".into()), estimated, ..Vm::default() }.into()))
 }
 
+fn footprint(bytes: u64) -> Footprint {
+    let (site, through) = ("a.B.run:1".into(), None);
+    Footprint {
+        resident_bytes: bytes,
+        parts: [(Part::Malloc, bytes)].into(),
+        container: Some(Container { limit_bytes: u64::MAX, used_bytes: bytes }),
+        classes: Some(Classes { loaded: 3, unloaded: 1 }),
+        class_loaders: Some(Loaders { count: 2, commonest: Some("a.B".into()) }),
+        direct_buffers: Some(Buffers::default()),
+        native_sites: vec![NativeSite { part: Part::Malloc, site, through, bytes, samples: 1 }],
+        ..Footprint::default()
+    }
+}
+
 pub fn stack(class: &str, line: u16) -> Arc<Stack> {
     let method =
         Method::new(class.into(), "run".into(), "()V".into(), Some("A.java".into()), false);
@@ -127,6 +141,9 @@ fn a_second(second: u64) -> Vec<What> {
         "minor_faults",
         "out_of_memory",
         "unwatched_errors",
+        "gc_locker_stalls",
+        "explicit_gc",
+        "fatal_error",
     ];
     let troubles = troubles.map(|trouble| {
         let fields = json!({
@@ -153,6 +170,7 @@ fn a_second(second: u64) -> Vec<What> {
             pools: vec![Pool { name: "Old".into(), role: Role::Old, usage, limit_bytes: Some(9) }],
         },
         What::Ages { bytes_by_age: vec![1, 2] },
+        What::Memory(footprint(total).into()),
         census(total),
         frame([tiles("Heap", &[0, 0, second as u32, 7]).into()]),
         What::Allocation { allocated_bytes: total, allocated_objects: Some(total) },

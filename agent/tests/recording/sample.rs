@@ -63,6 +63,10 @@ fn vocabulary() -> Value {
         "thread": variants::<ThreadRole>("?".into()),
         "moment": variants::<Moment>("?".into()),
         "tile": variants::<TileKind>("?".into()),
+        "part": variants::<Part>("?".into()),
+        "how": variants::<How>("?".into()),
+        "origin": variants::<settings::Origin>("?".into()),
+        "value": variants::<settings::Value>(json!({ "kind": "?" })),
         "trigger": variants::<census::Trigger>("?".into()),
         "holder": variants::<census::HolderKind>("?".into()),
     })

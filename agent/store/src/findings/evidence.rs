@@ -29,11 +29,12 @@ const SYMPTOMS: [FindingKind; 6] = [
 ];
 
 /// Other causes, each with a symptom.
-const EXPLAINED: [(FindingKind, FindingKind); 4] = [
+const EXPLAINED: [(FindingKind, FindingKind); 5] = [
     (FinalizerBacklog, GrowingLiveSet),
     (FinalizerBacklog, HeapFull),
     (ClassLoaderLeak, GrowingLiveSet),
     (ClassLoaderLeak, MetaspacePressure),
+    (ClassLoaderLeak, NativeGrowth),
 ];
 
 /// What the events have shown so far.

@@ -41,6 +41,7 @@ pub struct Occupancy {
     /// Since it last had room.
     has_run_out: bool,
     has_marked: bool,
+    earlier_floor: Option<Level>,
     counts: VecDeque<Count>,
     /// The concurrent cycles so far that freed memory.
     cycles: u64,
@@ -100,7 +101,10 @@ impl Occupancy {
             // Between two markings, mixed collections have freed all that the first found dead.
             What::Cycle(cycle) if cycle.kind == CycleKind::Mark => {
                 let has_marked = std::mem::replace(&mut self.has_marked, true);
-                if let Some(floor) = self.floor.take().filter(|_| has_marked)
+                let latest = self.floor.take().filter(|_| has_marked);
+                // G1 can begin to mark again before it has, so two stretches have to agree.
+                let earlier = std::mem::replace(&mut self.earlier_floor, latest);
+                if let Some(floor) = latest.zip(earlier).map(|(a, b)| a.lowest(b))
                     && self.live.is_none_or(|(live, _)| live.heap < floor.heap)
                 {
                     self.live = Some((floor, Proof::Markings));
