@@ -179,7 +179,7 @@ public final class Native {
 
     private static final class Handle {
         private final boolean isSlow;
-        private final byte[] state = new byte[400];
+        private final byte[] state = new byte[64];
 
         Handle(boolean isSlow) {
             this.isSlow = isSlow;
@@ -196,7 +196,7 @@ public final class Native {
     }
 
     private static void finalizable(boolean isSlow) {
-        for (int i = 0; i < 10; i++) {
+        for (int i = 0; i < 30; i++) {
             sink = new Handle(isSlow); // site: finalizable
         }
     }

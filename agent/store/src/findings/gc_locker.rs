@@ -56,8 +56,8 @@ impl Rule for LockedOut {
                     .into(),
             evidence: sentences([
                 Some(format!(
-                    "The GC locker held them {}, for {}: {} of the time. No pause shows this.",
-                    count(stalls.count, "time"),
+                    "The GC locker held them in {}, for {}: {} of the time. No pause shows this.",
+                    count(stalls.count, "stall"),
                     total(stalls),
                     percent(stalls.total_ns.min(jvm.observed_ns), jvm.observed_ns)
                 )),
