@@ -5,6 +5,9 @@ use model::{Collector, settings::Origin};
 
 const MIB: f64 = (1 << 20) as f64;
 const STEP: f64 = 32.0 * MIB;
+/// G1 marks without rest once live data takes 45% of the heap.
+const LIVE_FACTOR: f64 = 2.5;
+const LEAST_OLD: f64 = 64.0 * MIB;
 /// Young pauses are to take this share of the time, with so many seconds between them.
 const PAUSE_SHARE: f64 = 0.01;
 const INTERVALS: (f64, f64) = (0.25, 2.0);
@@ -32,7 +35,7 @@ const SIZES: [&str; 9] = [
 /// In bytes.
 pub struct Choice {
     pub collector: Collector,
-    /// For the live data and as much again.
+    /// For the live data, and for garbage that is promoted.
     pub old: f64,
     /// For what is allocated from one collection to the next.
     pub young: f64,
@@ -65,7 +68,8 @@ impl Choice {
         let live = measured.live_bytes as f64;
         // What is not proven live may be garbage, so it is no reason for a larger heap than today's.
         let most = facts.vm.max_heap_bytes.filter(|_| !measured.is_live_proven);
-        let old = rounded((2.0 * live).min(most.map_or(f64::MAX, |it| it as f64)));
+        let old =
+            rounded((LIVE_FACTOR * live).max(LEAST_OLD).min(most.map_or(f64::MAX, |it| it as f64)));
         let wanted = match collector.is_concurrent() {
             true => INTERVALS.1,
             false => facts.young_pause_seconds().unwrap_or(0.0) / PAUSE_SHARE,
