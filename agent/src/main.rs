@@ -13,17 +13,13 @@ fn main() -> ExitCode {
         .format(|out, line| writeln!(out, "agent: {}", line.args()))
         .init();
 
-    let outcome = model::fault::caught(agent::command::line::run);
-    match model::fault::check().and(outcome) {
-        Ok(()) => ExitCode::SUCCESS,
-        // A reader that has had enough, such as `head`, is no failure.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+    let outcome = match model::fault::caught(agent::command::line::run) {
+        Ok(Some(status)) => return status,
+        outcome => model::fault::check().and(outcome),
+    };
+    match outcome {
+        Ok(_) => ExitCode::SUCCESS,
+        Err(error) if agent::command::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "agent: error: {error:#}");
             ExitCode::FAILURE

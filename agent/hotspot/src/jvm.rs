@@ -114,7 +114,7 @@ impl Jvm {
         })))
     }
 
-    /// The main class, or the jar's file name.
+    /// The main class, the jar's file name, or the source file's without `.java`.
     pub fn main(&self) -> Option<Name> {
         let command =
             self.memory.string(self.static_word("Arguments::_java_command").ok()?).ok()?;
@@ -126,7 +126,26 @@ impl Jvm {
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
         });
         let first = jar.as_deref().or(command.split(' ').next())?;
-        let main = if jar.is_some() || first.ends_with(".jar") {
+        let main = if first.starts_with("jdk.compiler/com.sun.tools.javac.launcher.") {
+            // With --source the file can have any name, so what ends in .java may be an argument.
+            let has_any_name = || {
+                let count =
+                    self.memory.number(self.structs.field("Arguments::_num_jvm_args")?, 4)?;
+                let options = self.static_word("Arguments::_jvm_args_array")?;
+                (0..count.min(1024)).try_fold(count > 1024, |has, index| {
+                    let option = self.memory.word(options.wrapping_add(8 * index))?;
+                    let option = self.memory.string(option)?;
+                    anyhow::Ok(has || option.starts_with("-Djdk.internal.javac.source"))
+                })
+            };
+            let (_, rest) = command.split_once(' ')?;
+            let path = if has_any_name().unwrap_or(true) {
+                rest.split(' ').next()?
+            } else {
+                rest.split_once(".java ").map_or(rest.strip_suffix(".java"), |it| Some(it.0))?
+            };
+            path.rsplit('/').next()?.trim_end_matches(".java")
+        } else if jar.is_some() || first.ends_with(".jar") {
             first.rsplit('/').next()?
         } else {
             first

@@ -13,7 +13,7 @@ use std::{
 };
 
 /// No flag takes the token itself, because `ps` shows flags to everyone.
-const TOKEN_VARIABLE: &str = "AGENT_TOKEN";
+pub const TOKEN_VARIABLE: &str = "AGENT_TOKEN";
 
 #[derive(clap::Args)]
 pub struct Access {

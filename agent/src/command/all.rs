@@ -1,6 +1,11 @@
 //! `agent --all`: wires every JVM on the node to the outputs.
 
-use super::{access::Access, ending, outputs::Outputs, record::Recording, serve::Listeners};
+use super::{
+    access::Access,
+    ending,
+    outputs::{Outputs, Place, Rest},
+    serve::Listeners,
+};
 use crate::{
     fleet::{self, Audience, Rule, Rules, Settings},
     observer::Options,
@@ -51,8 +56,6 @@ pub fn run(
     {
         bail!("the rule {rule} asks about pods, which only the API server knows; add --kubernetes");
     }
-    outputs.check_folder()?;
-    outputs.record.check_folder()?;
     let host = rustix::system::uname();
     let node =
         printable(node.as_ref().map_or(host.nodename().to_bytes(), |node| node.trim().as_bytes()));
@@ -72,14 +75,14 @@ pub fn run(
 }
 
 impl Audience for Wiring {
-    type Rest = Recording;
+    type Rest = Rest;
 
-    fn open(&self, pid: u32) -> Result<(Bus, Recording)> {
-        self.outputs.open(pid, self.metrics.add(pid)?)
+    fn open(&self, pid: u32) -> Result<(Bus, Rest)> {
+        self.outputs.open(pid, Place::AmongOthers, self.metrics.add(pid)?)
     }
 
-    fn close(&self, pid: u32, recording: Recording) -> Result<()> {
-        self.outputs.close(pid, recording)
+    fn close(&self, pid: u32, rest: Rest) -> Result<()> {
+        self.outputs.close(pid, rest)
     }
 
     fn expire(&self, pid: u32) {
@@ -93,5 +96,6 @@ impl Audience for Wiring {
 
     fn failed(&self) {
         self.metrics.failed();
+        self.outputs.gate.miss("the agent failed on a JVM");
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     ending,
+    gate::FailOn,
     reading::{self, Span},
 };
 use anyhow::{Context, Result};
@@ -10,13 +11,16 @@ use std::{
     ffi::{OsStr, OsString},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
 };
 use store::{Window, diff::Diff, recording::Recording};
 
 const EXAMPLES: &str = "Examples:
   agent diff old.gcr new.gcr                  two recordings
   agent diff run.gcr@10m..5m run.gcr@5m..     five minutes, and the last five
-  agent diff run.gcr@..2030-01-31T12:00:00Z run.gcr@2030-01-31T12:00:00Z..";
+  agent diff run.gcr@..2030-01-31T12:00:00Z run.gcr@2030-01-31T12:00:00Z..
+  agent diff old.gcr new.gcr --fail-on regression";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -33,12 +37,18 @@ pub struct Arguments {
     /// Write a page, which must not exist yet, instead of text
     #[arg(long, value_name = "PATH")]
     html: Option<PathBuf>,
+    #[command(flatten)]
+    fail_on: FailOn,
 }
 
-pub fn run(Arguments { before, after, span, json, html }: Arguments) -> Result<()> {
+pub fn run(
+    Arguments { before, after, span, json, html, fail_on }: Arguments,
+) -> Result<Option<ExitCode>> {
+    let gate = Arc::new(fail_on.gate_of_diff());
     html.as_deref().map_or(Ok(()), |path| reading::check_new(path, "--html"))?;
     let recordings = [recording(&before, span.window())?, recording(&after, span.window())?];
-    ending::run(async |ending| {
+    let judge = gate.clone();
+    gate.conclude(ending::run(async |ending| {
         let work = move |stop: &_| {
             let [before, after] = recordings.map(|recording| reading::figures(recording, stop));
             let ((before, first_notes), (after, second_notes)) = (before?, after?);
@@ -46,14 +56,16 @@ pub fn run(Arguments { before, after, span, json, html }: Arguments) -> Result<(
             for (side, notes) in [("first", first_notes), ("second", second_notes)] {
                 notes.iter().for_each(|note| log::warn!("in the {side}, {note}"));
             }
-            match html {
+            let shown = match html {
                 Some(path) => reading::write_new(&path, &export::diff::html(&diff), "--html"),
                 None if json => Ok(print_json(&diff)?),
                 None => Ok(print(&export::diff::text(&diff))?),
-            }
+            };
+            judge.judge_change(&diff, &after);
+            reading::unless_unread(shown)
         };
         ending.after(work).await
-    })
+    }))
 }
 
 /// A file whose own name has an `@` is taken as it is. `usual` gives the ends that are left out.

@@ -11,7 +11,7 @@ use std::{
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Wrappers such as `timeout` deliver one signal twice. Within this time it is the same one.
-const SIGNAL_ECHO: Duration = Duration::from_secs(2);
+pub const SIGNAL_ECHO: Duration = Duration::from_secs(2);
 const LAST_WORDS: Duration = Duration::from_secs(1);
 /// How often a rest asks whether it is over.
 const TICK: Duration = Duration::from_millis(100);
@@ -22,16 +22,21 @@ pub struct Ending {
 
 /// Runs a command on the one runtime, with the signals caught from the start.
 pub fn run(command: impl AsyncFnOnce(&mut Ending) -> Result<()>) -> Result<()> {
+    on_runtime(async {
+        let mut ending = Ending { signals: Vec::new() };
+        ending.catch([SignalKind::interrupt(), SignalKind::terminate()])?;
+        command(&mut ending).await
+    })
+}
+
+/// For a command that sees to its signals itself.
+pub fn on_runtime<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     // Idle threads take turns, so steady work would keep every one that the pool ever started.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .thread_keep_alive(Duration::ZERO)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(async {
-        let mut ending = Ending { signals: Vec::new() };
-        ending.catch([SignalKind::interrupt(), SignalKind::terminate()])?;
-        command(&mut ending).await
-    });
+    let outcome = runtime.block_on(command);
     // After a second Ctrl-C, do not wait for output that nobody reads.
     runtime.shutdown_background();
     outcome

@@ -10,7 +10,7 @@ use std::env;
 pub fn with_variables(command: Command) -> Command {
     command.mut_args(|flag| {
         let name = variable(&flag);
-        if env::var(&name).is_ok_and(|value| value.trim().is_empty()) {
+        if flag.is_positional() || env::var(&name).is_ok_and(|value| value.trim().is_empty()) {
             return flag;
         }
         let flag = flag.env(name).hide_env_values(true);

@@ -1,81 +1,55 @@
 //! The command line.
 
 use super::{
-    access::Access,
     all::{self, Selection},
     diff, doctor, environment, heap, list, manual,
+    observing::Observing,
     outputs::Outputs,
-    record::Record,
-    replay, report,
-    serve::Listeners,
-    top,
-    values::{OrOff, parse_share, parse_size, parse_tick},
-    watch,
+    replay, report, run, top, watch,
 };
-use crate::observer::{Budget, Choices, Options, census};
 use anyhow::Result;
 use clap::{
     ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
     parser::ValueSource,
 };
-use export::printer::Style;
-use hotspot::{Sampling, Usdt};
-use std::{path::PathBuf, time::Duration};
+use export::printer::{Output, Style};
+use std::{path::PathBuf, process::ExitCode};
 use store::Observatory;
 
-const NARROW_INTERVAL: u64 = 512 << 10;
+const EXAMPLES: &str = "Examples:
+  sudo agent                                  observe the only JVM, until Ctrl-C
+  sudo agent 4242 --duration 5m               or this one; `agent list` shows them
+  sudo agent run -- java -jar app.jar         start one, and observe it from its start
+  sudo agent --all --incident-dir incidents   observe all, and save what led to any trouble
+  sudo agent heap --pid 4242                  show who holds the memory
+  sudo agent 4242 --record run.gcr            record, and later: agent report run.gcr
+  agent diff old.gcr new.gcr --fail-on regression";
 
 /// Shows the pauses, allocation sites, leaks and hot methods of a running JVM, without modifying it.
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The JVM to observe; `agent list` shows them
+    /// The JVM to observe; `agent list` shows them [default: the only one]
+    #[arg(value_name = "PID", value_parser = parse_operand)]
+    operand: Option<u32>,
+    /// The same as PID
     #[arg(long)]
     pid: Option<u32>,
     /// Observe every JVM on this machine, each from when it starts
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    listeners: Listeners,
-    #[command(flatten)]
-    access: Access,
-    #[command(flatten)]
-    record: Record,
-    /// Stop after this long, such as 30s or 5m
-    #[arg(long, value_parser = humantime::parse_duration)]
-    duration: Option<Duration>,
-    /// Print lines of JSON instead of text
-    #[arg(long)]
-    json: bool,
-    /// Probe symbols only, even if the JDK has USDT probes
-    #[arg(long)]
-    no_usdt: bool,
-    /// Sample an object for every SIZE allocated at the most, or `off`
-    /// [default: as often as the budget allows]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    alloc_interval: Option<OrOff<u64>>,
-    /// Sample the running threads this often, or `off` [default: 20.2ms]
-    #[arg(long, value_name = "TIME", value_parser = parse_tick)]
-    cpu_interval: Option<OrOff<Duration>>,
-    /// Keep the allocation probes under this share of the JVM's CPU time, or of one core if it uses
-    /// less; or `off` [default: 0.35%; off if --alloc-interval is under 512k]
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
-    overhead_budget: Option<OrOff<f64>>,
-    /// When the heap is full or keeps growing, take censuses of it within this share of one core,
-    /// or `off` [default: 1%]
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
-    census_budget: Option<OrOff<f64>>,
-    /// At the end, write pprof and folded profiles to this folder
-    #[arg(long, value_name = "DIR")]
-    profile_dir: Option<PathBuf>,
+    observing: Observing,
     #[command(flatten)]
     selection: Selection,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command, observe the JVMs that it starts, and pass on its exit status
+    Run(Box<run::Arguments>),
     /// Show the host's JVMs
     List {
         /// Print lines of JSON instead of a table
@@ -109,81 +83,88 @@ pub fn definition() -> clap::Command {
     environment::with_variables(Arguments::command())
 }
 
-pub fn run() -> Result<()> {
+/// A status that is returned is final: it has taken any fault in the agent into account.
+pub fn run() -> Result<Option<ExitCode>> {
     let matches = environment::parse(Arguments::command());
     let mut arguments = Arguments::from_arg_matches(&matches)?;
-    match arguments.command.take() {
-        Some(Command::List { json }) => list::run(style(json)),
-        Some(Command::Doctor { pid }) => doctor::run(pid),
-        Some(Command::Heap(arguments)) => heap::run(arguments),
-        Some(Command::Top(arguments)) => top::run(arguments),
-        Some(Command::Replay(arguments)) => replay::run(arguments),
-        Some(Command::Report(arguments)) => report::run(arguments),
-        Some(Command::Diff(arguments)) => diff::run(arguments),
-        Some(Command::Completions { shell }) => manual::print_completions(shell),
-        Some(Command::Manual { folder }) => manual::write_pages(&folder),
-        None => {
-            let misuse = |why| Arguments::command().error(ErrorKind::ArgumentConflict, why).exit();
-            let pid = chosen_pid(&arguments, &matches).unwrap_or_else(misuse);
-            observe(pid, arguments)
-        }
+    let Some(command) = arguments.command.take() else { return observe(arguments, &matches) };
+    match command {
+        Command::Run(arguments) => return run::run(*arguments).map(Some),
+        Command::Report(arguments) => return report::run(arguments),
+        Command::Diff(arguments) => return diff::run(arguments),
+        Command::List { json } => list::run(if json { Style::Json } else { Style::Text })?,
+        Command::Doctor { pid } => doctor::run(pid)?,
+        Command::Heap(arguments) => heap::run(arguments)?,
+        Command::Top(arguments) => top::run(arguments)?,
+        Command::Replay(arguments) => replay::run(arguments)?,
+        Command::Completions { shell } => manual::print_completions(shell)?,
+        Command::Manual { folder } => manual::write_pages(&folder)?,
     }
+    Ok(None)
 }
 
-/// `None` for all JVMs. What was typed comes before the environment.
-fn chosen_pid(arguments: &Arguments, matches: &ArgMatches) -> Result<Option<u32>, String> {
+/// A mistyped command ends up here too.
+fn parse_operand(text: &str) -> Result<u32, String> {
+    text.parse().map_err(|_| {
+        let agent = Arguments::command();
+        let commands = Vec::from_iter(agent.get_subcommands().map(clap::Command::get_name));
+        format!("give a JVM's pid, or begin with a command: {}", commands.join(", "))
+    })
+}
+
+enum Target {
+    One(u32),
+    TheOnly,
+    All,
+}
+
+/// What was typed comes before the environment.
+fn target(arguments: &Arguments, matches: &ArgMatches) -> Result<Target, String> {
     let is_typed = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
-    let pid = match (arguments.pid, arguments.all) {
-        (None, false) => return Err("give --pid PID for one JVM, or --all for every one".into()),
-        (Some(_), true) if is_typed("pid") == is_typed("all") => {
+    if is_typed("operand") && is_typed("pid") {
+        return Err("give the pid once, with --pid or without".into());
+    }
+    let is_pid_typed = is_typed("operand") || is_typed("pid");
+    let target = match (arguments.operand.or(arguments.pid), arguments.all) {
+        (Some(_), true) if is_pid_typed == is_typed("all") => {
             return Err("give either --pid or --all (AGENT_PID or AGENT_ALL), not both".into());
         }
-        (pid, _) => pid.filter(|_| !is_typed("all")),
+        (Some(pid), _) if !is_typed("all") => Target::One(pid),
+        (None, false) => Target::TheOnly,
+        _ => return Ok(Target::All),
     };
     let for_all = <Selection as clap::Args>::augment_args(clap::Command::new("all"));
-    match for_all
-        .get_arguments()
-        .find(|flag| is_typed(flag.get_id().as_str()))
-        .and_then(|flag| flag.get_long())
-    {
-        Some(flag) if pid.is_some() => Err(format!("--{flag} goes with --all, not with --pid")),
-        _ => Ok(pid),
+    let typed = for_all.get_arguments().find(|flag| is_typed(flag.get_id().as_str()));
+    match typed.and_then(|flag| flag.get_long()) {
+        Some(flag) => Err(format!("--{flag} goes with --all, not with one JVM")),
+        None => Ok(target),
     }
 }
 
-fn observe(pid: Option<u32>, arguments: Arguments) -> Result<()> {
-    let usdt = if arguments.no_usdt { Usdt::Never } else { Usdt::WherePresent };
-    let usual = Sampling::default();
-    // Whoever narrows the interval wants more samples than the usual budget pays for, and gets them.
-    let is_narrow = matches!(arguments.alloc_interval, Some(OrOff(Some(..NARROW_INTERVAL))));
-    let budget = if is_narrow { Budget(None) } else { usual.budget };
-    let sampling = Sampling {
-        budget: arguments.overhead_budget.map_or(budget, |it| Budget(it.0)),
-        allocation_bytes: arguments.alloc_interval.map_or(usual.allocation_bytes, |it| it.0),
-        cpu: arguments.cpu_interval.map_or(usual.cpu, |it| it.0),
-        counts_objects: matches!(arguments.overhead_budget, Some(OrOff(None))),
+fn observe(arguments: Arguments, matches: &ArgMatches) -> Result<Option<ExitCode>> {
+    let pid = match target(&arguments, matches) {
+        Ok(Target::One(pid)) => Some(pid),
+        Ok(Target::TheOnly) => Some(list::the_only_jvm()?.unwrap_or_else(|advice| {
+            clap::Error::raw(ErrorKind::MissingRequiredArgument, advice + "\n").exit()
+        })),
+        Ok(Target::All) => None,
+        Err(why) => Arguments::command().error(ErrorKind::ArgumentConflict, why).exit(),
     };
-    let census_budget = arguments.census_budget.map_or(Some(census::USUAL_BUDGET), |it| it.0);
-    let options = Options {
-        duration: arguments.duration,
-        choices: Choices { usdt, sampling, census_budget },
-    };
-    let Arguments { listeners, access, record, selection, json, profile_dir: folder, .. } =
-        arguments;
-    let outputs = |observatory, style| Outputs { observatory, record, folder, style };
-    match pid {
-        Some(pid) => {
-            let outputs = outputs(Observatory::default(), Some(style(json)));
-            watch::run(pid, outputs, listeners, access, options)
-        }
+    let Arguments { observing, selection, .. } = arguments;
+    let (options, style) = (observing.options(), observing.style());
+    let Observing { listeners, access, keeping, .. } = observing;
+    let output = Some(Output::standard(style));
+    let outputs = match pid {
+        Some(_) => Outputs::new(keeping, Observatory::default(), output, false)?,
         None => {
             // Text from many JVMs at once could not be read, so only JSON is printed.
-            let outputs = outputs(Observatory::for_fleet(), json.then_some(Style::Json));
-            all::run(selection, outputs, listeners, access, options)
+            let output = output.filter(|_| style == Style::Json);
+            Outputs::new(keeping, Observatory::for_fleet(), output, true)?
         }
-    }
-}
-
-fn style(is_json: bool) -> Style {
-    if is_json { Style::Json } else { Style::Text }
+    };
+    let gate = outputs.gate.clone();
+    gate.conclude(match pid {
+        Some(pid) => watch::run(pid, outputs, listeners, access, options),
+        None => all::run(selection, outputs, listeners, access, options),
+    })
 }

@@ -22,30 +22,56 @@ struct Row {
 }
 
 pub fn run(style: Style) -> Result<()> {
+    let rows = rows(&visible_jvms()?);
+    match style {
+        Style::Json => rows.iter().try_for_each(print_json)?,
+        Style::Text if rows.is_empty() => print("No JVM was found.")?,
+        Style::Text => print(&text(&rows))?,
+    }
+    Ok(())
+}
+
+/// Its pid; or what to type, if there is not just one.
+pub fn the_only_jvm() -> Result<Result<u32, String>> {
+    Ok(match &visible_jvms()?[..] {
+        [only] => Ok(only.pid()),
+        [] => Err("no JVM was found. Start one with `agent run -- java …`, wait for any with \
+                   `agent --all`, or give --pid PID; `agent --help` has more"
+            .into()),
+        all @ [first, ..] => Err(format!(
+            "there are {} JVMs. Choose one, as in `agent {}`, or take them all with `agent --all`\n\n{}",
+            all.len(),
+            first.pid(),
+            text(&rows(all))
+        )),
+    })
+}
+
+fn visible_jvms() -> Result<Vec<Process>> {
     let scan = process::scan()?;
-    let rows = scan.jvms.iter().map(|process| {
-        let (vm, error) = match inspect(process) {
-            Ok(vm) => (Some(vm), None),
-            Err(error) => (None, Some(format!("{error:#}"))),
-        };
-        Row { pid: process.pid(), user: process.user(), vm, error }
-    });
-    let rows: Vec<_> = rows.collect();
     if scan.hidden > 0 {
         log::warn!(
             "{} processes could not be looked into; run as root (sudo) to see all",
             scan.hidden
         );
     }
-    match style {
-        Style::Json => rows.iter().try_for_each(print_json)?,
-        Style::Text if rows.is_empty() => print("No JVM was found.")?,
-        Style::Text => {
-            let header = ["PID", "USER", "JDK", "COLLECTOR", "MAX HEAP", "PROBES", "MAIN"];
-            print(&table(&header, header.len(), rows.iter().map(cells).collect()))?;
-        }
-    }
-    Ok(())
+    Ok(scan.jvms)
+}
+
+fn rows(jvms: &[Process]) -> Vec<Row> {
+    let rows = jvms.iter().map(|process| {
+        let (vm, error) = match inspect(process) {
+            Ok(vm) => (Some(vm), None),
+            Err(error) => (None, Some(format!("{error:#}"))),
+        };
+        Row { pid: process.pid(), user: process.user(), vm, error }
+    });
+    rows.collect()
+}
+
+fn text(rows: &[Row]) -> String {
+    let header = ["PID", "USER", "JDK", "COLLECTOR", "MAX HEAP", "PROBES", "MAIN"];
+    table(&header, header.len(), rows.iter().map(cells).collect())
 }
 
 /// What attaching to this process would give.

@@ -1,55 +1,107 @@
 //! Where one live JVM's events go, and what is left to do when they end.
 
-use super::record::{Record, Recording};
+use super::{
+    gate::{FailOn, Gate},
+    incidents::{self, Incidents, Watching},
+    record::{Record, Recording},
+};
 use anyhow::{Context, Result};
 use export::{
     metrics::Metrics,
-    printer::{self, Printer, Style},
+    printer::{Output, Printer},
     profiles,
 };
 use model::{Bus, Kind, fault};
-use std::path::PathBuf;
-use store::Observatory;
+use std::{path::PathBuf, sync::Arc};
+use store::{Observatory, recording::Quota};
+
+/// The store's name on the bus.
+pub const ANALYSIS: &str = "analysis";
+
+// What is left of an observation. A doc comment would become the command's own in the help.
+#[derive(clap::Args)]
+pub struct Keeping {
+    #[command(flatten)]
+    pub record: Record,
+    #[command(flatten)]
+    incidents: incidents::Flags,
+    /// At the end, write pprof and folded profiles to this folder
+    #[arg(long, value_name = "DIR")]
+    profile_dir: Option<PathBuf>,
+    #[command(flatten)]
+    fail_on: FailOn,
+}
 
 pub struct Outputs {
     pub observatory: Observatory,
-    pub record: Record,
+    pub output: Option<Output>,
+    pub gate: Arc<Gate>,
+    record: Record,
+    quota: Option<Arc<Quota>>,
+    incidents: Option<Arc<Incidents>>,
     /// Where to leave the profiles at the end.
-    pub folder: Option<PathBuf>,
-    pub style: Option<Style>,
+    folder: Option<PathBuf>,
+}
+
+/// Whether a JVM's recording gets the name that was given, or one of its own.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Alone,
+    AmongOthers,
+}
+
+/// What has to be ended once a JVM's bus has closed.
+pub struct Rest {
+    recording: Recording,
+    incidents: Option<Watching>,
 }
 
 impl Outputs {
-    /// Before the attach, so that no observation is made in vain.
-    pub fn check_folder(&self) -> Result<()> {
-        self.folder.as_deref().map_or(Ok(()), profiles::check_folder)
+    /// Tries each folder before the attach, so that no observation is made in vain.
+    pub fn new(
+        Keeping { record, incidents, profile_dir: folder, fail_on }: Keeping,
+        observatory: Observatory,
+        output: Option<Output>,
+        is_for_many: bool,
+    ) -> Result<Self> {
+        let gate = fail_on.gate().into();
+        folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
+        let (quota, incidents) = (record.quota(is_for_many)?, incidents.open()?);
+        Ok(Self { observatory, output, gate, record, quota, incidents, folder })
     }
 
-    pub fn open(&self, pid: u32, metrics: Metrics) -> Result<(Bus, Recording)> {
-        let mut bus = Bus::with_demand(self.observatory.demand().of(pid));
-        bus.register("analysis", Kind::ALL, self.observatory.clone())?;
+    pub fn open(&self, pid: u32, place: Place, metrics: Metrics) -> Result<(Bus, Rest)> {
+        let observatory = &self.observatory;
+        let mut bus = Bus::with_demand(observatory.demand().of(pid));
+        bus.register(ANALYSIS, Kind::ALL, observatory.clone())?;
         bus.register("metrics", Kind::ALL, metrics)?;
-        if let Some(style) = self.style {
-            let printer = Printer::new(style, &self.observatory, fault::stop_flag());
+        if let Some(output) = self.output.clone() {
+            let printer = Printer::new(output, observatory, fault::stop_flag());
             bus.register("output", Kind::READABLE, printer)?;
         }
-        let recording = match self.observatory.is_fleet() {
-            true => self.record.for_one_of_many(pid).start(&mut bus)?,
-            false => self.record.start(&mut bus)?,
+        let incidents = self.incidents.as_ref().map(|it| it.watch(pid, observatory, &mut bus));
+        let incidents = incidents.transpose()?;
+        let recording = match place {
+            Place::Alone => self.record.start(&mut bus, self.quota.clone())?,
+            Place::AmongOthers => {
+                self.record.for_one_of_many(pid).start(&mut bus, self.quota.clone())?
+            }
         };
-        Ok((bus, recording))
+        Ok((bus, Rest { recording, incidents }))
     }
 
-    /// Once the bus has closed: ends the recording, saves the profiles, and prints the summary.
-    pub fn close(&self, pid: u32, recording: Recording) -> Result<()> {
-        let recorded = recording.finish();
+    /// Once the bus has closed: ends the recording, saves what is due, prints the summary, and judges.
+    pub fn close(&self, pid: u32, Rest { recording, incidents }: Rest) -> Result<()> {
+        let recorded = recording.finish().and(incidents.map_or(Ok(()), Watching::finish));
         let Some(history) = self.observatory.history(pid) else { return recorded };
         let saved = self.folder.as_deref().map_or(Ok(()), |it| profiles::save(it, &history));
-        if let Some(style) = self.style {
-            printer::print_news(style, &self.observatory, pid)
-                .and_then(|()| printer::print_summary(style, &history.summary()))
-                .context("cannot write to standard output")?;
-        }
-        saved.and(recorded)
+        let printed = self.output.as_ref().map_or(Ok(()), |output| {
+            output
+                .news(&self.observatory, pid)
+                .and_then(|()| output.summary(&history.summary()))
+                .with_context(|| format!("cannot write to {}", output.sink.name()))
+        });
+        self.gate.judge(&history);
+        printed.and(saved).and(recorded)
     }
 }

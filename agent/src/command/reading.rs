@@ -46,6 +46,11 @@ pub fn figures(recording: Recording, stop: &AtomicBool) -> Result<(History, Vec<
     read(recording, &Observatory::for_replay(), Kind::FIGURES, Bus::inline(), stop)
 }
 
+/// All that was to be judged has been read by then, whether or not the reader has left.
+pub fn unless_unread(shown: Result<()>) -> Result<()> {
+    shown.or_else(|error| if super::is_broken_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
 /// A long recording takes a while to read, so this is said first.
 pub fn check_new(path: &Path, flag: &str) -> Result<()> {
     ensure!(!path.exists(), "{path:?} exists; remove it, or give {flag} another path");

@@ -5,10 +5,12 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use model::{Bus, Kind, Moment};
 use rustix::fs::{Access, access};
-use std::path::PathBuf;
-use store::recording::{Limits, Recorder, Writer, Writing};
+use std::{path::PathBuf, sync::Arc};
+use store::recording::{Limits, Quota, Recorder, Writer, Writing};
 
 const DEFAULT_LIMITS: Limits = Limits { file_bytes: 64 << 20, files: 8 };
+/// Where one JVM after another gets files of its own.
+const DEFAULT_TOTAL: u64 = 4 << 30;
 const LEAST_FILE_BYTES: u64 = 16 << 10;
 
 #[derive(clap::Args)]
@@ -23,6 +25,10 @@ pub struct Record {
     #[arg(long, value_name = "COUNT", requires = "record")]
     #[arg(value_parser = clap::value_parser!(u16).range(2..=500))]
     pub record_files: Option<u16>,
+    /// Keep the files of all JVMs under this size together, and delete the oldest
+    /// [default: 4g with --all and `run`]
+    #[arg(long, value_name = "SIZE", requires = "record", value_parser = values::parse_total)]
+    pub record_total: Option<u64>,
 }
 
 /// A recording under way, if one was asked for.
@@ -39,25 +45,34 @@ impl Record {
         Self { record, ..*self }
     }
 
-    /// For many JVMs, whose files are made only as each turns up.
-    pub(super) fn check_folder(&self) -> Result<()> {
-        let Some(path) = &self.record else { return Ok(()) };
+    /// For a file that is made only once the command has started, when it is too late to refuse.
+    pub(super) fn check_new(&self) -> Result<()> {
+        let file = self.record.as_deref().filter(|path| !path.is_dir());
+        file.map_or(Ok(()), store::recording::check_unused)
+    }
+
+    /// The files of many JVMs are made only as each turns up, so their folder is tried now.
+    pub(super) fn quota(&self, is_for_many: bool) -> Result<Option<Arc<Quota>>> {
+        let total = self.record_total.or(is_for_many.then_some(DEFAULT_TOTAL));
+        let (Some(path), Some(total)) = (&self.record, total) else { return Ok(None) };
         let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         ensure!(!is_folder, "{path:?} names a folder; give --record a file in it, such as run.gcr");
         access(path.with_file_name("."), Access::WRITE_OK).with_context(|| {
             format!("give --record a file in a folder that can be written; that of {path:?} cannot")
-        })
+        })?;
+        Quota::new(path, total).map(Some)
     }
 
     /// Called before attaching, so that a bad file is refused first.
-    pub fn start(&self, bus: &mut Bus) -> Result<Recording> {
+    pub fn start(&self, bus: &mut Bus, quota: Option<Arc<Quota>>) -> Result<Recording> {
         let Some(path) = &self.record else { return Ok(Recording(None)) };
         let limits = Limits {
             file_bytes: self.record_limit.unwrap_or(DEFAULT_LIMITS.file_bytes),
             files: self.record_files.unwrap_or(DEFAULT_LIMITS.files),
         };
         let frames = bus.demand().watch(&Moment::ALL);
-        let (recorder, writing) = Recorder::start(Writer::create(path, limits)?, frames)?;
+        let writer = Writer::create_within(path, limits, quota)?;
+        let (recorder, writing) = Recorder::start(writer, frames)?;
         bus.register(Recorder::NAME, Kind::ALL, recorder)?;
         Ok(Recording(Some(writing)))
     }

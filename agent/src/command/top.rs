@@ -4,7 +4,7 @@ use super::ending;
 use crate::observer::{Choices, Live, Options, census};
 use anyhow::{Context, Result, ensure};
 use export::{
-    printer::{self, Style},
+    printer::{Output, Style},
     top,
 };
 use hotspot::{Sampling, Usdt};
@@ -65,7 +65,9 @@ fn watch(Arguments { pid, duration }: Arguments, stop: &AtomicBool) -> Result<()
 
     let summary = observatory.history(pid).map(|history| history.summary());
     if let Some(summary) = summary {
-        printer::print_summary(Style::Text, &summary).context("cannot write to standard output")?;
+        Output::standard(Style::Text)
+            .summary(&summary)
+            .context("cannot write to standard output")?;
         if summary.ended == Some(Ending::JvmExited) {
             log::info!("the JVM exited");
         }

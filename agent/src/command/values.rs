@@ -1,5 +1,6 @@
 //! The values that flags take.
 
+use serde::Serialize;
 use std::{
     net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
     time::Duration,
@@ -28,6 +29,16 @@ pub(super) fn bytes(text: &str) -> Option<u64> {
 pub fn parse_size(text: &str) -> Result<OrOff<u64>, String> {
     let parse = |text: &str| bytes(text).filter(|bytes| (1..=1 << 30).contains(bytes));
     or_off(text, parse, "give a size from 1 to 1g, such as 512k, or `off`")
+}
+
+/// A limit of disk space.
+pub fn parse_total(text: &str) -> Result<u64, &'static str> {
+    bytes(text).filter(|&it| it >= 1 << 20).ok_or("give a size of 1m or more, such as 2g")
+}
+
+/// What the JSON calls a variant, which flags and files' names do too.
+pub fn json_name(variant: &impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }
 
 pub fn parse_tick(text: &str) -> Result<OrOff<Duration>, String> {

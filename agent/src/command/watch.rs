@@ -1,6 +1,11 @@
 //! `agent --pid N`: wires one JVM to the outputs.
 
-use super::{access::Access, ending, outputs::Outputs, serve::Listeners};
+use super::{
+    access::Access,
+    ending,
+    outputs::{Outputs, Place},
+    serve::Listeners,
+};
 use crate::observer::{Live, Options};
 use anyhow::Result;
 use export::metrics::{self, Metrics};
@@ -20,15 +25,14 @@ pub fn run(
 ) -> Result<()> {
     ending::run(async |ending| {
         let process = Process::open(pid)?;
-        outputs.check_folder()?;
         let (observatory, registry) = (&outputs.observatory, metrics::own_registry()?);
         observatory.set_owner(pid, process.owner());
         listeners.start(&access, observatory, &registry).await?;
 
-        let (bus, recording) = outputs.open(pid, Metrics::new(&registry, observatory)?)?;
+        let (bus, rest) = outputs.open(pid, Place::Alone, Metrics::new(&registry, observatory)?)?;
         let observing = ending.after(move |stop| {
             let outcome = Live { process, options }.drain_into(bus, stop);
-            let closed = outputs.close(pid, recording);
+            let closed = outputs.close(pid, rest);
             if outputs.observatory.was_exit_heard() {
                 ending::rest(LAST_LOOK, stop);
             }

@@ -9,9 +9,11 @@ use anyhow::{Result, bail, ensure};
 pub(crate) use attached::{DRAIN_INTERVAL, Observer, until_next};
 pub use attaching::Choices;
 use hotspot::{Jvm, Opened};
+use log::Level;
 use model::{Bus, Source};
+use parking_lot::Mutex;
 pub use probe::Budget;
-use probe::Kernel;
+use probe::{Kernel, Program};
 use process::Process;
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -20,7 +22,8 @@ use std::{
 };
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const START_RETRY: Duration = Duration::from_millis(50);
+/// The rest between two tries is a tenth of the wait so far, within these.
+const START_RETRY: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(50));
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -34,20 +37,65 @@ pub struct Live {
     pub options: Options,
 }
 
+/// The same, for one that was started to be observed.
+pub struct Launched<'a> {
+    pub process: &'a Process,
+    pub options: Options,
+    /// From [`load_ahead`], unless another JVM has taken it.
+    pub kernel: &'a Mutex<Option<Kernel>>,
+}
+
 impl Source for Live {
     type Notes = ();
 
     fn publish(self, bus: &mut Bus, stop: &AtomicBool) -> Result<()> {
-        let Self { process, options: Options { duration, choices } } = self;
-        let Some(jvm) = wait_until_started(&process, stop)? else { return Ok(()) };
-        let (mut observer, vm) = Observer::attach(&process, jvm, Kernel::load()?, choices, bus)?;
-        let started = Instant::now();
-        observer
-            .follow(vm, || stop.load(Relaxed) || duration.is_some_and(|it| started.elapsed() >= it))
+        let Self { process, options } = self;
+        let Some(jvm) = wait_until_started(&process, Level::Info, stop)? else { return Ok(()) };
+        follow(&process, jvm, Kernel::load()?, options, bus, stop)
     }
 }
 
-fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm>> {
+impl Source for Launched<'_> {
+    type Notes = ();
+
+    fn publish(self, bus: &mut Bus, stop: &AtomicBool) -> Result<()> {
+        let Self { process, options, kernel } = self;
+        let Some(jvm) = wait_until_started(process, Level::Debug, stop)? else { return Ok(()) };
+        let kernel = kernel.lock().take();
+        follow(process, jvm, kernel.map_or_else(Kernel::load, Ok)?, options, bus, stop)
+    }
+}
+
+/// Most of an attach is the kernel's check of the programs, which needs no JVM.
+pub fn load_ahead(Choices { sampling, .. }: Choices) -> Result<Kernel> {
+    use Program::*;
+    let mut kernel = Kernel::load()?;
+    let counting: &[_] = match sampling.allocation_bytes {
+        Some(_) => &[ThreadSamples, FollowObjects],
+        None => &[ThreadAllocates],
+    };
+    // The attach tries again, and says what a failure costs.
+    for &program in [RecordEndOfPause, ThreadEnds, ScanHeap, OutOfMemory].iter().chain(counting) {
+        let _ = kernel.prepare(program);
+    }
+    let _ = sampling.cpu.map(|_| kernel.prepare_timer());
+    Ok(kernel)
+}
+
+fn follow(
+    process: &Process,
+    jvm: Jvm,
+    kernel: Kernel,
+    Options { duration, choices }: Options,
+    bus: &mut Bus,
+    stop: &AtomicBool,
+) -> Result<()> {
+    let (mut observer, vm) = Observer::attach(process, jvm, kernel, choices, bus)?;
+    let started = Instant::now();
+    observer.follow(vm, || stop.load(Relaxed) || duration.is_some_and(|it| started.elapsed() >= it))
+}
+
+fn wait_until_started(process: &Process, level: Level, stop: &AtomicBool) -> Result<Option<Jvm>> {
     let (pid, since) = (process.pid(), Instant::now());
     let mut said = false;
     while !stop.load(Relaxed) {
@@ -63,9 +111,11 @@ fn wait_until_started(process: &Process, stop: &AtomicBool) -> Result<Option<Jvm
                 START_TIMEOUT.as_secs()
             ),
             Opened::Starting if !std::mem::replace(&mut said, true) => {
-                log::info!("process {pid} is still starting; waiting for its JVM");
+                log::log!(level, "process {pid} is still starting; waiting for its JVM");
             }
-            Opened::Starting => thread::sleep(START_RETRY),
+            Opened::Starting => {
+                thread::sleep((since.elapsed() / 10).clamp(START_RETRY.0, START_RETRY.1))
+            }
         }
     }
     Ok(None)

@@ -27,8 +27,11 @@ const FRAME_BYTES: usize = 16 << 20;
 const PROFILE_BYTES: usize = 4 << 20;
 
 /// `warnings` are shown at the top.
-pub fn render(observatory: &Observatory, mut warnings: Vec<String>) -> Result<String> {
-    let jvms = Vec::from_iter(observatory.histories());
+pub fn render(observatory: &Observatory, warnings: Vec<String>) -> Result<String> {
+    render_histories(&Vec::from_iter(observatory.histories()), warnings)
+}
+
+pub fn render_histories(jvms: &[History], mut warnings: Vec<String>) -> Result<String> {
     let shown = jvms.len().min(MAX_JVMS);
     if shown < jvms.len() {
         warnings.push(format!("only {shown} of {} JVMs fit; `agent replay` shows all", jvms.len()));

@@ -1,28 +1,29 @@
 //! A recording's files on disk. The agent is root, so it touches only those that it made itself.
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::{
-    fs::{self, AtFlags, Gid, Mode, OFlags, Stat, Uid},
-    io::Errno,
-};
+use super::{Quota, folder::Folder};
+use anyhow::{Context, Result, bail};
+use rustix::fs::{Stat, fstat};
 use std::{
     collections::VecDeque,
-    env,
     ffi::OsString,
     fs::File,
-    io,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    io::{self, Write},
+    mem,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub struct Files {
     path: PathBuf,
-    /// Held open, so that moving or replacing the folder leads nowhere else.
-    folder: OwnedFd,
+    folder: Arc<Folder>,
     name: PathBuf,
-    pub newest: File,
+    newest: File,
     /// The oldest first, each as it was when it was closed.
     rotated: VecDeque<(PathBuf, Stat)>,
+    quota: Option<Arc<Quota>>,
+    /// What the newest has claimed of that.
+    claimed: u64,
 }
 
 /// `FILE.N`
@@ -32,7 +33,7 @@ pub fn numbered(path: &Path, part: u32) -> PathBuf {
     name.into()
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
@@ -48,61 +49,97 @@ pub fn rotated_parts(path: &Path) -> io::Result<Vec<u32>> {
     Ok(parts)
 }
 
+/// Fails as a recording to it would.
+pub fn check_unused(path: &Path) -> Result<()> {
+    let rotated = rotated_parts(path).unwrap_or_default().first().map(|&it| numbered(path, it));
+    let found = path.symlink_metadata().is_ok().then(|| path.into()).or(rotated);
+    found.map_or(Ok(()), |path| bail!(taken(&path)))
+}
+
+/// Any other new file, made and shared as a recording's are.
+pub fn create_file(path: &Path) -> Result<File> {
+    let name = path.file_name().context("it names a folder")?;
+    Ok(Folder::open(folder_of(path))?.create(name.as_ref())?)
+}
+
 impl Files {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, quota: Option<Arc<Quota>>) -> Result<Self> {
         let is_folder = path.as_os_str().as_bytes().ends_with(b"/") || path.is_dir();
         let name = path.file_name().filter(|_| !is_folder);
         let name = PathBuf::from(name.context("it names a folder; give --record a new file")?);
-        let folder = fs::open(folder_of(path), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
-            .with_context(|| format!("cannot open the folder {:?}", folder_of(path)))?;
+        let folder = match &quota {
+            Some(quota) => quota.folder.clone(),
+            None => Folder::open(folder_of(path))?.into(),
+        };
         if let Some(&part) = rotated_parts(path)?.first() {
             bail!(taken(&numbered(&name, part)));
         }
-        let newest = create(&folder, &name)?;
-        Ok(Self { path: path.into(), folder, name, newest, rotated: VecDeque::new() })
+        let (newest, rotated) = (create(&folder, &name)?, VecDeque::new());
+        quota.iter().for_each(|quota| quota.open());
+        Ok(Self { path: path.into(), folder, name, newest, rotated, quota, claimed: 0 })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// What the quota leaves to one file just now.
+    pub fn allowance(&self) -> u64 {
+        self.quota.as_ref().map_or(u64::MAX, |quota| quota.file_bytes())
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if let Some(quota) = &self.quota {
+            quota.claim(bytes.len() as u64)?;
+            self.claimed += bytes.len() as u64;
+        }
+        Ok(self.newest.write_all(bytes)?)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.newest.sync_data()
+    }
+
     /// The newest file becomes `FILE.part`, and an empty one takes its place. At most `keep` remain.
     pub fn rotate(&mut self, part: u32, keep: usize) -> Result<()> {
-        let closed = fs::fstat(&self.newest)?;
-        // The user may have taken it away.
-        if self.is_own(&self.name, &closed) {
+        let mut renamed = None;
+        if let Some(closed) = self.newest_in_place() {
             let name = numbered(&self.name, part);
             // Claims the name, as not every file system can rename without replacing.
             create(&self.folder, &name)?;
-            fs::renameat(&self.folder, &self.name, &self.folder, &name)?;
-            self.rotated.push_back((name, closed));
+            self.folder.rename(&self.name, &name)?;
+            renamed = Some((name, closed));
+        }
+        self.rotated.extend(renamed.clone());
+        if let Some(quota) = &self.quota {
+            quota.open();
+            quota.close(renamed, mem::take(&mut self.claimed));
         }
         self.newest = create(&self.folder, &self.name)?;
         while self.rotated.len() >= keep
             && let Some((name, closed)) = self.rotated.pop_front()
         {
-            self.remove(&name, &closed)?;
+            self.folder.remove(&name, &closed)?;
+            self.quota.iter().for_each(|quota| quota.forget(&name));
         }
         Ok(())
     }
 
     pub fn discard_newest(&self) -> Result<()> {
-        self.remove(&self.name, &fs::fstat(&self.newest)?)
+        self.folder.remove(&self.name, &fstat(&self.newest)?)
     }
 
-    fn remove(&self, name: &Path, made: &Stat) -> Result<()> {
-        if self.is_own(name, made) {
-            fs::unlinkat(&self.folder, name, AtFlags::empty())
-                .with_context(|| format!("cannot delete {name:?}"))?;
+    /// `None` if the user has taken it away.
+    fn newest_in_place(&self) -> Option<Stat> {
+        fstat(&self.newest).ok().filter(|it| self.folder.is_unchanged(&self.name, it))
+    }
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        if let Some(quota) = &self.quota {
+            quota.close(self.newest_in_place().map(|it| (self.name.clone(), it)), self.claimed);
         }
-        Ok(())
-    }
-
-    /// A deleted file's inode number is soon another's, so that alone does not tell.
-    fn is_own(&self, name: &Path, made: &Stat) -> bool {
-        let marks = |it: &Stat| (it.st_dev, it.st_ino, it.st_size, it.st_mtime, it.st_mtime_nsec);
-        fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW)
-            .is_ok_and(|found| marks(&found) == marks(made))
     }
 }
 
@@ -112,29 +149,9 @@ fn taken(name: &Path) -> String {
     )
 }
 
-fn create(folder: &OwnedFd, name: &Path) -> Result<File> {
-    let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let file = fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR);
-    ensure!(!matches!(file, Err(Errno::EXIST)), taken(name));
-    let file = File::from(file?);
-    if let Err(why) = share_with_sudo_user(folder, &file) {
-        log::warn!("the user who ran sudo may be unable to read {name:?}: {why}");
-    }
-    Ok(file)
-}
-
-fn share_with_sudo_user(folder: &OwnedFd, file: &File) -> io::Result<()> {
-    let id = |name| env::var(name).ok()?.parse().ok().filter(|&id| id != u32::MAX);
-    let is_root = rustix::process::geteuid().is_root();
-    let (Some(user), Some(group), true) = (id("SUDO_UID"), id("SUDO_GID"), is_root) else {
-        return Ok(());
-    };
-    let (folder, group) = (fs::fstat(folder)?, Some(Gid::from_raw(group)));
-    // To own a file in a folder such as /etc would give that user more than sudo did.
-    if folder.st_uid == user || Mode::from_raw_mode(folder.st_mode).contains(Mode::WOTH) {
-        Ok(fs::fchown(file, Some(Uid::from_raw(user)), group)?)
-    } else {
-        fs::fchown(file, None, group)?;
-        Ok(fs::fchmod(file, Mode::RUSR | Mode::WUSR | Mode::RGRP)?)
+fn create(folder: &Folder, name: &Path) -> Result<File> {
+    match folder.create(name) {
+        Err(why) if why.kind() == io::ErrorKind::AlreadyExists => bail!(taken(name)),
+        file => Ok(file?),
     }
 }

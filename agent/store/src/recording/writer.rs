@@ -1,6 +1,7 @@
 //! Appends events to a file, in sections, and begins the next file when it is full.
 
 use super::{
+    Quota,
     blocks::{Packer, last_block},
     encode::Encoder,
     files::Files,
@@ -12,10 +13,10 @@ use anyhow::{Context, Result};
 use model::{Event, What};
 use std::{
     hash::{BuildHasher, RandomState},
-    io::Write,
     mem,
     path::Path,
     slice,
+    sync::Arc,
 };
 
 /// Kept free for a section's last block.
@@ -70,9 +71,13 @@ impl Section {
 impl Writer {
     /// Refuses if the file exists, or one that it would be rotated to.
     pub fn create(path: &Path, limits: Limits) -> Result<Self> {
+        Self::create_within(path, limits, None)
+    }
+
+    pub fn create_within(path: &Path, limits: Limits, quota: Option<Arc<Quota>>) -> Result<Self> {
         let create = || {
-            let header = Header { run: RandomState::new().hash_one(()), part: 1 };
-            let (section, files) = (Section::begin(header.run, None)?, Files::create(path)?);
+            let header = first_header();
+            let (section, files) = (Section::begin(header.run, None)?, Files::create(path, quota)?);
             anyhow::Ok(Self { files, limits, header, file_bytes: 0, section, resumption: None })
         };
         create().with_context(|| format!("cannot record to {path:?}"))
@@ -108,9 +113,10 @@ impl Writer {
             self.begin_section(&next)?;
         }
         blocks.extend(self.section.pack(events)?);
-        let fits = self.file_bytes + blocks.len() as u64 + END_BYTES <= self.limits.file_bytes;
+        let limit = self.limits.file_bytes.min(self.files.allowance());
+        let fits = self.file_bytes + blocks.len() as u64 + END_BYTES <= limit;
         if !fits && next.is_some() {
-            self.files.newest.write_all(&closing(Plain::End { is_continued: true }, before)?)?;
+            self.files.append(&closing(Plain::End { is_continued: true }, before)?)?;
             self.files.rotate(self.header.part, self.limits.files.into())?;
             (self.header.part, self.file_bytes) = (self.header.part + 1, 0);
             self.begin_section(&next)?;
@@ -120,7 +126,7 @@ impl Writer {
         if self.file_bytes == 0 {
             blocks.splice(..0, self.header.encode());
         }
-        self.files.newest.write_all(&blocks)?;
+        self.files.append(&blocks)?;
         self.file_bytes += blocks.len() as u64;
         events.iter().for_each(|event| Resumption::follow(&mut self.resumption, event));
         Ok(())
@@ -138,8 +144,8 @@ impl Writer {
             return Ok(false);
         }
         let end = closing(Plain::End { is_continued: false }, self.section.packer.checksum())?;
-        self.files.newest.write_all(&end)?;
-        self.files.newest.sync_data()?;
+        self.files.append(&end)?;
+        self.files.sync()?;
         Ok(true)
     }
 
@@ -151,8 +157,13 @@ impl Writer {
     }
 }
 
+/// That of a new recording.
+pub(super) fn first_header() -> Header {
+    Header { run: RandomState::new().hash_one(()), part: 1 }
+}
+
 /// The block that ends a section, after the one that has this checksum.
-fn closing(record: Plain, checksum: u64) -> Result<Vec<u8>> {
+pub(super) fn closing(record: Plain, checksum: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     record.write(&mut bytes)?;
     Ok(last_block(&bytes, checksum))

@@ -1,0 +1,82 @@
+//! One limit of disk space for all the recordings that a run makes in a folder.
+
+use super::{files::folder_of, folder::Folder};
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use rustix::fs::Stat;
+use std::{
+    collections::VecDeque,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// Each is remembered, so past this many the oldest go whatever their size.
+const MAX_CLOSED: usize = 1 << 16;
+
+pub struct Quota {
+    pub(super) folder: Arc<Folder>,
+    limit: u64,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    /// Of the closed files, and of those that are being written.
+    bytes: u64,
+    open: u64,
+    /// The oldest first, each as it was when it was closed, and with the bytes that it claimed.
+    closed: VecDeque<(PathBuf, Stat, u64)>,
+    has_deleted: bool,
+}
+
+impl Quota {
+    /// For recordings beside `file`.
+    pub fn new(file: &Path, limit: u64) -> Result<Arc<Self>> {
+        let folder = Folder::open(folder_of(file))?.into();
+        Ok(Arc::new(Self { folder, limit, ledger: Mutex::default() }))
+    }
+
+    /// Open files cannot be deleted, so together they get only half of the limit.
+    pub(super) fn file_bytes(&self) -> u64 {
+        self.limit / 2 / self.ledger.lock().open.max(1)
+    }
+
+    pub(super) fn open(&self) {
+        self.ledger.lock().open += 1;
+    }
+
+    /// Deletes the oldest files until so many more bytes fit.
+    pub(super) fn claim(&self, bytes: u64) -> Result<()> {
+        let mut ledger = self.ledger.lock();
+        while ledger.bytes + bytes > self.limit || ledger.closed.len() > MAX_CLOSED {
+            let oldest = ledger.closed.pop_front();
+            let (name, closed, freed) =
+                oldest.context("the open recordings fill --record-total; raise it")?;
+            ledger.bytes -= freed;
+            self.folder.remove(&name, &closed)?;
+            if !std::mem::replace(&mut ledger.has_deleted, true) {
+                log::info!("the recordings have reached --record-total; the oldest files now go");
+            }
+        }
+        self.folder.check_room(bytes)?;
+        ledger.bytes += bytes;
+        Ok(())
+    }
+
+    /// A file that claimed these bytes gets no more. It has a name, unless it is gone.
+    pub(super) fn close(&self, file: Option<(PathBuf, Stat)>, bytes: u64) {
+        let mut ledger = self.ledger.lock();
+        ledger.open -= 1;
+        match file {
+            Some((name, closed)) => ledger.closed.push_back((name, closed, bytes)),
+            None => ledger.bytes -= bytes,
+        }
+    }
+
+    /// Its own recording has deleted it.
+    pub(super) fn forget(&self, name: &Path) {
+        let mut ledger = self.ledger.lock();
+        let index = ledger.closed.iter().position(|it| it.0 == name);
+        ledger.bytes -= index.and_then(|it| ledger.closed.remove(it)).map_or(0, |it| it.2);
+    }
+}
