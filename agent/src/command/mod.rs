@@ -24,6 +24,8 @@ mod top;
 mod values;
 mod watch;
 
+pub use gate::Condition;
+
 use std::io;
 
 /// A reader that has had enough, such as `head`, is no failure.

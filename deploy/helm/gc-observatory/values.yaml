@@ -18,6 +18,13 @@ allocInterval: ""
 cpuInterval: ""
 extraArgs: []
 
+# At a critical finding or a bad end, save a JVM's last ten minutes in this folder of its node.
+incidents:
+  enabled: false
+  hostPath: /var/lib/gc-observatory
+  # For each node. The oldest go first.
+  limit: 1g
+
 # Listen on IPv6 too, for pods whose first address is one
 ipv6: false
 

@@ -25,6 +25,9 @@ pub fn of(target: &str, jdk: &Path) -> Result<Vec<Bytes>> {
     Ok(match target {
         "cgroups" => vec![fs::read("/proc/self/cgroup")?],
         "elf" => vec![library()?],
+        "fail_on" => ["pause-p99>1s 5ms", "allocation>1.5g/s", "stopped>5%", "except=heap_full"]
+            .map(Bytes::from)
+            .into(),
         "gcspy" => vec![gcspy_session()],
         "maps" => fs::read_to_string("/proc/self/maps")?.lines().map(Bytes::from).collect(),
         "perfdata" => vec![counters(jdk)?],

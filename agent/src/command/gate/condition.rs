@@ -2,11 +2,13 @@
 
 use super::regression;
 use crate::command::values::{self, json_name};
-use jiff::Timestamp;
-use model::{Collector, Event, Vm, What};
-use std::{fmt, str::FromStr, sync::Arc};
+use serde::{
+    Deserialize,
+    de::value::{Error, U32Deserializer},
+};
+use std::{fmt, str::FromStr};
 use store::{
-    Percentiles, Retention, Writer,
+    Percentiles,
     diff::Quantity,
     findings::{FindingKind, Severity},
 };
@@ -49,6 +51,10 @@ pub enum Measure {
 impl Condition {
     pub fn is_about_change(&self) -> bool {
         matches!(self, Self::Regression | Self::ExceptFigure(_))
+    }
+
+    pub fn is_about_rate(&self) -> bool {
+        matches!(self, Self::Limit { measure: Measure::Allocation | Measure::Stopped, .. })
     }
 
     pub fn is_exception(&self) -> bool {
@@ -123,20 +129,8 @@ impl fmt::Display for Condition {
     }
 }
 
-/// All that the store looks for, under one collector or another.
+/// Serde knows them by number too, so no list here can fall behind the store's.
 fn kinds() -> Vec<FindingKind> {
-    let of = |collector: Collector| {
-        let vm = Arc::new(Vm { collector: collector.name().into(), ..Vm::default() });
-        let time = Timestamp::UNIX_EPOCH;
-        let mut writer = Writer::new(0, vm.clone(), time, Retention::LIVE);
-        writer.add(&Event { pid: 0, time, what: What::Attached(vm) });
-        let all = writer.findings();
-        let unchecked = all.unchecked.into_iter().map(|it| it.kind);
-        all.checked.into_iter().map(|it| it.kind).chain(unchecked)
-    };
-    let collectors = [Collector::Parallel, Collector::G1, Collector::Shenandoah];
-    let mut kinds = Vec::from_iter(collectors.into_iter().flat_map(of));
-    kinds.sort_by_key(|&kind| kind as usize);
-    kinds.dedup();
-    kinds
+    let numbered = |index| FindingKind::deserialize(U32Deserializer::<Error>::new(index)).ok();
+    (0..).map_while(numbered).collect()
 }

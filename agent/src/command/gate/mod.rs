@@ -7,7 +7,8 @@ mod regression;
 use super::is_broken_pipe;
 use anyhow::Result;
 use clap::error::ErrorKind;
-use condition::Condition;
+pub use condition::Condition;
+use model::{Ending, Exit};
 use parking_lot::Mutex;
 use std::process::ExitCode;
 use store::{History, diff::Diff};
@@ -37,7 +38,7 @@ pub struct Gate {
 struct Tally {
     has_judged: bool,
     has_failed: bool,
-    /// About the latest brief JVM. It counts only if there is no other.
+    /// What was doubtful about a brief JVM. It counts only if there is no other.
     brief: Option<Vec<String>>,
 }
 
@@ -74,21 +75,34 @@ impl Gate {
             return;
         }
         let (summary, subject) = (history.summary(), format!("JVM {}", history.pid()));
-        let lines = self.lines(&subject, |it| judging::judge(it, &self.conditions, &summary));
-        let mut tally = self.tally.lock();
-        match summary.observed_ns < BRIEF_NS && summary.exit.is_some_and(|it| !it.is_bad()) {
-            true => tally.brief = tally.brief.take().filter(|it| !it.is_empty()).or(Some(lines)),
-            false => tally.add(lines),
+        let is_brief = summary.observed_ns < BRIEF_NS
+            && summary.ended == Some(Ending::JvmExited)
+            && !summary.exit.is_some_and(Exit::is_bad);
+        let (mut tally, mut doubts) = (self.tally.lock(), Vec::new());
+        for condition in &self.conditions {
+            for objection in judging::judge(condition, &self.conditions, &summary) {
+                let is_sure = matches!(objection, Objection::Met(_)) && !condition.is_about_rate();
+                let line = objection.words(condition, &subject);
+                if is_brief && !is_sure { doubts.push(line) } else { tally.fail(&line) }
+            }
+        }
+        tally.has_judged |= !is_brief;
+        if is_brief && tally.brief.as_ref().is_none_or(Vec::is_empty) {
+            tally.brief = Some(doubts);
         }
     }
 
     /// Findings and limits are about `after`.
     pub fn judge_change(&self, diff: &Diff, after: &History) {
-        let summary = after.summary();
-        self.tally.lock().add(self.lines("the second", |condition| match condition {
-            Condition::Regression => regression::judge(diff, &self.conditions),
-            _ => judging::judge(condition, &self.conditions, &summary),
-        }));
+        let (summary, mut tally) = (after.summary(), self.tally.lock());
+        tally.has_judged = true;
+        for condition in &self.conditions {
+            let objections = match condition {
+                Condition::Regression => regression::judge(diff, &self.conditions),
+                _ => judging::judge(condition, &self.conditions, &summary),
+            };
+            objections.into_iter().for_each(|it| tally.fail(&it.words(condition, "the second")));
+        }
     }
 
     /// Something that should have been judged was not observed, or not to its end.
@@ -103,7 +117,7 @@ impl Gate {
         let mut tally = self.tally.lock();
         match tally.brief.take() {
             _ if tally.has_judged || tally.has_failed || self.conditions.is_empty() => {}
-            Some(lines) => tally.add(lines),
+            Some(doubts) => doubts.iter().for_each(|line| tally.fail(line)),
             None => tally.fail("--fail-on could not be checked: no JVM was observed"),
         }
         tally.has_failed.then_some(STATUS.into())
@@ -118,26 +132,20 @@ impl Gate {
         }
         model::fault::check().map(|()| self.status())
     }
+}
 
-    fn lines(&self, subject: &str, judge: impl Fn(&Condition) -> Vec<Objection>) -> Vec<String> {
-        let of = |condition: &Condition| {
-            Vec::from_iter(judge(condition).into_iter().map(|objection| match objection {
-                Objection::Met(how) => format!("--fail-on {condition} is met by {subject}: {how}"),
-                Objection::Unchecked(why) => {
-                    format!("--fail-on {condition} could not be checked for {subject}: {why}")
-                }
-            }))
-        };
-        self.conditions.iter().flat_map(of).collect()
+impl Objection {
+    fn words(self, condition: &Condition, subject: &str) -> String {
+        match self {
+            Self::Met(how) => format!("--fail-on {condition} is met by {subject}: {how}"),
+            Self::Unchecked(why) => {
+                format!("--fail-on {condition} could not be checked for {subject}: {why}")
+            }
+        }
     }
 }
 
 impl Tally {
-    fn add(&mut self, lines: Vec<String>) {
-        self.has_judged = true;
-        lines.iter().for_each(|line| self.fail(line));
-    }
-
     fn fail(&mut self, line: &str) {
         self.has_failed = true;
         log::error!("{line}");

@@ -58,7 +58,6 @@ impl Flags {
 }
 
 impl Incidents {
-    /// It asks for no frames of the heap, as those are gathered in pauses.
     pub fn watch(
         self: &Arc<Self>,
         pid: u32,
@@ -67,7 +66,7 @@ impl Incidents {
     ) -> Result<Watching> {
         let watching =
             Watching(Arc::new(Vigil::new(self.clone(), observatory.clone(), pid).into()));
-        bus.register(NAME, Kind::FIGURES, watching.clone())?;
+        bus.register(NAME, Kind::ALL, watching.clone())?;
         Ok(watching)
     }
 }

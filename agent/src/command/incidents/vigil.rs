@@ -4,7 +4,7 @@ use super::{Incidents, repeats::MOST_AN_HOUR};
 use crate::command::values::json_name;
 use anyhow::{Result, ensure};
 use export::page::report;
-use model::{Event, Kind};
+use model::{Event, Kind, Moment, Watch};
 use std::{
     mem, slice,
     sync::Arc,
@@ -22,6 +22,8 @@ const WAIT: Duration = Duration::from_secs(5);
 const CENSUS_WAIT: Duration = Duration::from_secs(25);
 /// Between two incidents of a JVM that runs on.
 const REST: Duration = Duration::from_secs(60);
+/// Findings change once a second at the most.
+const LOOK_INTERVAL: Duration = Duration::from_millis(900);
 
 pub struct Vigil {
     incidents: Arc<Incidents>,
@@ -34,6 +36,9 @@ pub struct Vigil {
     /// What is to be saved, the gravest first, and from when on.
     causes: Vec<Cause>,
     due: Instant,
+    /// Only while there is a cause, and only those of the timer, which add nothing to a pause.
+    frames: Option<Watch>,
+    next_look: Instant,
     has_failed: bool,
 }
 
@@ -46,20 +51,38 @@ struct Cause {
 impl Vigil {
     pub fn new(incidents: Arc<Incidents>, observatory: Observatory, pid: u32) -> Self {
         let flight = Some(Flight::new(incidents.memory.clone()));
-        let (critical, causes, has_failed) = Default::default();
-        let due = Instant::now();
-        Self { incidents, observatory, pid, flight, critical, causes, due, has_failed }
+        let (critical, causes, frames, has_failed) = Default::default();
+        let [due, next_look] = [Instant::now(); 2];
+        Self {
+            incidents,
+            observatory,
+            pid,
+            flight,
+            critical,
+            causes,
+            due,
+            frames,
+            next_look,
+            has_failed,
+        }
     }
 
     pub fn add(&mut self, event: &Event) {
+        // Those for an open page would push the minutes out.
+        if event.what.kind() == Kind::Heap && self.frames.is_none() {
+            return;
+        }
         if let Some(Err(why)) = self.flight.as_mut().map(|flight| flight.add(event)) {
             log::error!("no more incidents of JVM {} can be saved: {why:#}", self.pid);
             (self.flight, self.has_failed) = (None, true);
         }
-        // Every JVM has one of these two each second.
-        if matches!(event.what.kind(), Kind::Pools | Kind::GcCpu)
+        // The end is left to `finish`, which has all causes at once.
+        if event.what.kind() != Kind::Lifecycle
+            && Instant::now() >= self.next_look
             && let Some(history) = self.observatory.history(self.pid)
+            && history.is_attached()
         {
+            self.next_look = Instant::now() + LOOK_INTERVAL;
             self.look(&history);
             let is_counting = self.observatory.demand().orders().get(self.pid).progress.is_some();
             let patience = if is_counting { CENSUS_WAIT } else { Duration::ZERO };
@@ -96,6 +119,7 @@ impl Vigil {
             }
             if self.causes.is_empty() {
                 self.due = self.due.max(Instant::now() + WAIT);
+                self.frames = Some(self.observatory.demand().of(self.pid).watch(&[Moment::Timer]));
             }
             self.causes.push(Cause { name, words: finding.title.clone() });
         }
@@ -103,6 +127,7 @@ impl Vigil {
 
     fn save(&mut self, history: &History) {
         let causes = mem::take(&mut self.causes);
+        self.frames = None;
         let (Some(first), Some(flight)) = (causes.first(), &self.flight) else { return };
         let (pid, vm, now) = (self.pid, history.vm(), Instant::now());
         let mut archive = self.incidents.archive.lock();

@@ -24,7 +24,7 @@ pub use evidence::Evidence;
 
 use jiff::Timestamp;
 use model::Event;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use subject::Subject;
 
 /// The public JSON of the findings.
@@ -70,7 +70,7 @@ pub struct Unchecked {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     HeapFull,

@@ -7,7 +7,6 @@ use jiff::{Timestamp, civil::DateTime};
 use rustix::fs::{Access, FileType, Stat, access, fstat};
 use std::{
     collections::BTreeMap,
-    fs,
     io::Write,
     path::{Path, PathBuf},
 };
@@ -24,9 +23,9 @@ pub struct Archive {
 impl Archive {
     /// Makes the folder if there is none.
     pub fn open(path: &Path, limit: u64) -> Result<Self> {
-        fs::create_dir_all(path)?;
+        let folder = Folder::open_or_make(path)?;
         access(path, Access::WRITE_OK)?;
-        Ok(Self { path: path.into(), folder: Folder::open(path)?, limit })
+        Ok(Self { path: path.into(), folder, limit })
     }
 
     /// `cause` is of small letters and `_`. Returns the path of the recording, and of the page.

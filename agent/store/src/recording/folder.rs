@@ -1,8 +1,12 @@
 //! A folder that the agent writes to. It is root, so it follows no link and overwrites nothing.
 
+use super::files::folder_of;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use rustix::fs::{self, AtFlags, Dir, Gid, Mode, OFlags, Stat, Uid};
+use rustix::{
+    fs::{self, AtFlags, Dir, Gid, Mode, OFlags, Stat, Uid},
+    io::Errno,
+};
 use std::{
     env,
     ffi::OsStr,
@@ -22,6 +26,30 @@ impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
         let folder = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
         folder.map(Self).with_context(|| format!("cannot open the folder {path:?}"))
+    }
+
+    /// A new one is the sudo user's wherever a new file would be, so that they can empty it.
+    pub fn open_or_make(path: &Path) -> Result<Self> {
+        let Some(name) = path.file_name().filter(|_| path.symlink_metadata().is_err()) else {
+            return Self::open(path);
+        };
+        let parent = Self::open_or_make(folder_of(path))?;
+        match fs::mkdirat(&parent.0, name, Mode::from_raw_mode(0o755)) {
+            // Another agent was quicker.
+            Err(Errno::EXIST) => return Self::open(path),
+            made => made?,
+        }
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let made = Self(fs::openat(&parent.0, name, flags, Mode::empty())?);
+        // The folder's owner could have put another in its place meanwhile.
+        if let Some((user, group)) = sudo_user()
+            && parent.is_open_to(user)?
+            && made.names()?.iter().all(|it| it.file_name().is_none())
+            && let Err(why) = fs::fchown(&made.0, Some(user), Some(group))
+        {
+            log::warn!("the user who ran sudo may be unable to empty {path:?}: {why}");
+        }
+        Ok(made)
     }
 
     pub fn create(&self, name: &Path) -> io::Result<File> {
@@ -79,18 +107,24 @@ impl Folder {
     }
 
     fn share_with_sudo_user(&self, file: &File) -> io::Result<()> {
-        let id = |name| env::var(name).ok()?.parse().ok().filter(|&id| id != u32::MAX);
-        let is_root = rustix::process::geteuid().is_root();
-        let (Some(user), Some(group), true) = (id("SUDO_UID"), id("SUDO_GID"), is_root) else {
-            return Ok(());
-        };
-        let (folder, group) = (fs::fstat(&self.0)?, Some(Gid::from_raw(group)));
-        // To own a file in a folder such as /etc would give that user more than sudo did.
-        if folder.st_uid == user || Mode::from_raw_mode(folder.st_mode).contains(Mode::WOTH) {
-            Ok(fs::fchown(file, Some(Uid::from_raw(user)), group)?)
+        let Some((user, group)) = sudo_user() else { return Ok(()) };
+        if self.is_open_to(user)? {
+            Ok(fs::fchown(file, Some(user), Some(group))?)
         } else {
-            fs::fchown(file, None, group)?;
+            fs::fchown(file, None, Some(group))?;
             Ok(fs::fchmod(file, Mode::RUSR | Mode::WUSR | Mode::RGRP)?)
         }
     }
+
+    /// To own a file in a folder such as /etc would give a user more than sudo did.
+    fn is_open_to(&self, user: Uid) -> io::Result<bool> {
+        let stat = fs::fstat(&self.0)?;
+        Ok(stat.st_uid == user.as_raw() || Mode::from_raw_mode(stat.st_mode).contains(Mode::WOTH))
+    }
+}
+
+fn sudo_user() -> Option<(Uid, Gid)> {
+    let id = |name| env::var(name).ok()?.parse().ok().filter(|&id| id != u32::MAX);
+    let ids = (Uid::from_raw(id("SUDO_UID")?), Gid::from_raw(id("SUDO_GID")?));
+    rustix::process::geteuid().is_root().then_some(ids)
 }

@@ -43,6 +43,10 @@ spec:
             {{- if $token.name }}
             - --token-file=/etc/gc-observatory/token
             {{- end }}
+            {{- if .Values.incidents.enabled }}
+            - --incident-dir=/var/lib/gc-observatory
+            - {{ include "gc-observatory.argument" (print "--incident-limit=" .Values.incidents.limit) }}
+            {{- end }}
             {{- range $flag, $value := dict "expire-after" .Values.expireAfter "alloc-interval" .Values.allocInterval "cpu-interval" .Values.cpuInterval }}
             {{- with $value }}
             - {{ include "gc-observatory.argument" (printf "--%s=%s" $flag .) }}
@@ -99,6 +103,10 @@ spec:
             {{- end }}
             - name: census
               mountPath: /var/tmp
+            {{- if .Values.incidents.enabled }}
+            - name: incidents
+              mountPath: /var/lib/gc-observatory
+            {{- end }}
       volumes:
         {{- if $token.name }}
         - name: token
@@ -111,6 +119,12 @@ spec:
         {{- end }}
         - name: census
           emptyDir: {}
+        {{- if .Values.incidents.enabled }}
+        - name: incidents
+          hostPath:
+            path: {{ .Values.incidents.hostPath | quote }}
+            type: DirectoryOrCreate
+        {{- end }}
       {{- with pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" }}
       {{- range $field, $value := . }}
       {{- with $value }}
