@@ -65,7 +65,8 @@ impl Child {
     /// As a shell gives it.
     pub fn wait(self) -> io::Result<u8> {
         let end = self.look(WaitIdOptions::empty())?;
-        let status = end.and_then(|it| it.exit_status().or(Some(128 + it.terminating_signal()?)));
+        let status =
+            end.and_then(|it| it.exit_status().or_else(|| Some(128 + it.terminating_signal()?)));
         status.map(|it| it as u8).ok_or_else(|| io::Error::other("the command left no status"))
     }
 
