@@ -47,11 +47,43 @@ struct Segment {
 pub struct Symbols {
     base: u64,
     totals: Totals,
-    tables: Vec<(Vec<Sym64<LE>>, Vec<u8>)>,
+    tables: Vec<Table>,
     /// Whether there are more symbols than the exported ones.
     pub has_internal: bool,
     pub notes: Vec<UsdtNote>,
     pub build_id: Vec<u8>,
+}
+
+struct Table {
+    symbols: Vec<Sym64<LE>>,
+    names: Vec<u8>,
+    /// How each name begins. Searches are most of an attach, and these spare them the names.
+    heads: Vec<u64>,
+}
+
+impl Table {
+    fn new((symbols, names): (Vec<Sym64<LE>>, Vec<u8>)) -> Self {
+        let of = |it: &Sym64<LE>| head(names.get(it.st_name(LE) as usize..).unwrap_or_default());
+        Self { heads: symbols.iter().map(of).collect(), symbols, names }
+    }
+
+    /// Among them are all whose names start so.
+    fn candidates(&self, prefix: &[u8]) -> impl Iterator<Item = &Sym64<LE>> {
+        let (wanted, mask) = (head(prefix), head(&[0xff; 8][..prefix.len().min(8)]));
+        let (heads, mut index) = (&self.heads[..], 0);
+        std::iter::from_fn(move || {
+            while index < heads.len() && heads[index] & mask != wanted {
+                index += 1;
+            }
+            index += 1;
+            self.symbols.get(index - 1)
+        })
+    }
+}
+
+fn head(name: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|index| name.get(index).copied().unwrap_or(0));
+    u64::from_le_bytes(name.first_chunk().copied().unwrap_or_else(padded))
 }
 
 impl Image {
@@ -129,7 +161,7 @@ impl Symbols {
 
     /// The addresses of the function that has this one.
     pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
-        let symbols = self.tables.iter().flat_map(|(symbols, _)| symbols);
+        let symbols = self.tables.iter().flat_map(|table| &table.symbols);
         let functions = symbols.filter(|symbol| symbol.st_type() == elf::STT_FUNC);
         let mut spans = functions.map(|it| span(self.base, it.st_value(LE), it.st_size(LE)));
         spans.find(|span| span.contains(&address))
@@ -137,9 +169,9 @@ impl Symbols {
 
     /// Leaves out the pieces and copies that a compiler splits off, such as `name.cold`.
     pub fn all<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, Range<u64>)> {
-        self.tables.iter().flat_map(move |(symbols, names)| {
-            symbols.iter().filter_map(move |symbol| {
-                let rest = names.get(symbol.st_name(LE) as usize..)?;
+        self.tables.iter().flat_map(move |table| {
+            table.candidates(prefix.as_bytes()).filter_map(move |symbol| {
+                let rest = table.names.get(symbol.st_name(LE) as usize..)?;
                 rest.strip_prefix(prefix.as_bytes())?;
                 let name = CStr::from_bytes_until_nul(&rest[..rest.len().min(MAX_NAME_BYTES)]);
                 let name = name.ok()?.to_str().ok()?;
@@ -181,7 +213,7 @@ fn parse(
     for section in sections.iter() {
         if matches!(section.sh_type(LE), elf::SHT_SYMTAB | elf::SHT_DYNSYM) {
             let names = sections.section(section.link(LE)).context(DAMAGED)?;
-            symbols.tables.push(symbols.totals.table(file, section, names)?);
+            symbols.tables.push(Table::new(symbols.totals.table(file, section, names)?));
             symbols.has_internal |= section.sh_type(LE) == elf::SHT_SYMTAB;
         }
         if section.sh_type(LE) == elf::SHT_NOTE {
