@@ -4,7 +4,7 @@ use super::{Incidents, repeats::MOST_AN_HOUR};
 use crate::command::values::json_name;
 use anyhow::{Result, ensure};
 use export::page::report;
-use model::{Event, Kind, Moment, Watch};
+use model::{Event, How, Kind, Moment, Watch};
 use std::{
     mem, slice,
     sync::Arc,
@@ -33,7 +33,7 @@ pub struct Vigil {
     flight: Option<Flight>,
     /// Those that were critical at the last look. Each is news again only after it was not.
     critical: Vec<FindingKind>,
-    /// What is to be saved, the gravest first, and from when on.
+    /// What is to be saved, and from when on. The first cause names the files.
     causes: Vec<Cause>,
     due: Instant,
     /// Only while there is a cause, and only those of the timer, which add nothing to a pause.
@@ -100,7 +100,9 @@ impl Vigil {
                 let cause = Cause { name: json_name(&exit.how), words: format!("The JVM {exit}.") };
                 // A finding can tell of the same end.
                 self.causes.retain(|it| it.name != cause.name);
-                self.causes.insert(0, cause);
+                // A status says less than the finding that led to it.
+                let place = if exit.how == How::Exited { self.causes.len() } else { 0 };
+                self.causes.insert(place, cause);
             }
             self.save(&history);
         }
@@ -123,6 +125,9 @@ impl Vigil {
             }
             self.causes.push(Cause { name, words: finding.title.clone() });
         }
+        let ranked = &history.findings().findings;
+        self.causes
+            .sort_by_key(|cause| ranked.iter().position(|it| json_name(&it.kind) == cause.name));
     }
 
     fn save(&mut self, history: &History) {
