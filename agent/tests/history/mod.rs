@@ -3,7 +3,7 @@
 mod comparing;
 mod frames;
 mod live;
-mod made_up;
+pub mod made_up;
 mod readers;
 mod recorded;
 mod week;

@@ -2,9 +2,11 @@
 
 mod damage;
 mod events;
+mod flight;
 mod forged;
 mod gaps;
 mod live;
+mod quota;
 mod refusals;
 mod round_trip;
 mod sample;

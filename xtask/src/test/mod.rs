@@ -15,7 +15,8 @@ const EXTENDED: &str =
 const THINNED: &str = "census|lifetimes|matrix|sites|tiles";
 /// These load no probe, and neither does any unit test.
 const NO_ROOT: &str = "access::rules|estimates|gcspy::(parser|protocol)|parsers|snapshots|support\
-    |history::(comparing|frames|readers|recorded|windows)|recording::(damage|forged|gaps|round_trip)";
+    |history::(comparing|frames|readers|recorded|windows)|recording::(damage|flight|forged|gaps|quota|round_trip)\
+    |scripts::conditions";
 
 fn modules(names: &str) -> String {
     format!("(kind(test) & test(/^({names})::/))")
