@@ -76,10 +76,11 @@ pub fn load_ahead(Choices { sampling, .. }: Choices) -> Result<Kernel> {
         None => &[ThreadAllocates],
     };
     // The attach tries again, and says what a failure costs.
-    for &program in [RecordEndOfPause, ThreadEnds, ScanHeap, OutOfMemory].iter().chain(counting) {
+    for &program in [RecordEndOfPause, ThreadEnds, ScanHeap, Caller].iter().chain(counting) {
         let _ = kernel.prepare(program);
     }
     let _ = sampling.cpu.map(|_| kernel.prepare_timer());
+    let _ = (kernel.watch_exits(), kernel.prepare_faults());
     Ok(kernel)
 }
 
