@@ -45,7 +45,7 @@ fn with_systemd(root: &Installed) -> Container {
     // The container gets the policy of a server, whatever this machine's is.
     fs::create_dir(root.path("usr/sbin")).unwrap();
     symlink("/usr/bin/true", root.path("usr/sbin/policy-rc.d")).unwrap();
-    write(SETTINGS, "AGENT_LISTEN=0\n");
+    write(SETTINGS, "AGENT_LISTEN=0\nAGENT_INCIDENT_DIR=/var/lib/gc-observatory\n");
     fs::copy(root.path("usr").join(UNIT), root.path("etc/units/gc-observatory.service")).unwrap();
 
     let mut container = Container::with_java(&root.path("usr"));
@@ -85,6 +85,10 @@ fn it_observes_another_users_jvm_from_inside_its_confinement() {
         let mut messages = Command::new("sh");
         messages.args(["-c", r#"exec tail --follow --lines=+1 "$0" >&2"#]).arg(&log);
         main_job::check(&Agent::run(&mut messages, 0), &mut java);
+        // An unknown command ends it badly.
+        java.send("crash");
+        let incident = || fs::read_dir(root.path("var/lib/gc-observatory")).unwrap().nth(1);
+        wait_for("an incident's two files", incident).unwrap();
 
         let systemctl = |action: &[&str]| {
             output_of(exec("0", &["systemctl"]).args(action).arg("gc-observatory"))

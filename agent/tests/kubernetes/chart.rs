@@ -23,6 +23,7 @@ fn the_plain_manifest_is_the_chart_and_bad_values_are_refused() {
             (json!({"http": {"port": 70000}}), "/http/port"),
             (json!({"http": {"expose": "no"}}), "/http/expose"),
             (json!({"expireAfter": "soon"}), "/expireAfter"),
+            (json!({"incidents": {"limit": "lots"}}), "/incidents/limit"),
             (json!({"http": {"port": 9848}}), "ports must differ"),
         ] {
             fails_with(&mut helm("template", &values), &[word]);

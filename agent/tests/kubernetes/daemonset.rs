@@ -29,6 +29,7 @@ fn the_daemonset_observes_jvms_in_other_pods() {
         let values = json!({
             "http": {"expose": true, "tokenSecret": {"name": "t"}},
             "gcspy": {"enabled": true, "expose": true},
+            "incidents": {"enabled": true},
             "exclude": ["pod=fixed-*", "name=$(NODE_NAME)"],
         });
         patiently("the first agent to go", || agent_pods().is_empty().then_some(()));
@@ -78,7 +79,7 @@ fn as_the_plain_manifest_has_it(address: &str) {
 
 fn with_everything_turned_on(address: &str) {
     let scraper = Scraper(format!("http://{address}:9848"));
-    scraper.attached("pod=cart");
+    let pid = scraper.attached("pod=cart");
     scraper.expect("agent_jvms", "state=excluded", 1);
     let api = Scraper(format!("http://{address}:9847"));
     assert_eq!(api.get("/api/v1/jvms", None).unwrap().0, 401);
@@ -88,6 +89,13 @@ fn with_everything_turned_on(address: &str) {
     let processes = procfs::process::all_processes().unwrap().flatten();
     let arguments = Vec::from_iter(processes.flat_map(|it| it.cmdline().unwrap_or_default()));
     assert!(arguments.contains(&"--exclude=name=$(NODE_NAME)".into()));
+
+    tell(pid, "crash\n");
+    let ending = format!("-{pid}-exited.html");
+    patiently("an incident on the node", || {
+        let mut files = fs::read_dir("/var/lib/gc-observatory").unwrap().flatten();
+        files.find(|it| it.file_name().to_string_lossy().ends_with(&ending))
+    });
 }
 
 /// An unprivileged user's JVM with a CPU limit, beside a second container.

@@ -113,14 +113,19 @@ fn what_was_not_observed_does_not_pass() {
 
 #[test]
 fn a_regression_is_a_change_for_the_worse_and_more_than_chance() {
-    let folder =
-        Folder::with([("a", minute(1, 10)), ("b", minute(2, 10)), ("slow", minute(3, 30))]);
-    // These recordings have no samples of CPU time.
-    let conditions = "--fail-on regression,except=application_cores";
-    folder.expect("diff a b --fail-on regression", FAILED, "add except=application_cores");
-    folder.expect(&format!("diff a b {conditions}"), 0, "");
-    folder.expect(&format!("diff slow a {conditions}"), 0, "");
-    folder.expect(&format!("diff a slow {conditions}"), FAILED, "pause_p50_ns rose from 9.");
+    let mut blind = minute(4, 10);
+    blind[0].what = What::Attached(Vm::default().into());
+    let folder = Folder::with([
+        ("a", minute(1, 10)),
+        ("b", minute(2, 10)),
+        ("slow", minute(3, 30)),
+        ("blind", blind),
+    ]);
+    folder.expect("diff a b --fail-on regression", 0, "");
+    folder.expect("diff slow a --fail-on regression", 0, "");
+    folder.expect("diff a slow --fail-on regression", FAILED, "pause_p50_ns rose from 9.");
+    folder.expect("diff a blind --fail-on regression", FAILED, "add except=application_cores");
+    folder.expect("diff a blind --fail-on regression,except=application_cores", 0, "");
     folder.expect("diff a slow --fail-on pause-max>20ms", FAILED, "is met by the second");
     folder.expect("diff a slow", 0, "");
 }
