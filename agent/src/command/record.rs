@@ -60,7 +60,7 @@ impl Record {
         access(path.with_file_name("."), Access::WRITE_OK).with_context(|| {
             format!("give --record a file in a folder that can be written; that of {path:?} cannot")
         })?;
-        Quota::new(path, total).map(Some)
+        Ok(Some(Quota::new(total)))
     }
 
     /// Called before attaching, so that a bad file is refused first.

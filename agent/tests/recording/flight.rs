@@ -88,3 +88,12 @@ fn the_oldest_incidents_go_those_of_earlier_runs_too_and_nothing_else_does() {
     assert_eq!(Vec::from_iter(saved.iter().map(exist)), [0, 0, 2, 2]);
     assert_eq!(exist(&others), 2);
 }
+
+#[test]
+fn a_folder_of_incidents_that_was_deleted_is_made_again() {
+    let folder = TempDir::new().unwrap();
+    let mut archive = Archive::open(&folder.path().join("new"), 1000).unwrap();
+    fs::remove_dir(folder.path().join("new")).unwrap();
+    let [_, page] = archive.save(PID, "crashed", b"", "page").unwrap();
+    assert_eq!(fs::read_to_string(page).unwrap(), "page");
+}

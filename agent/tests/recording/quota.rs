@@ -13,7 +13,7 @@ fn jvms_that_come_and_go_stay_under_the_total_and_the_latest_keep_their_ends() {
     let (folder, run) = (TempDir::new().unwrap(), events::run(60));
     let path = |name: &str| folder.path().join(name);
     fs::write(path("earlier.gcr"), "").unwrap();
-    let quota = Quota::new(&path("run.gcr"), TOTAL).unwrap();
+    let quota = Quota::new(TOTAL);
     let mut most = 0;
     for wave in 0..4 {
         let mut writers = ["a", "b", "c"].map(|jvm| {

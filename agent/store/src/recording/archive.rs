@@ -36,6 +36,10 @@ impl Archive {
         recording: &[u8],
         page: &str,
     ) -> Result<[PathBuf; 2]> {
+        // Someone has cleared up.
+        if self.folder.is_deleted() {
+            self.folder = Folder::open_or_make(&self.path)?;
+        }
         let stem = format!("incident-{}-{pid}-{cause}", Timestamp::now().strftime(TIME));
         let names = EXTENSIONS.map(|extension| PathBuf::from(format!("{stem}.{extension}")));
         self.make_room((recording.len() + page.len()) as u64)?;

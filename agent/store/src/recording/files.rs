@@ -16,7 +16,7 @@ use std::{
 
 pub struct Files {
     path: PathBuf,
-    folder: Arc<Folder>,
+    folder: Folder,
     name: PathBuf,
     newest: File,
     /// The oldest first, each as it was when it was closed.
@@ -67,10 +67,7 @@ impl Files {
         let is_folder = path.as_os_str().as_bytes().ends_with(b"/") || path.is_dir();
         let name = path.file_name().filter(|_| !is_folder);
         let name = PathBuf::from(name.context("it names a folder; give --record a new file")?);
-        let folder = match &quota {
-            Some(quota) => quota.folder.clone(),
-            None => Folder::open(folder_of(path))?.into(),
-        };
+        let folder = Folder::open(folder_of(path))?;
         if let Some(&part) = rotated_parts(path)?.first() {
             bail!(taken(&numbered(&name, part)));
         }
@@ -90,7 +87,7 @@ impl Files {
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         if let Some(quota) = &self.quota {
-            quota.claim(bytes.len() as u64)?;
+            quota.claim(&self.folder, bytes.len() as u64)?;
             self.claimed += bytes.len() as u64;
         }
         Ok(self.newest.write_all(bytes)?)

@@ -52,6 +52,10 @@ impl Folder {
         Ok(made)
     }
 
+    pub fn is_deleted(&self) -> bool {
+        fs::fstat(&self.0).is_ok_and(|it| it.st_nlink == 0)
+    }
+
     pub fn create(&self, name: &Path) -> io::Result<File> {
         let flags =
             OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;

@@ -1,6 +1,6 @@
 //! One limit of disk space for all the recordings that a run makes in a folder.
 
-use super::{files::folder_of, folder::Folder};
+use super::folder::Folder;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rustix::fs::Stat;
@@ -14,7 +14,6 @@ use std::{
 const MAX_CLOSED: usize = 1 << 16;
 
 pub struct Quota {
-    pub(super) folder: Arc<Folder>,
     limit: u64,
     ledger: Mutex<Ledger>,
 }
@@ -30,10 +29,8 @@ struct Ledger {
 }
 
 impl Quota {
-    /// For recordings beside `file`.
-    pub fn new(file: &Path, limit: u64) -> Result<Arc<Self>> {
-        let folder = Folder::open(folder_of(file))?.into();
-        Ok(Arc::new(Self { folder, limit, ledger: Mutex::default() }))
+    pub fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, ledger: Mutex::default() })
     }
 
     /// Open files cannot be deleted, so together they get only half of the limit.
@@ -45,20 +42,20 @@ impl Quota {
         self.ledger.lock().open += 1;
     }
 
-    /// Deletes the oldest files until so many more bytes fit.
-    pub(super) fn claim(&self, bytes: u64) -> Result<()> {
+    /// Deletes the oldest files until so many more bytes fit. One that has left the folder is spared.
+    pub(super) fn claim(&self, folder: &Folder, bytes: u64) -> Result<()> {
         let mut ledger = self.ledger.lock();
         while ledger.bytes + bytes > self.limit || ledger.closed.len() > MAX_CLOSED {
             let oldest = ledger.closed.pop_front();
             let (name, closed, freed) =
                 oldest.context("the open recordings fill --record-total; raise it")?;
             ledger.bytes -= freed;
-            self.folder.remove(&name, &closed)?;
+            folder.remove(&name, &closed)?;
             if !std::mem::replace(&mut ledger.has_deleted, true) {
                 log::info!("the recordings have reached --record-total; the oldest files now go");
             }
         }
-        self.folder.check_room(bytes)?;
+        folder.check_room(bytes)?;
         ledger.bytes += bytes;
         Ok(())
     }
