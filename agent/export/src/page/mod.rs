@@ -18,13 +18,14 @@ macro_rules! assets {
     };
 }
 
-const STYLES: &[(&str, &str)] = assets!(".css": "theme" "layout" "heap" "window" "details");
+const STYLES: &[(&str, &str)] = assets!(".css": "theme" "layout" "heap" "window" "details" "memory");
 const SCRIPTS: &[(&str, &str)] = assets!(".js":
-    "address" "answer" "bands" "boxes" "calls" "cells" "census" "changes" "dom" "feed" "findings"
-    "flame" "folding" "format" "frames" "grid" "heapmap" "history" "holdings" "icicle" "inspector"
-    "keys" "main" "notices" "objects" "overview" "pace" "paint" "palette" "pause" "picker" "player"
-    "pointer" "queries" "rankings" "scope" "selection" "source" "space" "spans" "state" "stream"
-    "tables" "timeline" "transport" "windowbar" "windows"
+    "address" "answer" "bands" "boxes" "calls" "cells" "census" "changes" "dom" "ends" "feed"
+    "findings" "flame" "folding" "format" "frames" "grid" "heapmap" "history" "holdings" "icicle"
+    "inspector" "keys" "main" "memory" "notices" "objects" "overview" "pace" "paint" "palette"
+    "parts" "pause" "picker" "player" "pointer" "queries" "rankings" "residency" "scope" "selection"
+    "settings" "source" "space" "spans" "state" "stream" "tables" "timeline" "transport" "windowbar"
+    "windows"
 );
 
 /// Trusted types keep any text from being parsed as HTML.

@@ -15,9 +15,11 @@ interface Named {
   main: string | null;
   labels?: Record<"container" | "pod" | "namespace" | "node", string | null>;
 }
-interface Percentiles {
+interface Tally {
   count: number;
   total_ns: number;
+}
+interface Percentiles extends Tally {
   p50_ns: number;
   p99_ns: number;
   max_ns: number;
@@ -37,6 +39,13 @@ interface Summary extends Named {
   attached_at: string;
   observed_ns: number;
   ended: "jvm_exited" | "stopped" | null;
+  exit: Exit | null;
+  previous: End | null;
+  flags: Flag[];
+  before_attach: Past | null;
+  memory: MemoryReport | null;
+  sizing: Sizing;
+  gc_locker_stalls: Tally | null;
   pauses: Percentiles | null;
   pools: { role: string; used_bytes: number; committed_bytes: number }[];
   allocated_bytes: Total | null;
@@ -57,6 +66,7 @@ interface Summary extends Named {
 }
 
 interface Finding {
+  kind: string;
   severity: "warning" | "critical";
   is_active: boolean;
   first_seen: string;
@@ -65,6 +75,108 @@ interface Finding {
   evidence: string[];
   advice: string[];
   site: string | null;
+}
+
+interface Exit {
+  how: "exited" | "crashed" | "killed" | "oom_killed" | "unknown";
+  status: number | null;
+  signal: number | null;
+}
+interface End {
+  pid: number;
+  time: string;
+  exit: Exit;
+  memory: MemoryReport | null;
+  findings: Finding[];
+}
+
+type Part =
+  | "heap"
+  | "metaspace"
+  | "code"
+  | "thread_stacks"
+  | "gc_tables"
+  | "direct_buffers"
+  | "mapped_buffers"
+  | "malloc"
+  | "files"
+  | "heap_aliases";
+interface Container {
+  limit_bytes: number;
+  used_bytes: number;
+}
+interface Buffers {
+  count: number;
+  used_bytes: number;
+}
+interface Growth {
+  since: string;
+  parts: { part: Part; from_bytes: number; to_bytes: number }[];
+}
+interface MemoryUse {
+  time: string;
+  resident_bytes: number;
+  parts: Partial<Record<Part, number>>;
+  container: Container | null;
+  threads: number | null;
+  classes: number | null;
+}
+interface MemoryReport extends Omit<MemoryUse, "classes"> {
+  peak_resident_bytes: number;
+  swapped_bytes: number;
+  classes: { loaded: number; unloaded: number } | null;
+  class_loaders: { count: number } | null;
+  direct_buffers: Buffers | null;
+  mapped_buffers: Buffers | null;
+  pending_finalizers: number | null;
+  native_sites: {
+    part: Part;
+    site: string;
+    through: string | null;
+    bytes: number;
+    samples: number;
+  }[];
+  growth: Growth | null;
+}
+interface MemoryAnswer {
+  history?: MemoryUse[];
+}
+
+type Flag = { name: string; origin: "default" | "ergonomic" | "set" } & (
+  | { kind: "switch"; value: boolean }
+  | { kind: "number"; value: number }
+  | { kind: "bytes"; value: number | null }
+);
+interface Past {
+  uptime_ns: number;
+  safepoints: Tally & { name: string };
+  collectors: Past["safepoints"][];
+}
+interface Measured {
+  live_bytes: number;
+  is_live_proven: boolean;
+  allocated_bytes_per_second: number;
+  collections_per_second: number;
+  stopped_share: number;
+  resident_bytes: number;
+  cpu_millicores: number;
+  container_limit_bytes: number | null;
+}
+interface Advice {
+  flags: string[];
+  remove: string[];
+  container_limit_bytes: number;
+  expected: {
+    collections_per_second: Interval;
+    stopped_share: Interval | null;
+    resident_bytes: number;
+  };
+}
+interface Sizing {
+  measured: Measured | null;
+  mistakes: { text: string }[];
+  advice: Advice | null;
+  withheld: string | null;
 }
 
 interface PackedFrames {

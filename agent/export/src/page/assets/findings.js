@@ -18,11 +18,11 @@ function list(title, lines) {
 }
 
 /** The address is the JVM's, so the link leaves it alone. @param {HTMLAnchorElement} anchor */
-export function linkToFindings(anchor) {
-  anchor.href = "#findings-card";
+export function linkToCard(anchor, card = "findings-card") {
+  anchor.href = `#${card}`;
   anchor.onclick = (event) => {
     event.preventDefault();
-    byId("findings-card").scrollIntoView();
+    byId(card).scrollIntoView();
   };
 }
 
@@ -70,7 +70,10 @@ function course(session, { is_active, first_seen, last_seen }) {
 }
 
 /** @param {Finding} finding @param {string[]} course */
-function card({ severity, is_active, title, site, evidence, advice }, [standing, times]) {
+export function findingCard(
+  { severity, is_active, title, site, evidence, advice },
+  [standing, times],
+) {
   return el(
     "article",
     `finding ${severity}${is_active ? "" : " past"}`,
@@ -119,7 +122,7 @@ function showFindings(session) {
   const isSuspect = suspects(session).length > 0;
   const clear = checked.filter(({ kind }) => !(isSuspect && kind === "growing_live_set"));
   fillIfChanged(byId("findings"), [findings, courses, instead, clear, unchecked], () => [
-    ...findings.map((it, at) => card(it, courses[at])),
+    ...findings.map((it, at) => findingCard(it, courses[at])),
     instead && el("p", "", el("b", instead[0], instead[1]), instead[2]),
     clear.length > 0 &&
       el("p", "note", `Checked, and not found: ${clear.map((it) => it.name).join(", ")}.`),

@@ -46,6 +46,12 @@ export function clock(time, withMillis = false) {
   return date.toTimeString().slice(0, 8) + millis;
 }
 
+/** With its date, unless that is today. @param {number} time */
+export function dated(time) {
+  const [today, day] = [Date.now(), time].map((it) => new Date(it).toLocaleDateString());
+  return `${day === today ? "" : `${day} `}${clock(time)}`;
+}
+
 /** With its date, unless it began today. @param {{start: number, end: number}} period */
 export function stretch({ start, end }) {
   const [today, first, last] = [Date.now(), start, end].map((it) =>

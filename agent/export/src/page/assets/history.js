@@ -10,7 +10,7 @@ import { onSession } from "./state.js";
 import { GUTTER, hatch, label, scale } from "./timeline.js";
 
 /** @import { Frame } from "./frames.js" */
-/** @import { Session } from "./state.js" */
+/** @import { Period, Session } from "./state.js" */
 /** @typedef {{index: number, name: string, tileBytes: number, tiles: Int32Array, top: number, rows: number}} Band */
 
 const [TOP, AXIS] = [4, 20];
@@ -90,9 +90,9 @@ function paintFrames(session, width, rows) {
   pen(buffer).putImageData(image, 0, 0);
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Session} session @param {number} width @param {number} y */
-function drawAxis(context, session, width, y) {
-  const [{ start, end }, { x }] = [session.period, scale(session, width)];
+/** @param {CanvasRenderingContext2D} context @param {Period} period @param {number} width @param {number} y */
+export function drawAxis(context, period, width, y) {
+  const [{ start, end }, { x }] = [period, scale({ period }, width)];
   const least = ((end - start) * 90) / Math.max(90, width - GUTTER);
   const tick = TICKS_S.map((it) => it * 1000).find((it) => it >= least) ?? least;
   Object.assign(context, { fillStyle: ink("muted"), textAlign: "center" });
@@ -137,7 +137,7 @@ function draw(session) {
     label(context, "History", TOP + 8, "text");
     label(context, bands.length ? "tiles by address" : "", TOP + 23);
   }
-  drawAxis(context, session, width, TOP + tall);
+  drawAxis(context, session.period, width, TOP + tall);
 }
 
 export function startHistory() {

@@ -1,7 +1,8 @@
 // What has to be seen before anything else on the page is believed.
 
 import { byId, el, fillIfChanged } from "./dom.js";
-import { linkToFindings } from "./findings.js";
+import { END_FINDINGS, endNotices } from "./ends.js";
+import { linkToCard } from "./findings.js";
 import { clock, count, duration, sentence } from "./format.js";
 import { addressNotices, isMissing, nameOf } from "./picker.js";
 import { isReport } from "./source.js";
@@ -10,10 +11,10 @@ import { on, state } from "./state.js";
 /** @import { Session } from "./state.js" */
 /**
  * @typedef {object} Notice
- * @property {"warning" | "critical"} colour
+ * @property {"plain" | "warning" | "critical"} colour
  * @property {string} title
  * @property {string} text
- * @property {{text: string, to?: string}} [link] It leads to the findings unless it says where.
+ * @property {{text: string, to?: string, card?: string}} [link] It leads to the findings unless it says where.
  */
 
 /** @type {Record<string, string>} */
@@ -76,7 +77,9 @@ function failures(list) {
 
 /** @param {Session} session @returns {Notice[]} */
 function gravest({ jvm: { findings } }) {
-  const [first] = findings.filter((it) => it.severity === "critical" && it.is_active);
+  const first = findings.find(
+    (it) => it.severity === "critical" && it.is_active && !END_FINDINGS.includes(it.kind),
+  );
   // A report opens with its findings.
   if (!first || isReport) return [];
   const link = { text: findings.length > 1 ? `See all ${findings.length} findings` : "See why" };
@@ -119,7 +122,7 @@ function losses({ jvm: { lost }, skippedEvents }) {
 function box({ colour, title, text, link }) {
   const anchor = link && el("a", "", link.text);
   if (anchor && link.to) anchor.href = link.to;
-  else if (anchor) linkToFindings(anchor);
+  else if (anchor) linkToCard(anchor, link.card);
   return el("p", `notice ${colour}`, el("b", "", title), el("span", "", text), anchor);
 }
 
@@ -131,7 +134,7 @@ function draw() {
   const all = [
     ...connection(),
     ...addressNotices(),
-    ...(session ? [gravest, gaps, losses].flatMap((of) => of(session)) : []),
+    ...(session ? [endNotices, gravest, gaps, losses].flatMap((of) => of(session)) : []),
     ...(list?.warnings ?? []).map((text) => warning("Recording", sentence(text))),
     ...failures(list),
   ];

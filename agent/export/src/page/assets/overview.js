@@ -1,8 +1,9 @@
 // The top of the page: the JVM's facts and its main figures.
 
 import { byId, el, fill, fillIfChanged } from "./dom.js";
-import { linkToFindings, verdict } from "./findings.js";
+import { linkToCard, verdict } from "./findings.js";
 import { bytes, count, duration, parseTime, percent } from "./format.js";
+import { total } from "./parts.js";
 import { isMissing } from "./picker.js";
 import { on, onSession, state } from "./state.js";
 
@@ -23,6 +24,7 @@ function showTop() {
     `JDK ${jvm.jdk}`,
     jvm.collector,
     jvm.max_heap_bytes && `heap up to ${bytes(jvm.max_heap_bytes)}`,
+    jvm.memory && total(jvm.memory),
     `observed for ${duration(jvm.observed_ns)}${list.is_replay ? ` from ${since}` : ""}`,
   ];
   fill(byId("facts"), facts.filter(Boolean).join(" · "));
@@ -40,6 +42,9 @@ function figures(session) {
     "–",
     unavailable[figure] ? "unavailable" : isReplay || ended ? "none seen" : "none yet",
   ];
+  const share = (/** @type {Tally} */ it) => percent(it.total_ns / (observed_ns || 1));
+  const { gc_locker_stalls: stalls } = session.jvm;
+  const locked = stalls ? `; GC locker ${share(stalls)} more` : "";
   const rate =
     isReplay && allocated ? (allocated.total * 1e9) / (observed_ns || 1) : allocated?.per_second;
   return [
@@ -55,9 +60,7 @@ function figures(session) {
     ],
     [
       "Time paused",
-      ...(pauses
-        ? [percent(pauses.total_ns / (observed_ns || 1)), count(pauses.count, "pause")]
-        : missing("")),
+      ...(pauses ? [share(pauses), count(pauses.count, "pause") + locked] : missing("")),
     ],
     [
       "Median pause",
@@ -75,7 +78,7 @@ function showFigures(session) {
     const [title, value, remark, colour] = figure;
     fillIfChanged(box.children[at] ?? box.appendChild(el("div")), figure, () => {
       const content = el(colour ? "a" : "span", "", el("b", colour, value), el("span", "", remark));
-      if (content instanceof HTMLAnchorElement) linkToFindings(content);
+      if (content instanceof HTMLAnchorElement) linkToCard(content);
       return [el("dt", "", title), el("dd", "", content)];
     });
   });

@@ -12,6 +12,8 @@ import { MOST_ROWS, changed, state } from "./state.js";
 
 /** Far more stacks than a flame graph has room for. */
 const PROFILE_BYTES = 2 << 20;
+/** About one for every two pixels of the chart. */
+const MEMORY_POINTS = 400;
 /** What is not shown is fetched too: the agent ends when its JVM does. */
 const [TABLES_MS, PROFILE_MS, HIDDEN_MS] = [2000, 4000, 20_000];
 /** By then, all the events of a moment have come. */
@@ -32,7 +34,7 @@ async function renew(session, scope, answer, request) {
 /** @param {Session} session */
 async function fetchTables(session, scope = session.scope) {
   const [window, limit] = [parametersOf(scope.window), session.rowLimit];
-  /** @param {"sites" | "methods" | "pauses" | "diff"} name @param {Record<string, string | number>} more */
+  /** @param {"sites" | "methods" | "memory" | "pauses" | "diff"} name @param {Record<string, string | number>} more */
   const one = async (name, more) => {
     const answer = /** @type {Answer<unknown>} */ (scope[name]);
     const route = `${session.route}/${name}`;
@@ -43,6 +45,7 @@ async function fetchTables(session, scope = session.scope) {
     scope.window && one("pauses", { limit: MOST_ROWS }),
     one("sites", { limit }),
     one("methods", { limit }),
+    one("memory", { limit: MEMORY_POINTS }),
     scope.baseline && one("diff", parametersOf(scope.baseline, "base_")),
   ]);
 }

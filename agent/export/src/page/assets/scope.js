@@ -15,6 +15,8 @@ export class Scope {
   sites = new Answer();
   /** @type {Answer<MethodsAnswer>} */
   methods = new Answer();
+  /** @type {Answer<MemoryAnswer>} */
+  memory = new Answer();
   /** Only of a window. @type {Answer<PausesAnswer>} */
   pauses = new Answer();
   /** Only with a baseline. @type {Answer<DiffAnswer>} */
@@ -30,10 +32,10 @@ export class Scope {
     this.baseline = baseline;
   }
 
-  /** The answers that its tables need. */
+  /** The answers that its tables and the chart of memory need. */
   get tables() {
-    const { sites, methods, pauses, diff, window, baseline } = this;
-    return [sites, methods, ...(window ? [pauses] : []), ...(baseline ? [diff] : [])];
+    const { sites, methods, memory, pauses, diff, window, baseline } = this;
+    return [sites, methods, memory, ...(window ? [pauses] : []), ...(baseline ? [diff] : [])];
   }
 
   /** @param {Period | null} window @param {Period | null} baseline */

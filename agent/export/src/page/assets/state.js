@@ -13,7 +13,7 @@ import { Scope } from "./scope.js";
 /** @import { Failure } from "./source.js" */
 /** @typedef {"kind" | "used" | "live" | "allocation" | "objects" | "arrays" | "references" | "chosen"} Stream */
 /** @typedef {{space: number, tile: number}} Place */
-/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame" | "window" | "census"} Topic */
+/** @typedef {"jvm" | "frame" | "view" | "tile" | "timeline" | "tables" | "flame" | "window" | "census" | "memory"} Topic */
 /** @template T @typedef {T & {at: number}} Timed */
 /** @typedef {Timed<Span> & {end: number}} TimedSpan */
 /** @typedef {{start: number, end: number}} Period */
@@ -100,6 +100,12 @@ export class Session {
     const cutOff = this.isGone ? "the agent no longer has this JVM" : state.outage?.message;
     const failure = isFinal && hasCome ? error : (cutOff ?? error);
     return { hasCome, time: isFinal ? null : time, failure };
+  }
+
+  /** Why a recording of format 3 or earlier has no memory, flags or exit. */
+  get tooOld() {
+    const isOld = state.list?.is_replay && this.jvm.flags.length === 0 && !this.jvm.memory;
+    return isOld ? "the recording is of a release that did not read flags and memory" : undefined;
   }
 
   /** Whether the agent can be asked about this JVM. */

@@ -10,6 +10,7 @@ import { onSession } from "./state.js";
 /** @import { Period, Session } from "./state.js" */
 /** @typedef {(point: HeapUse) => number} Measure */
 /** @typedef {{context: CanvasRenderingContext2D, width: number, x: (time: number) => number}} Plot */
+/** @typedef {{top: number, bottom: number}} Lane */
 
 /** The room for labels, left of the timeline and the history. */
 export const GUTTER = 104;
@@ -17,9 +18,8 @@ const MISSING = "Missing from the recording";
 const HEAP = { top: 8, bottom: 84 };
 const PAUSES = { top: 98, bottom: 144 };
 
-/** Where a time lies on a canvas of some width. @param {Session} session @param {number} width */
-export function scale(session, width) {
-  const { start, end } = session.period;
+/** Where a time lies on a canvas of some width. @param {{period: Period}} shown @param {number} width */
+export function scale({ period: { start, end } }, width) {
   const perMs = (width - GUTTER) / (end - start);
   return {
     x: (/** @type {number} */ time) => GUTTER + (time - start) * perMs,
@@ -39,14 +39,14 @@ export function label(context, text, y, colour = "muted", left = 0) {
 }
 
 /** @param {CanvasRenderingContext2D} context @param {string} text @param {number} y @param {string} style */
-function legend(context, text, y, style, height = 8) {
+export function legend(context, text, y, style, height = 8) {
   context.fillStyle = style;
   context.fillRect(0, y - height / 2, 8, height);
   label(context, text, y, "muted", 13);
 }
 
-/** @param {Plot} plot @param {typeof HEAP} lane @param {string} title @param {string} most */
-function frameLane({ context, width }, { top, bottom }, title, most) {
+/** @param {Plot} plot @param {Lane} lane @param {string} title @param {string} most */
+export function frameLane({ context, width }, { top, bottom }, title, most) {
   label(context, title, top + 4, "text");
   label(context, most, top + 19);
   context.fillStyle = ink("line");
@@ -55,8 +55,8 @@ function frameLane({ context, width }, { top, bottom }, title, most) {
   context.fillRect(GUTTER, top, width, 1);
 }
 
-/** @param {Plot} plot @param {string} text @param {typeof HEAP} lane */
-function say({ context, width }, text, { top, bottom }) {
+/** @param {Plot} plot @param {string} text @param {Lane} lane */
+export function say({ context, width }, text, { top, bottom }) {
   context.fillStyle = ink("muted");
   context.textAlign = "center";
   context.fillText(text, (GUTTER + width) / 2, (top + bottom) / 2, width - GUTTER);
@@ -93,7 +93,7 @@ export function unknownStretches(session) {
 
 /**
  * Covers a stretch of time, so that neither a line across it nor a lack of bars is believed.
- * @param {Plot} plot @param {Period & {why?: string}} stretch @param {typeof HEAP} lane
+ * @param {Plot} plot @param {Period & {why?: string}} stretch @param {Lane} lane
  */
 export function hatch({ context, width, x }, { start, end, why = "" }, { top, bottom }) {
   const left = Math.max(GUTTER, x(start));
