@@ -194,6 +194,7 @@ fn spaces_can_be_switched_and_every_ending_restores_the_terminal() {
     let mut top = Top::start(java.pid(), &[], "");
     top.resize(24, 80);
     println!("{}", top.shows(r"(?s)Map 1 of \d+: kind(.*? used of ){4}.*e eden.*Pauses"));
+    top.shows(r"\nMemory: resident [\d.]+M.*, \d+ threads, \d+ classes.*\n  .*heap [\d.]+[KM]");
     top.press("\t");
     wait_for("one space", || {
         (top.shows("Map 2 of").matches(" used of ").count() == 1).then_some(())

@@ -1,7 +1,8 @@
 import { agents, board, linksToJvm, namespaces } from "./board.js";
+import { CONTAINER, containerFullness, ends } from "./memory.js";
 import { figure, graph, table } from "./panels.js";
 import { FLEET, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
-import { FULLNESS, STALLS, findings, outOfMemory } from "./trouble.js";
+import { FULLNESS, LOCKER, STALLS, findings, outOfMemory } from "./trouble.js";
 
 const perJvm = (expression) => sumBy("instance, pid", expression);
 
@@ -9,6 +10,8 @@ const paused = perJvm(eventRate(`jvm_safepoint_duration_seconds_sum{${FLEET}}`))
 const allocation = perJvm(rate(`jvm_memory_allocated_bytes_total{${FLEET}}`));
 const gcCpu = perJvm(rate(`jvm_gc_cpu_seconds_total{${FLEET}}`));
 const stalled = perJvm(rate(`jvm_allocation_stall_seconds_total{${FLEET}}`));
+const lockedOut = perJvm(rate(`jvm_gc_locker_stall_seconds_total{${FLEET}}`));
+const resident = perJvm(`jvm_process_resident_bytes{${FLEET}}`);
 const heap = perJvm(`jvm_memory_used_bytes{${FLEET}, jvm_memory_type="heap"}`);
 const leaks = perJvm(`jvm_leak_suspect_growth_bytes_per_second{${FLEET}}`);
 const fullGcs = `jvm_gc_duration_seconds_count{${FLEET}, jvm_gc_action="end of major GC"}`;
@@ -67,6 +70,8 @@ export default board(
           ],
           ["Heap used", "bytes", heap],
           ["Full after GC", "percentunit", fullnessAfterGc(FLEET)],
+          ["Resident", "bytes", resident],
+          ["Container full", "percentunit", containerFullness(FLEET)],
           ["Allocation", "binBps", allocation],
           ["Leak growth (estimate)", "binBps", leaks],
         ],
@@ -79,6 +84,20 @@ export default board(
     [
       findings(FLEET, ["instance", "pid"], ROW_LINKS),
       outOfMemory(FLEET, ["instance", "pid"], ROW_LINKS),
+    ],
+    [
+      ends(
+        "Ended JVMs",
+        "All in the time range.",
+        `jvm_exit_timestamp_seconds{${FLEET}}`,
+        ["main", "namespace", "pod", "instance", "pid"],
+        ROW_LINKS,
+      ),
+    ],
+    [
+      topTen("Container full", CONTAINER, "percentunit", containerFullness(FLEET)),
+      topTen("Resident memory", "All of the process's memory that is in RAM.", "bytes", resident),
+      topTen("GC locker stalls", LOCKER, "percentunit", lockedOut),
     ],
     [
       topTen(

@@ -1,9 +1,18 @@
 import { board, oneJvm } from "./board.js";
+import { CONTAINER, containerFullness, ends, memoryRows } from "./memory.js";
 import { figure, graph, heatmap, table } from "./panels.js";
-import { ONE_JVM, eventRate, fullnessAfterGc, growth, quantile, rate, sumBy } from "./queries.js";
-import { FULLNESS, STALLS, findings, outOfMemory } from "./trouble.js";
+import {
+  ONE_JVM,
+  eventRate,
+  fullnessAfterGc,
+  growth,
+  own,
+  quantile,
+  rate,
+  sumBy,
+} from "./queries.js";
+import { FULLNESS, LOCKER, STALLS, findings, outOfMemory } from "./trouble.js";
 
-const own = (name) => `${name}{${ONE_JVM}}`;
 const pools = (name, type) => `${name}{${ONE_JVM}, jvm_memory_type="${type}"}`;
 const POOL = "{{jvm_memory_pool_name}}";
 
@@ -32,7 +41,7 @@ export const unavailable = table(
   { empty: "None reported" },
 );
 
-export default board("jvm", "One JVM", "The pauses, pools and allocation of one JVM.", oneJvm, [
+export default board("jvm", "One JVM", "The pauses, memory and allocation of one JVM.", oneJvm, [
   [
     figure("Time paused", "The share of time at safepoints now.", "percentunit", `sum(${paused})`, {
       alarm: 0.1,
@@ -51,6 +60,13 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
       { alarm: 0.9 },
     ),
     figure(
+      "Resident",
+      "All of the process's memory that is in RAM.",
+      "bytes",
+      `max(${own("jvm_process_resident_bytes")})`,
+    ),
+    figure("Container full", CONTAINER, "percentunit", containerFullness(ONE_JVM), { alarm: 0.9 }),
+    figure(
       "Pauses lost",
       "Pauses since the attach that the agent missed, and that no panel has.",
       "none",
@@ -63,6 +79,9 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
     outOfMemory(ONE_JVM, []),
     graph("Allocation stalls", STALLS, "percentunit", {
       Stalled: `sum(${rate(own("jvm_allocation_stall_seconds_total"))})`,
+    }),
+    graph("GC locker stalls", LOCKER, "percentunit", {
+      Stalled: `sum(${rate(own("jvm_gc_locker_stall_seconds_total"))})`,
     }),
   ],
   [
@@ -121,6 +140,7 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
       [POOL]: pools("jvm_memory_used_bytes", "non_heap"),
     }),
   ],
+  ...memoryRows,
   [
     graph("Allocation and promotion", "Promotion is what moves to the old generation.", "binBps", {
       Allocated: allocation,
@@ -139,6 +159,15 @@ export default board("jvm", "One JVM", "The pauses, pools and allocation of one 
       "bytes",
       { "{{age}}": own("jvm_gc_survivor_bytes") },
       { isStacked: true },
+    ),
+  ],
+  [
+    ends("How it ended", "Empty while it runs.", own("jvm_exit_timestamp_seconds"), []),
+    ends(
+      "How the one before it ended",
+      "The JVM that ran in its container before.",
+      own("jvm_previous_exit_timestamp_seconds"),
+      [],
     ),
   ],
   [

@@ -10,6 +10,8 @@ export const ONE_JVM = `${OURS}, instance="$instance", pid="$pid"`;
 export const AGENTS = 'instance=~"$instance"';
 export const FLEET = `${OURS}, ${AGENTS}, namespace=~"$namespace"`;
 
+export const own = (name) => `${name}{${ONE_JVM}}`;
+
 export const rate = (series) => `rate(${series}[$__rate_interval])`;
 
 /**

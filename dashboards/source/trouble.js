@@ -9,6 +9,9 @@ export const FULLNESS =
 export const STALLS =
   "The time that threads waited for ZGC to free memory. 100% is one thread that waits all the time. Other collectors have no such figure.";
 
+export const LOCKER =
+  "The share of time in which threads waited for a collection that native code had locked out. It is in no pause. Collectors that pin regions have no such figure.";
+
 /** `names` are the labels that tell JVMs apart, if there are several. */
 export function findings(filter, names, links) {
   const [series, labels] = [`agent_finding{${filter}}`, [...names, "kind", "severity"]];

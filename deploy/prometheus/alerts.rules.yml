@@ -4,17 +4,42 @@ groups:
   - name: gc-observatory.alerts
     rules:
       # The JVM may be dead within seconds, so this does not wait, and holds for 10 minutes. A series
-      # begins with its finding, so a new one counts even if no scrape saw it active.
+      # begins with its finding, so a new one counts even if no scrape saw it active. An end fires
+      # JvmEndedBadly instead.
       - alert: JvmCriticalFinding
         expr: |
-          (count_over_time(agent_finding{severity="critical"}[10m])
-            unless count_over_time(agent_finding{severity="critical"}[1d] offset 10m)
-            or max_over_time(agent_finding{severity="critical"}[10m])) > 0
+          (count_over_time(agent_finding{severity="critical", kind!~"oom_killed|crashed"}[10m])
+            unless count_over_time(agent_finding{severity="critical", kind!~"oom_killed|crashed"}[1d] offset 10m)
+            or max_over_time(agent_finding{severity="critical", kind!~"oom_killed|crashed"}[10m])) > 0
         labels:
           severity: critical
         annotations:
           summary: JVM {{ $labels.pid }} on {{ $labels.instance }} has the critical finding {{ $labels.kind }}
           description: The agent's page and its summary have the evidence, and what to do.
+
+      # The values are the times of the ends. 129, 130 and 143 answer SIGHUP, SIGINT and SIGTERM.
+      # The successor's series stands in only if no scrape saw the JVM's own, so an end fires once.
+      - alert: JvmEndedBadly
+        expr: |
+          (last_over_time(jvm_exit_timestamp_seconds{pid!="", how!="unknown", status!~"0|129|130|143"}[10m])
+            or ignoring (pid, told_by) label_replace(
+              last_over_time(jvm_previous_exit_timestamp_seconds{pid!="", how!="unknown", status!~"0|129|130|143"}[10m]),
+              "told_by", "successor", "", "")) + 600 - time() > 0
+        labels:
+          severity: '{{ if match "oom_killed|crashed" $labels.how }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: '{{ if $labels.told_by }}The JVM before{{ else }}JVM{{ end }} {{ $labels.pid }} on {{ $labels.instance }} ended badly: {{ $labels.how }}, {{ if $labels.signal }}signal {{ $labels.signal }}{{ else }}status {{ $labels.status }}{{ end }}'
+          description: The agent's page of that JVM, or of the next in its container, shows what had grown.
+
+      # From 97% the finding near_container_limit is critical, and fires JvmCriticalFinding.
+      - alert: JvmNearContainerLimit
+        expr: (jvm_container_memory_used_bytes{pid!=""} / jvm_container_memory_limit_bytes{pid!=""} < 0.97) > 0.9
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The container of JVM {{ $labels.pid }} on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit
+          description: At the limit the kernel kills the JVM. The agent's page shows which part has grown.
 
       - alert: JvmLongPause
         expr: increase(jvm:pauses_over_1s:total{pid!=""}[10m]) > 0

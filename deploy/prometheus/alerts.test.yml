@@ -39,6 +39,71 @@ tests:
               summary: JVM 1 on a has the critical finding heap_full
               description: The agent's page and its summary have the evidence, and what to do.
 
+  - name: A bad end fires once for 10 minutes, whether the JVM or its successor tells of it; a good one does not
+    interval: 1m
+    input_series:
+      - series: jvm_exit_timestamp_seconds{instance="a", pid="1", pod="p", how="oom_killed", signal="9"}
+        values: _x5 300 stale
+      - series: agent_finding{instance="a", pid="1", pod="p", kind="oom_killed", severity="critical"}
+        values: _x5 1 stale
+      - series: jvm_previous_exit_timestamp_seconds{instance="a", pid="2", pod="p", how="oom_killed", signal="9"}
+        values: _x6 300x24
+      - series: jvm_previous_exit_timestamp_seconds{instance="a", pid="3", pod="q", how="killed", signal="9"}
+        values: _x5 300x25
+      - series: jvm_exit_timestamp_seconds{instance="a", pid="4", how="exited", status="1"}
+        values: _x5 300 stale
+      - series: jvm_exit_timestamp_seconds{instance="a", pid="5", how="exited", status="0"}
+        values: _x5 300 stale
+      - series: jvm_exit_timestamp_seconds{instance="a", pid="6", how="unknown"}
+        values: _x5 300 stale
+      - series: jvm_previous_exit_timestamp_seconds{instance="a", pid="7", pod="r", how="exited", status="143"}
+        values: _x5 300x25
+    alert_rule_test:
+      - { alertname: JvmEndedBadly, eval_time: 4m, exp_alerts: [] }
+      - alertname: JvmEndedBadly
+        eval_time: 5m
+        exp_alerts: &ends
+          - exp_labels: { instance: a, pid: "1", pod: p, how: oom_killed, signal: "9", severity: critical }
+            exp_annotations:
+              summary: "JVM 1 on a ended badly: oom_killed, signal 9"
+              description: The agent's page of that JVM, or of the next in its container, shows what had grown.
+          - exp_labels: { instance: a, pid: "3", pod: q, how: killed, signal: "9", told_by: successor, severity: warning }
+            exp_annotations:
+              summary: "The JVM before 3 on a ended badly: killed, signal 9"
+              description: The agent's page of that JVM, or of the next in its container, shows what had grown.
+          - exp_labels: { instance: a, pid: "4", how: exited, status: "1", severity: warning }
+            exp_annotations:
+              summary: "JVM 4 on a ended badly: exited, status 1"
+              description: The agent's page of that JVM, or of the next in its container, shows what had grown.
+      - { alertname: JvmEndedBadly, eval_time: 14m, exp_alerts: *ends }
+      - { alertname: JvmEndedBadly, eval_time: 16m, exp_alerts: [] }
+      - { alertname: JvmCriticalFinding, eval_time: 5m, exp_alerts: [] }
+
+  - name: A container that stays near its limit fires; a roomy one does not, and a full one is left to its finding
+    interval: 1m
+    input_series:
+      - series: jvm_container_memory_used_bytes{instance="a", pid="1"}
+        values: 95x30
+      - series: jvm_container_memory_limit_bytes{instance="a", pid="1"}
+        values: 100x30
+      - series: jvm_container_memory_used_bytes{instance="a", pid="2"}
+        values: 85x30
+      - series: jvm_container_memory_limit_bytes{instance="a", pid="2"}
+        values: 100x30
+      - series: jvm_container_memory_used_bytes{instance="a", pid="3"}
+        values: 98x30
+      - series: jvm_container_memory_limit_bytes{instance="a", pid="3"}
+        values: 100x30
+    alert_rule_test:
+      - { alertname: JvmNearContainerLimit, eval_time: 9m, exp_alerts: [] }
+      - alertname: JvmNearContainerLimit
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: The container of JVM 1 on a uses 95% of its memory limit
+              description: At the limit the kernel kills the JVM. The agent's page shows which part has grown.
+
   - name: A long pause fires even as a JVM's first, under either spelling of the bound; short ones do not
     interval: 1m
     input_series:

@@ -2,7 +2,7 @@
 
 mod boards;
 mod files;
-mod pod;
+pub mod pod;
 mod prometheus;
 mod selectors;
 
@@ -12,6 +12,7 @@ use boards::{Choice, Query};
 use pod::Pod;
 use prometheus::{Prometheus, now};
 use regex::Regex;
+use rustix::process::Signal;
 use std::{
     process::Command,
     thread,
@@ -72,6 +73,7 @@ fn query_everything() {
     a_single_full_collection_is_counted(&mut quiet, &prometheus, &instance);
 
     a_jvm_that_dies_at_once_fires_the_alert(&prometheus, &instance);
+    let _successor = a_restart_after_a_bad_end_fires_one_alert(&pod, &prometheus, &instance);
 
     let watched = busy[0].pid();
     let mut work = || {
@@ -159,6 +161,29 @@ fn a_jvm_that_dies_at_once_fires_the_alert(prometheus: &Prometheus, instance: &s
     assert!(!java.process.wait().success(), "it did not run out of memory");
     let alert = r#"alertname="JvmCriticalFinding", alertstate="firing", kind="out_of_memory""#;
     prometheus.first(&format!("ALERTS{{{alert}, {own}}}"));
+}
+
+/// Returns the JVM that has taken the place.
+fn a_restart_after_a_bad_end_fires_one_alert(
+    pod: &Pod,
+    prometheus: &Prometheus,
+    instance: &str,
+) -> Java {
+    let start = || Java::start(pod.java(Jdk::release(17)).arg("-Xmx32m"));
+    let own = |java: &Java| format!(r#"instance="{instance}", pid="{}", pod!="""#, java.pid());
+    let mut killed = start();
+    prometheus.first(&format!("jvm_process_resident_bytes{{{}}}", own(&killed)));
+    killed.process.signal(Signal::KILL);
+    killed.process.wait();
+    let alerts = r#"ALERTS{alertname="JvmEndedBadly", alertstate="firing", how="killed"}"#;
+    assert_eq!(prometheus.first(alerts).labels["pid"], killed.pid().to_string());
+
+    let successor = start();
+    prometheus.first(&format!("jvm_previous_exit_timestamp_seconds{{{}}}", own(&successor)));
+    let rule = prometheus.rules().into_iter().find(|it| it["name"] == "JvmEndedBadly").unwrap();
+    let firing = prometheus.at(rule["query"].as_str().unwrap(), now());
+    assert_eq!(firing.iter().filter(|it| it.labels["how"] == "killed").count(), 1);
+    successor
 }
 
 /// Each recorded name; and of each alert, each selector and the expression before its threshold.

@@ -5,6 +5,7 @@ mod choice;
 mod environment;
 mod failures;
 mod outputs;
+mod restarts;
 mod sharing;
 
 use crate::support::{AGENT, Agent, Java, Jdk, list, metrics::metric, wait_for};

@@ -18,6 +18,7 @@ fn character(key: &str) -> &str {
         "Tab" => "\u{e004}",
         "Enter" => "\u{e006}",
         "Shift" => "\u{e008}",
+        "Control" => "\u{e009}",
         "Escape" => "\u{e00c}",
         "End" => "\u{e010}",
         "Home" => "\u{e011}",

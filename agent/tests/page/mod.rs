@@ -10,6 +10,7 @@ mod findings;
 mod gaps;
 mod input;
 mod live;
+mod memory;
 mod pauses;
 mod reading;
 mod recorded;

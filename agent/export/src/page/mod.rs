@@ -18,7 +18,8 @@ macro_rules! assets {
     };
 }
 
-const STYLES: &[(&str, &str)] = assets!(".css": "theme" "layout" "heap" "window" "details" "memory");
+const STYLES: &[(&str, &str)] =
+    assets!(".css": "theme" "layout" "heap" "window" "details" "memory");
 const SCRIPTS: &[(&str, &str)] = assets!(".js":
     "address" "answer" "bands" "boxes" "calls" "cells" "census" "changes" "dom" "ends" "feed"
     "findings" "flame" "folding" "format" "frames" "grid" "heapmap" "history" "holdings" "icicle"
