@@ -150,6 +150,9 @@ fn the_map_has_the_jvms_regions_and_the_tables_its_pauses_and_sites() {
     top.shows("Findings: [1-9].*\n(Warning|CRITICAL): ");
     top.press("d");
     top.shows(r"(?s)Details.*Try: ");
+    top.resize(WHOLE_SUMMARY, 100);
+    top.shows(r"(?s)\nheap +[\d.]+M .*\nMemory flags set: [^\n]*-XX:MaxHeapSize=128m");
+    top.resize(30, 100);
     top.press(&"\x1b[B".repeat(200));
     top.shows("Details.*\n.* estimated: ");
     top.press("d ");
@@ -194,7 +197,9 @@ fn spaces_can_be_switched_and_every_ending_restores_the_terminal() {
     let mut top = Top::start(java.pid(), &[], "");
     top.resize(24, 80);
     println!("{}", top.shows(r"(?s)Map 1 of \d+: kind(.*? used of ){4}.*e eden.*Pauses"));
-    top.shows(r"\nMemory: resident [\d.]+M.*, \d+ threads, \d+ classes.*\n  .*heap [\d.]+[KM]");
+    top.shows(r"\nMemory: resident [\d.]+M.*, \d+ threads, \d+ classes");
+    // The parts do not all fit, and none is cut in two.
+    top.shows(r"\n  ([a-z' ]+ [\d.]+[KM], ){3,}… *\n");
     top.press("\t");
     wait_for("one space", || {
         (top.shows("Map 2 of").matches(" used of ").count() == 1).then_some(())

@@ -14,9 +14,12 @@ use store::{Summary, findings::Finding};
 
 pub type Lines = Vec<Line<'static>>;
 
-pub fn header(summary: &Summary) -> Lines {
+pub fn header(summary: &Summary, width: u16) -> Lines {
     let stopped_ns = summary.statistics.pauses.map_or(0, |pauses| pauses.total_ns);
-    let stopped = 100.0 * stopped_ns as f64 / summary.observed_ns.max(1) as f64;
+    let share = |ns: u64| 100.0 * ns as f64 / summary.observed_ns.max(1) as f64;
+    let locked =
+        summary.gc_locker_stalls.map(|it| format!(" (GC locker {:.1}% more)", share(it.total_ns)));
+    let stopped = format!("{:.2}% of it{}", share(stopped_ns), locked.unwrap_or_default());
     let about = if summary.vm.estimated.contains_key(&Figure::Allocation) { "about " } else { "" };
     let allocation = match summary.allocated_bytes.and_then(|total| total.per_second) {
         Some(rate) => format!("allocating {about}{}/s", bytes(rate as u64)),
@@ -28,24 +31,31 @@ pub fn header(summary: &Summary) -> Lines {
     let seconds = summary.observed_ns / 1_000_000_000;
     let lines = [
         format!("JVM {}, {}", summary.pid, format::title(&summary.vm)).bold().into(),
-        format!("Observed for {seconds} s, stopped for {stopped:.2}% of it, {allocation}").into(),
+        format!("Observed for {seconds} s, stopped for {stopped}, {allocation}").into(),
     ];
-    lines.into_iter().chain(resident(summary).map(Line::from)).collect()
+    lines.into_iter().chain(resident(summary, width.into()).map(Line::from)).collect()
 }
 
-fn resident(summary: &Summary) -> [String; 2] {
+fn resident(summary: &Summary, width: usize) -> [String; 2] {
     let Some(now) = summary.memory.as_ref().map(|it| &it.footprint) else {
         let why = unavailable(summary, Figure::ResidentMemory);
         return ["Memory".into(), why.unwrap_or("Not read yet.".into())];
     };
-    let counts = String::from_iter(memory::counts(now).iter().map(|it| format!(", {it}")));
+    let counts = [memory::total(now)].into_iter().chain(memory::counts(now));
     let parts = memory::parts(now)
         .into_iter()
         .map(|(part, size)| format!("{} {}", part.name(), bytes(size)));
-    [
-        format!("Memory: {}{counts}", memory::total(now)),
-        format!("  {}", Vec::from_iter(parts).join(", ")),
-    ]
+    [fitted("Memory: ", counts.collect(), width), fitted("  ", parts.collect(), width)]
+}
+
+/// Leaves out whole items from the end, as a figure that is cut short would read as another.
+fn fitted(start: &str, items: Vec<String>, width: usize) -> String {
+    let line = |kept: usize| {
+        let rest = if kept < items.len() { ", …" } else { "" };
+        format!("{start}{}{rest}", items[..kept].join(", "))
+    };
+    let mut lines = (1..=items.len()).rev().map(line);
+    lines.find(|it| it.chars().count() <= width).unwrap_or_else(|| line(items.len()))
 }
 
 pub fn pauses(summary: &Summary) -> Lines {
@@ -114,7 +124,7 @@ fn losses(summary: &Summary) -> String {
     }
 }
 
-/// The findings in full, the reason for all that is missing, memory and settings.
+/// The findings in full, memory and settings, and the reason for all that is missing.
 pub fn details(summary: &Summary) -> Lines {
     let mut lines = Lines::new();
     for finding in &summary.findings.findings {
@@ -125,6 +135,10 @@ pub fn details(summary: &Summary) -> Lines {
         lines.extend(finding.advice.iter().map(|advice| format!("Try: {advice}").into()));
         lines.push(Line::default());
     }
+    let memory = memory::render(summary.memory.as_ref(), &summary.vm);
+    for text in memory.into_iter().chain([settings::render(&summary.vm, &summary.sizing)]) {
+        lines.extend(text.lines().chain([""]).map(|line| line.to_owned().into()));
+    }
     lines.extend(findings::checked(&summary.findings).map(Line::from));
     lines.push(losses(summary).into());
     let unchecked = summary.findings.unchecked.iter();
@@ -132,9 +146,5 @@ pub fn details(summary: &Summary) -> Lines {
         unchecked.map(|it| format!("{} not checked: {}", it.kind.name(), it.reason).into()),
     );
     lines.extend(format::shortfalls(&summary.vm).into_iter().map(Line::from));
-    let memory = memory::render(summary.memory.as_ref(), &summary.vm);
-    for text in memory.into_iter().chain([settings::render(&summary.vm, &summary.sizing)]) {
-        lines.extend([""].into_iter().chain(text.lines()).map(|line| line.to_owned().into()));
-    }
     lines
 }

@@ -79,7 +79,7 @@ impl View {
         }
         let rows = [Constraint::Length(4), Constraint::Fill(1), Constraint::Length(1)];
         let [header, body, keys] = area.layout(&Layout::vertical(rows));
-        frame.render_widget(Paragraph::new(panels::header(summary)), header);
+        frame.render_widget(Paragraph::new(panels::header(summary, area.width)), header);
         frame.render_widget(self.keys(), keys);
         if let Some(scrolled) = &mut self.details {
             let mut lines = panels::details(summary);

@@ -37,7 +37,7 @@ function trace({ x }, { top, bottom }, most, readings, value, path = new Path2D(
 
 /** @param {Plot} plot @param {Path2D} path @param {string} colour @param {number[]} dashes */
 function stroke({ context }, path, colour, dashes = []) {
-  Object.assign(context, { strokeStyle: ink(colour), lineWidth: 1.5, lineJoin: "round" });
+  Object.assign(context, { strokeStyle: ink(colour), lineWidth: 2, lineJoin: "round" });
   context.setLineDash(dashes);
   context.stroke(path);
   context.setLineDash([]);
