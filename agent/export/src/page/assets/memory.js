@@ -59,7 +59,7 @@ function counts(memory, unavailable) {
     return unavailable[figure] ? `unavailable: ${unavailable[figure]}` : otherwise;
   };
   const buffers = (/** @type {Buffers} */ it) =>
-    count(it.count) + (it.count ? `, of ${bytes(it.used_bytes)}` : "");
+    count(it.count) + (it.count ? ` (${bytes(it.used_bytes)})` : "");
   /** @type {[string, string | false][]} */
   const all = [
     ["Most resident", bytes(memory.peak_resident_bytes)],

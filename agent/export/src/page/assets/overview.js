@@ -3,7 +3,6 @@
 import { byId, el, fill, fillIfChanged } from "./dom.js";
 import { linkToCard, verdict } from "./findings.js";
 import { bytes, count, duration, parseTime, percent } from "./format.js";
-import { total } from "./parts.js";
 import { isMissing } from "./picker.js";
 import { on, onSession, state } from "./state.js";
 
@@ -24,7 +23,7 @@ function showTop() {
     `JDK ${jvm.jdk}`,
     jvm.collector,
     jvm.max_heap_bytes && `heap up to ${bytes(jvm.max_heap_bytes)}`,
-    jvm.memory && total(jvm.memory),
+    jvm.memory && `${bytes(jvm.memory.resident_bytes)} resident`,
     `observed for ${duration(jvm.observed_ns)}${list.is_replay ? ` from ${since}` : ""}`,
   ];
   fill(byId("facts"), facts.filter(Boolean).join(" · "));
