@@ -96,17 +96,29 @@ fn cycles_are_not_pauses_and_what_is_unavailable_has_no_series() {
 }
 
 #[test]
-fn the_terminal_has_a_header_a_line_for_each_pause_and_a_summary() {
+fn the_terminal_has_a_header_a_line_for_each_pause_that_matters_and_a_summary() {
     let mut java = Jdk::release(17).start(&["-XX:+UseSerialGC", "-Xmx256m"]);
     let agent = Agent::spawn(java.pid(), &[]).ready();
-    java.ask("safepoints 2");
+    java.ask("safepoints 50");
     java.ask("gc");
     java.exit();
     let text = agent.finish_text();
+    let figures = |pattern: &str| {
+        let lines =
+            Regex::new(&format!(r"(?m)^\d\d:\d\d:\d\d\.\d{{3}}  safepoint +{pattern}")).unwrap();
+        Vec::from_iter(lines.captures_iter(&text).map(|it| it[1].parse::<f64>().unwrap()))
+    };
+    let listed = figures(r"([\d.]+) ms +[\d.]+ ms  \w+$");
+    let summed: f64 = figures(r"[\d.]+ ms +in all  (\d+) more, each under 1 ms").iter().sum();
+    assert!(summed > 0.0 && listed.iter().all(|&ms| ms >= 1.0), "{text}");
+    let others = format!(r"^other safepoints +{} ", summed as usize + listed.len());
     for (count, pattern) in [
         (1, r"^JVM \d+, Workload: JDK 17\S*, Serial, heap up to 256.0M$"),
         (1, r"^  USDT probes: safepoint__begin, "),
-        (2, r"^\d\d:\d\d:\d\d\.\d{3}  safepoint +[\d.]+ ms +[\d.]+ ms  FindDeadlocks$"),
+        (1, r"^  memory flags set: -XX:\+UseSerialGC -XX:MaxHeapSize=256m$"),
+        (1, &others),
+        (1, r"  the JVM exited with status 0$"),
+        (1, r"^In all: resident \S+M"),
         (1, r" FULL .* MarkSweepCompact \(System\.gc\(\)\)  heap \S+→\S+ of \S+, eden \S+→0B"),
         (1, r" COUNT +TOTAL +P50 +P90 +P99 +P99\.9 +MAX$"),
         (1, r"^GC pauses +1 "),

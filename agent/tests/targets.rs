@@ -92,9 +92,14 @@ fn a_jdk_with_usdt_notes_works_by_symbols_alone() {
 #[test]
 fn without_shared_or_any_performance_counters() {
     for jdk in [8, 11, 17].map(Jdk::release) {
-        for flag in ["-XX:+PerfDisableSharedMem", "-XX:-UsePerfData"] {
-            assert_nothing_is_missing(&observe(jdk.start(&[flag])));
-        }
+        assert_nothing_is_missing(&observe(jdk.start(&["-XX:+PerfDisableSharedMem"])));
+        let report = observe(jdk.start(&["-XX:-UsePerfData"]));
+        assert_pauses_are_whole(&report);
+        let ages = (report.summary()["collector"] == "Parallel").then_some("ages");
+        assert_eq!(
+            unavailable(&report),
+            Vec::from_iter(ages.into_iter().chain(["threads_and_classes"]))
+        );
     }
 }
 

@@ -29,7 +29,7 @@ pub fn lines(vm: &Vm) -> Vec<String> {
             format!("{name}: {count} in {:.3} s", *total_ns as f64 / 1e9)
         });
         let totals = totals.reduce(|a, b| format!("{a}; {b}")).unwrap_or("no pauses".into());
-        format!("in the {:.0} s before the attach: {totals}", past.uptime_ns as f64 / 1e9)
+        format!("in the {:.1} s before the attach: {totals}", past.uptime_ns as f64 / 1e9)
     });
     flags.chain(past).collect()
 }
@@ -55,7 +55,7 @@ fn advised(measured: Measured, advice: &Advice, is_sound: bool) -> Vec<String> {
     let limit = advice.container_limit_bytes;
     let lines = [
         Some(format!(
-            "{}For this load, with {live}, {}/s allocated and {} CPUs:",
+            "{}For this load, with {live}, {}/s allocated and CPUs worth {}:",
             if is_sound { "No mistake was found. " } else { "" },
             bytes(measured.allocated_bytes_per_second as u64),
             measured.cpu_millicores as f64 / 1000.0

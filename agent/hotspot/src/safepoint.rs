@@ -118,7 +118,7 @@ impl Safepoint {
                 work.after.update(pool);
             }
             Signal::SafepointBegin { .. }
-            | Signal::LockedOut { .. }
+            | Signal::LockedOut
             | Signal::SafepointEnd(_)
             | Signal::Ages { .. }
             | Signal::EvacuationFailed

@@ -19,8 +19,11 @@ const PERCENTAGES: &str = "InitialRAMPercentage MinRAMPercentage MaxRAMPercentag
 
 const MAX_COLLECTORS: u32 = 4;
 
+/// From a flag's name and the word at its address.
+type Reading = fn(&str, u64) -> Option<Value>;
+
 pub fn flags(jvm: &Jvm) -> Vec<Flag> {
-    let kinds: [(&str, fn(&str, u64) -> Option<Value>); 4] = [
+    let kinds: [(&str, Reading); 4] = [
         (SWITCHES, |_, word| Some(Value::Switch(word as u8 != 0))),
         (SIZES, |name, word| match (name.ends_with("Millis"), (word < 1 << 62).then_some(word)) {
             (true, goal) => Some(Value::Number(goal? as f64)),

@@ -15,6 +15,7 @@ use agent_ebpf::{
     sample::{ExitNote, Profile},
 };
 use anyhow::{Context, Result};
+use aya::programs::raw_trace_point::RawTracePointLink;
 use aya_log::EbpfLogger;
 use bytemuck::cast;
 use parking_lot::Mutex;
@@ -50,6 +51,7 @@ pub struct Kernel {
     loaded: Arc<Loaded>,
     records: Ring,
     timer: Option<Arc<Timer>>,
+    exits: Option<Arc<RawTracePointLink>>,
     pub samplers: Samplers,
     pub scanner: Scanner,
 }
@@ -89,7 +91,7 @@ impl Kernel {
             next_target: 0.into(),
             attach_lock: AttachLock::default(),
         };
-        Ok(Self { loaded: Arc::new(loaded), records, timer: None, samplers, scanner })
+        Ok(Self { loaded: Arc::new(loaded), records, timer: None, exits: None, samplers, scanner })
     }
 
     /// The same programs and maps, for another thread. Each drains what it has attached itself.
@@ -99,6 +101,7 @@ impl Kernel {
             loaded: self.loaded.clone(),
             records: self.records.share()?,
             timer: None,
+            exits: None,
             samplers: self.samplers.share()?,
             scanner: self.scanner.share()?,
         })
@@ -140,10 +143,17 @@ impl Kernel {
         self.loaded.programs.lock().start_faults()
     }
 
-    /// What a profile needs, if the end of its process is to be noted.
+    pub fn prepare_exits(&self) -> Result<ExitNote> {
+        let note = self.loaded.programs.lock().prepare_exits();
+        note.map_err(|error| explain(error, "load the program for the end of processes"))
+    }
+
+    /// Returns what a profile needs, if the end of its process is to be noted.
     pub fn watch_exits(&mut self) -> Result<ExitNote> {
-        let note = self.loaded.programs.lock().watch_exits();
-        note.map_err(|error| explain(error, "watch for the end of processes"))
+        let note = self.prepare_exits()?;
+        let link = self.loaded.programs.lock().watch_exits();
+        self.exits = Some(link.map_err(|error| explain(error, "watch for the end of processes"))?);
+        Ok(note)
     }
 
     /// For a thread of a process that the shared timer samples.

@@ -8,6 +8,7 @@ use aya::{
     programs::{
         PerfEvent, ProgramError, RawTracePoint, UProbe,
         perf_event::{PerfEventConfig, PerfEventLink, PerfEventScope, SamplePolicy, SoftwareEvent},
+        raw_trace_point::RawTracePointLink,
         uprobe::{UProbeAttachPoint, UProbeScope},
     },
 };
@@ -66,7 +67,8 @@ pub struct Programs {
     multi: Option<Multi>,
     timer: Weak<Timer>,
     faults: Weak<Timer>,
-    /// Once threads' ends are watched.
+    exits: Weak<RawTracePointLink>,
+    /// Once the program for that is loaded.
     exit_note: Option<ExitNote>,
 }
 
@@ -82,7 +84,14 @@ impl Programs {
         // The programs read no kernel structure, so they need none of the kernel's BTF.
         let ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
         let multi = Multi::is_supported().then(|| Multi::new(object, &ebpf)).transpose()?;
-        Ok(Self { ebpf, multi, timer: Weak::new(), faults: Weak::new(), exit_note: None })
+        Ok(Self {
+            ebpf,
+            multi,
+            timer: Weak::new(),
+            faults: Weak::new(),
+            exits: Weak::new(),
+            exit_note: None,
+        })
     }
 
     pub fn load(&mut self, program: Program) -> Result<()> {
@@ -174,8 +183,20 @@ impl Programs {
         Ok(faults)
     }
 
-    /// From now on. Returns what a profile needs for that.
-    pub fn watch_exits(&mut self) -> Result<ExitNote> {
+    /// For as long as anyone holds the link.
+    pub fn watch_exits(&mut self) -> Result<Arc<RawTracePointLink>> {
+        if let Some(link) = self.exits.upgrade() {
+            return Ok(link);
+        }
+        let program = self.exit_program()?;
+        let link = program.attach("sched_process_exit")?;
+        let link = Arc::new(program.take_link(link)?);
+        self.exits = Arc::downgrade(&link);
+        Ok(link)
+    }
+
+    /// Returns what a profile needs, if the end of its process is to be noted.
+    pub fn prepare_exits(&mut self) -> Result<ExitNote> {
         if let Some(note) = self.exit_note {
             return Ok(note);
         }
@@ -190,13 +211,12 @@ impl Programs {
             victim_field: field("signal_struct", "oom_mm")?,
             ..ExitNote::default()
         };
-        let program = self.ebpf.program_mut("thread_exits").context("no such program")?;
-        let program: &mut RawTracePoint = program.try_into()?;
-        if program.fd().is_err() {
-            program.load()?;
-        }
-        program.attach("sched_process_exit")?;
+        self.exit_program()?.load()?;
         Ok(*self.exit_note.insert(note))
+    }
+
+    fn exit_program(&mut self) -> Result<&mut RawTracePoint> {
+        Ok(self.ebpf.program_mut("thread_exits").context("no such program")?.try_into()?)
     }
 }
 

@@ -122,7 +122,7 @@ fn samplers(mut kernel: Kernel) -> Result<String> {
     kernel.prepare(Program::Caller).context("no OutOfMemoryErrors")?;
     kernel.prepare_timer().context("no hot methods")?;
     kernel.prepare_faults().context("no lines behind native growth")?;
-    kernel.watch_exits().context("no word of how a JVM ends")?;
+    kernel.prepare_exits().context("no word of how a JVM ends")?;
     Ok("the kernel accepts those for sites, lifetimes, the heap map, errors, hot methods, page faults \
         and exits".into())
 }

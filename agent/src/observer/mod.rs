@@ -80,7 +80,7 @@ pub fn load_ahead(Choices { sampling, .. }: Choices) -> Result<Kernel> {
         let _ = kernel.prepare(program);
     }
     let _ = sampling.cpu.map(|_| kernel.prepare_timer());
-    let _ = (kernel.watch_exits(), kernel.prepare_faults());
+    let _ = (kernel.prepare_exits(), kernel.prepare_faults());
     Ok(kernel)
 }
 

@@ -76,7 +76,7 @@ fn standard_output_that_cannot_be_written_ends_the_agent_as_a_failure() {
             let disk = Disk::mount();
             let mut agent = target.attach_printing_to(Path::new(&disk.path("output")), arguments);
             disk.fill();
-            java.ask("safepoints 200");
+            java.ask("gc 60");
             assert_fails_for_space(&mut agent);
         }
     });

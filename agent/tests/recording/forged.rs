@@ -85,7 +85,7 @@ fn changed(change: &dyn Fn(&str, &mut Value)) -> Records {
 fn fields_that_a_later_release_adds_are_passed_over() {
     let records = changed(&|name, value| {
         if let (Value::Object(fields), false) =
-            (value, ["", "estimated", "unavailable", "handlers"].contains(&name))
+            (value, ["", "estimated", "unavailable", "handlers", "parts"].contains(&name))
         {
             fields.insert("added_later".into(), json!({ "list": [1, "two"] }));
         }

@@ -3,7 +3,10 @@
 use super::{
     libraries::write_sparse,
     stopped_jvm::StoppedJvm,
-    trial::{Outcome::Refused, SMALL, UNHARMED, judge, on_pid},
+    trial::{
+        Outcome::{Lacks, Refused},
+        SMALL, UNHARMED, judge, on_pid,
+    },
 };
 use crate::support::{Agent, Java, Jdk, isolated, output_of};
 use rustix::fs::inotify;
@@ -55,7 +58,7 @@ fn the_file_does_not_matter_and_a_bad_mapping_is_refused() {
         judge(&[
             (linked.pid(), UNHARMED),
             (fifo.pid(), UNHARMED),
-            (huge.pid(), UNHARMED),
+            (huge.pid(), Lacks(&[("threads_and_classes", "lacks its counters")])),
             (truncated.pid(), Refused("its file in /tmp/hsperfdata_* may have been truncated")),
             (boastful.pid(), Refused("claims 1099511627776 bytes of performance counters")),
         ]);

@@ -32,6 +32,10 @@ const CASES: [Case; 6] = [
             ("lifetimes", TOO_MANY_HEAPS),
             ("methods", TOO_MANY_HEAPS),
             ("out_of_memory_errors", TOO_MANY_HEAPS),
+            ("resident_memory", TOO_MANY_HEAPS),
+            ("native_sites", TOO_MANY_HEAPS),
+            ("callers", TOO_MANY_HEAPS),
+            ("exit", TOO_MANY_HEAPS),
         ]),
     ),
 ];
@@ -67,7 +71,6 @@ fn cyclic_threads(vm: &StoppedJvm) {
     vm.set(vm.follow(first, "JavaThread::_next") + vm.field("JavaThread::_next"), first);
 }
 
-/// The agent has no use for this list.
 fn cyclic_loaders(vm: &StoppedJvm) {
     let first = vm.static_word("ClassLoaderDataGraph::_head");
     vm.set(first + vm.field("ClassLoaderData::_next"), first);

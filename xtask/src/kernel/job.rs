@@ -11,6 +11,7 @@ pub const SCRIPT: &str = include_str!("job.sh");
 const REGIONS: usize = 64;
 const ALLOCATOR: &str = "Workload.lambda$churn";
 const SPINNER: &str = "Workload.spin";
+const FLOODER: &str = "Native.block";
 const SPUN_NS: f64 = 3e9;
 
 pub fn judge(guest: &Guest) -> Result<Outcomes> {
@@ -26,6 +27,7 @@ pub fn judge(guest: &Guest) -> Result<Outcomes> {
         ("lifetimes", lifetimes(&summary["allocation"])),
         ("hot methods", methods(&summary["cpu"])),
         ("heap map", heap(&serde_json::from_str(&text("heap")?)?, summary)),
+        ("the end", kill(&serde_json::from_str(text("killed")?.lines().last().unwrap_or("null"))?)),
     ])
 }
 
@@ -94,4 +96,14 @@ fn heap(frame: &Value, summary: &Value) -> Result<String> {
     ensure!(tiles.as_array().map(Vec::len) == Some(REGIONS), "the tiles are {tiles}");
     ensure!(number(&gathering["probe_ns"]) > 0.0, "no frame came from a probe: {gathering}");
     Ok(format!("{} frames of {REGIONS} regions, some from the probes", gathering["frames"]))
+}
+
+/// In a cgroup of version 2.
+fn kill(summary: &Value) -> Result<String> {
+    let (finding, limit) =
+        (&summary["findings"][0], &summary["memory"]["container"]["limit_bytes"]);
+    let is_placed = finding["site"].as_str().is_some_and(|site| site.starts_with(FLOODER));
+    ensure!(finding["kind"] == "oom_killed" && is_placed, "{}: {finding}", summary["exit"]);
+    ensure!(limit == 256 << 20, "the limit is {limit}");
+    Ok(format!("killed for lack of memory, which {} took", finding["site"]))
 }

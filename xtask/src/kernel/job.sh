@@ -65,4 +65,24 @@ kill "$agent"
 wait "$agent"
 exec 3>&-
 wait "$java"
+
+say "a container that is killed"
+mkdir /groups
+mount -t cgroup2 none /groups
+echo +memory >/groups/cgroup.subtree_control
+mkdir /groups/jvm
+echo 256M >/groups/jvm/memory.max
+: >answers
+sh -c 'echo $$ >/groups/jvm/cgroup.procs && exec "$@"' - \
+  "$JAVA_HOME/bin/java" -Xmx32m -XX:TieredStopAtLevel=1 -cp /classes Native <commands 2>>answers &
+java=$!
+exec 3>commands
+asked=0
+agent=
+await 600 is_done
+/agent --pid "$java" --json --listen 9847 >killed 3>&- &
+agent=$!
+await 600 'fetch ready readyz'
+echo flood >&3
+wait "$agent"
 say end

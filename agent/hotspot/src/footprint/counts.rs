@@ -78,7 +78,9 @@ impl Counts {
 }
 
 fn counters(jvm: &Jvm) -> Result<[u64; 5]> {
-    let find = |name| jvm.perfdata.address(name).context("the JVM runs with -XX:-UsePerfData");
+    let find = |name| {
+        jvm.perfdata.address(name).context("the JVM lacks its counters, as under -XX:-UsePerfData")
+    };
     Ok([
         find("java.threads.live")?,
         find("java.cls.loadedClasses")?,

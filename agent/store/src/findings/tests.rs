@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use model::{
     Collection, CollectionKind, Cycle, CycleKind, Event, Figure, Pause, PoolChange, Role, Tally,
     Trouble, Usage, Vm, What,
+    settings::{Flag, Origin, Value},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use std::sync::Arc;
@@ -19,7 +20,9 @@ const MIB: u64 = 1 << 20;
 fn vm(collector: &str) -> Vm {
     let (jdk, collector) = ("21.0.1".into(), collector.into());
     let (max_heap_bytes, earlier_out_of_memory_errors) = (Some(1000 * MIB), Some(0));
-    Vm { jdk, collector, max_heap_bytes, earlier_out_of_memory_errors, ..Vm::default() }
+    let flags =
+        vec![Flag { name: "UseTLAB".into(), value: Value::Switch(true), origin: Origin::Default }];
+    Vm { jdk, collector, flags, max_heap_bytes, earlier_out_of_memory_errors, ..Vm::default() }
 }
 
 fn history(vm: Vm, seconds_apart: i64, events: impl IntoIterator<Item = What>) -> Writer {
@@ -111,7 +114,8 @@ fn the_first_touch_of_a_heap_is_no_finding_however_slow() {
 fn what_cannot_happen_under_a_collector_is_not_called_unchecked() {
     let unchecked = |collector| {
         let unavailable = [(Figure::Promotion, "why".into())].into();
-        let all = history(Vm { unavailable, ..vm(collector) }, 1, []).findings().unchecked;
+        let vm = Vm { unavailable, ..vm(collector) };
+        let all = history(vm, 1, [What::Memory(Arc::default())]).findings().unchecked;
         Vec::from_iter(all.into_iter().map(|it| (it.kind, it.reason)))
     };
     assert_eq!(unchecked("CMS"), [(PrematurePromotion, "why".into())]);

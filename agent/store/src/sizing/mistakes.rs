@@ -85,8 +85,9 @@ fn serial(facts: &Facts, choice: &Choice) -> Option<String> {
         format!(
             "Nobody chose the Serial collector: the JVM takes it where it sees less than 1792 MiB \
              or one CPU. It works in one thread though there are {}, and stops the application to \
-             collect the old generation.",
-            count(facts.cpus(), "CPU")
+             collect the old generation. So far, {}.",
+            count(facts.cpus(), "CPU"),
+            cost(facts)
         )
     })
 }
