@@ -13,6 +13,7 @@ import java.util.concurrent.locks.LockSupport;
  * java Driver h2
  * java Driver tomcat FOLDER
  * java Driver pauses
+ * java Driver mapping
  * java Driver sessions MEBIBYTES
  * java Driver idle [THREADS]
  * </pre>
@@ -43,6 +44,7 @@ public final class Driver {
             case "h2": return Database.start();
             case "tomcat": return Web.start(arguments[1]);
             case "pauses": return new Pauses();
+            case "mapping": return new Mapping();
             case "sessions": return new Sessions(Integer.parseInt(arguments[1]));
             case "idle": return idle(arguments.length > 1 ? Integer.parseInt(arguments[1]) : 0);
             default: throw new IllegalArgumentException(arguments[0]);

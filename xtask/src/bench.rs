@@ -11,7 +11,7 @@ use std::{fs, path::PathBuf, process::Command};
 #[derive(clap::Args)]
 pub struct Options {
     /// All of them, if none is named
-    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint", "sites", "census", "advice"])]
+    #[arg(value_parser = ["throughput", "hits", "pauses", "footprint", "sites", "census", "memory", "advice"])]
     sections: Vec<String>,
     /// Trials of the main comparisons; the others get a share of this
     #[arg(long)]

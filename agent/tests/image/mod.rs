@@ -79,7 +79,11 @@ fn it_observes_a_jvm_in_another_container() {
         assert_eq!(jvm["pid"], its_container.pid());
         // A container is not shown the cgroups of others.
         let mut unavailable = jvm["unavailable"].as_object().unwrap().keys();
-        assert!(unavailable.all(|figure| figure == "throttling"), "{}", jvm["unavailable"]);
+        assert!(
+            unavailable.all(|figure| ["throttling", "container_memory"].contains(&&**figure)),
+            "{}",
+            jvm["unavailable"]
+        );
 
         // As a kubelet ends it.
         output_of(container.runc("kill").arg(container.id()).arg("TERM"));

@@ -117,8 +117,9 @@ fn assert_gaps(jvm: &Value, outcome: Outcome) {
     for (figure, words) in gaps {
         assert_says(&jvm["unavailable"][figure], words);
     }
-    // Whether that one can be had depends on the machine's cgroups.
-    let others = jvm["unavailable"].as_object().unwrap().keys().filter(|&it| it != "throttling");
+    // Whether these can be had depends on the machine's cgroups.
+    let is_other = |it: &&String| !["throttling", "container_memory"].contains(&it.as_str());
+    let others = jvm["unavailable"].as_object().unwrap().keys().filter(is_other);
     assert_eq!(others.count(), gaps.len(), "{}", jvm["unavailable"]);
 }
 

@@ -5,6 +5,7 @@ mod census;
 mod fleet;
 mod footprint;
 mod hits;
+mod memory;
 mod pauses;
 mod sites;
 mod startup;
@@ -23,6 +24,7 @@ pub enum Section {
     Footprint,
     Sites,
     Census,
+    Memory,
     Advice,
 }
 
@@ -34,6 +36,7 @@ impl Section {
             Self::Pauses => pauses::run(setup),
             Self::Sites => sites::run(setup),
             Self::Census => census::run(setup),
+            Self::Memory => memory::run(setup),
             Self::Advice => advice::run(setup),
             Self::Footprint => {
                 footprint::run(setup)?;

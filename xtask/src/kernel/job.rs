@@ -33,8 +33,9 @@ pub fn judge(guest: &Guest) -> Result<Outcomes> {
 
 fn figures(summary: &Value) -> Result<String> {
     let gaps = summary["unavailable"].as_object().context("there is no summary")?;
-    // The guest's JVM is in no cgroup with a quota.
-    ensure!(gaps.keys().all(|figure| figure == "throttling"), "unavailable: {gaps:?}");
+    // The guest's JVM is in no cgroup that can be seen.
+    let is_of_cgroup = |figure: &String| ["throttling", "container_memory"].contains(&&**figure);
+    ensure!(gaps.keys().all(is_of_cgroup), "unavailable: {gaps:?}");
     Ok("all are available".into())
 }
 
