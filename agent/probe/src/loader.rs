@@ -138,9 +138,10 @@ impl Kernel {
         loaded.map_err(|error| explain(error, "load the program for page faults"))
     }
 
-    /// Samples the page faults of all targets, for as long as anyone holds this.
-    pub fn start_faults(&self) -> Result<Arc<Timer>> {
-        self.loaded.programs.lock().start_faults()
+    /// Samples the page faults of all targets, for as long as anyone holds this. A holder has to ask
+    /// again every few seconds, and gets `None` while the budget is spent.
+    pub fn sample_faults(&self, budget: crate::Budget) -> Result<Option<Arc<Timer>>> {
+        self.loaded.programs.lock().sample_faults(budget)
     }
 
     pub fn prepare_exits(&self) -> Result<ExitNote> {

@@ -1,6 +1,6 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::{btf, link::Link, multi::Multi, preemption};
+use super::{Budget, btf, budget::FaultAccount, link::Link, multi::Multi, preemption};
 use agent_ebpf::sample::ExitNote;
 use anyhow::{Context, Result, anyhow};
 use aya::{
@@ -17,7 +17,7 @@ use std::{
     io,
     path::Path,
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
@@ -67,6 +67,7 @@ pub struct Programs {
     multi: Option<Multi>,
     timer: Weak<Timer>,
     faults: Weak<Timer>,
+    fault_account: FaultAccount,
     exits: Weak<RawTracePointLink>,
     /// Once the program for that is loaded.
     exit_note: Option<ExitNote>,
@@ -89,6 +90,7 @@ impl Programs {
             multi,
             timer: Weak::new(),
             faults: Weak::new(),
+            fault_account: FaultAccount::default(),
             exits: Weak::new(),
             exit_note: None,
         })
@@ -175,12 +177,17 @@ impl Programs {
         Ok(timer)
     }
 
-    pub fn start_faults(&mut self) -> Result<Arc<Timer>> {
+    pub fn sample_faults(&mut self, budget: Budget) -> Result<Option<Arc<Timer>>> {
+        let counted = *procfs::vmstat()?.get("pgfault").context("the kernel counts no faults")?;
+        let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?.len();
+        let (running, counted) = (self.faults.upgrade(), counted.unsigned_abs());
+        if !self.fault_account.allows(Instant::now(), counted, running.is_some(), budget, cpus) {
+            return Ok(None);
+        }
         let each = (SoftwareEvent::PageFaults, 1);
-        let faults =
-            self.faults.upgrade().map_or_else(|| self.tick_everywhere(PAGE_FAULT, each), Ok)?;
+        let faults = running.map_or_else(|| self.tick_everywhere(PAGE_FAULT, each), Ok)?;
         self.faults = Arc::downgrade(&faults);
-        Ok(faults)
+        Ok(Some(faults))
     }
 
     /// For as long as anyone holds the link.

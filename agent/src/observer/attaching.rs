@@ -116,7 +116,8 @@ impl<'a> Observer<'a> {
             errors: errors.unwrap_or_default(),
             callers: vm.optional(Figure::Callers, callers).unwrap_or_default(),
             has_fatal_error: false,
-            memory: memory.map(|footprints| MemoryWatch::new(footprints, has_faults)),
+            memory: memory
+                .map(|footprints| MemoryWatch::new(footprints, has_faults, sampling.budget)),
             jvm,
             bus,
             decoder,

@@ -2,7 +2,7 @@
 
 use hotspot::{Footprints, Profiler};
 use model::{Footprint, Pool, Role};
-use probe::{Target, Timer};
+use probe::{Budget, Target, Timer};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -30,12 +30,22 @@ struct Growth {
     mark: Option<u64>,
     peak: u64,
     since: Instant,
-    sampling: Option<(Arc<Timer>, Instant)>,
+    /// When it last passed the mark.
+    grew: Option<Instant>,
+    budget: Budget,
+    sampling: Option<Arc<Timer>>,
 }
 
 impl MemoryWatch {
-    pub fn new(footprints: Footprints, has_faults: bool) -> Self {
-        let growth = Growth { mark: None, peak: 0, since: Instant::now(), sampling: None };
+    pub fn new(footprints: Footprints, has_faults: bool, budget: Budget) -> Self {
+        let growth = Growth {
+            mark: None,
+            peak: 0,
+            since: Instant::now(),
+            grew: None,
+            budget,
+            sampling: None,
+        };
         Self { footprints, heap_bytes: None, growth: has_faults.then_some(growth) }
     }
 
@@ -74,13 +84,12 @@ impl Growth {
     fn follow(&mut self, jvm: &Target, bytes: u64) {
         self.peak = self.peak.max(bytes);
         if bytes > self.mark.get_or_insert(bytes).saturating_add(GROWTH_BYTES) {
-            self.mark = Some(bytes);
-            let faults = jvm.kernel.start_faults();
-            let faults =
-                faults.inspect_err(|why| log::debug!("no samples of page faults: {why:#}"));
-            self.sampling = faults.ok().map(|faults| (faults, Instant::now()));
+            (self.mark, self.grew) = (Some(bytes), Some(Instant::now()));
         }
-        self.sampling.take_if(|(_, since)| since.elapsed() > SAMPLING_TIME);
+        let is_wanted = self.grew.is_some_and(|time| time.elapsed() < SAMPLING_TIME);
+        let faults = if is_wanted { jvm.kernel.sample_faults(self.budget) } else { Ok(None) };
+        let faults = faults.inspect_err(|why| log::debug!("no samples of page faults: {why:#}"));
+        self.sampling = faults.ok().flatten();
         if self.since.elapsed() > PEAK_TIME {
             self.mark = self.mark.min(Some(self.peak));
             (self.peak, self.since) = (bytes, Instant::now());

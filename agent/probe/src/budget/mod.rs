@@ -2,6 +2,7 @@
 
 mod duty_cycle;
 mod errors;
+mod faults;
 mod meter;
 mod priority;
 mod thread_timers;
@@ -10,6 +11,7 @@ mod total;
 
 pub use duty_cycle::DutyCycle;
 pub use errors::ErrorProbes;
+pub(crate) use faults::FaultAccount;
 pub use thread_timers::ThreadTimers;
 pub use total::ThreadCounts;
 
