@@ -95,7 +95,12 @@ fn a_thread_has_a_timer_of_its_own_only_while_it_keeps_step() {
         let timers = || {
             let files = fs::read_dir(format!("/proc/{}/fdinfo", agent.process.0.id())).unwrap();
             let texts = files.filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
-            texts.filter(|text| text.contains("link_type:\tperf")).count()
+            // Those for page faults come and go as the JVM grows.
+            let programs = aya::programs::loaded_programs().flatten();
+            let faults = programs.filter(|it| it.name_as_str() == Some("page_fault"));
+            let faults = Vec::from_iter(faults.map(|it| format!("prog_id:\t{}\n", it.id())));
+            let links = texts.filter(|text| text.contains("link_type:\tperf"));
+            links.filter(|text| !faults.iter().any(|it| text.contains(it))).count()
         };
         let shared = timers();
         java.ask("start shares");

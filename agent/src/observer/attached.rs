@@ -73,6 +73,8 @@ impl Observer<'_> {
             if is_busy || is_due {
                 self.attend(is_due, ending.is_some())?;
             }
+            // The end may be near.
+            let is_swelling = self.memory.as_ref().is_some_and(|it| it.has_changed(false));
             self.read_memory(is_due);
             if let Some(census) = self.censuses.tend(self.jvm.process) {
                 self.post(What::Census(census.into()));
@@ -84,7 +86,7 @@ impl Observer<'_> {
             if let Some(reason) = ending {
                 break reason;
             }
-            has_dozed = self.wait(is_busy, next_sample);
+            has_dozed = self.wait(is_busy || is_swelling, next_sample);
         };
         let exit = (reason == Ending::JvmExited).then(|| self.exit());
         self.post(What::Detached { reason, exit });

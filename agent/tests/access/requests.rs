@@ -33,6 +33,7 @@ fn a_parameter_that_a_route_lacks_is_named_beside_those_that_it_has() {
         ("census", "id=1&base=1&take=no&wait=false&tiles=true&brief=false"),
         ("frames", "after=0&before=9&since=1h&until=0s&moments=timer&limit=1&pick=last"),
         ("timeline", "since=2020-01-01T00:00:00Z&until=2040-01-01T00:00:00Z&limit=9"),
+        ("memory", "since=1h&until=0s&limit=9"),
         ("events", ""),
         ("diff", "base_since=1h&base_until=1ms&since=1ms&until=0s&format=text"),
         ("profiles/cpu.folded", "since=1h&until=0s&max_bytes=100"),

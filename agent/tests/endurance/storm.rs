@@ -5,6 +5,7 @@ use super::rig::{
     replayed, seen_pauses, size,
 };
 use crate::support::{isolated, metrics::metric, number, wait_for};
+use regex::Regex;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -42,8 +43,11 @@ fn every_output_has_every_pause() {
         });
         agent.process.signal(Signal::INT);
         let text = agent.finish_text();
-        let printed = text.lines().filter(|line| line.ends_with(" ms  FindDeadlocks")).count();
-        assert_eq!(printed, java.log().matches("\"FindDeadlocks\"").count());
+        // A line is one pause, or says how many short ones it sums.
+        let lines =
+            Regex::new(r"(?m)^\S+  (?:safepoint|young) +\S+ ms +(?:in all  (\d+))?").unwrap();
+        let counts = lines.captures_iter(&text).map(|it| it.get(1).map_or("1", |it| it.as_str()));
+        assert_eq!(counts.map(|it| it.parse::<u64>().unwrap()).sum::<u64>(), truth);
         assert_eq!(seen_pauses(&replayed(&file)), truth);
         println!(
             "JDK {feature}: all {truth} are in the text, the API, the metrics and the recording"

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// The summary, once the `detached` event has said the same.
-fn end_of(mut java: Java, end: impl FnOnce(&mut Java)) -> Value {
+fn end_of(mut java: Java, end: impl FnOnce(&mut Java, &Agent)) -> Value {
     let agent = Agent::attach(java.pid());
-    end(&mut java);
+    end(&mut java, &agent);
     let report = agent.finish();
     assert_eq!(report.of_type("detached")[0]["exit"], report.summary()["exit"]);
     report.summary().clone()
@@ -34,7 +34,7 @@ fn an_exit_a_failure_a_request_and_a_kill_are_told_apart_and_none_is_a_finding()
         (|java| java.process.signal(Signal::KILL), exit("killed", None, Some(9))),
     ];
     for (end, expected) in ends {
-        let summary = end_of(Jdk::release(17).start_main("Native", &[]), end);
+        let summary = end_of(Jdk::release(17).start_main("Native", &[]), |java, _| end(java));
         assert_eq!(summary["exit"], expected);
         assert!(list(&summary["findings"]).is_empty(), "{:#}", summary["findings"]);
         assert!(summary["checked"].to_string().contains("oom_killed"));
@@ -48,7 +48,7 @@ fn a_crash_is_named_with_its_line_whether_or_not_it_ends_by_a_signal() {
         let folder = TempDir::new().unwrap();
         let mut command = cell.jdk.tool("java");
         let java = Java::start_main(command.args(&cell.flags).current_dir(&folder), "Native");
-        let summary = end_of(java, |java| java.send("crash"));
+        let summary = end_of(java, |java, _| java.send("crash"));
         let (status, signal) =
             if cell.flags.is_empty() { (None, Some(6)) } else { (Some(1), None) };
         assert_eq!(summary["exit"], exit("crashed", status, signal));
@@ -64,10 +64,16 @@ fn a_kill_for_lack_of_memory_says_what_had_grown_and_who_took_it() {
         let container = Cgroup::with_memory(200 << 20);
         let mut command = container.command(&cell.jdk.home.join("bin/java"));
         let java = Java::start_main(command.args(&cell.flags), "Native");
-        let summary = end_of(java, |java| java.send("flood"));
+        let summary = end_of(java, |java, agent| {
+            // On a busy machine, the flood alone could be over between two looks.
+            java.ask("unsafe badly");
+            agent.until("memory", |it| it["native_sites"].to_string().contains("Native.block"));
+            java.send("flood")
+        });
         assert_eq!(summary["exit"], exit("oom_killed", None, Some(9)));
         assert_eq!(summary["memory"]["container"]["limit_bytes"], 200 << 20);
         assert_eq!(summary["memory"]["growth"]["parts"][0]["part"], "malloc");
+        says(&summary["sizing"], "withheld", "no size is enough");
         let finding = &summary["findings"][0];
         assert_eq!([&finding["kind"], &finding["site"]], ["oom_killed", &native_site("block")]);
         says(finding, "evidence", ": malloc from ")

@@ -30,7 +30,7 @@ use std::{
 /// Splitting takes one part in so many of a core, over time.
 const REST_RATIO: u32 = 500;
 /// What that share can save up, for a burst of growth.
-const SAVING: Duration = Duration::from_secs(30);
+const SAVING: Duration = Duration::from_secs(120);
 /// A smaller change is put down to malloc, until the next split.
 const SLACK_BYTES: u64 = 256 << 10;
 /// A split this old is made again, as one part may have grown by what another has lost.

@@ -36,3 +36,8 @@ impl<K: Copy + PartialEq> Callers<K> {
         mem::take(&mut self.0).into_iter().map(|(_, kind, caller)| (kind, caller))
     }
 }
+
+pub fn is_way_to_gc(Frame { method, .. }: &Frame) -> bool {
+    let is_of_jdk = matches!(&*method.class, "java.lang.Runtime" | "java.lang.System");
+    method.is_mark() || is_of_jdk && &*method.name == "gc"
+}

@@ -29,7 +29,7 @@ use agent_ebpf::{
 use allocations::Allocations;
 use anyhow::Result;
 use bytemuck::Zeroable;
-use callers::Callers;
+use callers::{Callers, is_way_to_gc};
 use errors::{Errors, Origin};
 use followed::Objects;
 use jiff::Timestamp;
@@ -123,7 +123,9 @@ impl Profiler {
                 if header.stamp.kind == record_kind::CALL {
                     if let call @ (call::EXPLICIT_GC | call::FATAL_ERROR) = header.object {
                         let thread = self.threads.name(memory, header);
-                        return self.callers.add(call, &stack, &stack.frames, thread);
+                        // If the whole stack is the JDK's, these would pass for the caller.
+                        let own = stack.frames.iter().take_while(|it| is_way_to_gc(it)).count();
+                        return self.callers.add(call, &stack, &stack.frames[own..], thread);
                     }
                     let classes = &mut self.stacks.classes;
                     let origin = match header.class {

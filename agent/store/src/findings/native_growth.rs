@@ -42,12 +42,13 @@ impl NativeGrowth {
                 part,
                 bytes_per_second: rise.per_second(),
                 evidence: format!(
-                    "Memory in {} rose steadily from {} to {} in {}, by {} a second.",
+                    "Memory in {} rose steadily from {} to {} in {}, by {} a second, and is now {}.",
                     part.name(),
                     size(first.value),
                     size(last.value),
                     time(rise.ns()),
-                    size(rise.per_second() as u64)
+                    size(rise.per_second() as u64),
+                    size(now.part(part))
                 ),
                 may_be_garbage: part == Part::DirectBuffers && first.with == self.collections,
             })

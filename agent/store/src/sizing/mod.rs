@@ -94,10 +94,18 @@ impl History {
             Err(why) => return Sizing { withheld: Some(why), ..Sizing::default() },
         };
         let choice = Choice::new(&facts);
-        let withheld = self.hindrance();
+        let (leak, mut mistakes) = (self.leak(), mistakes::all(&facts, &choice));
+        // A leak brings these about, whatever is set.
+        let symptoms = [MistakeKind::NoRoomUnderLimit, MistakeKind::SmallHeap];
+        mistakes.retain(|it| leak.is_none() || !symptoms.contains(&it.kind));
+        let withheld = match leak {
+            Some(leak) => Some(format!("no size is enough for {leak}; mend that first")),
+            None => (self.observed_ns() < LEAST_NS)
+                .then(|| "it takes 10 s of observing under load".into()),
+        };
         Sizing {
             measured: Some(facts.measured),
-            mistakes: mistakes::all(&facts, &choice),
+            mistakes,
             advice: withheld.is_none().then(|| Advice {
                 flags: choice.flags(&facts),
                 remove: choice.in_the_way(&facts),
@@ -110,16 +118,29 @@ impl History {
         }
     }
 
-    /// Why no size would be right.
-    fn hindrance(&self) -> Option<String> {
+    /// One that no size would be enough for.
+    fn leak(&self) -> Option<&'static str> {
         use FindingKind::*;
+        let suspected = self.suspects().iter().map(|it| it.live_bytes).reduce(u64::saturating_add);
+        let is_small =
+            suspected.zip(self.vm.max_heap_bytes).is_some_and(|(it, heap)| it < heap / 20);
+        let has_swollen = || {
+            let report = self.memory.report()?;
+            let most = *report.growth?.parts.first()?;
+            Some(most.part.is_native() && most.bytes() > report.footprint.resident_bytes / 3)
+        };
         let mut active = self.findings.findings.iter().filter(|it| it.is_active);
-        let leaks = [GrowingLiveSet, NativeGrowth, ClassLoaderLeak, FinalizerBacklog];
-        let leak = active.find(|it| leaks.contains(&it.kind));
-        let leak =
-            leak.map(|it| format!("no size is enough for {}; mend that first", it.kind.name()));
-        let is_short = self.observed_ns() < LEAST_NS;
-        leak.or(is_short.then(|| "it takes 10 s of observing under load".into()))
+        active.find_map(|finding| match finding.kind {
+            GrowingLiveSet if is_small => None,
+            kind @ (GrowingLiveSet | NativeGrowth | ClassLoaderLeak | FinalizerBacklog) => {
+                Some(kind.name())
+            }
+            // It was too fast for a finding of its own.
+            OomKilled | NearContainerLimit if has_swollen() == Some(true) => {
+                Some(NativeGrowth.name())
+            }
+            _ => None,
+        })
     }
 
     fn facts(&self) -> Result<Facts<'_>, String> {
