@@ -79,7 +79,11 @@ pub fn inspect(process: &Process) -> Result<Vm> {
     Linux::running()?;
     match Jvm::open(process)? {
         Opened::Running(jvm) => {
-            Ok(Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()))?.vm)
+            let mut vm =
+                Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()))?.vm;
+            let footprints = hotspot::Footprints::new(&jvm, process, &mut vm);
+            vm.optional(model::Figure::ResidentMemory, footprints);
+            Ok(vm)
         }
         Opened::Starting => bail!("it is still starting; try again in a moment"),
     }

@@ -2,7 +2,7 @@
 
 use super::{Observer, census::Censuses, mapping::Mapping, memory::MemoryWatch};
 use agent_ebpf::sample::MAX_PROFILES;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use hotspot::{
     Delays, Footprints, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread,
 };
@@ -53,10 +53,12 @@ impl<'a> Observer<'a> {
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
         let Plan { mut vm, probes, errors, callers, decoder, assembler, mut profiler, mapper } =
             Plan::new(&jvm, wants, usdt, sampling, |it| kernel.prepare(it))?;
-        let sampled = SAMPLED
-            .into_iter()
-            .map(|(_, figure)| figure)
-            .chain([Figure::OutOfMemoryErrors, Figure::Callers]);
+        let sampled = SAMPLED.into_iter().map(|(_, figure)| figure).chain([
+            Figure::OutOfMemoryErrors,
+            Figure::Callers,
+            Figure::Exit,
+            Figure::NativeSites,
+        ]);
         for figure in sampled.filter(|_| !has_room) {
             let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
@@ -64,15 +66,11 @@ impl<'a> Observer<'a> {
         let runs = |program| probes.iter().any(|probe| probe.program == program);
         let threads =
             if runs(Program::ThreadEnds) { allocated_by_thread(&jvm)? } else { Vec::new() };
-        let no_stacks = || {
-            let why = vm.unavailable.get(&Figure::Callers);
-            anyhow!("{}", why.map_or("no stacks are being sampled", |it| it))
-        };
-        let wanted = profiler.as_mut().ok_or_else(no_stacks);
-        let exits = wanted.and_then(|it| kernel.watch_exits().map(|note| it.profile.exit = note));
-        let faults = profiler.as_ref().ok_or_else(no_stacks).and_then(|_| kernel.prepare_faults());
-        vm.optional(Figure::Exit, exits);
-        let has_faults = vm.optional(Figure::NativeSites, faults).is_some();
+        let has_faults = profiler.as_mut().is_some_and(|profiler| {
+            profiler.profile.exit =
+                vm.optional(Figure::Exit, kernel.watch_exits()).unwrap_or_default();
+            vm.optional(Figure::NativeSites, kernel.prepare_faults()).is_some()
+        });
 
         let profile = profiler.as_ref().map(|profiler| &profiler.profile);
         let attachment = kernel.attach(process.pid(), &jvm.image, &probes, &threads, profile)?;

@@ -154,7 +154,7 @@ fn tables_flame_graphs_and_findings_fill_in_and_hostile_names_stay_text(browser:
     page.until(&format!("{width} !== '100%'"));
 
     page.press("l");
-    let is_explicit = |it: &&Value| it["kind"] == "explicit_gc";
+    let is_explicit = |it: &&Value| it["kind"] == "explicit_gc" && it["site"].is_string();
     let answer =
         agent.until("findings", |it| list(&it["findings"]).iter().any(|it| is_explicit(&it)));
     let finding = list(&answer["findings"]).iter().find(is_explicit).unwrap();

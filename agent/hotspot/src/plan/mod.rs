@@ -83,6 +83,12 @@ impl Plan {
             })
         });
         let callers = callers.flatten().unwrap_or_default();
+        // The kernel tells of these through the profile.
+        for figure in
+            [Figure::Exit, Figure::NativeSites].into_iter().filter(|_| wants(Kind::Trouble))
+        {
+            planner.vm.optional(figure, profiler.as_ref().map_err(|why| anyhow!("{why}")));
+        }
         let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
         if wants(Kind::Allocation) && !is_counted {
             planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
