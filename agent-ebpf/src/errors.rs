@@ -83,6 +83,15 @@ impl ErrorLayout {
 }
 
 impl Search {
+    /// Only one round's worth of the newest threads, which come last in a list and first in a chain.
+    #[inline(always)]
+    pub fn among_newest(mut self) -> Self {
+        if self.end != u64::MAX {
+            self.link = self.link.max(self.end.saturating_sub(8 * u64::from(STEPS_PER_ROUND)));
+        }
+        self
+    }
+
     /// Looks at one thread. `None` once the search is over.
     #[inline(always)]
     pub fn step(&mut self, vm: &ErrorLayout, memory: &impl Peek) -> Option<()> {

@@ -31,7 +31,19 @@ pub fn fault(address: u64) -> Option<()> {
     let thread = running_jvm()?;
     let profile = profile::profile(thread.0)?;
     let level = profile.faults.admit(address, kernel::now_ns())?;
+    learn_thread(profile, thread.0, thread.1);
     interrupted(profile, thread, record_kind::FAULT, (address, level.into()))
+}
+
+/// A new thread can take much memory in native code before the agent has listed it.
+/// Not inlined, so that the search is off the stack during the walk.
+#[inline(never)]
+fn learn_thread(profile: &Profile, target: u32, thread_id: u32) -> Option<()> {
+    let known = profile::java_thread(thread_slot(target, thread_id))?;
+    (profile.stack.thread_id(&Target, *known) != Some(thread_id)).then_some(())?;
+    let mut search = profile.errors.search(&Target, profile::user_registers().0.sp)?.among_newest();
+    search_round(&profile.errors, &mut search);
+    (search.thread != 0).then(|| *known = search.thread)
 }
 
 /// The kernel runs one perf event's program at a time on a CPU, so they share the timer's scratch.

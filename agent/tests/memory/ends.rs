@@ -74,6 +74,9 @@ fn a_kill_for_lack_of_memory_says_what_had_grown_and_who_took_it() {
         assert_eq!(summary["memory"]["container"]["limit_bytes"], 200 << 20);
         assert_eq!(summary["memory"]["growth"]["parts"][0]["part"], "malloc");
         says(&summary["sizing"], "withheld", "no size is enough");
+        // The flood's thread is new, and runs little but native code.
+        let mut sites = list(&summary["memory"]["native_sites"]).iter();
+        assert!(sites.all(|it| it["site"] != "[other thread]" || it["samples"].as_u64() < Some(5)));
         let finding = &summary["findings"][0];
         assert_eq!([&finding["kind"], &finding["site"]], ["oom_killed", &native_site("block")]);
         says(finding, "evidence", ": malloc from ")
