@@ -72,12 +72,11 @@ mount -t cgroup2 none /groups
 echo +memory >/groups/cgroup.subtree_control
 mkdir /groups/jvm
 echo 256M >/groups/jvm/memory.max
-: >answers
 sh -c 'echo $$ >/groups/jvm/cgroup.procs && exec "$@"' - \
   "$JAVA_HOME/bin/java" -Xmx32m -XX:TieredStopAtLevel=1 -cp /classes Native <commands 2>>answers &
 java=$!
 exec 3>commands
-asked=0
+asked=$((asked + 1))
 agent=
 await 600 is_done
 /agent --pid "$java" --json --listen 9847 >killed 3>&- &
