@@ -17,6 +17,8 @@ const BURST: u64 = 250;
 
 #[test]
 fn every_output_has_every_pause() {
+    // A line is one pause, or says how many short ones it sums.
+    let lines = Regex::new(r"(?m)^\S+  (?:safepoint|young) +\S+ ms +(?:in all  (\d+))?").unwrap();
     for feature in [17, 21] {
         let (mut java, folder) = (quiet_jvm(feature, "-XX:+UseG1GC"), TempDir::new().unwrap());
         let (file, before) = (folder.path().join("run.gcr"), logged_pauses(&java));
@@ -43,9 +45,6 @@ fn every_output_has_every_pause() {
         });
         agent.process.signal(Signal::INT);
         let text = agent.finish_text();
-        // A line is one pause, or says how many short ones it sums.
-        let lines =
-            Regex::new(r"(?m)^\S+  (?:safepoint|young) +\S+ ms +(?:in all  (\d+))?").unwrap();
         let counts = lines.captures_iter(&text).map(|it| it.get(1).map_or("1", |it| it.as_str()));
         assert_eq!(counts.map(|it| it.parse::<u64>().unwrap()).sum::<u64>(), truth);
         assert_eq!(seen_pauses(&replayed(&file)), truth);
