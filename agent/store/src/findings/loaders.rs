@@ -19,7 +19,8 @@ const BEYOND_CHURN_SECONDS: u64 = 10;
 
 #[derive(Default)]
 pub struct LoaderLeak {
-    loaders: Trend<Reading>,
+    /// Many loaders are counted only now and then, so the steadiness is that of the classes.
+    classes: Trend<Reading>,
     /// Those that can unload classes.
     collections: u64,
     makers: Makers,
@@ -27,9 +28,17 @@ pub struct LoaderLeak {
 
 #[derive(Clone, Copy, Default)]
 struct Reading {
+    loaders: u64,
     classes: Classes,
     metaspace_bytes: u64,
     collections: u64,
+}
+
+impl LoaderLeak {
+    fn rise(&self, least: u64) -> Option<Rise<Reading>> {
+        let rise = self.classes.rise_past_peak(least)?;
+        (rise.last.with.loaders.saturating_sub(rise.first.with.loaders) >= least).then_some(rise)
+    }
 }
 
 impl Rule for LoaderLeak {
@@ -44,8 +53,9 @@ impl Rule for LoaderLeak {
                 if let Some((loaders, classes)) = now.class_loaders.as_ref().zip(now.classes) {
                     let (metaspace_bytes, collections) =
                         (now.part(Part::Metaspace), self.collections);
-                    let reading = Reading { classes, metaspace_bytes, collections };
-                    self.loaders.add(event.time, loaders.count, reading);
+                    let reading =
+                        Reading { loaders: loaders.count, classes, metaspace_bytes, collections };
+                    self.classes.add(event.time, classes.count(), reading);
                 }
             }
             _ => {}
@@ -55,7 +65,7 @@ impl Rule for LoaderLeak {
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
         let least = if jvm.is_warm() { LEAST_LOADERS } else { LEAST_WHILE_STARTING };
-        let rise @ Rise { first, last } = self.loaders.rise_past_peak(least)?;
+        let rise @ Rise { first, last } = self.rise(least)?;
         let since =
             |figure: fn(Reading) -> u64| figure(last.with).saturating_sub(figure(first.with));
         let (loaded, kept) = (since(|it| it.classes.loaded), since(|it| it.classes.count()));
@@ -75,8 +85,8 @@ impl Rule for LoaderLeak {
             evidence: sentences([
                 Some(format!(
                     "They went steadily from {} to {} in {}, through {} that could unload classes.",
-                    first.value,
-                    last.value,
+                    first.with.loaders,
+                    last.with.loaders,
                     time(rise.ns()),
                     count(collections, "collection")
                 )),
@@ -108,7 +118,7 @@ impl Rule for LoaderLeak {
     }
 
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
-        let is_piling = self.loaders.rise_past_peak(LEAST_WHILE_STARTING).is_some_and(|rise| {
+        let is_piling = self.rise(LEAST_WHILE_STARTING).is_some_and(|rise| {
             self.collections.saturating_sub(rise.first.with.collections) < LEAST_COLLECTIONS
         });
         jvm.lacks_memory(&[Figure::ClassLoaders, Figure::ThreadsAndClasses]).or(say_if(
