@@ -25,6 +25,7 @@ public final class Native {
     private static final int MIB = 1024 * KIB;
     private static final List<Object> KEPT = new ArrayList<>();
     private static final Object UNSAFE = unsafe();
+    private static byte[] madeClass;
     private static volatile Object sink;
     private static volatile long heldMillis;
 
@@ -171,7 +172,8 @@ public final class Native {
 
     private static void loader(boolean keeps) throws IOException {
         Loader loader = new Loader(); // site: loader
-        Class<?> made = loader.define(classFile(12));
+        madeClass = madeClass == null ? classFile(12) : madeClass;
+        Class<?> made = loader.define(madeClass);
         if (keeps) {
             KEPT.add(made);
         }
