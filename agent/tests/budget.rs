@@ -7,7 +7,7 @@ use crate::support::{
     sites::{row, site, start, with_samples},
     wait_for,
 };
-use hotspot::{Plan, Sampling, Usdt};
+use hotspot::{Plan, Reach, Sampling, Usdt};
 use model::Kind;
 use process::Memory;
 use std::{fs, process::Command, thread, time::Duration};
@@ -20,7 +20,7 @@ fn probe_is_on(java: &Java) -> impl Fn() -> bool + use<> {
     let probes = Plan::new(
         &jvm,
         |kind| kind == Kind::Allocation,
-        Usdt::Never,
+        Reach::Probes(Usdt::Never),
         Sampling::default(),
         |_| Ok(()),
     )

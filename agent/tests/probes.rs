@@ -6,7 +6,7 @@ use crate::support::{
     list,
 };
 use agent_ebpf::{MAX_OPERANDS, Operand, runs};
-use hotspot::{Jvm, Plan, Sampling, Usdt};
+use hotspot::{Jvm, Plan, Reach, Sampling, Usdt};
 use model::Kind;
 use probe::{Kernel, Probe, Program, is_emulated};
 use std::{collections::BTreeSet, fs};
@@ -15,7 +15,7 @@ fn plan_for(jvm: &Jvm, kinds: &[Kind]) -> Plan {
     Plan::new(
         jvm,
         |kind| kinds.contains(&kind),
-        Usdt::WherePresent,
+        Reach::Probes(Usdt::WherePresent),
         Sampling::default(),
         |_| Ok(()),
     )
@@ -117,8 +117,9 @@ fn aftermath(java: &mut Java, jvm: &Jvm, probes: &[Probe]) -> (BTreeSet<String>,
 
 /// Every probe that the agent would use, with `--no-usdt` or without.
 fn all_probes(jvm: &Jvm) -> Vec<Probe> {
-    let plans = [Usdt::WherePresent, Usdt::Never]
-        .map(|usdt| Plan::new(jvm, |_| true, usdt, Sampling::default(), |_| Ok(())).unwrap());
+    let plans = [Usdt::WherePresent, Usdt::Never].map(|usdt| {
+        Plan::new(jvm, |_| true, Reach::Probes(usdt), Sampling::default(), |_| Ok(())).unwrap()
+    });
     for Plan { vm, .. } in &plans {
         let gaps = format!("{:?} {:?}", vm.unavailable, vm.estimated);
         assert!(!gaps.contains("no place for"), "{gaps}");

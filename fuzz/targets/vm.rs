@@ -6,7 +6,7 @@ mod service;
 #[path = "../../agent/tests/untrusted/stopped_jvm.rs"]
 mod stopped_jvm;
 
-use hotspot::{Jvm, Opened, Plan, Sampling, Usdt, allocated_by_thread};
+use hotspot::{Jvm, Opened, Plan, Reach, Sampling, Usdt, allocated_by_thread};
 use process::Memory;
 use std::sync::LazyLock;
 use stopped_jvm::StoppedJvm;
@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(init: LazyLock::force(&JVMS), |bytes: &[u8]| {
     vm.with_damage(&Vec::from_iter(damage), || {
         let Ok(Opened::Running(jvm)) = Jvm::open(&vm.process) else { return };
         let _ = allocated_by_thread(&jvm);
-        let plan = Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()));
+        let plan = Plan::new(&jvm, |_| true, Reach::Probes(Usdt::WherePresent), Sampling::default(), |_| Ok(()));
         let Ok(plan) = plan else { return };
         plan.decoder.sample_pools(&jvm.memory);
         if let Some(mut mapper) = plan.mapper {

@@ -37,6 +37,7 @@ pub fn figure(figure: Figure) -> &'static str {
         Figure::Cycles => "concurrent cycles",
         Figure::HeapPools => "heap pools",
         Figure::NonHeapPools => "non-heap pools",
+        Figure::Pauses => "pauses",
         Figure::Allocation => "allocation",
         Figure::Promotion => "promotion",
         Figure::GcCpu => "GC CPU time",

@@ -140,6 +140,11 @@ impl Assembler {
         None
     }
 
+    /// Likewise, for what was read and not probed.
+    pub(super) fn feed_polled(&mut self, time_ns: u64, signal: Signal) -> Option<(u64, What)> {
+        self.feed(&Header { time_ns, ..bytemuck::Zeroable::zeroed() }, signal)
+    }
+
     /// Those since the last call.
     pub fn take_troubles(&mut self) -> Vec<Trouble> {
         let take = |tally: &mut Tally| Some(mem::take(tally)).filter(|tally| tally.count > 0);

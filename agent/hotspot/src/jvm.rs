@@ -1,14 +1,15 @@
 //! Opens a running HotSpot VM for reading.
 
 use crate::{
-    Flags, Release, collectors, formula::Formula, getter, perfdata::PerfData, structs::Structs,
+    Flags, Release, collectors, formula::Formula, getter, perfdata::PerfData,
+    service::MemoryService, structs::Structs,
 };
 use anyhow::{Context, Result, bail, ensure};
 use model::{Collector, text::Name};
 use process::{
     AddressSpace, Arch, Image, Mapping, Memory, Process, Resident, Runtime, Snapshot, Symbols,
 };
-use std::{fs::File, path::PathBuf, time::Duration};
+use std::{sync::OnceLock, time::Duration};
 
 /// How long a new process, such as a start script, is given to turn into `java`.
 const LAUNCH_GRACE: Duration = Duration::from_secs(2);
@@ -23,6 +24,7 @@ pub struct Jvm {
     pub(super) collector: Collector,
     pub(super) release: Release,
     pub(super) version: Name,
+    service: OnceLock<Option<MemoryService>>,
 }
 
 pub enum Opened {
@@ -97,7 +99,7 @@ impl Jvm {
             return Ok(Opened::Starting);
         }
         if !symbols.has_internal {
-            add_debug_symbols(&mut symbols, process, libjvm);
+            symbols.add_debug_file(process, libjvm);
         }
         let flags = Flags::read(&memory, &structs)?;
         let (release, version) = Release::read(&memory, &structs)?;
@@ -111,6 +113,7 @@ impl Jvm {
             flags,
             release,
             version,
+            service: OnceLock::new(),
         })))
     }
 
@@ -186,6 +189,12 @@ impl Jvm {
         })
     }
 
+    /// It takes a search, which is made once.
+    pub(super) fn service(&self) -> Result<&MemoryService> {
+        let service = self.service.get_or_init(|| MemoryService::find(self));
+        service.as_ref().context("the JVM's list of memory pools was not found")
+    }
+
     /// What a getter returns for `argument`, to be read later.
     pub(super) fn getter(&self, names: &str, argument: u64) -> Result<Formula> {
         let value = getter::call(&self.memory, self.symbol(names)?, argument);
@@ -194,25 +203,14 @@ impl Jvm {
 
     /// The pointers in the `GrowableArray` that the word at `pointer` names.
     pub(super) fn short_list(&self, pointer: u64) -> Result<Vec<u64>> {
-        let list = self.memory.word(pointer)?;
+        self.members(self.memory.word(pointer)?)
+    }
+
+    pub(super) fn members(&self, list: u64) -> Result<Vec<u64>> {
         let length = self.member(list, "GrowableArrayBase::_len|GenericGrowableArray::_len")?;
         let length = self.memory.number(length, 4)?;
         ensure!(length <= 32, "a short list in the JVM claims {length} entries");
         let data = self.follow(list, "GrowableArray<int>::_data")?;
         (0..length).map(|index| self.memory.field(data, 8 * index)).collect()
     }
-}
-
-/// Looks where JDK builds and distributions put a stripped library's symbols: first as the JVM
-/// sees the files, then on the agent's side, so that a container's image need not change.
-fn add_debug_symbols(symbols: &mut Symbols, process: &Process, libjvm: &Mapping) {
-    let id: String = symbols.build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect();
-    let Some((folder, rest)) = id.split_at_checked(2) else { return };
-    let by_id = PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug"));
-    let files = [
-        process.open_in_root(&libjvm.path.with_file_name("libjvm.debuginfo")).ok(),
-        process.open_in_root(&by_id).ok(),
-        File::open(&by_id).ok(),
-    ];
-    files.iter().flatten().find(|file| symbols.add_debug_file(file).is_ok());
 }

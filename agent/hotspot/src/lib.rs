@@ -24,11 +24,14 @@ mod names;
 mod objects;
 pub mod perfdata;
 mod plan;
+mod polling;
 mod pools;
 mod profile;
 mod release;
 mod remote;
 mod safepoint;
+mod search;
+mod service;
 mod settings;
 mod signal;
 pub mod structs;
@@ -42,11 +45,16 @@ pub use footprint::Footprints;
 pub use jvm::{Jvm, Opened};
 pub use metadata::{Classes, inline_allocation, streams};
 pub use objects::{ObjectLayout, References};
-pub use plan::{ErrorPlan, Plan, Usdt};
+pub use plan::{ErrorPlan, Plan, Reach, Usdt};
+pub use polling::{PolledAllocation, Poller};
+#[doc(hidden)]
+pub use polling::{Spellings, operations};
 pub use probe::Sampling;
 pub use profile::Profiler;
 pub use release::Release;
 pub use remote::Remote;
 pub use signal::Decoder;
-pub use threads::{GcThreads, ThreadNames, ThreadTotals, allocated_by_thread, tlab_field};
+pub use threads::{
+    GcThreads, ThreadNames, ThreadTotals, allocated_by_thread, tlab_field, vm_thread,
+};
 pub use tiles::Mapper;

@@ -72,23 +72,20 @@ pub fn causes(jvm: &Jvm) -> Result<Table> {
 
 /// Memory managers (the `GarbageCollectorMXBean`s), by their address.
 pub fn managers(jvm: &Jvm) -> Result<Table> {
-    // JDK 8 has a virtual method where later ones have a field.
-    let by_method = |manager| {
-        let vtable = jvm.memory.word(manager).ok()?;
-        (0..6).find_map(|slot| {
-            let method = jvm.memory.field(vtable, 8 * slot).ok()?;
-            jvm.image.string(getter::call(&jvm.memory, method, manager)?.now)
-        })
-    };
-    let name = |manager| {
-        if jvm.release.has_virtual_manager_names() {
-            by_method(manager)
-        } else {
-            first_string(jvm, manager, 16)
-        }
-    };
     let managers = jvm.short_list(jvm.symbol("_ZN13MemoryService14_managers_listE")?)?;
-    Ok(managers.into_iter().filter_map(|manager| Some((manager, name(manager)?))).collect())
+    Ok(managers.into_iter().filter_map(|it| Some((it, manager_name(jvm, it)?))).collect())
+}
+
+pub fn manager_name(jvm: &Jvm, manager: u64) -> Option<Name> {
+    if !jvm.release.has_virtual_manager_names() {
+        return first_string(jvm, manager, 16);
+    }
+    // JDK 8 has a virtual method where later ones have a field.
+    let vtable = jvm.memory.word(manager).ok().filter(|&it| jvm.image.has(it))?;
+    (0..6).find_map(|slot| {
+        let method = jvm.memory.field(vtable, 8 * slot).ok()?;
+        jvm.image.string(getter::call(&jvm.memory, method, manager)?.now)
+    })
 }
 
 /// The name of an object whose class vmStructs does not spell out: the first of its words that

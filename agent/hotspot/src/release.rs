@@ -100,6 +100,11 @@ impl Release {
         self.0 == 8
     }
 
+    /// The log of VM operations gives each one's cause.
+    pub(crate) fn logs_causes(self) -> bool {
+        self.0 >= 23
+    }
+
     /// `SafepointTracing` keeps the times of the last safepoint.
     pub(crate) fn has_safepoint_tracing(self) -> bool {
         self.0 >= 13

@@ -90,6 +90,7 @@ pub type Reasons = BTreeMap<Figure, String>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Figure {
+    Pauses,
     TimeToSafepoint,
     Cause,
     Cycles,

@@ -24,6 +24,7 @@ mod scanner;
 mod site;
 pub mod usdt;
 mod vfork;
+mod watchpoint;
 
 pub use attachment::{Attachment, Links};
 pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts, ThreadTimers};
@@ -37,3 +38,4 @@ pub use samplers::{SampleRecord, Samplers};
 pub use sampling::Sampling;
 pub use scanner::Scanner;
 pub use site::{Function, is_emulated};
+pub use watchpoint::Watchpoint;

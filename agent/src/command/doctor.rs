@@ -1,8 +1,10 @@
 //! `agent doctor`: what kernel, privileges and JDK allow, and how to fix what they do not.
 
 use super::list::{inspect, probe_kinds};
+use crate::observer::NO_PROGRAMS;
 use anyhow::{Context, Result, ensure};
 use export::{format, printer::print};
+use hotspot::{Reach, Usdt};
 use probe::{Kernel, Linux, Program};
 use process::Process;
 use rustix::{
@@ -25,20 +27,24 @@ pub fn run(pid: Option<u32>) -> Result<()> {
             print(&format!("FAIL  {topic}: {problem:#}"))
         }
     };
-    let linux = Linux::running();
-    let is_supported = linux.is_ok();
-    report("kernel", linux.map(|linux| linux.to_string()))?;
-    ensure!(is_supported, "nothing can be observed on this kernel");
+    report("kernel", Linux::running().map(|linux| linux.to_string()))?;
     report("uprobes", uprobes())?;
     report("lockdown", lockdown())?;
     report("privileges", privileges())?;
-    match Kernel::load() {
+    let reach = match Kernel::load() {
         Ok(kernel) => {
             report("eBPF", Ok("the kernel accepts the programs".into()))?;
             report("sampling", samplers(kernel))?;
+            Reach::Probes(Usdt::WherePresent)
         }
-        Err(why) => report("eBPF", Err(why))?,
-    }
+        Err(why) => {
+            report("eBPF", Err(why))?;
+            print(
+                "note  eBPF: without it, a JVM whose memory may be read is observed by reading alone",
+            )?;
+            Reach::Nothing(NO_PROGRAMS)
+        }
+    };
 
     let jvms = match pid {
         Some(pid) => vec![Process::open(pid)?],
@@ -48,7 +54,7 @@ pub fn run(pid: Option<u32>) -> Result<()> {
         print("note  JDK: no running JVM was found, so none was checked")?;
     }
     for process in jvms {
-        report(&format!("JVM {}", process.pid()), jdk(&process))?;
+        report(&format!("JVM {}", process.pid()), jdk(&process, reach))?;
     }
     ensure!(failures == 0, "{failures} of the checks failed");
     Ok(())
@@ -127,8 +133,8 @@ fn samplers(mut kernel: Kernel) -> Result<String> {
         and exits".into())
 }
 
-fn jdk(process: &Process) -> Result<String> {
-    let vm = inspect(process)?;
+fn jdk(process: &Process, reach: Reach) -> Result<String> {
+    let vm = inspect(process, reach)?;
     let gaps: String =
         format::shortfalls(&vm).iter().map(|gap| format!("\nnote    {gap}")).collect();
     Ok(format!("{}; by {}{gaps}", format::title(&vm), probe_kinds(&vm)))

@@ -5,9 +5,8 @@ use export::{
     format::{bytes, table},
     printer::{Style, print, print_json},
 };
-use hotspot::{Jvm, Opened, Plan, Sampling, Usdt};
-use model::{Vm, text::Name};
-use probe::Linux;
+use hotspot::{Jvm, Opened, Plan, Reach, Sampling, Usdt};
+use model::{Figure, Vm, text::Name};
 use process::Process;
 use serde::Serialize;
 
@@ -60,7 +59,7 @@ fn visible_jvms() -> Result<Vec<Process>> {
 
 fn rows(jvms: &[Process]) -> Vec<Row> {
     let rows = jvms.iter().map(|process| {
-        let (vm, error) = match inspect(process) {
+        let (vm, error) = match inspect(process, Reach::Probes(Usdt::WherePresent)) {
             Ok(vm) => (Some(vm), None),
             Err(error) => (None, Some(format!("{error:#}"))),
         };
@@ -75,14 +74,12 @@ fn text(rows: &[Row]) -> String {
 }
 
 /// What attaching to this process would give.
-pub fn inspect(process: &Process) -> Result<Vm> {
-    Linux::running()?;
+pub fn inspect(process: &Process, reach: Reach) -> Result<Vm> {
     match Jvm::open(process)? {
         Opened::Running(jvm) => {
-            let mut vm =
-                Plan::new(&jvm, |_| true, Usdt::WherePresent, Sampling::default(), |_| Ok(()))?.vm;
+            let mut vm = Plan::new(&jvm, |_| true, reach, Sampling::default(), |_| Ok(()))?.vm;
             let footprints = hotspot::Footprints::new(&jvm, process, &mut vm);
-            vm.optional(model::Figure::ResidentMemory, footprints);
+            vm.optional(Figure::ResidentMemory, footprints);
             Ok(vm)
         }
         Opened::Starting => bail!("it is still starting; try again in a moment"),
@@ -92,6 +89,7 @@ pub fn inspect(process: &Process) -> Result<Vm> {
 pub fn probe_kinds(vm: &Vm) -> &'static str {
     let has = |prefix| vm.probes.iter().any(|probe| probe.starts_with(prefix));
     match (has("usdt:"), has("uprobe:")) {
+        _ if vm.estimated.contains_key(&Figure::Pauses) => "polling",
         (true, true) => "USDT and uprobes",
         (true, false) => "USDT only",
         (false, _) => "uprobes",

@@ -161,7 +161,7 @@ impl<'a, A: Audience> Member<'a, A> {
         let (mut observer, mut vm) = Observer::attach(
             process,
             jvm,
-            fleet.kernel.share()?,
+            super::share(&fleet.kernel)?,
             fleet.settings.options.choices,
             bus,
         )?;

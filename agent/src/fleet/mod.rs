@@ -8,7 +8,7 @@ mod turns;
 
 pub use rules::{Rule, Rules};
 
-use crate::observer::{DRAIN_INTERVAL, Options, until_next};
+use crate::observer::{DRAIN_INTERVAL, Options, load_kernel, until_next};
 use anyhow::Result;
 use kubernetes::Pods;
 use member::Member;
@@ -61,7 +61,8 @@ struct Fleet<'a, A> {
     observatory: &'a Observatory,
     audience: &'a A,
     stop: &'a AtomicBool,
-    kernel: Kernel,
+    /// An error where no program can load.
+    kernel: Result<Kernel, String>,
     turns: Turns,
     remains: Remains,
     started: Instant,
@@ -79,8 +80,8 @@ pub fn observe(
     // Before Linux 6.10, each JVM takes up to 70 descriptors.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
-    let loaded = Kernel::load()?;
-    let (kernel, started) = (loaded.share()?, Instant::now());
+    let loaded = load_kernel();
+    let (kernel, started) = (share(&loaded)?, Instant::now());
     let (turns, remains) = (Turns::default(), Remains::default());
     let fleet = Fleet {
         settings,
@@ -96,13 +97,17 @@ pub fn observe(
     thread::scope(|scope| {
         let named = |name: &str| thread::Builder::new().name(name.into());
         let helpers = named("rings")
-            .spawn_scoped(scope, || sort(loaded, stop))
+            .spawn_scoped(scope, || loaded.map(|it| sort(it, stop)))
             .and_then(|_| named("remains").spawn_scoped(scope, || fleet.remains.clear_until(stop)));
         let outcome = helpers.map_err(Into::into).and_then(|_| fleet.run(scope));
         stop.store(true, Relaxed);
         outcome
     })?;
     fleet.outputs.into_inner()
+}
+
+fn share(kernel: &Result<Kernel, String>) -> Result<Result<Kernel, String>> {
+    kernel.as_ref().map_or_else(|why| Ok(Err(why.clone())), |it| it.share().map(Ok))
 }
 
 /// Empties the rings into the JVMs' inboxes, which wakes those that doze, or are filling up.

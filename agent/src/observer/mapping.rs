@@ -5,7 +5,7 @@ use anyhow::Result;
 use hotspot::Mapper;
 use jiff::Timestamp;
 use model::{Demand, HeapFrame, Moment, What};
-use probe::{Attachment, Scanner};
+use probe::Target;
 use process::AddressSpace;
 use std::time::{Duration, Instant};
 
@@ -22,8 +22,9 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn start(mapper: Mapper, scanner: &mut Scanner, attachment: &Attachment) -> Result<Self> {
-        scanner.add(attachment, mapper.scan())?;
+    /// With no `target`, here and below, there are only the timer's frames.
+    pub fn start(mapper: Mapper, target: Option<&mut Target>) -> Result<Self> {
+        target.map(|it| it.kernel.scanner.add(&it.attachment, mapper.scan())).transpose()?;
         Ok(Self { mapper, watched_edges: 0, next_timer: Instant::now(), told: (0, 0) })
     }
 
@@ -33,12 +34,16 @@ impl Mapping {
         &mut self,
         demand: &Demand,
         memory: &AddressSpace,
-        scanner: &mut Scanner,
-        attachment: &Attachment,
+        target: Option<&mut Target>,
         clock_zero: Timestamp,
     ) -> Result<Vec<(Timestamp, What)>> {
         // First, so that every scan that is older is in the ring by the time that it is drained.
-        let latest = self.on_timer(demand, memory, scanner, attachment)?;
+        let latest = self.on_timer(demand, memory, target.as_deref())?;
+        let latest = latest.map(|(time, frame)| (time, What::Heap(frame)));
+        let Some(Target { kernel, attachment, .. }) = target else {
+            return Ok(Vec::from_iter(latest));
+        };
+        let scanner = &mut kernel.scanner;
         let wanted = u32::from(demand.wants(Moment::BeforeCollection)) << edge::BEGIN
             | u32::from(demand.wants(Moment::AfterCollection)) << edge::END;
         let was_wanted = std::mem::replace(&mut self.watched_edges, wanted);
@@ -53,7 +58,7 @@ impl Mapping {
             events.extend(self.count(header.skipped_frames, 0).map(|what| (time, what)));
             events.push((time, What::Heap(self.mapper.at_collection(memory, &header, &rows))));
         });
-        events.extend(latest.map(|(time, frame)| (time, What::Heap(frame))));
+        events.extend(latest);
         events.sort_by_key(|&(time, _)| time);
         let counts = state.and_then(|state| self.count(state.skipped_frames, state.lost_ns));
         events.extend(counts.map(|what| (Timestamp::now(), what)));
@@ -72,8 +77,9 @@ impl Mapping {
             .then_some(What::Gathering { skipped_frames: now.0, lost_probe_ns: now.1 })
     }
 
-    pub fn lost_frames(&self, scanner: &Scanner, attachment: &Attachment) -> Result<u64> {
-        Ok(scanner.state(attachment)?.lost_frames + self.mapper.lost_frames())
+    pub fn lost_frames(&self, target: Option<&Target>) -> Result<u64> {
+        let state = target.map(|it| it.kernel.scanner.state(&it.attachment)).transpose()?;
+        Ok(state.map_or(0, |it| it.lost_frames) + self.mapper.lost_frames())
     }
 
     /// A frame of this moment, if one is wanted and due.
@@ -81,14 +87,14 @@ impl Mapping {
         &mut self,
         demand: &Demand,
         memory: &AddressSpace,
-        scanner: &Scanner,
-        attachment: &Attachment,
+        target: Option<&Target>,
     ) -> Result<Option<(Timestamp, HeapFrame)>> {
         let began = Instant::now();
         if began < self.next_timer || !demand.wants(Moment::Timer) {
             return Ok(None);
         }
-        let is_collecting = scanner.state(attachment)?.collecting != 0;
+        let state = target.map(|it| it.kernel.scanner.state(&it.attachment)).transpose()?;
+        let is_collecting = state.is_some_and(|it| it.collecting != 0);
         let time = Timestamp::now();
         let frame = self.mapper.now(memory, is_collecting);
         self.next_timer = began + TIMER_INTERVAL.max(began.elapsed() * REST_RATIO);

@@ -1,8 +1,10 @@
 //! Reads a JVM's memory as often as it changes, and samples page faults while it grows outside the heap.
 
-use hotspot::{Footprints, Profiler};
+use super::probed::Probed;
+use hotspot::Footprints;
 use model::{Footprint, Pool, Role};
 use probe::{Budget, Target, Timer};
+use process::{AddressSpace, Process};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -23,6 +25,14 @@ pub struct MemoryWatch {
     heap_bytes: Option<u64>,
     /// `None` if page faults cannot be sampled.
     growth: Option<Growth>,
+}
+
+/// Since the last reading.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Change {
+    Slight,
+    Stir,
+    Burst,
 }
 
 struct Growth {
@@ -54,27 +64,26 @@ impl MemoryWatch {
         self.heap_bytes = heap.map(|pool| pool.usage.committed_bytes).reduce(u64::saturating_add);
     }
 
-    /// Whether it has changed enough for a reading that would otherwise wait.
-    pub fn has_changed(&self, is_due: bool) -> bool {
-        self.footprints.change_bytes() > if is_due { STIR_BYTES } else { BURST_BYTES }
+    pub fn change(&self) -> Change {
+        match self.footprints.change_bytes() {
+            bytes if bytes > BURST_BYTES => Change::Burst,
+            bytes if bytes > STIR_BYTES => Change::Stir,
+            _ => Change::Slight,
+        }
     }
 
     pub fn read(
         &mut self,
-        jvm: &Target,
-        profiler: Option<&mut Profiler>,
+        process: &Process,
+        memory: &AddressSpace,
+        mut probed: Option<&mut Probed>,
         quota_millicores: Option<u64>,
     ) -> Option<Footprint> {
-        let pages = profiler.map(|it| &mut it.pages);
-        let footprint = self.footprints.read(
-            &jvm.memory,
-            jvm.process,
-            self.heap_bytes,
-            quota_millicores,
-            pages,
-        )?;
-        if let Some(growth) = &mut self.growth {
-            growth.follow(jvm, footprint.native_bytes());
+        let pages = probed.as_mut().and_then(|it| it.profiler.as_mut()).map(|it| &mut it.pages);
+        let footprint =
+            self.footprints.read(memory, process, self.heap_bytes, quota_millicores, pages)?;
+        if let (Some(growth), Some(probed)) = (&mut self.growth, probed) {
+            growth.follow(&probed.jvm, footprint.native_bytes());
         }
         Some(footprint)
     }

@@ -5,6 +5,8 @@ mod attaching;
 pub(crate) mod census;
 mod mapping;
 mod memory;
+mod polled;
+mod probed;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use attached::{DRAIN_INTERVAL, Observer, until_next};
@@ -17,7 +19,10 @@ pub use probe::Budget;
 use probe::{Kernel, Program};
 use process::Process;
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Once,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -25,6 +30,8 @@ use std::{
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The rest between two tries is a tenth of the wait so far, within these.
 const START_RETRY: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(50));
+
+pub const NO_PROGRAMS: &str = "no eBPF program can be loaded; use sudo, or see `agent doctor`";
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -52,7 +59,7 @@ impl Source for Live {
     fn publish(self, bus: &mut Bus, stop: &AtomicBool) -> Result<()> {
         let Self { process, options } = self;
         let Some(jvm) = wait_until_started(&process, Level::Info, stop)? else { return Ok(()) };
-        follow(&process, jvm, Kernel::load()?, options, bus, stop)
+        follow(&process, jvm, load_kernel(), options, bus, stop)
     }
 }
 
@@ -63,14 +70,23 @@ impl Source for Launched<'_> {
         let Self { process, options, kernel } = self;
         let Some(jvm) = wait_until_started(process, Level::Debug, stop)? else { return Ok(()) };
         let kernel = kernel.lock().take();
-        follow(process, jvm, kernel.map_or_else(Kernel::load, Ok)?, options, bus, stop)
+        follow(process, jvm, kernel.map_or_else(load_kernel, Ok), options, bus, stop)
     }
 }
 
+/// The error is short, as it is given for each figure that is missing. The log has all of it, once.
+pub fn load_kernel() -> Result<Kernel, String> {
+    static WARNING: Once = Once::new();
+    Kernel::load().map_err(|why| {
+        WARNING.call_once(|| log::warn!("going on by reading alone: {why:#}"));
+        NO_PROGRAMS.into()
+    })
+}
+
 /// Most of an attach is the kernel's check of the programs, which needs no JVM.
-pub fn load_ahead(Choices { sampling, .. }: Choices) -> Result<Kernel> {
+pub fn load_ahead(Choices { sampling, .. }: Choices) -> Option<Kernel> {
     use Program::*;
-    let mut kernel = Kernel::load()?;
+    let mut kernel = load_kernel().ok()?;
     let counting: &[_] = match sampling.allocation_bytes {
         Some(_) => &[ThreadSamples, FollowObjects],
         None => &[ThreadAllocates],
@@ -81,13 +97,13 @@ pub fn load_ahead(Choices { sampling, .. }: Choices) -> Result<Kernel> {
     }
     let _ = sampling.cpu.map(|_| kernel.prepare_timer());
     let _ = (kernel.prepare_exits(), kernel.prepare_faults());
-    Ok(kernel)
+    Some(kernel)
 }
 
 fn follow(
     process: &Process,
     jvm: Jvm,
-    kernel: Kernel,
+    kernel: Result<Kernel, String>,
     Options { duration, choices }: Options,
     bus: &mut Bus,
     stop: &AtomicBool,

@@ -1,7 +1,7 @@
 //! The rings that all JVMs share, through the library.
 
 use crate::support::{Java, Jdk};
-use hotspot::{Plan, Sampling, Usdt};
+use hotspot::{Plan, Reach, Sampling, Usdt};
 use model::Kind;
 use probe::{Attachment, Kernel, Program};
 
@@ -23,7 +23,7 @@ impl Reader {
         let probes = Plan::new(
             &jvm,
             |kind| kind == Kind::Pause,
-            Usdt::WherePresent,
+            Reach::Probes(Usdt::WherePresent),
             Sampling::default(),
             |_| Ok(()),
         )

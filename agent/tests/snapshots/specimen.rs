@@ -1,7 +1,7 @@
 //! Takes a snapshot of tests/java/Specimen.java at rest, with what it says of itself.
 
 use crate::support::{Java, cells::Cell, wait_for};
-use hotspot::{Jvm, Opened, Plan, Remote, Sampling, Usdt};
+use hotspot::{Jvm, Opened, Plan, Reach, Remote, Sampling, Usdt};
 use model::Kind;
 use process::{Process, Snapshot};
 use rustix::process::{Pid, Signal, WaitOptions, waitpid};
@@ -51,7 +51,9 @@ impl Specimen {
         };
         drop(java);
         let wants = |kind| matches!(kind, Kind::Pools | Kind::CpuSamples | Kind::Heap);
-        let plan = Plan::new(&jvm, wants, Usdt::Never, Sampling::default(), |_| Ok(())).unwrap();
+        let plan =
+            Plan::new(&jvm, wants, Reach::Probes(Usdt::Never), Sampling::default(), |_| Ok(()))
+                .unwrap();
         Self { process, jvm: *jvm, plan, lines }
     }
 

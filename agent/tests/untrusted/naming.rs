@@ -6,7 +6,7 @@ use agent_ebpf::{
     walk::{RawFrame, StackLayout},
 };
 use bytemuck::Zeroable;
-use hotspot::{Jvm, Opened, Plan, Profiler, Remote, Sampling, Usdt};
+use hotspot::{Jvm, Opened, Plan, Profiler, Reach, Remote, Sampling, Usdt};
 use model::{Kind, Stack, What};
 use probe::SampleRecord;
 use process::{Image, Memory};
@@ -24,7 +24,8 @@ impl Naming {
     pub fn new(vm: StoppedJvm) -> Self {
         let Ok(Opened::Running(jvm)) = Jvm::open(&vm.process) else { panic!("no JVM is running") };
         let wants = |kind| kind == Kind::CpuSamples;
-        let planned = Plan::new(&jvm, wants, Usdt::Never, Sampling::default(), |_| Ok(()));
+        let planned =
+            Plan::new(&jvm, wants, Reach::Probes(Usdt::Never), Sampling::default(), |_| Ok(()));
         let profiler = planned.unwrap().profiler.unwrap();
         let compiled_methods = compiled_methods(&vm, &profiler.profile.stack);
         assert!(!compiled_methods.is_empty(), "CANNOT RUN: the JVM has compiled nothing");

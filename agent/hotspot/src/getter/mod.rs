@@ -31,7 +31,7 @@ impl Value {
         Self { now, formula: Formula::constant(now) }
     }
 
-    fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self { now: self.now.wrapping_add(other.now), formula: self.formula + other.formula }
     }
 

@@ -6,6 +6,7 @@ mod collections;
 mod errors;
 mod lifetimes;
 mod planner;
+mod polling;
 mod pools;
 mod safepoints;
 mod samples;
@@ -13,11 +14,11 @@ mod tiles;
 mod trouble;
 
 use super::{
-    Assembler, Decoder, Jvm, Mapper, Profiler, Sampling,
+    Assembler, Decoder, Jvm, Mapper, PolledAllocation, Poller, Profiler, Sampling,
     collectors::{g1, shenandoah},
     settings,
 };
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 pub use errors::ErrorPlan;
 use model::{Collector, Figure, Kind, Vm};
 pub(crate) use planner::Planner;
@@ -28,6 +29,14 @@ use std::collections::HashSet;
 pub enum Usdt {
     WherePresent,
     Never,
+}
+
+/// What may be probed.
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    Probes(Usdt),
+    /// Memory can only be read, for this reason.
+    Nothing(&'a str),
 }
 
 pub struct Plan {
@@ -44,6 +53,9 @@ pub struct Plan {
     pub profiler: Option<Profiler>,
     /// Likewise for frames of the heap.
     pub mapper: Option<Mapper>,
+    /// These stand in for the probes at pauses, and for those at allocation.
+    pub poller: Option<Poller>,
+    pub allocation: Option<PolledAllocation>,
 }
 
 impl Plan {
@@ -52,7 +64,7 @@ impl Plan {
     pub fn new(
         jvm: &Jvm,
         wants: impl Fn(Kind) -> bool,
-        usdt: Usdt,
+        reach: Reach,
         sampling: Sampling,
         mut load: impl FnMut(Program) -> Result<()>,
     ) -> Result<Self> {
@@ -66,7 +78,7 @@ impl Plan {
             ..Vm::default()
         };
         let mut planner =
-            Planner { jvm, usdt, vm, probes: Vec::new(), decoder: Decoder::default() };
+            Planner { jvm, reach, vm, probes: Vec::new(), decoder: Decoder::default() };
         pools::plan(&mut planner);
         let mut profiler = samples::plan(&mut planner, &wants, sampling, &mut load);
         let errors = wants(Kind::Trouble).then(|| {
@@ -90,8 +102,12 @@ impl Plan {
             planner.vm.optional(figure, profiler.as_ref().map_err(|why| anyhow!("{why}")));
         }
         let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
-        if wants(Kind::Allocation) && !is_counted {
-            planner.optional(Figure::Allocation, |it| allocation::plan(it, sampling));
+        let mut allocation = None;
+        if wants(Kind::Allocation)
+            && !is_counted
+            && let Err(why) = planner.attempt(|it| allocation::plan(it, sampling))
+        {
+            allocation = planner.optional(Figure::Allocation, |it| polling::allocation(it, &why));
         }
         if wants(Kind::Ages) {
             planner.optional(Figure::Ages, lifetimes::ages);
@@ -99,19 +115,14 @@ impl Plan {
         if wants(Kind::Trouble) {
             trouble::plan(&mut planner);
         }
-        if wants(Kind::Promotion) && jvm.collector == Collector::G1 {
-            g1::promotion_probes::plan(&mut planner);
-        }
-        if wants(Kind::Cycle) {
-            shenandoah::probes::plan(&mut planner);
-        }
-        let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion) || wants(Kind::Trouble);
-        if wants_pauses || wants(Kind::Cycle) {
-            collections::plan(&mut planner, wants_pauses, wants(Kind::Cycle));
-        }
-        if wants_pauses {
-            safepoints::plan(&mut planner).context("no USDT probes and no symbols to attach to")?;
-        }
+        let known = planner.vm.clone();
+        let poller = match planner.attempt(|planner| pauses(planner, &wants)) {
+            Ok(()) => None,
+            Err(why) => {
+                planner.vm = known;
+                Some(polling::pauses(&mut planner, &why, wants(Kind::Cycle))?)
+            }
+        };
         // These do next to nothing until they are told to scan.
         let mapper = wants(Kind::Heap).then(|| tiles::plan(&mut planner, load)).flatten();
 
@@ -121,6 +132,33 @@ impl Plan {
         let names = names.chain(&callers).map(|probe| &probe.name);
         vm.probes = names.filter(|&name| named.insert(name)).cloned().collect();
         let (assembler, profiler) = (Assembler::new(jvm.collector), profiler.ok());
-        Ok(Self { vm, probes, errors, callers, decoder, assembler, profiler, mapper })
+        Ok(Self {
+            vm,
+            probes,
+            errors,
+            callers,
+            decoder,
+            assembler,
+            profiler,
+            mapper,
+            poller,
+            allocation,
+        })
     }
+}
+
+/// The probes for pauses and cycles.
+fn pauses(planner: &mut Planner, wants: impl Fn(Kind) -> bool) -> Result<()> {
+    planner.can_probe()?;
+    if wants(Kind::Promotion) && planner.jvm.collector == Collector::G1 {
+        g1::promotion_probes::plan(planner);
+    }
+    if wants(Kind::Cycle) {
+        shenandoah::probes::plan(planner);
+    }
+    let wants_pauses = wants(Kind::Pause) || wants(Kind::Promotion) || wants(Kind::Trouble);
+    if wants_pauses || wants(Kind::Cycle) {
+        collections::plan(planner, wants_pauses, wants(Kind::Cycle));
+    }
+    if wants_pauses { safepoints::plan(planner) } else { Ok(()) }
 }

@@ -1,9 +1,9 @@
 //! A plan in the making.
 
-use super::Usdt;
+use super::{Reach, Usdt};
 use crate::{Decoder, Jvm, names, signal::Point};
 use agent_ebpf::{MAX_OPERANDS, Operand};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use model::{Figure, Vm};
 use probe::{Function, Probe, Program, is_emulated, usdt};
 use process::Arch;
@@ -13,7 +13,7 @@ const MAX_SITES: usize = 16;
 
 pub struct Planner<'a> {
     pub jvm: &'a Jvm,
-    pub usdt: Usdt,
+    pub reach: Reach<'a>,
     pub vm: Vm,
     pub probes: Vec<Probe>,
     pub decoder: Decoder,
@@ -33,6 +33,13 @@ impl From<Point> for Action {
 }
 
 impl Planner<'_> {
+    pub fn can_probe(&self) -> Result<()> {
+        match self.reach {
+            Reach::Probes(_) => Ok(()),
+            Reach::Nothing(why) => bail!("{why}"),
+        }
+    }
+
     /// Keeps all of a step's probes, or none.
     pub fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let before = self.probes.len();
@@ -121,6 +128,7 @@ impl Planner<'_> {
     }
 
     fn find<'n>(&self, names: &'n str) -> Result<(&'n str, u64)> {
+        self.can_probe()?;
         let find = |name: &'n str| {
             let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
             anyhow::Ok((method, self.jvm.symbol(&names::method_symbols(method, parameters))?))
@@ -138,7 +146,8 @@ impl Planner<'_> {
         let sites: Vec<_> =
             self.jvm.symbols.notes.iter().filter(|note| note.name == name).collect();
         ensure!(
-            self.usdt != Usdt::Never && (1..=MAX_SITES).contains(&sites.len()),
+            !matches!(self.reach, Reach::Probes(Usdt::Never))
+                && (1..=MAX_SITES).contains(&sites.len()),
             "no USDT probe {name}"
         );
         for site in sites {
@@ -157,6 +166,7 @@ impl Planner<'_> {
         action: Action,
         operands: Vec<Operand>,
     ) -> Result<()> {
+        self.can_probe()?;
         let address =
             self.probe_site(place, &operands).with_context(|| format!("no place for {name}"))?;
         let (program, point) = match action {

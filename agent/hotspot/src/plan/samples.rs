@@ -19,7 +19,8 @@ pub fn plan(
     if !wants_sites && !wants(Kind::CpuSamples) {
         return Err("no stacks are being sampled".into());
     }
-    let mut profiler = Profiler::new(planner.jvm, sampling).map_err(|why| format!("{why:#}"));
+    let profiler = planner.can_probe().and_then(|()| Profiler::new(planner.jvm, sampling));
+    let mut profiler = profiler.map_err(|why| format!("{why:#}"));
     let walker = profiler.as_ref().map(drop).map_err(String::clone);
     let walker = || walker.clone().map_err(|why| anyhow!(why));
     if wants(Kind::CpuSamples) {

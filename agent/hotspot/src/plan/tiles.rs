@@ -10,7 +10,7 @@ use probe::{Program, argument};
 pub fn plan(planner: &mut Planner, load: impl FnOnce(Program) -> Result<()>) -> Option<Mapper> {
     let mut mapper = Mapper::new(planner.jvm, |figure, why| planner.unavailable(figure, &why))?;
     if mapper.has_heap() {
-        let probed = load(Program::ScanHeap).and_then(|()| {
+        let probed = planner.can_probe().and_then(|()| load(Program::ScanHeap)).and_then(|()| {
             planner.attempt(|planner| at_managers(planner, &mut mapper)).or_else(|why| {
                 planner.attempt(|planner| at_usdt(planner, &mut mapper)).map_err(|_| why)
             })

@@ -8,6 +8,9 @@ use model::{Metadata, text::Name};
 use process::Memory;
 
 pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
+    if !jvm.symbols.has_internal {
+        return metaspace_without_symbols(jvm);
+    }
     // Before JDK 16 one getter serves both kinds: its argument is 0 for classes, 1 for the rest.
     let by_kind = "_ZN14MetaspaceUtils15committed_bytesEN9Metaspace|\
         _ZN12MetaspaceAux15committed_bytesEN9Metaspace";
@@ -32,6 +35,19 @@ pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
         ));
     }
     Ok(pools)
+}
+
+fn metaspace_without_symbols(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
+    let service = jvm.service()?;
+    let kinds =
+        [(Metadata::All, "MaxMetaspaceSize"), (Metadata::Classes, "CompressedClassSpaceSize")];
+    let pools =
+        kinds.into_iter().filter(|it| service.has_pool(it.0.name())).map(|(kind, limit)| {
+            let (used, committed) =
+                (service.used(jvm, kind.name())?, service.committed(jvm, kind)?);
+            Ok(PoolLayout::new(kind.name(), used, committed, flag_limit(jvm, limit)))
+        });
+    pools.collect()
 }
 
 /// The class space's bytes included.
@@ -67,5 +83,9 @@ pub fn code_heaps(jvm: &Jvm) -> Result<Vec<(Name, u64)>> {
 }
 
 pub fn code_heap_used(jvm: &Jvm, heap: u64) -> Result<Formula> {
-    jvm.getter("_ZNK8CodeHeap18allocated_capacityEv", heap)
+    if jvm.symbols.has_internal {
+        return jvm.getter("_ZNK8CodeHeap18allocated_capacityEv", heap);
+    }
+    let name = code_heaps(jvm)?.into_iter().find(|it| it.1 == heap).context("no such code heap")?.0;
+    jvm.service()?.used(jvm, &name)
 }

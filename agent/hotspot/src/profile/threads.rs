@@ -1,10 +1,10 @@
 //! Names the sampled threads, and tells what each is for.
 
 use crate::{
-    Jvm, Remote, names,
+    Jvm, Remote,
     threads::{ThreadList, ThreadNames, VmThreads, kernel_name},
 };
-use agent_ebpf::{Peek, sample::SampleHeader, walk::StackLayout};
+use agent_ebpf::{sample::SampleHeader, walk::StackLayout};
 use anyhow::Result;
 use model::{
     ThreadRole,
@@ -24,7 +24,6 @@ pub struct Threads {
     list: ThreadList,
     heap_names: Option<ThreadNames>,
     vm_threads: Option<VmThreads>,
-    compiler_class: Option<u64>,
     /// These two are by thread id and the kernel's name, since the last refresh.
     names: HashMap<(u32, [u8; 16]), Name>,
     roles: HashMap<(u32, [u8; 16]), ThreadRole>,
@@ -42,7 +41,6 @@ impl Threads {
             list: ThreadList::new(jvm)?,
             heap_names: ThreadNames::new(jvm).ok(),
             vm_threads: VmThreads::new(jvm).ok(),
-            compiler_class: names::vtable_pointer(jvm, "CompilerThread").ok(),
             names: HashMap::new(),
             roles: HashMap::new(),
             outer_ids: HashMap::new(),
@@ -97,10 +95,10 @@ impl Threads {
         }
         let has_names = vm_threads.have_names();
         if sample.thread != 0 {
-            let is_compiler = !has_names
-                && self
-                    .compiler_class
-                    .is_some_and(|class| memory.peek(sample.thread) == Some(class));
+            let is_compiler = !has_names && {
+                let name = self.name(memory, sample);
+                COMPILER_NAMES.iter().any(|start| name.starts_with(start))
+            };
             return if is_compiler { ThreadRole::Compiler } else { ThreadRole::Application };
         }
         let outer_id = if has_names { None } else { self.outer_id(process, sample.thread_id) };

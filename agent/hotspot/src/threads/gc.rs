@@ -69,7 +69,8 @@ impl GcThreads {
     fn account(&mut self, task: &mut Task, tid: u32, memory: &impl Memory, process: &Process) {
         let Ok(stat) = Stat::from_file(process.path(format!("task/{tid}/stat"))) else { return };
         if task.looks < LOOKS {
-            task.looks += 1;
+            // JDK 8's threads under musl can be told apart only while they sleep.
+            task.looks += u8::from(stat.state != 'R' || self.roles.have_names());
             task.role = self.roles.role(&stat.comm, Some(tid), memory);
         }
         let total = match task.role {

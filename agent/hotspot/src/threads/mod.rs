@@ -8,4 +8,4 @@ mod vm;
 pub use gc::GcThreads;
 pub use java::{ThreadList, ThreadTotals, allocated_by_thread, operands, tlab_field};
 pub use names::{ThreadNames, kernel_name, shown};
-pub use vm::VmThreads;
+pub use vm::{VmThreads, vm_thread};

@@ -1,10 +1,9 @@
 //! Reads a Java thread's name from the heap. The kernel has only its first 15 bytes, and on JDK 8 none.
 
-use crate::{Jvm, ObjectLayout, References, Remote, names::mangled};
+use crate::{Classes, Jvm, ObjectLayout, References, Remote, metadata::fields::FieldTables};
 use agent_ebpf::Peek;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use model::text::{Name, printable};
-use process::Memory;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A longer name loses its middle, and gains a hash that keeps it apart from others.
@@ -28,9 +27,15 @@ pub struct ThreadNames {
 impl ThreadNames {
     pub fn new(jvm: &Jvm) -> Result<Self> {
         let references = References::new(jvm)?;
+        let (tables, names) = (FieldTables::new(jvm)?, Classes::new(jvm)?);
         let offset = |class: &str, field: &str| {
-            let symbol = |under| mangled(&format!("java_lang_{class}::{under}{field}_offset"));
-            jvm.memory.number(jvm.symbol(&format!("{}|{}", symbol("_"), symbol("")))?, 4)
+            let class = jvm.static_word(&format!(
+                "vmClasses::_klasses[static_cast<int>(vmClassID::{class}_klass_knum)]\
+                 |SystemDictionary::_well_known_klasses[SystemDictionary::{class}_klass_knum]"
+            ))?;
+            let fields = tables.declared(Remote(&jvm.memory), &names, class).unwrap_or_default();
+            let found = fields.into_iter().find(|it| &*it.name == field && !it.is_static);
+            found.map(|it| u64::from(it.offset)).with_context(|| format!("no field {field}"))
         };
         Ok(Self {
             thread_object: jvm.structs.field("JavaThread::_threadObj")?,

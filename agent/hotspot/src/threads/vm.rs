@@ -1,10 +1,11 @@
 //! Tells the collector's threads and the VM thread from the rest.
 
-use crate::{Jvm, names};
-use anyhow::Result;
+use crate::Jvm;
+use anyhow::{Context, Result};
 use model::ThreadRole;
-use process::Memory;
-use std::collections::HashMap;
+use process::{Memory, Process};
+use procfs::{FromRead, process::Stat};
+use std::{cell::RefCell, collections::HashMap, fs};
 
 /// How the names of collector threads start. The kernel keeps only 15 bytes of a name.
 const GC_NAMES: &[&str] = &[
@@ -26,59 +27,83 @@ const GC_NAMES: &[&str] = &[
     "XUn",
 ];
 
-/// Their classes in JDK 8.
-const GC_CLASSES: &[&str] = &[
-    "GCTaskThread",
-    "GangWorker",
-    "YieldingFlexibleGangWorker",
-    "ConcurrentG1RefineThread",
-    "ConcurrentMarkThread",
-    "ConcurrentMarkSweepThread",
-    "ShenandoahControlThread",
-];
+/// Likewise in JDK 8.
+const OLD_GC_NAMES: &[&str] =
+    &["GC task thread#", "Gang worker#", "G1 ", "Concurrent Mark-Sweep", "Shenandoah"];
 
-/// JDK 8 gives the kernel no thread names, and keeps no list of its own threads. But glibc's
-/// descriptor of a thread holds its start argument: the VM's `Thread`, whose class tells its role.
+/// How far above a word of its own stack a thread is looked for.
+const SEARCHED_WORDS: usize = 512;
+
+/// JDK 8 gives the kernel no thread names, and keeps no list of its own threads. But near the base
+/// of a thread's stack is its start argument: the VM's `Thread`, which has a name.
 pub struct VmThreads {
-    classes: Option<HashMap<u64, ThreadRole>>,
+    /// In such a `Thread`: the base and size of its stack, and its name.
+    fields: Option<[u64; 3]>,
+    /// These never end, and cannot always be looked into while they run.
+    found: RefCell<HashMap<u32, ThreadRole>>,
+}
+
+/// Its id, as the agent sees it.
+pub fn vm_thread(jvm: &Jvm, process: &Process) -> Result<u32> {
+    let roles = VmThreads::new(jvm)?;
+    let is_it = |&id: &u32| {
+        let stat = Stat::from_file(process.path(format!("task/{id}/stat")));
+        stat.is_ok_and(|it| roles.role(&it.comm, Some(id), &jvm.memory) == Some(ThreadRole::Vm))
+    };
+    process.thread_ids().find(is_it).context("the VM thread was not found")
 }
 
 impl VmThreads {
     pub fn new(jvm: &Jvm) -> Result<Self> {
-        if jvm.release.names_threads() {
-            return Ok(Self { classes: None });
-        }
-        let vtable = |class: &str| names::vtable_pointer(jvm, class);
-        let gc = GC_CLASSES.iter().filter_map(|class| Some((vtable(class).ok()?, ThreadRole::Gc)));
-        Ok(Self { classes: Some(gc.chain([(vtable("VMThread")?, ThreadRole::Vm)]).collect()) })
+        let field = |name| jvm.structs.field(name);
+        let fields = (!jvm.release.names_threads()).then(|| {
+            let [base, size] = [field("Thread::_stack_base")?, field("Thread::_stack_size")?];
+            anyhow::Ok([base, size, field("NamedThread::_name")?])
+        });
+        Ok(Self { fields: fields.transpose()?, found: RefCell::default() })
     }
 
     pub fn have_names(&self) -> bool {
-        self.classes.is_none()
+        self.fields.is_none()
     }
 
     /// `name` is the kernel's, and `id` is as the agent sees it.
     pub fn role(&self, name: &str, id: Option<u32>, memory: &impl Memory) -> Option<ThreadRole> {
-        let Some(classes) = &self.classes else {
-            let is_gc = GC_NAMES.iter().any(|start| name.starts_with(start));
-            return if name == "VM Thread" {
-                Some(ThreadRole::Vm)
-            } else {
-                is_gc.then_some(ThreadRole::Gc)
-            };
+        let Some([base, size, name]) = self.fields else { return by_name(name, GC_NAMES) };
+        let (id, mut found) = (id?, self.found.borrow_mut());
+        if let Some(&role) = found.get(&id) {
+            return Some(role);
+        }
+        let near = robust_list(id).or_else(|| stack_pointer(id))?;
+        let is_own = |&thread: &u64| {
+            let [base, size] = [base, size].map(|it| memory.field(thread, it).unwrap_or(0));
+            (1..=size).contains(&base.wrapping_sub(near))
         };
-        let descriptor = memory.first_words::<192>(robust_list(id?)?);
-        let mut pointers = descriptor.into_iter().filter(|&word| word != 0);
-        pointers.find_map(|thread| classes.get(&memory.word(thread).ok()?).copied())
+        let words = memory.first_words::<SEARCHED_WORDS>(near);
+        let mut threads = words.into_iter().filter(|&it| it >= 1 << 20 && it.is_multiple_of(8));
+        let name = memory.string(memory.field(threads.find(is_own)?, name).ok()?).ok()?;
+        Some(*found.entry(id).or_insert(by_name(&name, OLD_GC_NAMES)?))
     }
 }
 
-/// An address early in a thread's glibc descriptor. Asking for it does not touch the thread.
+fn by_name(name: &str, gc_names: &[&str]) -> Option<ThreadRole> {
+    let is_gc = gc_names.iter().any(|start| name.starts_with(start));
+    if name == "VM Thread" { Some(ThreadRole::Vm) } else { is_gc.then_some(ThreadRole::Gc) }
+}
+
+/// Of a thread that sleeps, and so is only a few calls deep.
+fn stack_pointer(tid: u32) -> Option<u64> {
+    let call = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;
+    u64::from_str_radix(call.split_whitespace().nth_back(1)?.strip_prefix("0x")?, 16).ok()
+}
+
+/// An address early in a thread's glibc descriptor, which lies at the base of its stack; musl sets
+/// none. Asking for it does not touch the thread.
 #[allow(unsafe_code)]
 fn robust_list(tid: u32) -> Option<u64> {
     let (mut head, mut length) = (0u64, 0usize);
     // SAFETY: the kernel writes one word through each pointer, and both point at live locals.
     let result =
         unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut head, &raw mut length) };
-    (result == 0).then_some(head)
+    (result == 0 && head != 0).then_some(head)
 }

@@ -2,6 +2,7 @@
 //!
 //! The file's owner is not trusted. It is read and never mapped, so truncating it cannot fault.
 
+mod debug_files;
 mod limits;
 mod usdt;
 
@@ -34,8 +35,11 @@ pub struct Image {
     arch: Arch,
     segments: Vec<Segment>,
     constants: Range<u64>,
+    base: u64,
+    statics: Range<u64>,
 }
 
+#[derive(Clone)]
 struct Segment {
     addresses: Range<u64>,
     file_offset: u64,
@@ -51,7 +55,9 @@ pub struct Symbols {
     /// Whether there are more symbols than the exported ones.
     pub has_internal: bool,
     pub notes: Vec<UsdtNote>,
-    pub build_id: Vec<u8>,
+    build_id: Vec<u8>,
+    /// The name and checksum of its debug file.
+    debug_link: Option<(PathBuf, u32)>,
 }
 
 struct Table {
@@ -88,8 +94,32 @@ fn head(name: &[u8]) -> u64 {
 
 impl Image {
     pub fn read(file: File, base: u64) -> Result<(Self, Symbols)> {
-        let (arch, segments, constants, symbols) = parse(&file, base, Totals::default())?;
-        Ok((Self { file, arch, segments, constants }, symbols))
+        parse(file, base, Totals::default())
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        let (segments, constants) = (self.segments.clone(), self.constants.clone());
+        Ok(Self {
+            file: self.file.try_clone()?,
+            segments,
+            constants,
+            statics: self.statics(),
+            ..*self
+        })
+    }
+
+    pub fn base(&self) -> u64 {
+        self.base
+    }
+
+    /// Its variables.
+    pub fn statics(&self) -> Range<u64> {
+        self.statics.clone()
+    }
+
+    /// Whether the address is in a part that comes from the file, as a table of methods does.
+    pub fn has(&self, address: u64) -> bool {
+        self.locate(address).is_some()
     }
 
     pub fn arch(&self) -> Arch {
@@ -132,16 +162,6 @@ impl Image {
 }
 
 impl Symbols {
-    /// Adds the symbols of a separate debug file, if it belongs to the same build.
-    pub fn add_debug_file(&mut self, file: &File) -> Result<()> {
-        let (.., debug) = parse(file, self.base, self.totals)?;
-        ensure!(!self.build_id.is_empty() && debug.build_id == self.build_id, "another build");
-        self.has_internal |= debug.has_internal;
-        self.totals = debug.totals;
-        self.tables.extend(debug.tables);
-        Ok(())
-    }
-
     fn add_notes(&mut self, bytes: &[u8], alignment: u64) -> Result<()> {
         let mut notes = NoteIterator::<FileHeader64<LE>>::new(LE, alignment, bytes)?;
         while let Some(note) = notes.next()? {
@@ -187,23 +207,22 @@ fn span(base: u64, address: u64, size: u64) -> Range<u64> {
     start..start.saturating_add(size)
 }
 
-fn parse(
-    file: &File,
-    base: u64,
-    totals: Totals,
-) -> Result<(Arch, Vec<Segment>, Range<u64>, Symbols)> {
+fn parse(owned: File, base: u64, totals: Totals) -> Result<(Image, Symbols)> {
+    let file = &owned;
     let data = &Headers::new(file);
     let header = FileHeader64::<LE>::parse(data).context("not a 64-bit ELF file")?;
     let arch = Arch::of_machine(header.e_machine(LE));
     let arch = arch.context("only x86-64 and aarch64 are supported")?;
 
     let segments = header.program_headers(LE, data).context(DAMAGED)?.iter();
-    let segments =
-        segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).map(|segment| Segment {
-            addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),
-            file_offset: segment.p_offset(LE),
-            executable: segment.p_flags(LE) & elf::PF_X != 0,
-        });
+    let segments = segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).take(64);
+    let writable = segments.clone().filter(|segment| segment.p_flags(LE) & elf::PF_W != 0).last();
+    let statics = writable.map_or(0..0, |it| span(base, it.p_vaddr(LE), it.p_memsz(LE)));
+    let segments = segments.map(|segment| Segment {
+        addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),
+        file_offset: segment.p_offset(LE),
+        executable: segment.p_flags(LE) & elf::PF_X != 0,
+    });
 
     let sections = header.sections(LE, data).context(DAMAGED)?;
     ensure!(sections.len() < 4096, "too many sections");
@@ -221,8 +240,12 @@ fn parse(
             symbols.add_notes(&notes, section.sh_addralign(LE)).context(DAMAGED)?;
         }
     }
+    if let Some((_, section)) = sections.section_by_name(LE, b".gnu_debuglink") {
+        symbols.debug_link = debug_files::link(&symbols.totals.notes(file, section)?);
+    }
     for note in &mut symbols.notes {
         note.address = note.address.wrapping_add(base);
     }
-    Ok((arch, segments.take(64).collect(), constants, symbols))
+    let segments = segments.collect();
+    Ok((Image { file: owned, arch, segments, constants, base, statics }, symbols))
 }

@@ -78,14 +78,14 @@ fn supervise(
     metrics: FleetMetrics,
     options: Options,
 ) -> Result<ExitCode> {
-    let kernel = fault::caught(|| observer::load_ahead(options.choices));
+    let kernel = fault::caught(|| Ok(observer::load_ahead(options.choices)));
     let kernel = kernel.inspect_err(|why| log::error!("the command runs unobserved: {why:#}")).ok();
     let (launch, descendants) = (Launch::new(program, arguments)?, Descendants::new());
     let child = match launch.start() {
         Ok(child) => child,
         Err(why) => return Ok(refusal(program, &why)),
     };
-    if kernel.is_some() {
+    if let Some(kernel) = kernel {
         let (kernel, has_met_one) = (kernel.into(), false.into());
         let following = Following { outputs, metrics, options, kernel, has_met_one };
         let outcome = fault::caught(|| following.follow(child, descendants));

@@ -33,16 +33,16 @@ pub fn pools(jvm: &Jvm, collected_heap: u64, generational: bool) -> Result<Vec<P
         PoolLayout::new(name, used, committed, flag_limit(jvm, "MaxHeapSize"))
     };
 
-    // A stripped libjvm does not tell the generations apart.
-    Ok(match jvm.getter("_ZNK5ZHeap8used_oldEv", heap) {
+    let generation = |name, getter| match jvm.symbols.has_internal {
+        true => jvm.getter(getter, heap),
+        false => jvm.service()?.used(jvm, name),
+    };
+    let (young, old) = ("ZGC Young Generation", "ZGC Old Generation");
+    Ok(match generational.then(|| generation(old, "_ZNK5ZHeap8used_oldEv")) {
         // As in the MXBeans, all free memory counts as the young generation's.
-        Ok(old) if generational => vec![
-            pool(
-                "ZGC Young Generation",
-                jvm.getter("_ZNK5ZHeap10used_youngEv", heap)?,
-                committed - old.clone(),
-            ),
-            pool("ZGC Old Generation", old.clone(), old),
+        Some(Ok(in_old)) => vec![
+            pool(young, generation(young, "_ZNK5ZHeap10used_youngEv")?, committed - in_old.clone()),
+            pool(old, in_old.clone(), in_old),
         ],
         _ => vec![pool("ZHeap", used, committed)],
     })

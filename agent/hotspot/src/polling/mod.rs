@@ -1,0 +1,262 @@
+//! Pauses and cycles with no probe, from what the VM itself notes of them.
+//!
+//! It keeps a short log of its operations, a record of each collector's last collection, and counters.
+//! Read often enough, these give the same signals as probes do.
+
+mod allocation;
+pub mod operations;
+mod records;
+mod signals;
+mod stops;
+
+pub use allocation::PolledAllocation;
+
+use crate::{Assembler, Jvm, heap_state::real_cause, managers::collection_kind, signal::Signal};
+use anyhow::{Context, Result, ensure};
+use model::{
+    CollectionKind, Collector, What,
+    text::{Name, printable},
+};
+use operations::{News, OperationLog, Place};
+use probe::monotonic_ns;
+use process::{Memory, PageCache};
+use records::{Manager, Record};
+use std::{collections::HashSet, mem};
+use stops::{Stops, Totals, Work};
+
+/// The text is the target's to choose, and each name becomes a metric series.
+const MAX_NAMES: usize = 256;
+/// Of signals that wait to be taken.
+const MAX_WAITING: usize = 1 << 14;
+const MAX_TRIES: usize = 4;
+
+pub struct Poller {
+    log: OperationLog,
+    managers: Vec<Followed>,
+    pools: Vec<Name>,
+    /// The addresses of the [`Totals`], and those of the present and the last cause.
+    totals: Option<[u64; 3]>,
+    causes: Option<[u64; 2]>,
+    collector: Collector,
+    names: Spellings,
+    place: Place,
+    stops: Stops,
+    /// The monotonic clock when the log's read 0, or a little after.
+    origin_ns: i128,
+    /// The log's index at the last two looks.
+    indexes: [u64; 2],
+    waiting: Vec<(u64, Signal)>,
+}
+
+struct Followed {
+    manager: Manager,
+    /// The number of the last collection that was told of.
+    told: u64,
+    /// Of the collection with this number.
+    cause: Option<(u64, Name)>,
+}
+
+/// All of one moment.
+struct Reading {
+    news: News,
+    /// For each manager: what [`Manager::records`] gives, and the last collection if it is new.
+    records: Vec<(Record, Option<Record>, Option<Work>)>,
+    totals: Option<Totals>,
+    causes: [Option<Name>; 2],
+}
+
+#[derive(Default)]
+pub struct Spellings(HashSet<Name>);
+
+impl Spellings {
+    fn of(&mut self, text: &str) -> Option<Name> {
+        if self.0.len() < MAX_NAMES && !self.0.contains(text) {
+            self.0.insert(text.into());
+        }
+        self.0.get(text).cloned()
+    }
+
+    fn cause(&mut self, text: &str) -> Option<Name> {
+        self.of(text).and_then(real_cause)
+    }
+}
+
+impl Poller {
+    pub(crate) fn new(jvm: &Jvm) -> Result<Self> {
+        let log = OperationLog::find(jvm)
+            .context("its log of VM operations was not found, as under -XX:-LogEvents")?;
+        let service = jvm.service()?;
+        let managers = Manager::all(jvm, service);
+        ensure!(
+            !managers.is_empty() || matches!(jvm.collector, Collector::Z { .. }),
+            "its records of collections were not found"
+        );
+        let counter = |name| jvm.perfdata.address(name);
+        let totals = || {
+            let [count, sync] =
+                [counter("sun.rt.safepoints")?, counter("sun.rt.safepointSyncTime")?];
+            Some([count, sync, counter("sun.rt.safepointTime")?])
+        };
+        let causes = counter("sun.gc.cause").zip(counter("sun.gc.lastCause")).map(<[_; 2]>::from);
+        let followed = |manager| Followed { manager, told: 0, cause: None };
+        Ok(Self {
+            log,
+            managers: managers.into_iter().map(followed).collect(),
+            pools: service.pools.iter().map(|it| it.0.clone()).collect(),
+            totals: totals(),
+            causes: causes.filter(|_| jvm.collector != Collector::Z { generational: true }),
+            collector: jvm.collector,
+            names: Spellings::default(),
+            place: Place::default(),
+            stops: Stops::default(),
+            origin_ns: i128::MAX,
+            indexes: [u64::MAX; 2],
+            waiting: Vec::new(),
+        })
+    }
+
+    pub(crate) fn has_counters(&self) -> bool {
+        self.totals.is_some()
+    }
+
+    pub(crate) fn has_causes(&self) -> bool {
+        self.causes.is_some()
+    }
+
+    pub(crate) fn has_cycles(&self) -> bool {
+        self.managers.iter().any(|it| it.manager.books_cycles())
+    }
+
+    /// The address of 4 bytes that the VM thread writes at the begin and end of each operation.
+    pub fn bell(&self) -> u64 {
+        self.log.index
+    }
+
+    /// Passes over all that has happened so far.
+    pub fn start(&mut self, memory: &impl Memory) {
+        self.look(memory, true);
+        (self.waiting, self.stops.lost) = (Vec::new(), 0);
+    }
+
+    /// Returns whether another look will soon find more. Unless it `is_thorough`, a look costs next
+    /// to nothing while the log stands still, and may then miss the end of a cycle.
+    pub fn look(&mut self, memory: &impl Memory, is_thorough: bool) -> bool {
+        let Ok(index) = memory.number(self.log.index, 4) else { return false };
+        // The index moves before its record is written.
+        let has_moved = self.indexes != [index; 2];
+        self.indexes = [self.indexes[1], index];
+        if !is_thorough && !has_moved && self.place.running.is_none() {
+            return false;
+        }
+        let Some(reading) = (0..MAX_TRIES).find_map(|_| self.read(memory)) else { return true };
+        let totals = reading.totals;
+        self.absorb(reading);
+        self.indexes[0] != index || self.place.running.is_some() || self.stops.is_behind(totals)
+    }
+
+    /// What the looks so far have completed, each with the time when it began.
+    pub fn take(&mut self, assembler: &mut Assembler) -> Vec<(u64, What)> {
+        assembler.lost_pauses =
+            assembler.lost_pauses.saturating_add(mem::take(&mut self.stops.lost));
+        let signals = self.waiting.drain(..);
+        signals.filter_map(|(time_ns, signal)| assembler.feed_polled(time_ns, signal)).collect()
+    }
+
+    /// `None` if the VM moved on meanwhile.
+    fn read(&mut self, memory: &impl Memory) -> Option<Reading> {
+        let signs = || {
+            let cache = PageCache::new(memory);
+            let records = self.managers.iter().map(|it| it.manager.records(&cache));
+            let totals = self.totals.and_then(|addresses| {
+                let [count, sync, stopped] = addresses.map(|it| cache.word(it).ok());
+                Some(Totals { count: count?, to_safepoint_ns: sync?, stopped_ns: stopped? })
+            });
+            Some((records.collect::<Option<Vec<_>>>()?, totals))
+        };
+        let (records, totals) = signs()?;
+        let news = self.log.read(memory, &self.place, &mut self.names)?;
+        let causes = self.causes.map_or([None, None], |addresses| {
+            addresses.map(|address| {
+                let text = memory.first_words::<8>(address);
+                self.names.cause(&printable(bytemuck::cast_slice(&text)))
+            })
+        });
+        let with_works = self.managers.iter().zip(&records).map(|(followed, &(last, running))| {
+            let work = (last.number > followed.told).then(|| self.work(followed, last, memory));
+            (last, running, work)
+        });
+        let reading = Reading { news, records: with_works.collect(), totals, causes };
+        (signs()? == (records, totals)).then_some(reading)
+    }
+
+    fn work(&self, followed: &Followed, record: Record, memory: &impl Memory) -> Work {
+        let (manager, [before, after]) =
+            (followed.manager.name.clone(), record.states(memory, &self.pools));
+        let kind = collection_kind(&manager, "", false);
+        Work {
+            manager,
+            begin_ns: record.begin_ns,
+            end_ns: record.end_ns,
+            before,
+            after,
+            cause: None,
+            missed: record.number - followed.told - 1,
+            is_phase: kind == CollectionKind::Phase,
+            may_be_concurrent: self.collector == Collector::Cms && kind == CollectionKind::Full,
+        }
+    }
+
+    fn absorb(&mut self, Reading { news, records, totals, causes: [present, last] }: Reading) {
+        let now = i128::from(monotonic_ns());
+        self.origin_ns = self.origin_ns.min(now - i128::from(news.place.latest_ns));
+        let (mut works, mut cycles) = (Vec::new(), Vec::new());
+        for (followed, (ended, running, work)) in self.managers.iter_mut().zip(records) {
+            // A cycle has the cause of its first operation.
+            let logged = |record: Record| {
+                let mut operations = news.ended.iter().chain(&news.place.running);
+                let begin_ns = self.stops.on_logs_clock(record.begin_ns);
+                operations.find(|it| it.end_ns >= begin_ns)?.cause.clone()
+            };
+            let (seen, books_cycles) = (followed.cause.take(), followed.manager.books_cycles());
+            let seen = |record: Record| {
+                let seen = seen.clone().filter(|it| it.0 == record.number).map(|it| it.1);
+                seen.or_else(|| logged(record).filter(|_| books_cycles))
+            };
+            if let Some(work) = work {
+                let list = if books_cycles { &mut cycles } else { &mut works };
+                list.push(Work { cause: seen(ended), ..work });
+                followed.told = ended.number;
+            }
+            followed.cause =
+                running.and_then(|it| Some((it.number, present.clone().or(seen(it))?)));
+        }
+        let on_logs_clock = (now - self.origin_ns).try_into().unwrap_or(0);
+        let mut stops = self.stops.take(&news, works, totals, on_logs_clock);
+
+        // The counters tell the cause of the cycle in progress, or of the last collection.
+        let is_concurrent = self.collector.is_concurrent();
+        let counted = if is_concurrent { present.or(last.clone()) } else { last.clone() };
+        let has_cause = |stop: &&mut stops::Stop| match is_concurrent {
+            true => model::Operation::named(&stop.operation.name).is_of_concurrent_collector(),
+            false => stop.works.iter().any(|it| !it.is_phase),
+        };
+        let latest = if is_concurrent { usize::MAX } else { 1 };
+        for stop in stops.iter_mut().rev().filter(has_cause).take(latest) {
+            stop.operation.cause = stop.operation.cause.take().or(counted.clone());
+        }
+        let mut signals = Vec::new();
+        if self.waiting.len() > MAX_WAITING {
+            self.stops.lost = self.stops.lost.saturating_add(stops.drain(..).len() as u64);
+            cycles.clear();
+        }
+        let time = |ns: u64| (self.origin_ns + i128::from(ns)).clamp(0, now) as u64;
+        stops.into_iter().for_each(|stop| signals::of_stop(stop, time, &mut signals));
+        for cycle in cycles {
+            let cycle = Work { cause: cycle.cause.or(last.clone()), ..cycle };
+            let begin_ns = time(self.stops.on_logs_clock(cycle.begin_ns));
+            signals::of_work(cycle, begin_ns, &mut signals);
+        }
+        self.waiting.extend(signals);
+        self.place = news.place;
+    }
+}
