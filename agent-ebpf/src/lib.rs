@@ -181,6 +181,8 @@ pub mod thread_operand {
     pub const BUFFER_TOP: usize = 3;
     /// The rest are for the program that also samples.
     pub const CLASS: usize = 4;
+    /// 0 if the VM has yet to make it. `SIZE` is then an array's length, and `BUFFER_END` the
+    /// words that the thread's buffers usually have.
     pub const OBJECT: usize = 5;
     pub const SIZE: usize = 6;
     /// The end of the buffer that the object went around, or `u64::MAX` if it got a new one.

@@ -137,13 +137,23 @@ impl ShapeLayout {
     /// With the object's padding; and whether it may be larger still.
     #[inline(always)]
     pub fn size(&self, memory: &impl Peek, object: u64, class: u64) -> Option<(u64, bool)> {
+        self.size_by(memory, class, || memory.at(object, self.array_length))
+    }
+
+    /// Likewise, for an object that is an array of `length` if its class is an array's.
+    #[inline(always)]
+    pub fn size_by(
+        &self,
+        memory: &impl Peek,
+        class: u64,
+        length: impl FnOnce() -> Option<u32>,
+    ) -> Option<(u64, bool)> {
         // An instance's size; or, if negative, an array's header size and its elements' shift.
         let helper = u64::from(memory.at::<u32>(class, self.layout_helper)?);
         let (size, is_open) = if helper >> 31 == 0 {
             (helper & !7, helper & IRREGULAR != 0)
         } else {
-            let length: u32 = memory.at(object, self.array_length)?;
-            ((helper >> 16 & 0xff) + (u64::from(length) << (helper & 3)), false)
+            ((helper >> 16 & 0xff) + (u64::from(length()?) << (helper & 3)), false)
         };
         let padding = self.alignment.wrapping_sub(1);
         Some((size.wrapping_add(padding) & !padding, is_open))

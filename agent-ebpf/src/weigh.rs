@@ -76,6 +76,15 @@ impl ThreadBytes {
         (filled, shape.size.saturating_add(unseen))
     }
 
+    /// An object is about to be made, in a new buffer or around the old one. Returns the same two.
+    #[inline(always)]
+    pub fn ask_for(&mut self, size: u64, capacity: u64) -> (Filled, u64) {
+        // So that it is not taken for a part of the next buffer.
+        self.counted = self.counted.saturating_add(size);
+        self.capacity = capacity;
+        (Filled::like_shown(size), self.go_around(size, capacity).1)
+    }
+
     /// An object goes around a buffer of `capacity`. Returns the same two.
     ///
     /// It is seen once in `capacity / size` times, so it stands for one buffer at the most. One

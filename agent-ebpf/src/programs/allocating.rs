@@ -30,18 +30,39 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
         return None;
     }
     let profile = profile::profile(hit.cookie.target)?;
-    let shape =
+    let mut shape =
         Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };
     let object = hit.fetch(thread_operand::OBJECT)?;
+    if object == 0 {
+        // A negative length makes no array.
+        let length = || Some(shape.size as u32).filter(|length| length >> 31 == 0);
+        shape.size = profile.shapes.size_by(&Target, shape.class, length)?.0;
+    }
     let hits = profile::next(&mut profile.hits);
     if profile.throttle.has_budget() && hits % ALARM_HITS == 0 {
         let alarm = Stamp { kind: record_kind::ALARM, ..profile.fates.stamp };
         profile::send_now(&alarm, size_of::<Stamp>());
     }
     profile.throttle.advance(now_ns);
-    thread.fill(fresh.saturating_sub(shape.size));
+    thread.fill(fresh.saturating_sub(if object == 0 { 0 } else { shape.size }));
 
+    let mut points = 0;
     let (filled, weight) = match hit.fetch(thread_operand::NEW_BUFFER_BYTES)? {
+        0 if object == 0 => {
+            let top = hit.fetch(thread_operand::BUFFER_TOP)?;
+            let bytes = fresh.min(top.saturating_sub(hit.fetch(thread_operand::BUFFER_START)?));
+            let start = top.wrapping_sub(bytes);
+            if bytes != 0
+                && let Some(first_class) = profile.shapes.class.of(&Target, start)
+            {
+                points = subprograms::draw_points(
+                    profile,
+                    &Filled { start, first_class, bytes },
+                    &shape,
+                );
+            }
+            thread.ask_for(shape.size, hit.fetch(thread_operand::BUFFER_END)?.wrapping_mul(8))
+        }
         0 => match hit.fetch(thread_operand::BUFFER_END)? {
             // With no buffers, compiled code calls the VM only for the object that fills eden.
             u64::MAX => {
@@ -60,7 +81,7 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
             (filled, weight.wrapping_add(orphaned))
         }
     };
-    let points = subprograms::draw_points(profile, &filled, &shape);
+    let points = points + subprograms::draw_points(profile, &filled, &shape);
 
     let place = place(shape, profile.stack.return_address(&Target, identity).unwrap_or(0));
     thread.rhythm.note(&mut profile.sequels, place, thread.capacity);

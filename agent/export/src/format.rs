@@ -79,10 +79,17 @@ pub fn place(Labels { namespace, pod, container, .. }: &Labels) -> Option<String
     known.reduce(|path, name| format!("{path}/{name}"))
 }
 
-/// A line for each figure that is missing or estimated.
+/// A line for each reason why figures are missing or estimated.
 pub fn shortfalls(vm: &Vm) -> Vec<String> {
     let lines = |word: &str, reasons: &Reasons| -> Vec<_> {
-        reasons.iter().map(|(&what, why)| format!("{} {word}: {why}", figure(what))).collect()
+        let mut lines = Vec::<(String, &String)>::new();
+        for (&what, why) in reasons {
+            match lines.iter_mut().find(|line| line.1 == why) {
+                Some((names, _)) => *names = format!("{names}, {}", figure(what)),
+                None => lines.push((figure(what).into(), why)),
+            }
+        }
+        lines.into_iter().map(|(names, why)| format!("{names} {word}: {why}")).collect()
     };
     [lines("unavailable", &vm.unavailable), lines("estimated", &vm.estimated)].concat()
 }

@@ -42,23 +42,6 @@ pub fn effects(arch: Arch, code: &[u8], start: u64) -> Vec<(u64, Effect)> {
     }
 }
 
-/// The functions that `code` calls by their addresses, up to its first return.
-pub fn callees(arch: Arch, code: &[u8], start: u64) -> Vec<u64> {
-    let body = effects(arch, code, start).into_iter().take_while(|it| it.1 != Effect::Returns);
-    let calls = body.filter(|it| it.1 == Effect::Calls).filter_map(|(address, _)| {
-        let code = code.get(address.wrapping_sub(start) as usize..)?;
-        if arch == Arch::X86_64 {
-            let call = Decoder::with_ip(64, code, address, DecoderOptions::NONE).decode();
-            return call.is_call_near().then(|| call.near_branch_target());
-        }
-        let Operand::PCOffset(by) = decode_aarch64(*code.first_chunk()?)?.operands[0] else {
-            return None;
-        };
-        Some(address.wrapping_add_signed(by))
-    });
-    calls.collect()
-}
-
 pub fn decode_aarch64(word: [u8; 4]) -> Option<Instruction> {
     InstDecoder::default().decode(&mut U8Reader::new(&word)).ok()
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Flags, Release, collectors, formula::Formula, getter, perfdata::PerfData,
-    service::MemoryService, structs::Structs,
+    service::MemoryService, slow_paths, structs::Structs,
 };
 use anyhow::{Context, Result, bail, ensure};
 use model::{Collector, text::Name};
@@ -58,6 +58,12 @@ impl Jvm {
             // The loader may still be mapping and relocating a new process's libjvm.
             Runtime::HotSpot(libjvm) => match Self::open_hotspot(process, &libjvm, memory) {
                 Err(_) if is_new => Ok(Opened::Starting),
+                // With no symbols, allocation is probed where these lead.
+                Ok(Opened::Running(jvm))
+                    if is_new && !jvm.symbols.has_internal && slow_paths::are_to_come(&jvm) =>
+                {
+                    Ok(Opened::Starting)
+                }
                 opened => opened,
             },
             Runtime::OpenJ9 => bail!(

@@ -34,6 +34,7 @@ mod search;
 mod service;
 mod settings;
 mod signal;
+pub mod slow_paths;
 pub mod structs;
 mod threads;
 pub mod tiles;

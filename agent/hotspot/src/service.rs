@@ -4,18 +4,17 @@ use crate::{
     Jvm,
     formula::Formula,
     getter,
-    instructions::callees,
     names::{self, manager_name},
     pools::code_heaps,
     search,
 };
 use anyhow::{Context, Result};
 use model::{Metadata, text::Name};
-use process::{Arch, Memory};
+use process::Memory;
+use std::collections::BTreeSet;
 
 /// A pool has fewer virtual methods.
 const MAX_SLOTS: u64 = 12;
-const PAGE: u64 = 4096;
 
 pub struct MemoryService {
     /// In the VM's order, which is that of the sizes in its record of a collection.
@@ -49,27 +48,16 @@ impl MemoryService {
         used().with_context(|| format!("cannot follow this build's code for the pool {name}"))
     }
 
-    /// Of a pool of metadata. Its `get_memory_usage`, the method before that one, asks another
-    /// function for them: the only one there that gives whole pages, and no fewer bytes than are used.
-    pub fn committed(&self, jvm: &Jvm, metadata: Metadata) -> Result<Formula> {
+    /// From the method before that one, `get_memory_usage`, if that agrees on the bytes in use.
+    pub fn committed(&self, jvm: &Jvm, name: &str) -> Result<Formula> {
         let committed = || {
-            let (pool, slot) = (self.pool(metadata.name())?, self.slot_of_used(jvm)?);
-            let (used, start) = (call(jvm, pool, slot)?, method(jvm, pool, slot.checked_sub(1)?)?);
-            let code = jvm.image.code(start..start.saturating_add(256)).ok()?;
-            let callees = callees(Arch::NATIVE, &code, start);
-            // Before JDK 16 it is called for each kind of metadata in turn.
-            let sums = callees.chunk_by(|a, b| a == b).filter_map(|calls| {
-                let parts = (0..).zip(calls).map(|(kind, &it)| getter::call(&jvm.memory, it, kind));
-                parts.reduce(|sum, part| Some(sum?.plus(part?)))?
-            });
-            let fitting = sums.filter(|it| {
-                let varies = it.formula.words().next().is_some() && it.formula != used.formula;
-                varies && it.now.is_multiple_of(PAGE) && (used.now..1 << 40).contains(&it.now)
-            });
-            let [only] = <[_; 1]>::try_from(Vec::from_iter(fitting)).ok()?;
-            Some(only.formula)
+            let (pool, slot) = (self.pool(name)?, self.slot_of_used(jvm)?);
+            let address = method(jvm, pool, slot.checked_sub(1)?)?;
+            let [_, used, committed, _] = getter::call_for_struct(&jvm.memory, address, pool)?;
+            let words = |it: &Formula| BTreeSet::from_iter(it.words().map(|word| word.constant));
+            let agrees = words(&used.formula) == words(&call(jvm, pool, slot)?.formula);
+            (agrees && !words(&committed.formula).is_empty()).then_some(committed.formula)
         };
-        let name = metadata.name();
         committed().with_context(|| format!("cannot follow this build's code for the pool {name}"))
     }
 

@@ -22,9 +22,9 @@ mod samplers;
 mod sampling;
 mod scanner;
 mod site;
+mod switches;
 pub mod usdt;
 mod vfork;
-mod watchpoint;
 
 pub use attachment::{Attachment, Links};
 pub use budget::{Budget, DutyCycle, ErrorProbes, Target, ThreadCounts, ThreadTimers};
@@ -38,4 +38,4 @@ pub use samplers::{SampleRecord, Samplers};
 pub use sampling::Sampling;
 pub use scanner::Scanner;
 pub use site::{Function, is_emulated};
-pub use watchpoint::Watchpoint;
+pub use switches::Switches;

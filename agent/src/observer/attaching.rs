@@ -11,7 +11,7 @@ use hotspot::{
     allocated_by_thread, vm_thread,
 };
 use model::{Bus, Figure, Kind, Vm};
-use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Target, ThreadTimers, Watchpoint};
+use probe::{Clock, DutyCycle, ErrorProbes, Kernel, Program, Switches, Target, ThreadTimers};
 use process::Process;
 
 const SAMPLED: [(Kind, Figure); 3] = [
@@ -19,8 +19,6 @@ const SAMPLED: [(Kind, Figure); 3] = [
     (Kind::Lifetimes, Figure::Lifetimes),
     (Kind::CpuSamples, Figure::Methods),
 ];
-
-const WATCHPOINT: &str = "watchpoint:VM operations";
 
 #[derive(Clone, Copy)]
 pub struct Choices {
@@ -83,11 +81,10 @@ impl<'a> Observer<'a> {
         let gc_threads = gc_threads.and_then(|threads| vm.optional(Figure::GcCpu, threads));
         let delays =
             bus.wants(Kind::Trouble).then(|| Delays::new(&jvm, process, &mut vm.unavailable));
-        let bell = plan.poller.as_ref().and_then(|poller| {
-            let bell = vm_thread(&jvm, process).and_then(|id| Watchpoint::new(id, poller.bell()));
+        let bell = plan.poller.as_ref().and_then(|_| {
+            let bell = vm_thread(&jvm, process).and_then(Switches::of);
             bell.inspect_err(|why| log::debug!("polling on a timer alone: {why:#}")).ok()
         });
-        vm.probes.extend(bell.is_some().then(|| WATCHPOINT.into()));
 
         let Plan { vm, decoder, assembler, mapper, poller, mut allocation, .. } = plan;
         let (space, target) = (jvm.memory, probed.as_mut().map(|it| &mut it.jvm));
@@ -128,7 +125,11 @@ fn put_probes<'a>(
 ) -> Result<(Probed<'a>, bool)> {
     let (mut profiler, Plan { vm, probes, errors, callers, .. }) = (plan.profiler.take(), plan);
     let runs = |program| probes.iter().any(|probe| probe.program == program);
-    let threads = if runs(Program::ThreadEnds) { allocated_by_thread(jvm)? } else { Vec::new() };
+    let threads = if runs(Program::ThreadEnds) || runs(Program::ThreadSamples) {
+        allocated_by_thread(jvm)?
+    } else {
+        Vec::new()
+    };
     let has_faults = profiler.as_mut().is_some_and(|profiler| {
         profiler.profile.exit = vm.optional(Figure::Exit, kernel.watch_exits()).unwrap_or_default();
         vm.optional(Figure::NativeSites, kernel.prepare_faults()).is_some()

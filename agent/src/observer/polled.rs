@@ -4,7 +4,7 @@ use anyhow::Result;
 use hotspot::{Assembler, Poller};
 use model::{What, fault};
 use parking_lot::Mutex;
-use probe::Watchpoint;
+use probe::Switches;
 use process::AddressSpace;
 use std::{
     sync::{
@@ -15,12 +15,12 @@ use std::{
     time::Duration,
 };
 
-/// For the VM thread to finish its note. It also bounds the looks in a storm of safepoints.
+/// For the VM thread, which has woken, to note why. It also bounds the looks in a storm of safepoints.
 const SETTLING: Duration = Duration::from_micros(250);
 /// The rests double while nothing is new: up to the first of these in a pause, whose cause can change.
 const IN_PAUSE: Duration = Duration::from_millis(8);
-const WITH_WATCHPOINT: Duration = Duration::from_millis(200);
-/// Without a watchpoint: the rest for so many looks after the last news, and that of a JVM that idles.
+const UNTIL_SWITCH: Duration = Duration::from_millis(200);
+/// Where the VM thread's switches cannot be heard: the rest for so many looks after the last news, and that of a JVM that idles.
 const BRISK: (Duration, u32) = (Duration::from_millis(4), 500);
 const IDLE: Duration = Duration::from_millis(25);
 
@@ -35,11 +35,8 @@ struct Shared {
 }
 
 impl Polled {
-    pub fn start(
-        mut poller: Poller,
-        memory: AddressSpace,
-        bell: Option<Watchpoint>,
-    ) -> Result<Self> {
+    /// `bell` is on the VM thread, which sleeps between operations.
+    pub fn start(mut poller: Poller, memory: AddressSpace, bell: Option<Switches>) -> Result<Self> {
         poller.start(&memory);
         let shared = Arc::new(Shared { poller: (poller, memory).into(), is_over: false.into() });
         let own = shared.clone();
@@ -56,7 +53,7 @@ impl Polled {
 }
 
 impl Shared {
-    fn poll(&self, mut bell: Option<Watchpoint>) {
+    fn poll(&self, mut bell: Option<Switches>) {
         let (mut rest, mut quiet_looks) = (SETTLING, 0u32);
         while !self.is_over.load(Relaxed) {
             let is_astir = {
@@ -67,8 +64,10 @@ impl Shared {
             rest = if is_astir { IN_PAUSE.min(2 * rest) } else { SETTLING };
             match &mut bell {
                 Some(bell) => {
-                    bell.wait(if is_astir { rest } else { WITH_WATCHPOINT });
-                    thread::sleep(SETTLING);
+                    if bell.wait(if is_astir { rest } else { UNTIL_SWITCH }) {
+                        thread::sleep(SETTLING);
+                        bell.clear();
+                    }
                 }
                 None if is_astir => thread::sleep(rest.min(BRISK.0)),
                 None => thread::sleep(if quiet_looks < BRISK.1 { BRISK.0 } else { IDLE }),

@@ -1,25 +1,23 @@
 //! Follows a getter's aarch64 instructions.
 
-use super::{CALLER, Formula, MAX_STEPS, Memory, STACK_TOP, Stack, Value, load};
+use super::{CALLER, Formula, MAX_STEPS, Memory, RESULT, STACK, STACK_TOP, Stack, Value, load};
 use crate::instructions::decode_aarch64;
-use std::ops::Range;
 use yaxpeax_arm::armv8::a64::{Instruction, Opcode, Operand, ShiftStyle, SizeCode};
 
 const LINK: usize = 30;
 /// The stack pointer's number; in most places, though, this number reads as 0.
 const SP: u16 = 31;
-const STACK: Range<u64> = STACK_TOP - 4096..STACK_TOP;
 
-pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<(Value, Stack)> {
     let (registers, stack) = Default::default();
     let mut machine = Machine { memory, next: address, registers, stack, compared: None };
-    for (register, value) in [(0, argument), (LINK, CALLER), (SP.into(), STACK_TOP)] {
+    for (register, value) in [(0, argument), (8, RESULT), (LINK, CALLER), (SP.into(), STACK_TOP)] {
         machine.registers[register] = Value::fixed(value);
     }
     for _ in 0..MAX_STEPS {
         machine.step()?;
         if machine.next == CALLER {
-            return machine.registers.into_iter().next();
+            return Some((machine.registers.into_iter().next()?, machine.stack));
         }
     }
     None

@@ -10,11 +10,14 @@ mod x86_64;
 
 use super::formula::Formula;
 use process::{Arch, Memory};
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
-const MAX_STEPS: usize = 128;
+const MAX_STEPS: usize = 512;
 /// The stack exists only here, at addresses that no process can map.
 const STACK_TOP: u64 = 1 << 63;
+/// Where a struct is returned: in the caller's frame.
+const RESULT: u64 = STACK_TOP;
+const STACK: Range<u64> = STACK_TOP - 4096..RESULT + 64;
 const CALLER: u64 = u64::MAX;
 
 type Stack = HashMap<u64, Value>;
@@ -31,7 +34,7 @@ impl Value {
         Self { now, formula: Formula::constant(now) }
     }
 
-    pub(crate) fn plus(self, other: Self) -> Self {
+    fn plus(self, other: Self) -> Self {
         Self { now: self.now.wrapping_add(other.now), formula: self.formula + other.formula }
     }
 
@@ -59,8 +62,29 @@ pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> 
 
 /// As [`call`], for any processor's code.
 pub fn call_on(arch: Arch, memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+    Some(run(arch, memory, address, argument, false)?.0)
+}
+
+/// The fields of the struct that the method at `address` returns.
+pub fn call_for_struct<const N: usize>(
+    memory: &impl Memory,
+    address: u64,
+    this: u64,
+) -> Option<[Value; N]> {
+    let (_, mut stack) = run(Arch::NATIVE, memory, address, this, true)?;
+    let fields = (0..N as u64).map(|index| stack.remove(&(RESULT + 8 * index)));
+    fields.collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn run(
+    arch: Arch,
+    memory: &impl Memory,
+    address: u64,
+    argument: u64,
+    returns_struct: bool,
+) -> Option<(Value, Stack)> {
     match arch {
-        Arch::X86_64 => x86_64::call(memory, address, argument),
+        Arch::X86_64 => x86_64::call(memory, address, argument, returns_struct),
         Arch::Aarch64 => aarch64::call(memory, address, argument),
     }
 }

@@ -1,17 +1,25 @@
 //! Follows a getter's x86-64 instructions.
 
-use super::{CALLER, MAX_STEPS, Memory, STACK_TOP, Stack, Value, load};
+use super::{CALLER, MAX_STEPS, Memory, RESULT, STACK, STACK_TOP, Stack, Value, load};
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use std::collections::HashMap;
 
-pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> {
+pub fn call(
+    memory: &impl Memory,
+    address: u64,
+    argument: u64,
+    returns_struct: bool,
+) -> Option<(Value, Stack)> {
+    let arguments = if returns_struct { [RESULT, argument] } else { [argument, 0] };
+    let registers = [Register::RDI, Register::RSI]
+        .into_iter()
+        .zip(arguments)
+        .chain([(Register::RSP, STACK_TOP)]);
     let mut machine = Machine {
         memory,
         next: address,
-        registers: HashMap::from([
-            (Register::RDI, Value::fixed(argument)),
-            (Register::RSP, Value::fixed(STACK_TOP)),
-        ]),
+        registers: registers.map(|(register, value)| (register, Value::fixed(value))).collect(),
+        pairs: HashMap::new(),
         stack: HashMap::new(),
         compared: None,
     };
@@ -19,7 +27,7 @@ pub fn call(memory: &impl Memory, address: u64, argument: u64) -> Option<Value> 
     for _ in 0..MAX_STEPS {
         machine.step()?;
         if machine.next == CALLER {
-            return machine.registers.remove(&Register::RAX);
+            return Some((machine.registers.remove(&Register::RAX)?, machine.stack));
         }
     }
     None
@@ -29,6 +37,8 @@ struct Machine<'a, M> {
     memory: &'a M,
     next: u64,
     registers: HashMap<Register, Value>,
+    /// The vector registers, in which compilers move two words at a time.
+    pairs: HashMap<Register, [Value; 2]>,
     stack: Stack,
     /// Stands in for the flags; `None` once anything but a comparison has set them.
     compared: Option<(u64, u64)>,
@@ -47,7 +57,14 @@ impl<M: Memory> Machine<'_, M> {
                 let signed = i64::from(self.read(&op, 1)?.now as i32);
                 self.write(&op, Value::fixed(signed.cast_unsigned()))?;
             }
+            Mnemonic::Lea if op.memory_index() != Register::None => {
+                let [base, index] =
+                    [op.memory_base(), op.memory_index()].map(|it| self.register(it));
+                let scaled = index.shifted_left(op.memory_index_scale().checked_ilog2()?.into());
+                self.write(&op, base.plus(scaled).plus(Value::fixed(op.memory_displacement64())))?;
+            }
             Mnemonic::Lea => self.write(&op, Value::fixed(self.address(&op)?))?,
+            _ if op.op0_register().is_xmm() || op.op1_register().is_xmm() => self.move_pair(&op)?,
             Mnemonic::Add | Mnemonic::Sub | Mnemonic::Shl | Mnemonic::Xor => self.calculate(&op)?,
             Mnemonic::Cmp => self.compared = Some((self.read(&op, 0)?.now, self.read(&op, 1)?.now)),
             Mnemonic::Test => {
@@ -80,6 +97,7 @@ impl<M: Memory> Machine<'_, M> {
 
     fn calculate(&mut self, op: &Instruction) -> Option<()> {
         let (a, b) = (self.read(op, 0)?, self.read(op, 1)?);
+        let compared = (op.mnemonic() == Mnemonic::Sub).then_some((a.now, b.now));
         let result = match op.mnemonic() {
             Mnemonic::Add => a.plus(b),
             Mnemonic::Sub => a.minus(b),
@@ -88,8 +106,49 @@ impl<M: Memory> Machine<'_, M> {
             _ if op.op0_register() == op.op1_register() => Value::fixed(0),
             _ => return None,
         };
-        self.compared = None;
+        self.compared = compared;
         self.write(op, result)
+    }
+
+    fn move_pair(&mut self, op: &Instruction) -> Option<()> {
+        let pair = |index| match op.op_kind(index) {
+            OpKind::Register if op.op_register(index).is_xmm() => {
+                self.pairs.get(&op.op_register(index)).cloned()
+            }
+            OpKind::Memory if op.memory_size().size() == 16 => {
+                let word = |offset| {
+                    load(self.memory, &self.stack, self.address(op)?.wrapping_add(offset), 8)
+                };
+                Some([word(0)?, word(8)?])
+            }
+            _ => Some([self.read(op, index)?, Value::default()]),
+        };
+        let [low, high] = pair(1)?;
+        let [low, high] = match op.mnemonic() {
+            Mnemonic::Movups | Mnemonic::Movaps | Mnemonic::Movdqa | Mnemonic::Movdqu => {
+                [low, high]
+            }
+            Mnemonic::Movq if op.op0_register().is_xmm() => [low, Value::default()],
+            Mnemonic::Movq => return self.write(op, low),
+            Mnemonic::Punpcklqdq | Mnemonic::Movhps if op.op0_register().is_xmm() => {
+                [pair(0)?[0].clone(), low]
+            }
+            Mnemonic::Paddq => {
+                pair(0).map(|[first, second]| [first.plus(low), second.plus(high)])?
+            }
+            _ => return None,
+        };
+        if op.op0_kind() == OpKind::Memory {
+            let address = self.address(op)?;
+            return self.save(address, low).and_then(|()| self.save(address.wrapping_add(8), high));
+        }
+        self.pairs.insert(op.op0_register(), [low, high]);
+        Some(())
+    }
+
+    fn save(&mut self, address: u64, value: Value) -> Option<()> {
+        (STACK.contains(&address) && address.is_multiple_of(8))
+            .then(|| _ = self.stack.insert(address, value))
     }
 
     fn holds(&self, op: &Instruction) -> Option<bool> {
@@ -130,6 +189,12 @@ impl<M: Memory> Machine<'_, M> {
                 (register.is_gpr() && !high_byte).then(|| self.register(register))
             }
             OpKind::NearBranch64 => Some(Value::fixed(op.near_branch_target())),
+            // The guard of the stack, which is only compared with its copy.
+            OpKind::Memory
+                if (op.segment_prefix(), op.memory_displacement64()) == (Register::FS, 0x28) =>
+            {
+                Some(Value::default())
+            }
             OpKind::Memory => {
                 load(self.memory, &self.stack, self.address(op)?, op.memory_size().size())
             }
@@ -137,8 +202,11 @@ impl<M: Memory> Machine<'_, M> {
         }
     }
 
-    /// Only to a register, and only to all of it.
+    /// Only to all of a register, or of a word of the stack.
     fn write(&mut self, op: &Instruction, value: Value) -> Option<()> {
+        if op.op0_kind() == OpKind::Memory && op.memory_size().size() == 8 {
+            return self.save(self.address(op)?, value);
+        }
         let register = op.op0_register();
         (register.is_gpr32() || register.is_gpr64()).then(|| {
             self.registers.insert(register.full_register(), value.narrowed(register.size()));
@@ -167,7 +235,7 @@ mod tests {
         let mut memory = code.to_vec();
         memory.resize(64, 0xcc);
         memory.extend([100u64, 30].map(u64::to_le_bytes).concat());
-        call(&&memory[..], 0, argument)
+        Some(call(&&memory[..], 0, argument, false)?.0)
     }
 
     #[test]
@@ -193,5 +261,18 @@ mod tests {
         {
             assert!(run(code, 64).is_none());
         }
+    }
+
+    #[test]
+    fn a_struct_is_followed_through_vector_registers() {
+        // movq xmm0, [rsi]; movhps xmm0, [rsi + 8]; paddq xmm0, xmm0; movups [rdi], xmm0; mov rax, rdi; ret
+        let mut memory =
+            b"\xf3\x0f\x7e\x06\x0f\x16\x46\x08\x66\x0f\xd4\xc0\x0f\x11\x07\x48\x89\xf8\xc3"
+                .to_vec();
+        memory.resize(64, 0xcc);
+        memory.extend([100u64, 30].map(u64::to_le_bytes).concat());
+        let (_, stack) = call(&&memory[..], 0, 64, true).unwrap();
+        assert_eq!([stack[&RESULT].now, stack[&(RESULT + 8)].now], [200, 60]);
+        assert_eq!(stack[&(RESULT + 8)].formula.evaluate(|word| Some(word.constant)), Some(144));
     }
 }

@@ -1,9 +1,13 @@
 //! The probes that count allocated bytes, and sample the objects.
 
 use super::planner::{Action::Count, Planner};
-use crate::{Sampling, threads};
+use crate::{
+    Sampling,
+    slow_paths::{self, SlowPath},
+    threads,
+};
 use agent_ebpf::Operand;
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use probe::{Program, argument};
 
 // Before 8u262 these were not given the thread, so JDK 8's are taken only with these parameters.
@@ -21,10 +25,28 @@ pub fn plan(planner: &mut Planner, sampling: Sampling) -> Result<()> {
     by_thread(planner, Program::ThreadAllocates)
 }
 
-/// Counts, and samples.
+/// Samples, and if there are symbols also counts.
 pub fn plan_sampled(planner: &mut Planner, sampling: Sampling) -> Result<()> {
     by_object(planner, sampling, false);
-    by_thread(planner, Program::ThreadSamples)
+    planner.attempt(|planner| by_thread(planner, Program::ThreadSamples)).or_else(|why| {
+        if planner.jvm.symbols.has_internal {
+            return Err(why);
+        }
+        at_slow_paths(planner).map_err(|also| anyhow!("{why:#}. Without them, {also:#}"))
+    })
+}
+
+fn at_slow_paths(planner: &mut Planner) -> Result<()> {
+    let jvm = planner.jvm;
+    ensure!(jvm.flags.is_on("UseTLAB"), "only TLABs are sampled");
+    let (zero, usual_words) = (Operand::constant(0), threads::tlab_field(jvm, "_desired_size")?);
+    for SlowPath { name, address, thread, class, length } in slow_paths::find(jvm)? {
+        let length = length.map_or(zero, |it| argument(it).narrow(4));
+        let asked = vec![argument(class), zero, length, argument(thread).load(usual_words), zero];
+        let operands = [threads::operands(jvm, argument(thread))?, asked].concat();
+        planner.at_entry(name, address, Count(Program::ThreadSamples), operands)?;
+    }
+    Ok(())
 }
 
 /// Returns whether each object is probed.

@@ -101,12 +101,12 @@ impl Plan {
         {
             planner.vm.optional(figure, profiler.as_ref().map_err(|why| anyhow!("{why}")));
         }
-        let is_counted = planner.probes.iter().any(|probe| probe.program == Program::ThreadSamples);
+        let runs = |program| planner.probes.iter().any(|probe| probe.program == program);
+        // Samples need the total.
+        let needs_count =
+            (wants(Kind::Allocation) || runs(Program::ThreadSamples)) && !runs(Program::ThreadEnds);
         let mut allocation = None;
-        if wants(Kind::Allocation)
-            && !is_counted
-            && let Err(why) = planner.attempt(|it| allocation::plan(it, sampling))
-        {
+        if needs_count && let Err(why) = planner.attempt(|it| allocation::plan(it, sampling)) {
             allocation = planner.optional(Figure::Allocation, |it| polling::allocation(it, &why));
         }
         if wants(Kind::Ages) {

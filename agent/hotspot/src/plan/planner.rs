@@ -11,6 +11,9 @@ use process::Arch;
 /// A compiler copies a USDT probe wherever it inlines the code; a handful of times in practice.
 const MAX_SITES: usize = 16;
 
+/// The end of a function with no symbol is not known. Taking in its neighbours can only rule more places out.
+const UNNAMED_BYTES: u64 = 8192;
+
 pub struct Planner<'a> {
     pub jvm: &'a Jvm,
     pub reach: Reach<'a>,
@@ -105,6 +108,22 @@ impl Planner<'_> {
         operands: Vec<Operand>,
     ) -> Result<()> {
         self.add(format!("uprobe:{name}"), self.jvm.symbol(symbol)?, action.into(), operands)
+    }
+
+    /// A uprobe on a function that has no symbol, and that the VM itself calls at `address`.
+    pub fn at_entry(
+        &mut self,
+        name: &str,
+        address: u64,
+        action: Action,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        let code = self.jvm.image.code(address..address.saturating_add(UNNAMED_BYTES))?;
+        let function = Function { arch: self.jvm.image.arch(), start: address, code: &code };
+        let site = function
+            .probe_site(address, &operands)
+            .with_context(|| format!("no place in {name}"))?;
+        self.add(format!("uprobe:{name}"), site, action, operands)
     }
 
     /// As [`at_method`](Self::at_method), but if the method has no place for a probe, at its one

@@ -66,7 +66,9 @@ pub fn plan(
 /// Generated code that takes memory straight from eden is out of every probe's reach.
 fn blind_spot(planner: &Planner) -> Option<&'static str> {
     let jvm = planner.jvm;
-    if !matches!(jvm.collector, Collector::Serial | Collector::Parallel | Collector::Cms) {
+    if !jvm.symbols.has_internal {
+        Some("from samples of compiled code only, as libjvm is stripped")
+    } else if !matches!(jvm.collector, Collector::Serial | Collector::Parallel | Collector::Cms) {
         None
     } else if jvm.release.refills_tlabs_inline() {
         Some(

@@ -11,10 +11,15 @@ mod stops;
 
 pub use allocation::PolledAllocation;
 
-use crate::{Assembler, Jvm, heap_state::real_cause, managers::collection_kind, signal::Signal};
+use crate::{
+    Assembler, Jvm,
+    heap_state::real_cause,
+    managers::{collection_kind, cycle_kind},
+    signal::Signal,
+};
 use anyhow::{Context, Result, ensure};
 use model::{
-    CollectionKind, Collector, What,
+    CollectionKind, Collector, CycleKind, What,
     text::{Name, printable},
 };
 use operations::{News, OperationLog, Place};
@@ -127,11 +132,6 @@ impl Poller {
         self.managers.iter().any(|it| it.manager.books_cycles())
     }
 
-    /// The address of 4 bytes that the VM thread writes at the begin and end of each operation.
-    pub fn bell(&self) -> u64 {
-        self.log.index
-    }
-
     /// Passes over all that has happened so far.
     pub fn start(&mut self, memory: &impl Memory) {
         self.look(memory, true);
@@ -211,19 +211,22 @@ impl Poller {
         self.origin_ns = self.origin_ns.min(now - i128::from(news.place.latest_ns));
         let (mut works, mut cycles) = (Vec::new(), Vec::new());
         for (followed, (ended, running, work)) in self.managers.iter_mut().zip(records) {
-            // A cycle has the cause of its first operation.
+            let (seen, kind) = (followed.cause.take(), cycle_kind(&followed.manager.name));
+            // ZGC's cycles run side by side, and only a major one has operations on the old generation.
             let logged = |record: Record| {
-                let mut operations = news.ended.iter().chain(&news.place.running);
-                let begin_ns = self.stops.on_logs_clock(record.begin_ns);
-                operations.find(|it| it.end_ns >= begin_ns)?.cause.clone()
+                // One that is in progress ends at 0.
+                let [from_ns, to_ns] = [record.begin_ns, record.end_ns.wrapping_sub(1)]
+                    .map(|it| self.stops.on_logs_clock(it));
+                let is_major = kind? == CycleKind::Major;
+                let mut own = news.ended.iter().filter(|it| it.name.contains("Old") == is_major);
+                own.find(|it| (from_ns..=to_ns).contains(&it.end_ns))?.cause.clone()
             };
-            let (seen, books_cycles) = (followed.cause.take(), followed.manager.books_cycles());
             let seen = |record: Record| {
                 let seen = seen.clone().filter(|it| it.0 == record.number).map(|it| it.1);
-                seen.or_else(|| logged(record).filter(|_| books_cycles))
+                seen.or_else(|| logged(record))
             };
             if let Some(work) = work {
-                let list = if books_cycles { &mut cycles } else { &mut works };
+                let list = if kind.is_some() { &mut cycles } else { &mut works };
                 list.push(Work { cause: seen(ended), ..work });
                 followed.told = ended.number;
             }

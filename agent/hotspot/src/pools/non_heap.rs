@@ -44,7 +44,7 @@ fn metaspace_without_symbols(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
     let pools =
         kinds.into_iter().filter(|it| service.has_pool(it.0.name())).map(|(kind, limit)| {
             let (used, committed) =
-                (service.used(jvm, kind.name())?, service.committed(jvm, kind)?);
+                (service.used(jvm, kind.name())?, service.committed(jvm, kind.name())?);
             Ok(PoolLayout::new(kind.name(), used, committed, flag_limit(jvm, limit)))
         });
     pools.collect()
