@@ -36,6 +36,7 @@ mod sampler;
 mod scripts;
 mod sites;
 mod snapshots;
+mod stripped;
 mod support;
 mod targets;
 mod tiles;

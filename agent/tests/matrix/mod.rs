@@ -2,7 +2,7 @@
 //!
 //! `TEST_CELLS=17.0` runs only the cells whose name, such as `17.0.15 G1`, contains that text.
 
-mod checks;
+pub mod checks;
 mod fullness;
 mod generations;
 mod promotion;

@@ -103,6 +103,20 @@ impl Jdk {
         copy
     }
 
+    /// Debian's JDK 8, which has neither symbols nor USDT notes.
+    pub fn shipped_stripped() -> Self {
+        Self::at(setting("TEST_STRIPPED_JDK").into())
+    }
+
+    /// A copy that has neither, and nothing that leads to a debug file.
+    pub fn stripped_into(&self, folder: &Path) -> Self {
+        let copy = self.copy_into(folder);
+        let sections = [".note.stapsdt", ".note.gnu.build-id", ".gnu_debuglink"];
+        let removals = sections.map(|it| format!("--remove-section={it}"));
+        output_of(Command::new("objcopy").arg("--strip-all").args(removals).arg(copy.libjvm()));
+        copy
+    }
+
     pub fn start(&self, flags: &[&str]) -> Java {
         Java::start(self.tool("java").args(flags))
     }

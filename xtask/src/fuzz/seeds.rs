@@ -30,6 +30,7 @@ pub fn of(target: &str, jdk: &Path) -> Result<Vec<Bytes>> {
             .into(),
         "gcspy" => vec![gcspy_session()],
         "maps" => fs::read_to_string("/proc/self/maps")?.lines().map(Bytes::from).collect(),
+        "operations" => vec![operations()],
         "perfdata" => vec![counters(jdk)?],
         // A run is played up to where it is cut, and a short one is quick.
         "recording" => {
@@ -60,6 +61,17 @@ fn gcspy_session() -> Bytes {
     let commands = [&start[..], &[1, 4, 3, 10, 0, 3], &filters, &[0], &(-666i32).to_be_bytes()];
     let message = |body: &[u8]| [&(body.len() as u32).to_be_bytes(), body].concat();
     [message(b"GCspy666\0\0\0\0\x01\0"), message(&commands.concat())].concat()
+}
+
+/// Two records of the VM's log of events.
+fn operations() -> Bytes {
+    let record = |(seconds, end): (f64, &str)| {
+        let text = format!("Executing safepoint VM operation: G1CollectFull (System.gc()){end}");
+        let mut record = [&seconds.to_le_bytes()[..], &[0; 16], text.as_bytes()].concat();
+        record.resize(280, 0);
+        record
+    };
+    [(1.0, ""), (1.5, " done")].into_iter().flat_map(record).collect()
 }
 
 /// The first of a real JVM's.

@@ -133,6 +133,8 @@ impl<M: Memory> Machine<'_, M> {
             Mnemonic::Punpcklqdq | Mnemonic::Movhps if op.op0_register().is_xmm() => {
                 [pair(0)?[0].clone(), low]
             }
+            Mnemonic::Psrldq if low.now == 8 => [pair(0)?[1].clone(), Value::default()],
+            Mnemonic::Psllq => pair(0)?.map(|it| it.shifted_left(low.now)),
             Mnemonic::Paddq => {
                 pair(0).map(|[first, second]| [first.plus(low), second.plus(high)])?
             }

@@ -41,7 +41,7 @@ pub struct Place {
 
 pub struct OperationLog {
     /// The address of the number of the next record.
-    pub index: u64,
+    pub(super) index: u64,
     records: u64,
     length: u32,
 }

@@ -57,7 +57,9 @@ impl VmThreads {
     pub fn new(jvm: &Jvm) -> Result<Self> {
         let field = |name| jvm.structs.field(name);
         let fields = (!jvm.release.names_threads()).then(|| {
-            let [base, size] = [field("Thread::_stack_base")?, field("Thread::_stack_size")?];
+            // Any thread has them, though the table gives them as a Java thread's.
+            let [base, size] =
+                [field("JavaThread::_stack_base")?, field("JavaThread::_stack_size")?];
             anyhow::Ok([base, size, field("NamedThread::_name")?])
         });
         Ok(Self { fields: fields.transpose()?, found: RefCell::default() })

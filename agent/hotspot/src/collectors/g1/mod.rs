@@ -5,6 +5,7 @@ pub mod probes;
 pub mod promotion;
 pub mod promotion_probes;
 pub mod tiles;
+mod type_field;
 
 pub use marks::movement;
 
@@ -64,7 +65,10 @@ fn region_table(jvm: &Jvm, heap: u64) -> Result<(u64, u64)> {
 /// The offset of a region's type.
 fn region_type(jvm: &Jvm) -> Result<u64> {
     let exported = jvm.structs.field("G1HeapRegion::_type|HeapRegion::_type");
-    exported.or_else(|_| marks::region_type_field(jvm))
+    exported.or_else(|_| match jvm.symbols.has_internal {
+        true => marks::region_type_field(jvm),
+        false => type_field::by_values(jvm),
+    })
 }
 
 /// The address of a 32-bit count.
