@@ -24,6 +24,7 @@ mod lifetimes;
 mod matrix;
 mod memory;
 mod methods;
+mod otlp;
 mod outputs;
 mod page;
 mod parsers;

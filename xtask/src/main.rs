@@ -16,6 +16,7 @@ mod jdks;
 mod kernel;
 mod kubernetes;
 mod node;
+mod otlp;
 mod package;
 mod packages;
 mod peers;
@@ -137,7 +138,7 @@ fn build(release: bool) -> Result<PathBuf> {
 fn lint() -> Result<()> {
     let deny = ["--", "-D", "warnings"];
     cargo("fmt").args(["--all", "--check"]).run()?;
-    let no_client = ["--package=agent-kubernetes", "--no-default-features"];
+    let no_client = ["--package=agent-kubernetes", "--package=agent-otlp", "--no-default-features"];
     for packages in [&PACKAGES[..], &no_client, &["--package=xtask-fetch"]] {
         let mut clippy = cargo("clippy");
         // Nothing is linked, so libFuzzer need not be compiled.

@@ -79,6 +79,12 @@ impl Method {
     pub fn is_mark(&self) -> bool {
         self.class.is_empty()
     }
+
+    /// Where a reader that is given the source tree looks for it.
+    pub fn source_path(&self) -> Option<String> {
+        let folder = &self.class[..self.class.rfind('.').map_or(0, |dot| dot + 1)];
+        self.source_file.as_ref().map(|file| folder.replace('.', "/") + file)
+    }
 }
 
 impl Frame {

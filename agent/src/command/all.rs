@@ -65,6 +65,7 @@ pub fn run(
         let (observatory, registry) = (outputs.observatory.clone(), metrics::own_registry()?);
         let in_touch = pods.clone().map(|pods| Arc::new(move || pods.is_current()) as InTouch);
         let metrics = FleetMetrics::new(&registry, &observatory, &node, in_touch)?;
+        outputs.otlp.join(&registry, Some(&node))?;
         listeners.start(&access, &observatory, &registry).await?;
         let wiring = Wiring { outputs, metrics };
         let (rules, expire_after) =

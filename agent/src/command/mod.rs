@@ -13,6 +13,7 @@ pub mod line;
 mod list;
 mod manual;
 mod observing;
+mod otlp;
 mod outputs;
 mod reading;
 mod record;

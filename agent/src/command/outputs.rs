@@ -3,6 +3,7 @@
 use super::{
     gate::{FailOn, Gate},
     incidents::{self, Incidents, Watching},
+    otlp::{self, Otlp},
     record::{Record, Recording},
 };
 use anyhow::{Context, Result};
@@ -29,6 +30,8 @@ pub struct Keeping {
     #[arg(long, value_name = "DIR")]
     profile_dir: Option<PathBuf>,
     #[command(flatten)]
+    otlp: otlp::Flag,
+    #[command(flatten)]
     fail_on: FailOn,
 }
 
@@ -36,6 +39,7 @@ pub struct Outputs {
     pub observatory: Observatory,
     pub output: Option<Output>,
     pub gate: Arc<Gate>,
+    pub otlp: Otlp,
     record: Record,
     quota: Option<Arc<Quota>>,
     incidents: Option<Arc<Incidents>>,
@@ -54,12 +58,13 @@ pub enum Place {
 pub struct Rest {
     recording: Recording,
     incidents: Option<Watching>,
+    feed: otlp::Feed,
 }
 
 impl Outputs {
     /// Tries each folder before the attach, so that no observation is made in vain.
     pub fn new(
-        Keeping { record, incidents, profile_dir: folder, fail_on }: Keeping,
+        Keeping { record, incidents, profile_dir: folder, otlp, fail_on }: Keeping,
         observatory: Observatory,
         output: Option<Output>,
         is_for_many: bool,
@@ -67,13 +72,15 @@ impl Outputs {
         let gate = fail_on.gate().into();
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
         let (quota, incidents) = (record.quota(is_for_many)?, incidents.open()?);
-        Ok(Self { observatory, output, gate, record, quota, incidents, folder })
+        let otlp = otlp.start(&observatory)?;
+        Ok(Self { observatory, output, gate, otlp, record, quota, incidents, folder })
     }
 
     pub fn open(&self, pid: u32, place: Place, metrics: Metrics) -> Result<(Bus, Rest)> {
         let observatory = &self.observatory;
         let mut bus = Bus::with_demand(observatory.demand().of(pid));
         bus.register(ANALYSIS, Kind::ALL, observatory.clone())?;
+        let feed = self.otlp.follow_live(pid, &metrics, &mut bus)?;
         bus.register("metrics", Kind::ALL, metrics)?;
         if let Some(output) = self.output.clone() {
             let printer = Printer::new(output, observatory, fault::stop_flag());
@@ -87,11 +94,12 @@ impl Outputs {
                 self.record.for_one_of_many(pid).start(&mut bus, self.quota.clone())?
             }
         };
-        Ok((bus, Rest { recording, incidents }))
+        Ok((bus, Rest { recording, incidents, feed }))
     }
 
     /// Once the bus has closed: ends the recording, saves what is due, prints the summary, and judges.
-    pub fn close(&self, pid: u32, Rest { recording, incidents }: Rest) -> Result<()> {
+    pub fn close(&self, pid: u32, Rest { recording, incidents, feed }: Rest) -> Result<()> {
+        feed.finish();
         let recorded = recording.finish().and(incidents.map_or(Ok(()), Watching::finish));
         let Some(history) = self.observatory.history(pid) else { return recorded };
         let saved = self.folder.as_deref().map_or(Ok(()), |it| profiles::save(it, &history));

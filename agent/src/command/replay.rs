@@ -2,7 +2,7 @@
 
 use super::{
     access::Access,
-    ending,
+    ending, otlp,
     reading::{self, Span},
     serve::Listeners,
 };
@@ -23,15 +23,20 @@ pub struct Arguments {
     listeners: Listeners,
     #[command(flatten)]
     access: Access,
+    #[command(flatten)]
+    otlp: otlp::Flag,
     /// Stop serving after this long, such as 30s or 5m
     #[arg(long, value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
 }
 
-pub fn run(Arguments { file, span, listeners, access, duration }: Arguments) -> Result<()> {
+pub fn run(Arguments { file, span, listeners, access, otlp, duration }: Arguments) -> Result<()> {
     let (observatory, registry) = (Observatory::for_replay(), Registry::new());
     let mut bus = Bus::inline();
-    bus.register("metrics", Kind::ALL, Metrics::new(&registry, &observatory)?)?;
+    let (otlp, metrics) = (otlp.start(&observatory)?, Metrics::new(&registry, &observatory)?);
+    otlp.join(&registry, None)?;
+    let feed = otlp.follow_recorded(&metrics, &mut bus)?;
+    bus.register("metrics", Kind::ALL, metrics)?;
     log::info!("reading {file:?}");
     let (recording, filled) = (Recording { file, window: span.window() }, observatory.clone());
     ending::run(async |ending| {
@@ -39,6 +44,8 @@ pub fn run(Arguments { file, span, listeners, access, duration }: Arguments) -> 
             let (history, notes) = reading::read(recording, &filled, Kind::ALL, bus, stop)?;
             notes.iter().for_each(|note| log::warn!("{note}"));
             describe(&history);
+            feed.finish();
+            otlp.finish()?;
             crate::footprint::trim();
             Ok(())
         });

@@ -26,6 +26,7 @@ pub fn run(
     ending::run(async |ending| {
         let process = Process::open(pid)?;
         let (observatory, registry) = (&outputs.observatory, metrics::own_registry()?);
+        outputs.otlp.join(&registry, None)?;
         observatory.set_owner(pid, process.owner());
         listeners.start(&access, observatory, &registry).await?;
 

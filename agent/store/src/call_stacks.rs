@@ -1,7 +1,7 @@
 //! Totals by whole stack, in bounded memory: the stuff of flame graphs.
 
-use super::{Site, ranking::largest};
-use model::{Mark, Stack, text::Name};
+use super::{Site, ranking::largest, row::Row};
+use model::{AllocationSample, CpuSample, Mark, Stack, text::Name};
 use std::{
     cmp::max_by_key,
     collections::{HashMap, HashSet},
@@ -27,6 +27,16 @@ pub struct StackTotal {
     pub weight: u64,
     /// Objects, or samples.
     pub count: f64,
+}
+
+impl StackTotal {
+    pub fn allocated(sample: &AllocationSample) -> Self {
+        Row::allocated(sample)[0].stack_total()
+    }
+
+    pub fn running(sample: &CpuSample) -> Self {
+        Row::running(sample).stack_total()
+    }
 }
 
 impl CallStacks {

@@ -1,7 +1,8 @@
 //! What some rows add up to, and the reports made of it.
 
 use super::{
-    CallStacks, HotMethods, Lifetime, NamedVolume, Site, SizeVolume, Survival, Suspect, Volume,
+    CallStacks, HotMethods, Lifetime, NamedVolume, Site, SizeVolume, StackTotal, Survival, Suspect,
+    Volume,
     allocations::Allocations,
     interval::Margin,
     leaks::as_text,
@@ -99,6 +100,26 @@ impl Measure {
             Self::Live => Figure::Lifetimes,
             Self::Cpu => Figure::Methods,
         }
+    }
+
+    /// The names and units of a stack's count and of its weight, as Go's profiles have them.
+    pub fn sample_types(self) -> [(&'static str, &'static str); 2] {
+        match self {
+            Self::Allocation => [("alloc_objects", "count"), ("alloc_space", "bytes")],
+            Self::Live => [("inuse_objects", "count"), ("inuse_space", "bytes")],
+            Self::Cpu => [("samples", "count"), ("cpu", "nanoseconds")],
+        }
+    }
+
+    pub fn period_type(self) -> (&'static str, &'static str) {
+        if self == Self::Cpu { ("cpu", "nanoseconds") } else { ("space", "bytes") }
+    }
+
+    /// What a reader may multiply a count by: the mean tick. Objects and bytes are scaled already.
+    pub fn period(self, totals: &[StackTotal]) -> i64 {
+        let sum = |part: fn(&StackTotal) -> f64| totals.iter().map(part).sum::<f64>();
+        let tick = || sum(|it| it.weight as f64) / sum(|it| it.count).max(1.0);
+        if self == Self::Cpu { (tick().round() as i64).max(1) } else { 1 }
     }
 }
 

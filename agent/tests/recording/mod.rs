@@ -1,7 +1,7 @@
 //! `--record` and `agent replay`.
 
 mod damage;
-mod events;
+pub mod events;
 mod flight;
 mod forged;
 mod gaps;

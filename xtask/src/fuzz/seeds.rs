@@ -30,6 +30,7 @@ pub fn of(target: &str, jdk: &Path) -> Result<Vec<Bytes>> {
             .into(),
         "gcspy" => vec![gcspy_session()],
         "maps" => fs::read_to_string("/proc/self/maps")?.lines().map(Bytes::from).collect(),
+        "otlp" => vec!["https://[::1]:4318/a?b\nHEADERS a=b%20c,d=e\nINTERVAL 1000".into()],
         "perfdata" => vec![counters(jdk)?],
         // A run is played up to where it is cut, and a short one is quick.
         "recording" => {

@@ -40,6 +40,11 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     if tests.iter().any(|it| it.starts_with("::census::peers")) {
         run.env("TEST_JARS", peers::jars()?).env("TEST_HPROF_ANALYZER", peers::hprof_analyzer()?);
     }
+    if any_of(&["otlp"]) {
+        debian::program("openssl")?;
+        run.env("TEST_PYTHON", crate::otlp::python()?);
+        run.env("TEST_OTLP_DEFINITIONS", crate::otlp::definitions()?);
+    }
     if any_of(&["aarch64"]) {
         run.env("TEST_ARM64", arm64::for_tests()?);
     }

@@ -24,6 +24,7 @@ use store::Observatory;
 use troubles::TroubleMetrics;
 
 pub struct Metrics {
+    registry: Registry,
     info: IntGaugeVec,
     unavailable: IntGaugeVec,
     gc_duration: HistogramVec,
@@ -61,6 +62,7 @@ impl Metrics {
         let pool = &["jvm_memory_pool_name", "jvm_memory_type"];
         let collection = &["jvm_gc_name", "jvm_gc_action", "jvm_gc_cause"];
         Ok(Self {
+            registry: registry.clone(),
             fullness: FullnessMetrics::new(registry)?,
             memory: MemoryMetrics::new(registry)?,
             samples: SampleMetrics::new(registry)?,
@@ -157,6 +159,11 @@ impl Metrics {
                 "Pauses that went unseen because probe hits were dropped, or a recording has gaps.",
             )?,
         })
+    }
+
+    /// Where its series are.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
     }
 
     fn attached(&self, pid: &str, vm: &Vm) {

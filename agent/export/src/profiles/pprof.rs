@@ -28,6 +28,10 @@ struct Profile {
     time_nanos: i64,
     #[prost(uint64, tag = "10")]
     duration_nanos: u64,
+    #[prost(message, optional, tag = "11")]
+    period_type: Option<ValueType>,
+    #[prost(int64, tag = "12")]
+    period: i64,
 }
 
 #[derive(Message)]
@@ -99,18 +103,22 @@ pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
     let mut builder = Builder::default();
     builder.string("");
     // Readers show the last by default.
-    let types = match export.measure {
-        Measure::Allocation => [("alloc_objects", "count"), ("alloc_space", "bytes")],
-        Measure::Live => [("inuse_objects", "count"), ("inuse_space", "bytes")],
-        Measure::Cpu => [("samples", "count"), ("cpu", "nanoseconds")],
-    };
-    let sample_type = types
-        .map(|(name, unit)| ValueType { name: builder.string(name), unit: builder.string(unit) });
+    let Export { measure, window, .. } = export;
+    let sample_type = measure.sample_types().map(|it| builder.value_type(it));
     builder.profile.sample_type = sample_type.into();
-    builder.profile.time_nanos = export.window.since.as_nanosecond() as i64;
-    builder.profile.duration_nanos = export.window.observed_ns;
+    // Pyroscope and Parca name a profile by its period's type, and Parca multiplies ticks by it.
+    let totals = export.stacks.totals();
+    builder.profile.period_type = Some(builder.value_type(measure.period_type()));
+    builder.profile.period = measure.period(&totals);
+    // Parca adds up profiles that have a duration, and what is live is of one moment.
+    let (time, ns) = match measure {
+        Measure::Live => (window.until, 0),
+        _ => (window.since, window.observed_ns),
+    };
+    (builder.profile.time_nanos, builder.profile.duration_nanos) =
+        (time.as_nanosecond() as i64, ns);
     builder.flush(&mut out)?;
-    for total in export.stacks.totals() {
+    for total in totals {
         builder.sample(&total);
         builder.flush(&mut out)?;
     }
@@ -129,6 +137,10 @@ impl Builder {
         let label =
             class.map(|it| Label { key: self.string("class"), text: self.string(it) }).collect();
         self.profile.sample.push(Sample { location_id, value, label });
+    }
+
+    fn value_type(&mut self, (name, unit): (&str, &str)) -> ValueType {
+        ValueType { name: self.string(name), unit: self.string(unit) }
     }
 
     fn string(&mut self, text: &str) -> u64 {
@@ -153,14 +165,11 @@ impl Builder {
             return id;
         }
         let id = self.functions.len() as u64 + 1;
-        // Where a reader that is given the source tree looks for it.
-        let folder = &method.class[..method.class.rfind('.').map_or(0, |dot| dot + 1)];
-        let path = method.source_file.as_ref().map(|file| folder.replace('.', "/") + file);
         let function = Function {
             id,
             name: self.string(&method.to_string()),
             system_name: self.string(&format!("{method}{}", method.descriptor)),
-            filename: self.string(&path.unwrap_or_default()),
+            filename: self.string(&method.source_path().unwrap_or_default()),
         };
         self.profile.function.push(function);
         self.functions.insert(method.id, id);

@@ -54,6 +54,7 @@ pub fn run(Arguments { output, observing, command }: Arguments) -> Result<ExitCo
     keeping.record.check_new()?;
     let mut outputs = Outputs::new(keeping, Observatory::default(), None, true)?;
     let registry = metrics::own_registry()?;
+    outputs.otlp.join(&registry, None)?;
     let node = printable(rustix::system::uname().nodename().to_bytes());
     let metrics = FleetMetrics::new(&registry, &outputs.observatory, &node, None)?;
     ending::on_runtime(async {
