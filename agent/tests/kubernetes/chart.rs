@@ -24,6 +24,8 @@ fn the_plain_manifest_is_the_chart_and_bad_values_are_refused() {
             (json!({"http": {"expose": "no"}}), "/http/expose"),
             (json!({"expireAfter": "soon"}), "/expireAfter"),
             (json!({"incidents": {"limit": "lots"}}), "/incidents/limit"),
+            (json!({"otlp": {"endpoint": "collector:4317"}}), "/otlp/endpoint"),
+            (json!({"otlp": {"envSecret": "headers"}}), "without otlp.endpoint"),
             (json!({"http": {"port": 9848}}), "ports must differ"),
         ] {
             fails_with(&mut helm("template", &values), &[word]);
@@ -80,6 +82,12 @@ fn every_value_arrives_as_it_was_written() {
         "allocInterval": "2m",
         "cpuInterval": "off",
         "extraArgs": ["--json"],
+        "otlp": {
+            "endpoint": "https://$(NODE_IP):4318",
+            "env": {"OTEL_METRIC_EXPORT_INTERVAL": "15000"},
+            "envSecret": "123",
+            "tlsSecret": "no",
+        },
         "ipv6": true,
         "metrics": {"port": 9000},
         "http": {"expose": true, "tokenSecret": {"name": "true", "key": "null"}},
@@ -104,6 +112,7 @@ fn every_value_arrives_as_it_was_written() {
         "--listen=[::]:9847",
         "--gcspy=127.0.0.1:3000",
         "--token-file=/etc/gc-observatory/token",
+        "--otlp=https://$(NODE_IP):4318",
         "--alloc-interval=2m",
         "--cpu-interval=off",
         "--expire-after=1m",
@@ -118,6 +127,9 @@ fn every_value_arrives_as_it_was_written() {
     assert_eq!(pod["serviceAccountName"], "007");
     assert_eq!(pod["imagePullSecrets"], values["imagePullSecrets"]);
     assert_eq!(pod["volumes"][0]["secret"]["secretName"], "true");
+    assert_eq!(pod["volumes"][1]["secret"]["secretName"], "no");
+    assert_eq!(agent["envFrom"][0]["secretRef"]["name"], "123");
+    assert_eq!(agent["env"][3], json!({"name": "OTEL_METRIC_EXPORT_INTERVAL", "value": "15000"}));
     assert_eq!(template["metadata"]["annotations"], values["podAnnotations"]);
 
     let monitor = get(&format!("-n {NAME} podmonitor {NAME}"));

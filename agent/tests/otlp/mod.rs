@@ -59,7 +59,7 @@ fn total(profiles: &[Profile], kind: &str) -> u64 {
 
 fn assert_add_up_to(profiles: &[Profile], summary: &Value) {
     let bytes = number(&summary["allocation"]["sampled_bytes"]);
-    let ns = summary["cpu"]["threads_ns"].as_object().unwrap().values().map(number).sum();
+    let ns: u64 = summary["cpu"]["threads_ns"].as_object().unwrap().values().map(number).sum();
     assert!(bytes > 0 && ns > 0);
     assert_eq!(total(profiles, "alloc_space/bytes"), bytes);
     assert_eq!(total(profiles, "cpu/nanoseconds"), ns);

@@ -18,6 +18,7 @@ fn a_scraped_profile_has_a_period_and_only_a_stretch_of_time_has_a_duration() {
         let request = request.header("Authorization", "Bearer t0ken").header("Host", "gc.example");
         let answer = request.header("Accept-Encoding", "gzip").call().unwrap();
         assert_eq!(answer.headers().get("content-encoding"), None, "Go would unpack it twice");
+        assert_eq!(answer.headers()["content-type"], "application/octet-stream");
         fs::write(&file, answer.into_body().read_to_vec().unwrap()).unwrap();
         let mut pprof = Command::new(setting("TEST_PPROF"));
         output_of(pprof.args(["-symbolize=none", "-raw"]).arg(file.path()))

@@ -29,6 +29,7 @@ fn make_certificate(folder: &Path, name: &str) {
 }
 
 /// Returns its URL.
+#[allow(deprecated, reason = "these take ring, the only provider that is built")]
 fn in_front_of(port: u16, folder: &Path) -> String {
     let certificate = |name| CertificateDer::from_pem_file(folder.join(name)).unwrap();
     let mut clients = RootCertStore::empty();

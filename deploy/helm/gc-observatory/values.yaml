@@ -25,6 +25,17 @@ incidents:
   # For each node. The oldest go first.
   limit: 1g
 
+# Send metrics and profiles to an OpenTelemetry receiver, by OTLP over HTTP.
+otlp:
+  # Such as http://collector.monitoring:4318, or http://$(NODE_IP):4318 for one on each node
+  endpoint: ""
+  # OTEL_* variables, such as OTEL_METRIC_EXPORT_INTERVAL: "15000"
+  env: {}
+  # A Secret of yours whose keys are such variables, for OTEL_EXPORTER_OTLP_HEADERS
+  envSecret: ""
+  # A Secret of yours with ca.crt, which https needs, as the image has no certificates
+  tlsSecret: ""
+
 # Listen on IPv6 too, for pods whose first address is one
 ipv6: false
 

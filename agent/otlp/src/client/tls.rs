@@ -4,6 +4,7 @@ use crate::settings::{Destination, Variable};
 use anyhow::{Context, Result, ensure};
 use rustls::{
     ClientConfig, RootCertStore,
+    crypto::ring,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use std::{fs::File, io::Read};
@@ -11,7 +12,9 @@ use std::{fs::File, io::Read};
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub fn config(destination: &Destination) -> Result<ClientConfig> {
-    let builder = ClientConfig::builder();
+    #[allow(deprecated, reason = "the other provider needs aws-lc, which the packages do without")]
+    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions()?;
     if destination.url.scheme_str() != Some("https") {
         return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
     }

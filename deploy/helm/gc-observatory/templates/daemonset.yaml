@@ -1,8 +1,12 @@
 {{- $token := .Values.http.tokenSecret -}}
+{{- $otlp := .Values.otlp -}}
 {{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 -}}
 {{- $ports := list (int .Values.metrics.port) (int .Values.http.port) (ternary (int .Values.gcspy.port) 0 .Values.gcspy.enabled) -}}
 {{- if ne (len (uniq $ports)) 3 -}}
 {{- fail "the ports must differ: change one of metrics.port, http.port and gcspy.port" -}}
+{{- end -}}
+{{- if and (not $otlp.endpoint) (or $otlp.env $otlp.envSecret $otlp.tlsSecret) -}}
+{{- fail "nothing is sent without otlp.endpoint: set it to a URL, or to env if the variables have that" -}}
 {{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -47,6 +51,9 @@ spec:
             - --incident-dir=/var/lib/gc-observatory
             - {{ include "gc-observatory.argument" (print "--incident-limit=" .Values.incidents.limit) }}
             {{- end }}
+            {{- with $otlp.endpoint }}
+            - {{ print "--otlp=" . | toJson }}
+            {{- end }}
             {{- range $flag, $value := dict "expire-after" .Values.expireAfter "alloc-interval" .Values.allocInterval "cpu-interval" .Values.cpuInterval }}
             {{- with $value }}
             - {{ include "gc-observatory.argument" (printf "--%s=%s" $flag .) }}
@@ -66,6 +73,25 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            {{- if $otlp.endpoint }}
+            - name: NODE_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+            {{- end }}
+            {{- if and $otlp.tlsSecret (not (hasKey $otlp.env "OTEL_EXPORTER_OTLP_CERTIFICATE")) }}
+            - name: OTEL_EXPORTER_OTLP_CERTIFICATE
+              value: /etc/otlp/ca.crt
+            {{- end }}
+            {{- range $name, $value := $otlp.env }}
+            - name: {{ $name | quote }}
+              value: {{ toJson $value }}
+            {{- end }}
+          {{- with $otlp.envSecret }}
+          envFrom:
+            - secretRef:
+                name: {{ quote . }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: {{ int .Values.metrics.port }}
@@ -101,6 +127,11 @@ spec:
               mountPath: /etc/gc-observatory
               readOnly: true
             {{- end }}
+            {{- if $otlp.tlsSecret }}
+            - name: otlp
+              mountPath: /etc/otlp
+              readOnly: true
+            {{- end }}
             - name: census
               mountPath: /var/tmp
             {{- if .Values.incidents.enabled }}
@@ -116,6 +147,12 @@ spec:
             items:
               - key: {{ $token.key | quote }}
                 path: token
+        {{- end }}
+        {{- with $otlp.tlsSecret }}
+        - name: otlp
+          secret:
+            secretName: {{ quote . }}
+            defaultMode: 256
         {{- end }}
         - name: census
           emptyDir: {}
