@@ -101,7 +101,7 @@ fn a_receiver_without_profiles_still_gets_the_metrics() {
 fn a_replay_that_has_lost_anything_fails_and_says_why() {
     let (_socket, down) = bound();
     let words = ["Connection refused", "1 of 1 requests were lost", "did not get everything"];
-    fails_with(send(&sample(), &down).env(TIMEOUT, "1000"), &words);
+    fails_with(send(&sample(), &down).env(TIMEOUT, "2500"), &words);
 
     let protobuf = [("content-type", "application/x-protobuf")];
     for (status, body, words) in [

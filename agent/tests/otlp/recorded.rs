@@ -90,7 +90,12 @@ fn a_real_recording_arrives_with_its_own_times_and_the_figures_of_every_other_ou
     let (summary, text) = (agent.jvm(), agent.get("/metrics").body);
     let (exports, profiles) = (receiver.exports(), receiver.profiles());
     let last = exports.last().unwrap();
-    assert_eq!(as_prometheus(last), scraped(&text));
+    let (ours, theirs) = (as_prometheus(last), scraped(&text));
+    assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(theirs.keys()));
+    for (series, value) in ours {
+        // serde_json can misread the last bit.
+        assert!((value - theirs[&series]).abs() <= value * 1e-15, "{series:?}");
+    }
     let sent = metric(&text, "agent_otlp_requests_total", &["metrics", "sent"]);
     assert_eq!(sent, Some(exports.len() as f64));
 

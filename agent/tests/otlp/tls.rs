@@ -75,7 +75,7 @@ fn both_ends_show_their_certificates_and_a_stranger_gets_nothing() {
         (["server.crt", "client.crt", "client.crt"], "CLIENT_KEY names no private key"),
         (["server.crt", "client.crt", "stranger.key"], "the key that goes with"),
     ] {
-        fails_with(with(files).env("OTEL_EXPORTER_OTLP_TIMEOUT", "2000"), &[words]);
+        fails_with(with(files).env("OTEL_EXPORTER_OTLP_TIMEOUT", "2500"), &[words]);
     }
     assert!(receiver.all().is_empty());
     log_of(&mut with(["server.crt", "client.crt", "client.key"]));

@@ -1,5 +1,6 @@
 //! The exporter: a queue for each signal, and one thread that empties them.
 
+mod accounts;
 mod dictionary;
 mod feed;
 mod http;
@@ -14,13 +15,14 @@ mod tls;
 pub use feed::Feed;
 
 use crate::{Settings, Whereabouts, settings::Destination};
+use accounts::Accounts;
 use anyhow::{Result, ensure};
 use http::Receiver;
 use jiff::Timestamp;
 use metrics::{Converter, Subject};
 use model::{Bus, fault, text::Name};
 use prometheus::Registry;
-use queue::{Accounts, Patience, Queue};
+use queue::{Patience, Queue};
 use std::{
     collections::BTreeMap,
     future::pending,
@@ -110,7 +112,7 @@ impl Exporter {
     /// Fails if anything was lost, but for a signal that the receiver lacks while it took the other.
     pub fn finish(mut self) -> Result<()> {
         self.end();
-        let tallies = Vec::from_iter(self.queues().map(|queue| queue.tally()));
+        let tallies = Vec::from_iter(self.queues().map(|queue| queue.account.tally()));
         let took_any = tallies.iter().any(|it| it.sent > 0);
         ensure!(
             tallies.iter().all(|it| it.lost == 0 || took_any && it.lost == it.not_found),
@@ -131,7 +133,7 @@ impl Exporter {
         let deadline = Instant::now() + LAST_WAIT;
         self.queues().for_each(|queue| queue.close(deadline));
         for queue in self.queues() {
-            let (signal, tally) = (queue.signal.name(), queue.tally());
+            let (signal, tally) = (queue.signal.name(), queue.account.tally());
             match (tally.lost, tally.sent + tally.lost) {
                 (0, all) => log::info!("OTLP {signal}: all {all} requests were sent"),
                 (lost, all) => log::warn!("OTLP {signal}: {lost} of {all} requests were lost"),

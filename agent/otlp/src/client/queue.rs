@@ -1,10 +1,10 @@
-//! The requests of one signal that wait to be sent, within a fixed size, and what became of them.
+//! The requests of one signal that wait to be sent, within a fixed size.
 
+use super::accounts::{Account, Accounts, Outcome};
 use crate::settings::Signal;
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result};
 use prost::Message;
 use std::{
     collections::VecDeque,
@@ -21,33 +21,6 @@ const CAPACITY_BYTES: usize = 8 << 20;
 /// How often a wait asks whether the agent is to stop.
 const TICK: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy)]
-pub enum Outcome {
-    Sent,
-    /// It was the oldest in a full queue.
-    Overflow,
-    /// Its tries were used up, or the agent ended.
-    Expired,
-    /// In whole or in part.
-    Refused,
-    /// The receiver does not have this signal.
-    NotFound,
-}
-
-const OUTCOMES: [&str; 5] = ["sent", "overflow", "expired", "refused", "not_found"];
-
-pub struct Accounts {
-    requests: IntCounterVec,
-    queued: IntGaugeVec,
-}
-
-pub struct Tally {
-    pub sent: u64,
-    pub lost: u64,
-    /// A part of those.
-    pub not_found: u64,
-}
-
 /// How long to wait for a receiver that settles nothing, unless the flag is set.
 pub struct Patience(pub Duration, pub Arc<AtomicBool>);
 
@@ -60,8 +33,7 @@ pub struct Queue {
     settled: Condvar,
     pushed: Notify,
     is_hurried: watch::Sender<bool>,
-    requests: [IntCounter; OUTCOMES.len()],
-    queued: IntGauge,
+    pub account: Account,
 }
 
 struct State {
@@ -73,29 +45,12 @@ struct State {
     moved: Instant,
 }
 
-impl Accounts {
-    pub fn new() -> Result<Self> {
-        let help = "OTLP requests, by what became of them. All but `sent` are losses.";
-        let requests = Opts::new("agent_otlp_requests_total", help);
-        let queued = Opts::new("agent_otlp_queue_bytes", "OTLP requests that wait to be sent.");
-        Ok(Self {
-            requests: IntCounterVec::new(requests, &["signal", "outcome"])?,
-            queued: IntGaugeVec::new(queued, &["signal"])?,
-        })
-    }
-
-    pub fn register(&self, registry: &Registry) -> Result<()> {
-        registry.register(Box::new(self.requests.clone()))?;
-        registry.register(Box::new(self.queued.clone()))
-    }
-}
-
 impl Queue {
     pub fn new(
         signal: Signal,
         is_gzipped: bool,
         patience: Option<Patience>,
-        Accounts { requests, queued }: &Accounts,
+        accounts: &Accounts,
     ) -> Self {
         let (waiting, moved) = (VecDeque::new(), Instant::now());
         Self {
@@ -106,8 +61,7 @@ impl Queue {
             settled: Condvar::new(),
             pushed: Notify::new(),
             is_hurried: watch::Sender::new(false),
-            requests: OUTCOMES.map(|it| requests.with_label_values(&[signal.name(), it])),
-            queued: queued.with_label_values(&[signal.name()]),
+            account: accounts.of(signal),
         }
     }
 
@@ -119,19 +73,19 @@ impl Queue {
         if state.is_closed {
             return;
         }
-        let was_whole = self.count(Outcome::Overflow).get() == 0;
+        let was_whole = self.account.count(Outcome::Overflow).get() == 0;
         while is_full(&state) && self.pop(&mut state).is_some() {
-            self.count(Outcome::Overflow).inc();
+            self.account.count(Outcome::Overflow).inc();
         }
         if !state.is_busy() {
             state.moved = Instant::now();
         }
         state.bytes += body.len();
         state.waiting.push_back(body);
-        self.queued.set(state.bytes as i64);
+        self.account.queued.set(state.bytes as i64);
         drop(state);
         self.pushed.notify_one();
-        if was_whole && self.count(Outcome::Overflow).get() > 0 {
+        if was_whole && self.account.count(Outcome::Overflow).get() > 0 {
             let signal = self.signal.name();
             log::warn!("OTLP {signal}: the queue is full, so the oldest requests are dropped");
         }
@@ -154,7 +108,7 @@ impl Queue {
     pub fn settle(&self, outcome: Outcome) {
         let mut state = self.state.lock();
         if std::mem::take(&mut state.is_sending) {
-            self.count(outcome).inc();
+            self.account.count(outcome).inc();
         }
         // Giving up on one is no sign of life.
         if !matches!(outcome, Outcome::Expired) {
@@ -187,20 +141,11 @@ impl Queue {
     pub fn abandon(&self) {
         let mut state = self.state.lock();
         let left = state.waiting.len() + usize::from(state.is_sending);
-        self.count(Outcome::Expired).inc_by(left as u64);
+        self.account.count(Outcome::Expired).inc_by(left as u64);
         state.waiting.clear();
         (state.bytes, state.is_sending, state.is_closed) = (0, false, true);
-        self.queued.set(0);
+        self.account.queued.set(0);
         self.settled.notify_all();
-    }
-
-    pub fn tally(&self) -> Tally {
-        let [sent, not_found] = [Outcome::Sent, Outcome::NotFound].map(|it| self.count(it).get());
-        Tally { sent, not_found, lost: self.requests[1..].iter().map(IntCounter::get).sum() }
-    }
-
-    fn count(&self, outcome: Outcome) -> &IntCounter {
-        &self.requests[outcome as usize]
     }
 
     fn encode(&self, request: &impl Message) -> Bytes {
@@ -216,7 +161,7 @@ impl Queue {
     fn pop(&self, state: &mut State) -> Option<Bytes> {
         let body = state.waiting.pop_front()?;
         state.bytes -= body.len();
-        self.queued.set(state.bytes as i64);
+        self.account.queued.set(state.bytes as i64);
         Some(body)
     }
 
@@ -246,7 +191,7 @@ mod tests {
             scope.spawn(|| send(&queue));
             for number in 0..40 {
                 queue.push(&vec![number; (1 << 20) - 16]);
-                assert!(queue.queued.get() <= CAPACITY_BYTES as i64);
+                assert!(queue.account.queued.get() <= CAPACITY_BYTES as i64);
             }
         });
         queue
@@ -260,10 +205,13 @@ mod tests {
     #[test]
     fn a_full_queue_keeps_the_newest_and_every_request_is_counted_once() {
         let queue = filled(None, |_| ());
-        assert_eq!((queue.count(Outcome::Overflow).get(), number_of_next(&queue)), (32, 32));
+        assert_eq!(
+            (queue.account.count(Outcome::Overflow).get(), number_of_next(&queue)),
+            (32, 32)
+        );
         queue.close(Instant::now());
         queue.settle(Outcome::Sent);
-        assert_eq!((queue.tally().sent, queue.tally().lost), (0, 40));
+        assert_eq!((queue.account.tally().sent, queue.account.tally().lost), (0, 40));
     }
 
     #[test]
@@ -276,7 +224,7 @@ mod tests {
                 queue.settle(Outcome::Sent);
             }
         });
-        assert_eq!((queue.tally().sent, queue.tally().lost), (40, 0));
-        assert_eq!(filled(patience(TICK), |_| ()).tally().lost, 32);
+        assert_eq!((queue.account.tally().sent, queue.account.tally().lost), (40, 0));
+        assert_eq!(filled(patience(TICK), |_| ()).account.tally().lost, 32);
     }
 }

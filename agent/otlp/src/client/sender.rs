@@ -1,8 +1,9 @@
 //! Sends one queue's requests in their order, tries again where that can help, and says what fails.
 
 use super::{
+    accounts::Outcome,
     http::{Failure, Receiver},
-    queue::{Outcome, Queue},
+    queue::Queue,
 };
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
@@ -83,7 +84,9 @@ impl Sender {
         let signal = self.queue.signal.name();
         let word = signal.to_uppercase();
         let advice = match failure.status.map(|it| it.as_u16()) {
-            None => "is it up, and is this its port for HTTP and not gRPC? Trying again".into(),
+            None => {
+                "check the URL, and that its port is for HTTP and not gRPC; trying again".into()
+            }
             _ if failure.may_pass() => "trying again".into(),
             Some(401 | 403) => "check OTEL_EXPORTER_OTLP_HEADERS".into(),
             Some(404 | 501) => format!(
