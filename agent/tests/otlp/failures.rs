@@ -39,6 +39,7 @@ fn wait_for_a_queue(agent: &Agent, signal: &str) {
 #[test]
 fn a_receiver_that_is_down_or_hangs_holds_nothing_up_and_its_loss_is_told() {
     let mut java = Jdk::release(17).start(SMALL);
+    let loss = Regex::new(r"OTLP metrics: (\d+) of (\d+) requests were lost").unwrap();
     for hangs in [false, true] {
         let (socket, url) = bound();
         hangs.then(|| socket.listen(8).unwrap());
@@ -53,7 +54,6 @@ fn a_receiver_that_is_down_or_hangs_holds_nothing_up_and_its_loss_is_told() {
         let (log, report) = (agent.stderr(), agent.finish());
         assert_eq!(report.pauses("GenCollectFull").len(), 3);
         assert_eq!(number(&report.summary()["lost"]["handlers"]["otlp"]), 0);
-        let loss = Regex::new(r"OTLP metrics: (\d+) of (\d+) requests were lost").unwrap();
         let loss = loss.captures(&log).unwrap_or_else(|| panic!("{log}"));
         assert!(loss[1] == loss[2] && loss[1].parse::<u32>().unwrap() >= 3, "{log}");
         let complaints = log.matches(&format!("{url}{METRICS} cannot be reached")).count();

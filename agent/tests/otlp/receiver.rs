@@ -6,7 +6,7 @@ use axum::{
     body::Bytes,
     extract::DefaultBodyLimit,
     http::{HeaderMap, Uri},
-    response::{IntoResponse, Response},
+    response::Response,
 };
 use flate2::read::GzDecoder;
 use parking_lot::Mutex;
@@ -49,7 +49,10 @@ impl Receiver {
                 false => body = sent.into(),
             }
             let request = Request { path: uri.to_string(), headers, body };
-            refusal(&request).unwrap_or_else(|| kept.lock().push(request).into_response())
+            refusal(&request).unwrap_or_else(|| {
+                kept.lock().push(request);
+                Response::default()
+            })
         };
         let port = serve(Router::new().fallback(answer).layer(DefaultBodyLimit::disable()));
         Self { port, url: format!("http://127.0.0.1:{port}"), taken }
