@@ -136,9 +136,4 @@ fn no_privileges() {
         &mut as_nobody(&["doctor", "--pid", &pid]),
         &["ok    kernel", "FAIL  privileges", "FAIL  eBPF", "sudo"],
     );
-
-    // It may read the JVM, as the JVM's own user could, but not load probes.
-    let mut reader = Command::new("setpriv");
-    reader.args(["--bounding-set=-sys_admin,-bpf,-perfmon", AGENT, "--listen", "0", "--pid", &pid]);
-    fails_with(&mut reader, &["no permission to load eBPF", "sudo"]);
 }

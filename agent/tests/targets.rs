@@ -1,7 +1,7 @@
 //! JVMs that are hard to reach, or that hide something.
 
 use crate::support::{
-    AGENT, Agent, Java, Jdk, Report, fails_with, java_agent, list, number, output_of, wait_for,
+    AGENT, Agent, Java, Jdk, Report, java_agent, list, number, output_of, wait_for,
 };
 use serde_json::Value;
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
@@ -150,68 +150,22 @@ fn a_jvm_whose_libjvm_was_replaced_on_disk() {
     assert_nothing_is_missing(&observe(java));
 }
 
-fn stripped(feature: u32, folder: &TempDir) -> Jdk {
-    let jdk = Jdk::release(feature).copy_into(folder.path());
-    output_of(Command::new("objcopy").arg("--strip-all").arg(jdk.libjvm()));
-    // The copy links to the original's other files, its debug symbols perhaps among them.
-    let _ = fs::remove_file(jdk.libjvm().with_extension("debuginfo"));
-    jdk
-}
-
 #[test]
-fn a_stripped_libjvm_with_usdt_notes_shows_pauses_and_names_the_rest() {
+fn a_stripped_libjvm_with_usdt_notes_has_its_pauses_probed() {
     for feature in [8, 17] {
         let folder = TempDir::new().unwrap();
-        let report = observe(stripped(feature, &folder).start(&["-XX:+UseParallelGC"]));
+        let jdk = Jdk::release(feature).copy_into(folder.path());
+        output_of(Command::new("objcopy").arg("--strip-all").arg(jdk.libjvm()));
+        // The copy links to the original's other files, its debug symbols perhaps among them.
+        let _ = fs::remove_file(jdk.libjvm().with_extension("debuginfo"));
+        let report = observe(jdk.start(&["-XX:+UseParallelGC"]));
         assert_pauses_are_whole(&report);
-        let why = report.summary()["unavailable"]["allocation"].as_str().unwrap();
-        assert_eq!(report.summary()["unavailable"]["sites"], why);
-        assert!(report.summary()["allocation"].is_null());
+        let summary = report.summary();
+        assert!(summary["estimated"]["pauses"].is_null(), "{summary}");
+        assert!(summary["estimated"]["allocation"].to_string().contains("polled"), "{summary}");
+        let why = summary["unavailable"]["lifetimes"].as_str().unwrap();
         assert!(why.contains("stripped") && why.contains("debug symbols"), "{why}");
-        assert!(
-            report.summary()["allocated_bytes"].is_null()
-                && report.of_type("allocation").is_empty()
-        );
     }
-}
-
-#[test]
-fn a_stripped_libjvm_without_notes_is_refused_until_its_own_symbols_are_there() {
-    let folder = TempDir::new().unwrap();
-    let jdk = stripped(21, &folder);
-    // These builds have no build id, by which a debug file is matched; give the copy one.
-    let note = folder.path().join("note");
-    let with_id = |id: &[u8; 4], arguments: &[&str], from: &Jdk, to| {
-        fs::write(&note, [&[4, 0, 0, 0, 4, 0, 0, 0, 3, 0, 0, 0], &b"GNU\0"[..], id].concat())
-            .unwrap();
-        let mut objcopy = Command::new("objcopy");
-        objcopy.args(arguments).arg(format!("--add-section=.note.zz-build-id={}", note.display()));
-        output_of(objcopy.arg(from.libjvm()).arg(to));
-    };
-    with_id(b"this", &[], &jdk, jdk.libjvm());
-    let java = jdk.start(&[]);
-    let refused = || {
-        let words = ["no USDT probes", "stripped", "install the JDK's debug symbols"];
-        fails_with(
-            Command::new(AGENT).args(["--listen", "0", "--pid", &java.pid().to_string()]),
-            &words,
-        );
-    };
-    refused();
-    with_id(
-        b"that",
-        &["--strip-debug"],
-        Jdk::release(21),
-        jdk.libjvm().with_extension("debuginfo"),
-    );
-    refused();
-    with_id(
-        b"this",
-        &["--strip-debug"],
-        Jdk::release(21),
-        jdk.libjvm().with_extension("debuginfo"),
-    );
-    assert_nothing_is_missing(&observe(java));
 }
 
 #[test]

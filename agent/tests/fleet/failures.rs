@@ -25,7 +25,9 @@ fn each_failure_has_its_reason_and_harms_no_other_jvm() {
         output_of(Command::new("strip").arg(stripped.libjvm()));
         let (fake, openj9) =
             (impostor("libjvm.so", folder.path()), impostor("libj9vm29.so", folder.path()));
-        let (bare, frozen) = (stripped.start(SMALL), Jdk::release(17).start(SMALL));
+        let unlogged = ["-XX:+UnlockDiagnosticVMOptions", "-XX:-LogEvents"];
+        let (bare, frozen) =
+            (stripped.start(&[SMALL, &unlogged].concat()), Jdk::release(17).start(SMALL));
         frozen.process.signal(Signal::STOP);
 
         let agent = observe_all(&[]);

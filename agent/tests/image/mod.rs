@@ -106,7 +106,10 @@ fn each_capability_is_needed_and_the_doctor_names_it() {
             let mut rest = capabilities();
             rest.retain(|name| *name != dropped && name != "PERFMON");
             watch.grant(&rest);
-            fails_with(&mut watch.run(), &["no permission", "agent doctor"]);
+            let output = watch.run().output().unwrap();
+            let said = String::from_utf8_lossy(&output.stderr);
+            assert!(said.contains("no permission") && said.contains("agent doctor"), "{said}");
+            assert_eq!(output.status.success(), dropped == "SYS_ADMIN", "{said}");
             doctor.grant(&rest);
             let finding = format!("FAIL  privileges: missing CAP_{dropped} ");
             fails_with(&mut doctor.run(), &[&finding, "capabilities of the container"]);

@@ -1,12 +1,12 @@
 //! `agent run`.
 
 use super::{FAILED, Launch, agent_run, java, status_and_words};
-use crate::support::{Agent, Jdk, fails_with, isolated, number, output_of, wait_for};
+use crate::support::{AGENT, Agent, Jdk, fails_with, isolated, number, output_of, wait_for};
 use procfs::process::Process;
 use rustix::process::{Pid, Signal, kill_process};
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     process::{Command, Stdio},
 };
 use tempfile::TempDir;
@@ -118,15 +118,25 @@ fn fail_on_has_a_status_of_its_own_and_lets_a_healthy_jvm_pass() {
 }
 
 #[test]
-fn without_probes_the_command_still_runs_and_fail_on_does_not_pass() {
-    for (options, expected) in [(&[][..], 3), (&["--fail-on", "critical"], FAILED)] {
-        let (agent, mut command) = (agent_run(), Command::new("setpriv"));
-        command.arg("--bounding-set=-sys_admin,-bpf,-perfmon").env_remove("SUDO_UID");
-        command.arg(agent.get_program()).args(agent.get_args()).args(options);
-        let (status, said) =
-            status_and_words(command.args(["sh", "-c", "exit 3"]).output().unwrap());
+fn any_user_gets_what_reading_allows_and_no_pass_for_what_it_does_not() {
+    let folder = TempDir::new().unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    output_of(Command::new("cp").arg(AGENT).arg(folder.path()));
+    for (condition, expected) in [("pause-max>1h", 0), ("out_of_memory", FAILED)] {
+        // A parent may read its child, whatever Yama says.
+        let mut command = Command::new("setpriv");
+        command.args(["--reuid=65534", "--regid=65534", "--clear-groups"]).env_remove("SUDO_UID");
+        command.arg(folder.path().join("agent")).args(agent_run().get_args());
+        let mut launch =
+            Launch::start(command.args(["--fail-on", condition]), "exec $JAVA Workload");
+        launch.attached(1);
+        launch.send("gc");
+        let is_shown =
+            || launch.report().of_type("pause").iter().any(|it| it["cause"] == "System.gc()");
+        wait_for("the collection", || is_shown().then_some(()));
+        let (status, said) = (launch.status(), launch.agent.stderr());
         assert!(
-            status == expected && said.contains("unobserved") && said.contains("sudo"),
+            status == expected && said.contains("reading alone") && said.contains("sudo"),
             "{said}"
         );
     }

@@ -34,10 +34,20 @@ pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> S
     let logged_before = log::safepoints(&java.log()).len();
     let agent = attach(java.pid());
     let logged_when_ready = log::safepoints(&java.log()).len();
+    // While no thread ends, their counts are whole.
+    java.ask("retain 20");
+    let error_since = |java: &mut Java| {
+        let allocated = java.allocated() - allocated_before;
+        agent.catch_up();
+        agent.catch_up();
+        100.0 * (number(&agent.jvm()["allocated_bytes"]["total"]) as f64 / allocated as f64 - 1.0)
+    };
+    let error = error_since(&mut java);
+    assert!(error.abs() < 1.0, "allocation is off by {error}%");
     for command in ["churn 400", "gc", "safepoints 3", "churn 200", "gc"] {
         java.ask(command);
     }
-    let allocated = java.allocated() - allocated_before;
+    let ended_error = error_since(&mut java);
     checks::pools_at_rest(&mut java, &agent);
     checks::gc_cpu(jdk, &java, &agent, threads_before);
     let notified = java.ask("collections");
@@ -57,8 +67,9 @@ pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> S
     let counts = logged_by_then - logged_when_ready..=logged.len() - logged_before;
     assert!(
         counts.contains(&(pauses.len() + lost)),
-        "{} and {lost} lost: {counts:?}",
-        pauses.len()
+        "{} and {lost} lost, not {counts:?}: {:?}",
+        pauses.len(),
+        Vec::from_iter(pauses.iter().map(|it| it["operation"].as_str().unwrap()))
     );
     let pairs = pair(&pauses, &logged[logged_before..]);
     let mut errors = Vec::from_iter(pairs.iter().map(|(pause, logged)| error_ns(pause, logged)));
@@ -67,13 +78,14 @@ pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> S
 
     let (sized, collections) = sizes(&pairs, summary["collector"].as_str().unwrap());
     let caused = causes(&report, &notified, lost);
-    // Threads end here, and the unused ends of their TLABs are then counted too.
-    let error =
-        100.0 * (number(&summary["allocated_bytes"]["total"]) as f64 / allocated as f64 - 1.0);
-    assert!(error.abs() < 10.0, "allocation is off by {error}%");
+    // These threads have ended unseen. Under a concurrent collector, the heap does not tell their bytes.
+    assert!(
+        !report.of_type("cycle").is_empty() || ended_error.abs() < 10.0,
+        "off by {ended_error}%"
+    );
     format!(
         "{} pauses and {lost} lost; median error {} µs; sizes for {sized} of {collections}; \
-         causes for {caused} of {}; allocation {error:+.1}%",
+         causes for {caused} of {}; allocation {error:+.2}%, and {ended_error:+.1}% with threads that end",
         pauses.len(),
         errors[errors.len() / 2] / 1000,
         notified.len()
@@ -103,7 +115,7 @@ fn pair<'a>(pauses: &[&'a Value], logged: &'a [Safepoint]) -> Vec<(&'a Value, &'
             next.push(choices.into_iter().flatten().min_by_key(|it| it.0));
         }
         best = next;
-        assert!(best[logged.len()].is_some(), "the log has no {pause} there: {logged:#?}");
+        assert!(best[logged.len()].is_some(), "the log has no {pause} there: {logged:?}");
     }
     best.pop().flatten().unwrap().1
 }

@@ -4,9 +4,9 @@ use super::{
     fake_elf::{SYMBOL_BYTES, Section, library},
     libraries::write_sparse,
     stand_in::StandIn,
-    trial::{Outcome::Refused, SMALL, judge, on_pid},
+    trial::{Outcome::Lacks, SMALL, judge, on_pid},
 };
-use crate::support::{Jdk, fails_with, isolated, output_of};
+use crate::support::{Jdk, isolated, output_of};
 use process::Process;
 use rustix::fs::inotify;
 use std::{fs, io::Read, os::unix::fs::symlink, path::Path, process::Command};
@@ -14,7 +14,18 @@ use tempfile::TempDir;
 
 const NO_SYMBOLS: &str = "install the JDK's debug symbols";
 
-/// With no USDT notes, and with a build id, without which no debug file is looked for.
+const WITHOUT_SYMBOLS: &[(&str, &str)] = &[
+    ("ages", NO_SYMBOLS),
+    ("compiler", NO_SYMBOLS),
+    ("cycles", NO_SYMBOLS),
+    ("evacuation_failures", NO_SYMBOLS),
+    ("gc_locker", NO_SYMBOLS),
+    ("lifetimes", NO_SYMBOLS),
+    ("metaspace_tiles", NO_SYMBOLS),
+    ("out_of_memory_errors", NO_SYMBOLS),
+];
+
+/// With no USDT notes.
 fn stripped(folder: &Path) -> Jdk {
     let jdk = Jdk::release(17).copy_into(folder);
     let mut objcopy = Command::new("objcopy");
@@ -53,7 +64,7 @@ fn what_is_no_debug_file_is_passed_over() {
             make(&copy.libjvm().with_extension("debuginfo"));
             copy.start(SMALL)
         });
-        judge(&jvms.each_ref().map(|java| (java.pid(), Refused(NO_SYMBOLS))));
+        judge(&jvms.each_ref().map(|java| (java.pid(), Lacks(WITHOUT_SYMBOLS))));
         assert!(fs::File::from(opens).read(&mut [0; 256]).is_err(), "the FIFO was opened");
     });
 }
@@ -65,7 +76,7 @@ fn a_lease_is_not_waited_for() {
     let (java, path) = (jdk.start(SMALL), jdk.libjvm().with_extension("debuginfo"));
     fs::write(&path, library(b"", [])).unwrap();
     let holder = StandIn::build(folder.path()).start(&[("lease", &path)]);
-    fails_with(&mut on_pid(java.pid()), &[NO_SYMBOLS]);
+    assert!(output_of(on_pid(java.pid()).args(["--duration", "1ms"])).contains(NO_SYMBOLS));
     // The kernel takes the lease away to end a wait.
     let locks = fs::read_to_string("/proc/locks").unwrap();
     let owner = format!(" {} ", holder.0.id());

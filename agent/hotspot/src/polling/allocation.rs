@@ -1,10 +1,10 @@
 //! Allocated bytes with no probe, from the threads' own counts.
 //!
-//! A thread takes its count with it when it ends, so then what collections found in eden is a second witness.
+//! A thread takes its count with it when it ends, so then the heap's growth between collections is a second witness.
 
 use crate::{Jvm, ThreadTotals};
 use anyhow::Result;
-use model::{Pause, Role};
+use model::{CollectionKind, Pause, Role, Usage};
 use probe::{Pace, ThreadCounts};
 use process::{AddressSpace, Memory, Process};
 use std::collections::{HashMap, HashSet};
@@ -18,9 +18,9 @@ pub struct PolledAllocation {
     /// By address.
     threads: HashMap<u64, Thread>,
     by_threads: u64,
-    /// What eden held after the last collection, and what all since the first have found added to it.
-    eden_left: Option<u64>,
-    by_eden: u64,
+    /// What the heap held after the last collection, and what all since the first have found added to it.
+    heap_left: Option<u64>,
+    by_heap: u64,
     /// How many threads had ended at the first reading.
     ended: Option<u64>,
     has_lost_one: bool,
@@ -30,6 +30,8 @@ pub struct PolledAllocation {
 struct Thread {
     id: Option<u64>,
     total: u64,
+    /// Between the last two readings.
+    gain: u64,
     /// The list changes under the reader, so one that is missing once is not forgotten yet.
     is_missing: bool,
 }
@@ -49,8 +51,8 @@ impl PolledAllocation {
                 .map(Into::into),
             threads: HashMap::new(),
             by_threads: 0,
-            eden_left: None,
-            by_eden: 0,
+            heap_left: None,
+            by_heap: 0,
             ended: None,
             has_lost_one: false,
             pace: Pace::default(),
@@ -61,19 +63,21 @@ impl PolledAllocation {
     pub fn start(&mut self, process: &Process, memory: &AddressSpace) {
         self.read(process, memory, true);
         self.by_threads = 0;
+        self.threads.values_mut().for_each(|thread| thread.gain = 0);
     }
 
     pub fn note(&mut self, pause: &Pause) {
-        let pools = pause.collections.iter().flat_map(|it| it.pools.iter());
-        for eden in pools.filter(|it| it.role == Role::Eden) {
-            match self.eden_left.replace(eden.after.used_bytes) {
-                Some(left) => {
-                    let added = eden.before.used_bytes.saturating_sub(left);
-                    self.by_eden = self.by_eden.saturating_add(added)
-                }
+        let stopping = pause.collections.iter().filter(|it| it.kind != CollectionKind::Phase);
+        for pools in stopping.map(|it| &it.pools).filter(|it| !it.is_empty()) {
+            let heap = pools.iter().filter(|it| it.role != Role::NonHeap);
+            let [before, after] =
+                [heap.clone().map(|it| it.before).sum(), heap.map(|it| it.after).sum()]
+                    .map(|it: Usage| it.used_bytes);
+            self.by_heap = match self.heap_left.replace(after) {
+                Some(left) => self.by_heap.saturating_add(before.saturating_sub(left)),
                 // Some of it is from before the attach.
-                None => self.by_eden = self.by_threads,
-            }
+                None => self.by_threads,
+            };
         }
     }
 
@@ -83,8 +87,8 @@ impl PolledAllocation {
             self.read_threads(process, memory);
             self.pace.rest_after(self.threads.len());
         }
-        // Eden also holds the unused ends of TLABs, so it is believed only where it has to be.
-        self.by_threads.max(if self.has_lost_one { self.by_eden } else { 0 })
+        // The heap also holds the unused ends of TLABs, so it is believed only where it has to be.
+        self.by_threads.max(if self.has_lost_one { self.by_heap } else { 0 })
     }
 
     fn read_threads(&mut self, process: &Process, memory: &AddressSpace) {
@@ -96,20 +100,26 @@ impl PolledAllocation {
         }
         self.threads.retain(|address, thread| {
             let was_missing = std::mem::replace(&mut thread.is_missing, !living.contains(address));
-            self.has_lost_one |= was_missing && thread.is_missing;
-            !(was_missing && thread.is_missing)
+            let has_ended = was_missing && thread.is_missing;
+            if has_ended {
+                // On average it went on for half the time to the next reading.
+                self.by_threads = self.by_threads.saturating_add(thread.gain / 2);
+                self.has_lost_one = true;
+            }
+            !has_ended
         });
         let [os_thread, id] = self.id_path;
         for (address, total) in totals.into_iter().filter(|it| living.contains(&it.0)) {
             let id =
                 || memory.number(memory.field(address, os_thread).ok()?.wrapping_add(id), 4).ok();
-            let new = || Thread { id: id(), total: 0, is_missing: false };
+            let new = || Thread { id: id(), total: 0, gain: 0, is_missing: false };
             let thread = self.threads.entry(address).or_insert_with(new);
             // A count seems to fall while a TLAB is replaced, and when a new thread has the address.
             if total < thread.total && thread.id != id() {
                 *thread = new();
             }
-            self.by_threads = self.by_threads.saturating_add(total.saturating_sub(thread.total));
+            thread.gain = total.saturating_sub(thread.total);
+            self.by_threads = self.by_threads.saturating_add(thread.gain);
             thread.total = thread.total.max(total);
         }
         let ended = self.counters.and_then(|[started, live]| {

@@ -90,7 +90,7 @@ pub fn parse(ring: &[u8], since: &Place, names: &mut Spellings) -> News {
     for (time_ns, text) in records.into_iter().filter(|it| it.0 > since.operation_ns) {
         let text = printable(text);
         let Some((name, cause, is_end)) = at_safepoint(&text) else { continue };
-        let name = names.of(name).unwrap_or_else(|| "unknown".into());
+        let name = names.of(&as_logged(name)).unwrap_or_else(|| "unknown".into());
         place.operation_ns = time_ns;
         if is_end {
             ended.extend(place.running.take().map(|it| Operation { end_ns: time_ns, ..it }));
@@ -116,6 +116,21 @@ fn at_safepoint(text: &str) -> Option<(&str, Option<&str>, bool)> {
         || name.contains("Rendezvous")
         || name.contains("MarkFlush");
     (sort == "safepoint " || sort.is_empty() && !stops_nobody).then_some((name, cause, is_end))
+}
+
+/// Shenandoah describes its operations here, and elsewhere the VM gives their names.
+fn as_logged(name: &str) -> String {
+    let shorter = [
+        (" and ", ""),
+        ("Marking", "Mark"),
+        ("Evacuation", "Evac"),
+        ("References", "Refs"),
+        (" ", ""),
+    ];
+    match name.starts_with("Shenandoah ") {
+        true => shorter.iter().fold(name.into(), |name, (from, to)| name.replace(from, to)),
+        false => name.into(),
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@
 use super::operations::{News, Operation};
 use crate::heap_state::HeapState;
 use model::text::Name;
-use std::mem;
 
 /// By so much a collection may seem to lie outside its operation.
 const SLACK_NS: u64 = 1_000_000;
@@ -50,8 +49,8 @@ pub struct Totals {
 pub struct Stops {
     /// The log's time when the records' clock read 0, or a little after.
     offset_ns: Option<u64>,
-    /// Those of an operation that has not ended.
-    waiting: Vec<Work>,
+    /// Its operation had not ended.
+    open: Option<Stop>,
     /// The totals when no operation was running last, and the stops that were told of since.
     squared: Option<Totals>,
     told: Totals,
@@ -84,26 +83,36 @@ impl Stops {
     pub fn take(
         &mut self,
         news: &News,
-        works: Vec<Work>,
+        mut works: Vec<Work>,
         totals: Option<Totals>,
         now_ns: u64,
     ) -> Vec<Stop> {
         let running = news.place.running.as_ref();
-        let mut works = [mem::take(&mut self.waiting), works].concat();
         works.sort_by_key(|it| it.end_ns);
         if running.is_none() {
             works.iter().for_each(|work| self.learn_offset(work, &news.ended));
         }
-        let ended = news.ended.iter().cloned();
+        let operations = news.ended.iter().chain(running).cloned();
         let mut stops =
-            Vec::from_iter(ended.map(|operation| Stop { operation, ..Stop::default() }));
-        for work in works {
-            self.place(work, &mut stops, running);
+            Vec::from_iter(operations.map(|operation| Stop { operation, ..Stop::default() }));
+        if let Some(mut open) = self.open.take() {
+            match stops.iter_mut().find(|it| it.operation.begin_ns == open.operation.begin_ns) {
+                Some(same) => same.works = open.works,
+                // The log has lost its end, so it ends with its last collection.
+                None => stops.extend(open.works.last().map(|it| it.end_ns).map(|end_ns| {
+                    open.operation.end_ns = end_ns;
+                    open
+                })),
+            }
         }
-        stops.sort_by_key(|it| it.operation.begin_ns);
+        for work in works {
+            self.place(work, &mut stops, news);
+        }
+        stops.sort_by_key(|it| (it.operation.end_ns == u64::MAX, it.operation.begin_ns));
         for index in (0..stops.len()).rev() {
             add_missed(&mut stops[..=index], news.has_gap);
         }
+        self.open = stops.pop_if(|_| running.is_some());
         self.has_gap |= news.has_gap;
         for Stop { operation, .. } in &stops {
             let ns = operation.end_ns.saturating_sub(operation.begin_ns);
@@ -126,26 +135,26 @@ impl Stops {
         self.offset_ns = self.offset_ns.into_iter().chain(most).min();
     }
 
-    fn place(&mut self, work: Work, stops: &mut Vec<Stop>, running: Option<&Operation>) {
+    fn place(&self, work: Work, stops: &mut Vec<Stop>, news: &News) {
         let [begin_ns, end_ns] = [work.begin_ns, work.end_ns].map(|it| self.on_logs_clock(it));
         let middle = begin_ns.midpoint(end_ns);
-        let limit = self.offset_ns.map_or(u64::MAX, |_| SLACK_NS);
-        let operations = stops.iter().map(|it| &it.operation).chain(running).enumerate();
-        let distances = operations.filter(|(_, it)| work.fits(it)).map(|(index, it)| {
-            (it.begin_ns.saturating_sub(middle).max(middle.saturating_sub(it.end_ns)), index)
-        });
-        match distances.filter(|it| it.0 <= limit).min().map(|it| it.1) {
-            Some(index) if index == stops.len() => {
-                self.waiting.extend((self.waiting.len() < MAX_IN_ONE_STOP as usize).then_some(work))
-            }
-            Some(index) => {
+        // The log loses its oldest records first.
+        let first = news.ended.first().or(news.place.running.as_ref());
+        let is_lost =
+            news.has_gap && first.is_some_and(|it| it.begin_ns > middle.saturating_add(SLACK_NS));
+        let limit = if is_lost || work.may_be_concurrent { SLACK_NS } else { u64::MAX };
+        let distance = |Stop { operation, .. }: &Stop| {
+            operation.begin_ns.saturating_sub(middle).max(middle.saturating_sub(operation.end_ns))
+        };
+        let hosts = stops.iter_mut().filter(|it| work.fits(&it.operation) && distance(it) <= limit);
+        match hosts.min_by_key(|it| distance(it)) {
+            Some(Stop { operation, works, .. }) => {
                 // Whatever the offset is off by, it lies within the stop.
-                let (Stop { operation, works, .. }, ns) = (&mut stops[index], work.duration_ns());
+                let ns = work.duration_ns();
                 let begin_ns = begin_ns.min(operation.end_ns - ns).max(operation.begin_ns);
                 works.push(Work { begin_ns, end_ns: begin_ns.saturating_add(ns), ..work });
             }
             None if work.may_be_concurrent => {}
-            // The log has lost its operation.
             None => stops.push(Stop {
                 operation: Operation { name: "unknown".into(), cause: None, begin_ns, end_ns },
                 to_safepoint_ns: None,
@@ -215,8 +224,10 @@ fn add_missed(stops: &mut [Stop], has_gap: bool) {
         let at = |nth: u64| from_ns + nth * each_ns;
         own.extend((0..count).map(|nth| like(at(nth), at(nth + 1), work.cause.clone())));
     }
+    last.works.iter_mut().for_each(|work| work.missed = 0);
     last.works.extend(own);
     last.works.sort_by_key(|it| it.begin_ns);
+    last.works.truncate(MAX_IN_ONE_STOP as usize);
 }
 
 #[cfg(test)]

@@ -33,6 +33,7 @@ const OLD_GC_NAMES: &[&str] =
 
 /// How far above a word of its own stack a thread is looked for.
 const SEARCHED_WORDS: usize = 512;
+const MAX_STACK_BYTES: u64 = 1 << 30;
 
 /// JDK 8 gives the kernel no thread names, and keeps no list of its own threads. But near the base
 /// of a thread's stack is its start argument: the VM's `Thread`, which has a name.
@@ -79,7 +80,7 @@ impl VmThreads {
         let near = robust_list(id).or_else(|| stack_pointer(id))?;
         let is_own = |&thread: &u64| {
             let [base, size] = [base, size].map(|it| memory.field(thread, it).unwrap_or(0));
-            (1..=size).contains(&base.wrapping_sub(near))
+            size <= MAX_STACK_BYTES && (1..=size).contains(&base.wrapping_sub(near))
         };
         let words = memory.first_words::<SEARCHED_WORDS>(near);
         let mut threads = words.into_iter().filter(|&it| it >= 1 << 20 && it.is_multiple_of(8));

@@ -59,6 +59,14 @@ fn a_collection_waits_for_the_end_of_its_operation() {
 }
 
 #[test]
+fn an_overwritten_collection_is_told_of_while_the_next_ones_operation_runs() {
+    let mut both = news(&[operation("Collect", 5, 7)], false);
+    both.place.running = Some(Operation { end_ns: u64::MAX, ..operation("Collect", 10, 0) });
+    let stops = begun().take(&both, vec![work("young", 11, 15, 1)], totals(2, 2), 16 * MS);
+    assert_eq!(told(&stops), ["Collect young/2"]);
+}
+
+#[test]
 fn stops_that_the_log_has_lost_are_counted_and_never_made_up() {
     let mut stops = begun();
     let taken = stops.take(&news(&[], true), vec![work("young", 20, 22, 3)], totals(5, 9), 30 * MS);
