@@ -19,7 +19,7 @@ pub fn lines(vm: &Vm) -> Vec<String> {
     let (set, others): (Vec<_>, Vec<_>) = vm.flags.iter().partition(|it| it.origin == Origin::Set);
     let chosen = Vec::from_iter(others.into_iter().filter(|it| is_telling(&it.name, it.value)));
     let flags = [("set", set), ("chosen by the JVM", chosen)].into_iter();
-    let flags = flags.filter(|_| !vm.flags.is_empty()).map(|(origin, flags)| {
+    let flags = flags.filter(|_| vm.has_flags()).map(|(origin, flags)| {
         let flags = flags.iter().map(ToString::to_string).reduce(|a, b| format!("{a} {b}"));
         format!("memory flags {origin}: {}", flags.unwrap_or("none".into()))
     });

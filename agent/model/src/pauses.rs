@@ -118,6 +118,31 @@ pub struct Usage {
     pub committed_bytes: u64,
 }
 
+impl Pool {
+    /// `None` if none of these is the heap's.
+    pub fn heap(pools: &[Self]) -> Option<Usage> {
+        Usage::of_heap(pools.iter().map(|pool| (pool.role, pool.usage)))
+    }
+}
+
+impl PoolChange {
+    /// As [`Pool::heap`].
+    pub fn heap_before(pools: &[Self]) -> Option<Usage> {
+        Usage::of_heap(pools.iter().map(|pool| (pool.role, pool.before)))
+    }
+
+    pub fn heap_after(pools: &[Self]) -> Option<Usage> {
+        Usage::of_heap(pools.iter().map(|pool| (pool.role, pool.after)))
+    }
+}
+
+impl Usage {
+    fn of_heap(pools: impl Iterator<Item = (Role, Self)>) -> Option<Self> {
+        let mut heap = pools.filter(|it| it.0 != Role::NonHeap).map(|it| it.1).peekable();
+        heap.peek().is_some().then(|| heap.sum())
+    }
+}
+
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| Self {

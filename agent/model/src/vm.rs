@@ -26,7 +26,7 @@ pub struct Vm {
     /// `None` if no such errors are looked for.
     #[serde(default)]
     pub earlier_out_of_memory_errors: Option<u64>,
-    /// As at the attach. Recordings of format 3 and earlier have none.
+    /// As at the attach.
     #[serde(default)]
     pub flags: Vec<Flag>,
     #[serde(default)]
@@ -45,6 +45,11 @@ impl Vm {
     pub fn feature_release(&self) -> u32 {
         let digits = self.jdk.split(|c: char| !c.is_ascii_digit()).next();
         digits.and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
+    /// Recordings of format 3 and earlier have neither flags nor what came with them, such as memory.
+    pub fn has_flags(&self) -> bool {
+        !self.flags.is_empty()
     }
 
     pub fn flag(&self, name: &str) -> Option<&Flag> {

@@ -2,7 +2,7 @@
 
 use super::probed::Probed;
 use hotspot::Footprints;
-use model::{Footprint, Pool, Role};
+use model::{Footprint, Pool};
 use probe::{Budget, Target, Timer};
 use process::{AddressSpace, Process};
 use std::{
@@ -60,8 +60,7 @@ impl MemoryWatch {
     }
 
     pub fn note_pools(&mut self, pools: &[Pool]) {
-        let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        self.heap_bytes = heap.map(|pool| pool.usage.committed_bytes).reduce(u64::saturating_add);
+        self.heap_bytes = Pool::heap(pools).map(|it| it.committed_bytes);
     }
 
     pub fn change(&self) -> Change {

@@ -8,7 +8,7 @@ use crate::{
         cells::{RELEASES, cells},
         list,
         log::{self, Safepoint},
-        number,
+        number, wait_for,
     },
 };
 use serde_json::Value;
@@ -27,8 +27,31 @@ fn polling_agrees_with_the_jvm() {
     });
 }
 
+#[test]
+fn a_mixed_collection_that_frees_old_regions_is_told_from_a_young_one() {
+    let flags = "-XX:+UseG1GC -Xms256m -Xmx256m -XX:InitiatingHeapOccupancyPercent=10 -XX:MaxTenuringThreshold=1";
+    check_stripped(cells(&[8, 17], &[flags]), |jdk, flags| {
+        let mut java = jdk.start_logged(flags);
+        let agent = Agent::attach(java.pid());
+        let mixed =
+            |printed: &str| printed.lines().filter(|it| it.contains(r#""kind":"mixed""#)).count();
+        wait_for("a mixed collection", || {
+            java.ask("churn 200");
+            (mixed(&agent.stdout()) > 0).then_some(())
+        });
+        let ours =
+            mixed(&agent.interrupt().0.iter().map(|it| format!("{it}\n")).collect::<String>());
+        let logged = java.log().to_lowercase().matches("(mixed)").count();
+        assert!(ours <= logged, "{ours} mixed, logged {logged}");
+        format!("{ours} of {logged}")
+    });
+}
+
 /// Returns what it measured.
 pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> String {
+    // The first notice of a collection takes memory in a thread that the MXBean leaves out.
+    java.ask("gc");
+    let notified_before = java.ask("collections").len();
     let threads_before = checks::gc_threads_cpu_ns(jdk, &java);
     let allocated_before = java.allocated();
     let logged_before = log::safepoints(&java.log()).len();
@@ -50,7 +73,7 @@ pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> S
     let ended_error = error_since(&mut java);
     checks::pools_at_rest(&mut java, &agent);
     checks::gc_cpu(jdk, &java, &agent, threads_before);
-    let notified = java.ask("collections");
+    let notified = java.ask("collections").split_off(notified_before);
     let logged_by_then = log::safepoints(&java.log()).len();
     agent.catch_up();
     let report = agent.interrupt();
@@ -77,6 +100,7 @@ pub fn agrees(jdk: &Jdk, mut java: Java, attach: impl FnOnce(u32) -> Agent) -> S
     assert!(errors[errors.len() / 2] < 100_000, "the errors of durations, in ns: {errors:?}");
 
     let (sized, collections) = sizes(&pairs, summary["collector"].as_str().unwrap());
+    assert!(report.of_type("cycle").iter().all(|it| !list(&it["pools"]).is_empty()));
     let caused = causes(&report, &notified, lost);
     // These threads have ended unseen. Under a concurrent collector, the heap does not tell their bytes.
     assert!(
@@ -105,7 +129,7 @@ fn pair<'a>(pauses: &[&'a Value], logged: &'a [Safepoint]) -> Vec<(&'a Value, &'
         for (before, logged) in best.into_iter().zip(logged) {
             let is_named =
                 |name: &str| pause["operation"] == name || pause["operation"] == "unknown";
-            let is_collection = matches!(pause["kind"].as_str(), Some("young" | "full"));
+            let is_collection = matches!(pause["kind"].as_str(), Some("young" | "mixed" | "full"));
             let fits = logged.operation.as_deref().is_none_or(is_named)
                 && (!is_collection || logged.headline.is_some() || !logged.before_kib.is_empty());
             let joined = before.filter(|_| fits).map(|(sum, pairs): (u64, Vec<_>)| {
@@ -123,7 +147,7 @@ fn pair<'a>(pauses: &[&'a Value], logged: &'a [Safepoint]) -> Vec<(&'a Value, &'
 /// Sizes are right or left out. Returns how many collections have them, and how many there are.
 fn sizes(pairs: &[(&Value, &Safepoint)], collector: &str) -> (usize, usize) {
     let stopping =
-        pairs.iter().filter(|it| matches!(it.0["kind"].as_str(), Some("young" | "full")));
+        pairs.iter().filter(|it| matches!(it.0["kind"].as_str(), Some("young" | "mixed" | "full")));
     let stopping = Vec::from_iter(stopping.copied());
     let sized =
         Vec::from_iter(stopping.iter().copied().filter(|it| !list(&it.0["pools"]).is_empty()));
@@ -137,7 +161,8 @@ fn sizes(pairs: &[(&Value, &Safepoint)], collector: &str) -> (usize, usize) {
                 assert!(used.abs_diff(units * unit) <= 3 << 20, "{pause} is logged as {logged:?}");
             }
         }),
-        _ => {}
+        // A concurrent collector's sizes are in its cycles.
+        _ => return (0, 0),
     }
     assert!(2 * sized.len() >= stopping.len(), "{} of {} have sizes", sized.len(), stopping.len());
     (sized.len(), stopping.len())

@@ -1,21 +1,24 @@
-//! What is sampled with no symbols.
+//! Sites, hot methods, the census and findings with no symbols.
 
 use super::check_stripped;
+use crate::matrix::checks;
 use crate::support::{
-    AGENT, Agent, Jdk,
+    AGENT, Agent, Java, Jdk,
     cells::{RELEASES, cells, check_each},
     list, output_of,
     sites::{row, site, with_samples},
+    wait_for,
 };
 use hotspot::slow_paths;
 use std::{fs, process::Command};
+use tempfile::TempDir;
 
 #[test]
 fn the_stubs_lead_to_the_functions_that_the_symbols_name() {
     check_each(cells(RELEASES, &[""]), |cell| {
         let java = cell.jdk.start(&[]);
         let jvm = java.open();
-        let found = crate::support::wait_for("the compilers", || slow_paths::find(&jvm).ok());
+        let found = wait_for("the compilers", || slow_paths::find(&jvm).ok());
         let symbols = output_of(Command::new("nm").arg("--demangle").arg(cell.jdk.libjvm()));
         for path in &found {
             let mut parameters = vec!["int"; 2 + usize::from(path.length.is_some())];
@@ -68,14 +71,15 @@ fn a_full_heap_is_found_with_its_holder() {
             output_of(Command::new(AGENT).args(["heap", "--pid", &java.pid().to_string()]));
         assert!(census.contains("static Dying."), "{census}");
         let agent = Agent::attach(java.pid());
-        crate::support::wait_for("the findings", || {
+        wait_for("the findings", || {
             java.ask("strain 1");
             let jvm = agent.jvm();
             let has = |kind| list(&jvm["findings"]).iter().any(|it| it["kind"] == kind);
             (has("heap_full") && has("gc_thrashing")).then_some(())
         });
         let frame = agent.until("heap", |frame| frame["id"].is_u64());
-        let _ = std::fs::write("/tmp/w/frame.json", frame.to_string());
+        let kinds = list(&frame["spaces"]).iter().flat_map(|it| list(&it["kinds"]));
+        assert!(kinds.filter(|&kind| kind == "old").count() > 64, "{frame}");
         String::new()
     });
 }
@@ -83,18 +87,18 @@ fn a_full_heap_is_found_with_its_holder() {
 /// musl gives the kernel no list of robust mutexes, by which JDK 8's threads are found under glibc.
 #[test]
 fn jdk_8s_threads_are_told_apart_without_glibcs_descriptors() {
-    let (jdk, folder) = (Jdk::shipped_stripped(), tempfile::TempDir::new().unwrap());
+    let (jdk, folder) = (Jdk::shipped_stripped(), TempDir::new().unwrap());
     let (source, launcher) = (folder.path().join("launcher.c"), folder.path().join("launcher"));
     fs::write(&source, include_str!("no_robust_lists.c")).unwrap();
     output_of(Command::new("cc").args(["-Wall", "-Werror", "-o"]).args([&launcher, &source]));
     let mut command = Command::new(launcher);
     let command = command.arg(jdk.home.join("bin/java")).arg("-XX:+UseParallelGC");
-    let mut java = crate::support::Java::start(command);
-    let before = crate::matrix::checks::gc_threads_cpu_ns(&jdk, &java);
+    let mut java = Java::start(command);
+    let before = checks::gc_threads_cpu_ns(&jdk, &java);
     let agent = Agent::attach(java.pid());
     for command in ["retain 100", "gc", "gc", "gc"] {
         java.ask(command);
     }
     agent.catch_up();
-    crate::matrix::checks::gc_cpu(&jdk, &java, &agent, before);
+    checks::gc_cpu(&jdk, &java, &agent, before);
 }

@@ -4,7 +4,9 @@ use super::pauses::agrees;
 use crate::support::{
     AGENT, Agent, Jdk,
     cells::{cells, check_each},
-    isolated, list, wait_for,
+    isolated, list,
+    metrics::metric,
+    wait_for,
 };
 use std::process::Command;
 
@@ -30,6 +32,8 @@ fn reading_alone_agrees_with_the_jvm_and_names_what_is_missing() {
             for figure in ["sites", "lifetimes", "methods", "out_of_memory_errors", "exit"] {
                 assert!(jvm["unavailable"][figure].to_string().contains("no eBPF"), "{jvm}");
             }
+            let metrics = agent.get("/metrics").body;
+            assert_eq!(metric(&metrics, "agent_estimated", &["pauses"]), Some(1.0));
             agent.until("heap", |frame| frame["id"].is_u64());
             agent
         })

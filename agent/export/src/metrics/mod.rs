@@ -27,6 +27,7 @@ pub struct Metrics {
     registry: Registry,
     info: IntGaugeVec,
     unavailable: IntGaugeVec,
+    estimated: IntGaugeVec,
     gc_duration: HistogramVec,
     cycle_duration: HistogramVec,
     safepoint_duration: HistogramVec,
@@ -77,6 +78,11 @@ impl Metrics {
                 "agent_unavailable",
                 &["figure"],
                 "1 for each figure that cannot be observed.",
+            )?,
+            estimated: gauge(
+                "agent_estimated",
+                &["figure"],
+                "1 for each figure that is an estimate, or is polled.",
             )?,
             gc_duration: histogram(
                 "jvm_gc_duration_seconds",
@@ -169,8 +175,12 @@ impl Metrics {
     fn attached(&self, pid: &str, vm: &Vm) {
         let main = vm.main.as_deref().unwrap_or_default();
         self.info.with_label_values(&[pid, main, &vm.jdk, &vm.collector]).set(1);
-        for figure in vm.unavailable.keys() {
-            self.unavailable.with_label_values(&[pid, &families::label(figure)]).set(1);
+        for (gauge, reasons) in
+            [(&self.unavailable, &vm.unavailable), (&self.estimated, &vm.estimated)]
+        {
+            for figure in reasons.keys() {
+                gauge.with_label_values(&[pid, &families::label(figure)]).set(1);
+            }
         }
     }
 

@@ -61,7 +61,7 @@ impl TroubleMetrics {
         {
             self.stalled.with_label_values(&[pid]);
         }
-        let is_watched = !vm.flags.is_empty() && !vm.unavailable.contains_key(&Figure::GcLocker);
+        let is_watched = vm.has_flags() && !vm.unavailable.contains_key(&Figure::GcLocker);
         if is_watched && vm.collector_kind().has_gc_locker(vm.feature_release()) {
             self.locked_out.with_label_values(&[pid]);
         }

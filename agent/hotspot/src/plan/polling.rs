@@ -12,7 +12,7 @@ pub fn pauses(planner: &mut Planner, why: &Error, wants_cycles: bool) -> Result<
     vm.estimated.insert(Figure::Pauses, format!("polled from the JVM's own records: {why:#}"));
     if collector == Collector::G1 {
         let (pools, promotion) = (
-            "polled, so eden lacks the regions still being filled, and mixed collections show as young",
+            "polled, so eden lacks the regions still being filled, and a mixed collection that leaves no fewer old regions shows as young",
             "polled, as the old generation's growth in young collections",
         );
         vm.estimated

@@ -4,7 +4,7 @@
 
 use crate::{Jvm, ThreadTotals};
 use anyhow::Result;
-use model::{CollectionKind, Pause, Role, Usage};
+use model::{CollectionKind, Pause, PoolChange, Usage};
 use probe::{Pace, ThreadCounts};
 use process::{AddressSpace, Memory, Process};
 use std::collections::{HashMap, HashSet};
@@ -18,12 +18,15 @@ pub struct PolledAllocation {
     /// By address.
     threads: HashMap<u64, Thread>,
     by_threads: u64,
+    /// For the last moments of those that have ended.
+    guessed: u64,
     /// What the heap held after the last collection, and what all since the first have found added to it.
     heap_left: Option<u64>,
     by_heap: u64,
     /// How many threads had ended at the first reading.
     ended: Option<u64>,
     has_lost_one: bool,
+    told: u64,
     pace: Pace,
 }
 
@@ -51,10 +54,12 @@ impl PolledAllocation {
                 .map(Into::into),
             threads: HashMap::new(),
             by_threads: 0,
+            guessed: 0,
             heap_left: None,
             by_heap: 0,
             ended: None,
             has_lost_one: false,
+            told: 0,
             pace: Pace::default(),
         })
     }
@@ -62,17 +67,16 @@ impl PolledAllocation {
     /// Counts from now on.
     pub fn start(&mut self, process: &Process, memory: &AddressSpace) {
         self.read(process, memory, true);
-        self.by_threads = 0;
+        (self.by_threads, self.told) = (0, 0);
         self.threads.values_mut().for_each(|thread| thread.gain = 0);
     }
 
     pub fn note(&mut self, pause: &Pause) {
         let stopping = pause.collections.iter().filter(|it| it.kind != CollectionKind::Phase);
-        for pools in stopping.map(|it| &it.pools).filter(|it| !it.is_empty()) {
-            let heap = pools.iter().filter(|it| it.role != Role::NonHeap);
-            let [before, after] =
-                [heap.clone().map(|it| it.before).sum(), heap.map(|it| it.after).sum()]
-                    .map(|it: Usage| it.used_bytes);
+        let sizes = stopping.filter_map(|it| {
+            PoolChange::heap_before(&it.pools).zip(PoolChange::heap_after(&it.pools))
+        });
+        for (Usage { used_bytes: before, .. }, Usage { used_bytes: after, .. }) in sizes {
             self.by_heap = match self.heap_left.replace(after) {
                 Some(left) => self.by_heap.saturating_add(before.saturating_sub(left)),
                 // Some of it is from before the attach.
@@ -87,8 +91,13 @@ impl PolledAllocation {
             self.read_threads(process, memory);
             self.pace.rest_after(self.threads.len());
         }
-        // The heap also holds the unused ends of TLABs, so it is believed only where it has to be.
-        self.by_threads.max(if self.has_lost_one { self.by_heap } else { 0 })
+        let total = match self.heap_left {
+            // The heap also holds the unused ends of TLABs, so it is believed only where it has to be.
+            Some(_) if self.has_lost_one => self.by_threads.max(self.by_heap),
+            _ => self.by_threads.saturating_add(self.guessed),
+        };
+        self.told = self.told.max(total);
+        self.told
     }
 
     fn read_threads(&mut self, process: &Process, memory: &AddressSpace) {
@@ -103,7 +112,7 @@ impl PolledAllocation {
             let has_ended = was_missing && thread.is_missing;
             if has_ended {
                 // On average it went on for half the time to the next reading.
-                self.by_threads = self.by_threads.saturating_add(thread.gain / 2);
+                self.guessed = self.guessed.saturating_add(thread.gain / 2);
                 self.has_lost_one = true;
             }
             !has_ended

@@ -13,6 +13,7 @@ pub use allocation::PolledAllocation;
 
 use crate::{
     Assembler, Jvm,
+    collectors::g1,
     heap_state::real_cause,
     managers::{collection_kind, cycle_kind},
     signal::Signal,
@@ -27,7 +28,7 @@ use probe::monotonic_ns;
 use process::{Memory, PageCache};
 use records::{Manager, Record};
 use std::{collections::HashSet, mem};
-use stops::{Stops, Totals, Work};
+use stops::{Stop, Stops, Totals, Work};
 
 /// The text is the target's to choose, and each name becomes a metric series.
 const MAX_NAMES: usize = 256;
@@ -42,6 +43,8 @@ pub struct Poller {
     /// The addresses of the [`Totals`], and those of the present and the last cause.
     totals: Option<[u64; 3]>,
     causes: Option<[u64; 2]>,
+    /// The address of G1's count of old regions, and that count if no pause has changed it since.
+    old_regions: Option<(u64, Option<u64>)>,
     collector: Collector,
     names: Spellings,
     place: Place,
@@ -68,6 +71,7 @@ struct Reading {
     records: Vec<(Record, Option<Record>, Option<Work>)>,
     totals: Option<Totals>,
     causes: [Option<Name>; 2],
+    old_regions: Option<u64>,
 }
 
 #[derive(Default)]
@@ -103,6 +107,7 @@ impl Poller {
             Some([count, sync, counter("sun.rt.safepointTime")?])
         };
         let causes = counter("sun.gc.cause").zip(counter("sun.gc.lastCause")).map(<[_; 2]>::from);
+        let old_regions = g1::old_region_count(jvm).ok().filter(|_| jvm.collector == Collector::G1);
         let followed = |manager| Followed { manager, told: 0, cause: None };
         Ok(Self {
             log,
@@ -110,6 +115,7 @@ impl Poller {
             pools: service.pools.iter().map(|it| it.0.clone()).collect(),
             totals: totals(),
             causes: causes.filter(|_| jvm.collector != Collector::Z { generational: true }),
+            old_regions: old_regions.map(|address| (address, None)),
             collector: jvm.collector,
             names: Spellings::default(),
             place: Place::default(),
@@ -185,7 +191,8 @@ impl Poller {
             let work = (last.number > followed.told).then(|| self.work(followed, last, memory));
             (last, running, work)
         });
-        let reading = Reading { news, records: with_works.collect(), totals, causes };
+        let old_regions = self.old_regions.and_then(|(address, _)| memory.number(address, 4).ok());
+        let reading = Reading { news, records: with_works.collect(), totals, causes, old_regions };
         (signs()? == (records, totals)).then_some(reading)
     }
 
@@ -202,11 +209,13 @@ impl Poller {
             cause: None,
             missed: record.number - followed.told - 1,
             is_phase: kind == CollectionKind::Phase,
+            old_regions: None,
             may_be_concurrent: self.collector == Collector::Cms && kind == CollectionKind::Full,
         }
     }
 
-    fn absorb(&mut self, Reading { news, records, totals, causes: [present, last] }: Reading) {
+    fn absorb(&mut self, reading: Reading) {
+        let Reading { news, records, totals, causes: [present, last], old_regions } = reading;
         let now = i128::from(monotonic_ns());
         self.origin_ns = self.origin_ns.min(now - i128::from(news.place.latest_ns));
         let (mut works, mut cycles) = (Vec::new(), Vec::new());
@@ -235,12 +244,13 @@ impl Poller {
         }
         let on_logs_clock = (now - self.origin_ns).try_into().unwrap_or(0);
         let mut stops = self.stops.take(&news, works, totals, on_logs_clock);
+        self.count_old_regions(&mut stops, old_regions.filter(|_| news.place.running.is_none()));
 
         // The counters tell the cause of the cycle in progress, or of the last collection.
         let is_concurrent = self.collector.is_concurrent();
         let counted = if is_concurrent { present.or(last.clone()) } else { last.clone() };
-        let has_cause = |stop: &&mut stops::Stop| match is_concurrent {
-            true => model::Operation::named(&stop.operation.name).is_of_concurrent_collector(),
+        let has_cause = |stop: &&mut Stop| match is_concurrent {
+            true => stop.is_phase(),
             false => stop.works.iter().any(|it| !it.is_phase),
         };
         let latest = if is_concurrent { usize::MAX } else { 1 };
@@ -261,5 +271,18 @@ impl Poller {
         }
         self.waiting.extend(signals);
         self.place = news.place;
+    }
+
+    /// A young collection that leaves fewer was a mixed one. `now` is `None` during an operation.
+    fn count_old_regions(&mut self, stops: &mut [Stop], now: Option<u64>) {
+        let Some((_, known)) = &mut self.old_regions else { return };
+        let is_g1s = |stop: &&mut Stop| !stop.works.is_empty() || stop.is_phase();
+        let mut changing = Vec::from_iter(stops.iter_mut().filter(is_g1s));
+        if let [only] = &mut changing[..]
+            && let [work] = &mut only.works[..]
+        {
+            work.old_regions = known.zip(now).map(Into::into);
+        }
+        *known = now.or(known.filter(|_| changing.is_empty()));
     }
 }

@@ -32,7 +32,12 @@ pub fn of_stop(stop: Stop, time: impl Fn(u64) -> u64, signals: &mut Signals) {
 
 pub fn of_work(work: Work, begin_ns: u64, signals: &mut Signals) {
     let end_ns = begin_ns.saturating_add(work.end_ns.saturating_sub(work.begin_ns));
-    let Work { manager, before, after, cause, .. } = work;
-    signals.push((begin_ns, Signal::ManagerBegin { manager: manager.clone(), heap: before }));
+    let Work { manager, before, after, cause, old_regions, .. } = work;
+    let heap = HeapState { old_regions: old_regions.map(|it| it[0]), ..before };
+    signals.push((begin_ns, Signal::ManagerBegin { manager: manager.clone(), heap }));
+    if let Some([_, left]) = old_regions {
+        let heap = HeapState { old_regions: Some(left), ..HeapState::default() };
+        signals.push((begin_ns, Signal::RegionsRetired { heap }));
+    }
     signals.push((end_ns, Signal::ManagerEnd { manager, heap: HeapState { cause, ..after } }));
 }

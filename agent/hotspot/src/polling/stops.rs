@@ -27,6 +27,8 @@ pub struct Work {
     pub is_phase: bool,
     /// CMS books its cycles and its full collections alike.
     pub may_be_concurrent: bool,
+    /// G1's count of them before and after, where that is known.
+    pub old_regions: Option<[u64; 2]>,
 }
 
 /// All its times are on the log's clock.
@@ -56,6 +58,12 @@ pub struct Stops {
     told: Totals,
     has_gap: bool,
     pub lost: u64,
+}
+
+impl Stop {
+    pub fn is_phase(&self) -> bool {
+        model::Operation::named(&self.operation.name).is_of_concurrent_collector()
+    }
 }
 
 impl Work {

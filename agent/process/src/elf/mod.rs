@@ -216,7 +216,9 @@ fn parse(owned: File, base: u64, totals: Totals) -> Result<(Image, Symbols)> {
 
     let segments = header.program_headers(LE, data).context(DAMAGED)?.iter();
     let segments = segments.filter(|segment| segment.p_type(LE) == elf::PT_LOAD).take(64);
-    let writable = segments.clone().filter(|segment| segment.p_flags(LE) & elf::PF_W != 0).last();
+    let writable = segments.clone().filter(|segment| segment.p_flags(LE) & elf::PF_W != 0);
+    // patchelf adds a small one of its own.
+    let writable = writable.max_by_key(|segment| segment.p_memsz(LE));
     let statics = writable.map_or(0..0, |it| span(base, it.p_vaddr(LE), it.p_memsz(LE)));
     let segments = segments.map(|segment| Segment {
         addresses: span(base, segment.p_vaddr(LE), segment.p_filesz(LE)),

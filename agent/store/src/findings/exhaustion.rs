@@ -6,7 +6,7 @@ use super::{
     words::{count, percent, say, say_if, sentences, size, time, total},
 };
 use model::{
-    CollectionKind, Collector, Event, Figure, Operation, Pause, Role, Tally, Trouble, Usage, What,
+    CollectionKind, Collector, Event, Figure, Operation, Pause, PoolChange, Tally, Trouble, What,
 };
 
 #[derive(Default)]
@@ -24,8 +24,7 @@ impl Rule for FailedEvacuations {
                 return true;
             }
             What::Pause(pause) if pause.kind == Some(CollectionKind::Full) => {
-                let heap = pause.pools.iter().filter(|pool| pool.role != Role::NonHeap);
-                let left: Usage = heap.map(|pool| pool.after).sum();
+                let left = PoolChange::heap_after(&pause.pools).unwrap_or_default();
                 self.live_bytes = self.live_bytes.max(Some(left.used_bytes).filter(|&it| it > 0));
             }
             _ => {}

@@ -8,21 +8,22 @@ use super::{
 };
 use crate::Suspect;
 use jiff::Timestamp;
-use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, Role, Usage, What};
+use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, What};
 
 #[derive(Default)]
 pub struct Growth {
     /// The heap in use after collections that reach its old objects.
     left: Trend,
+    has_floor: bool,
     /// The latest, and its time.
     found: Option<(Diagnosis, Timestamp)>,
 }
 
 impl Growth {
     fn add_floor(&mut self, time: Timestamp, pools: &[PoolChange]) {
-        let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        if let bytes @ 1.. = heap.map(|pool| pool.after).sum::<Usage>().used_bytes {
+        if let bytes @ 1.. = PoolChange::heap_after(pools).unwrap_or_default().used_bytes {
             self.left.add(time, bytes, ());
+            self.has_floor = true;
         }
     }
 
@@ -135,7 +136,11 @@ impl Rule for Growth {
             && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
         let full =
             "the heap is full, and what filled it came before the attach or too fast to follow";
-        let lacks = jvm.lacks(&[Figure::HeapPools]).or(cycles).filter(|_| !has_lifetimes);
+        let is_blind = !self.has_floor && !jvm.collector.is_concurrent();
+        let blind = jvm.lacks(&[Figure::Lifetimes]).filter(|_| is_blind).map(|why| {
+            format!("no collection has reached the old objects, and there are no lifetimes: {why}")
+        });
+        let lacks = jvm.lacks(&[Figure::HeapPools]).or(cycles).or(blind).filter(|_| !has_lifetimes);
         lacks.or(say_if(jvm.heap.is_full(jvm.vm), full))
     }
 }

@@ -127,7 +127,7 @@ impl<'a> Subject<'a> {
     /// `Some` for a recording of format 3 or earlier.
     pub fn lacks_memory_release(&self) -> Option<String> {
         let why = "the recording is of a release that did not look for that";
-        self.vm.flags.is_empty().then(|| why.into())
+        (!self.vm.has_flags()).then(|| why.into())
     }
 
     /// Why its memory, or one of these figures that are read with it, is not known.

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::share;
 use jiff::{SignedDuration, Timestamp};
-use model::{CollectionKind, Event, Figure, Pause, Role, Trouble, What};
+use model::{CollectionKind, Event, Figure, Pause, PoolChange, Trouble, What};
 use std::collections::VecDeque;
 
 /// The window reaches back until it has both, so that it fits pauses of any length.
@@ -53,16 +53,15 @@ struct Waits {
 impl Waits {
     fn of(pause: &Pause) -> Option<Self> {
         let kind = pause.kind?;
-        let heap = pause.pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        let change =
-            heap.map(|it| i128::from(it.before.used_bytes) - i128::from(it.after.used_bytes));
+        let [before, after] = [PoolChange::heap_before, PoolChange::heap_after]
+            .map(|heap| heap(&pause.pools).unwrap_or_default().used_bytes);
         // Whoever asks for a collection is its cause, and not the heap.
         (!pause.cause_kind().is_requested()).then(|| Self {
             pauses: 1,
             full_pauses: (kind == CollectionKind::Full).into(),
             // Threads that are slow to stop are not the collector's doing.
             paused_ns: pause.duration_ns.saturating_sub(pause.time_to_safepoint_ns.unwrap_or(0)),
-            freed_bytes: change.sum::<i128>().try_into().unwrap_or(0),
+            freed_bytes: before.saturating_sub(after),
             ..Self::default()
         })
     }

@@ -1,7 +1,7 @@
 //! The pauses and cycles of one segment.
 
 use crate::pauses::{Durations, Group, Pauses};
-use model::{CollectionKind, Cycle, CycleKind, Event, Pause, PoolChange, Role, Tally, What};
+use model::{CollectionKind, Cycle, CycleKind, Event, Pause, PoolChange, Tally, What};
 use std::cmp::Reverse;
 
 /// So many are kept whole, the longest.
@@ -99,8 +99,7 @@ impl Stops {
 }
 
 fn left_in_heap(pools: &[PoolChange]) -> Option<u64> {
-    let heap = pools.iter().filter(|pool| pool.role != Role::NonHeap);
-    heap.map(|pool| pool.after.used_bytes).reduce(u64::saturating_add)
+    PoolChange::heap_after(pools).map(|it| it.used_bytes)
 }
 
 fn join(groups: &mut Vec<Group>, more: Group) {

@@ -30,7 +30,7 @@ impl Load {
     /// `live_bytes` is the latest figure that collections have proven.
     pub fn add(&mut self, event: &Event, live_bytes: Option<u64>) {
         self.live_bytes = self.live_bytes.max(live_bytes);
-        let is_heap = |role| role != Role::NonHeap;
+        let left = |pools| PoolChange::heap_after(pools).map(|it| it.used_bytes);
         match &event.what {
             What::Pause(pause) => {
                 let tally = match pause.kind {
@@ -44,11 +44,11 @@ impl Load {
                 tally.add(Tally::one(pause.duration_ns));
                 let survived = after(&pause.pools, |role| role == Role::Survivor).unwrap_or(0);
                 self.survived_bytes = self.survived_bytes.saturating_add(survived);
-                self.left_bytes = after(&pause.pools, is_heap).or(self.left_bytes);
+                self.left_bytes = left(&pause.pools).or(self.left_bytes);
             }
             What::Cycle(cycle) if cycle.kind != CycleKind::Mark => {
                 self.cycles += 1;
-                self.left_bytes = after(&cycle.pools, is_heap).or(self.left_bytes);
+                self.left_bytes = left(&cycle.pools).or(self.left_bytes);
             }
             What::Promotion { promoted_bytes } => self.promoted_bytes = *promoted_bytes,
             What::Census(census) => self.live_bytes = self.live_bytes.max(Some(census.bytes)),

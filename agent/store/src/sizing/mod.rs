@@ -15,7 +15,7 @@ use crate::{
     findings::{FindingKind, words::SECOND},
 };
 use choice::Choice;
-use model::{Collector, Figure, Role, Vm};
+use model::{Collector, Figure, Pool, Vm};
 use serde::Serialize;
 
 const LEAST_NS: u64 = 10 * SECOND;
@@ -149,7 +149,7 @@ impl History {
         if let Some(why) = needed.iter().find_map(|figure| vm.unavailable.get(figure)) {
             return Err(why.clone());
         }
-        if vm.flags.is_empty() {
+        if !vm.has_flags() {
             return Err("the recording is of a release that did not read flags and memory".into());
         }
         if matches!(collector, Collector::Epsilon | Collector::Unknown) {
@@ -159,8 +159,7 @@ impl History {
         let (memory, seconds) =
             (self.memory.latest().ok_or(unread)?, self.observed_ns() as f64 / 1e9);
         let allocated = self.rates.allocated.latest().filter(|_| seconds > 0.0).ok_or(unread)?;
-        let heap = self.pools.iter().filter(|pool| pool.role != Role::NonHeap);
-        let used = heap.map(|pool| pool.usage.used_bytes).reduce(u64::saturating_add);
+        let used = Pool::heap(&self.pools).map(|it| it.used_bytes);
         let measured = Measured {
             live_bytes: load.live_bytes.or(load.left_bytes).or(used).ok_or(unread)?,
             is_live_proven: load.live_bytes.is_some(),
