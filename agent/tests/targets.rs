@@ -1,8 +1,6 @@
 //! JVMs that are hard to reach, or that hide something.
 
-use crate::support::{
-    AGENT, Agent, Java, Jdk, Report, java_agent, list, number, output_of, wait_for,
-};
+use crate::support::{Agent, Java, Jdk, Report, java_agent, list, number, output_of, wait_for};
 use serde_json::Value;
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 use tempfile::TempDir;

@@ -5,33 +5,26 @@
 
 mod allocation;
 pub mod operations;
+mod reading;
 mod records;
 mod signals;
+mod spellings;
 mod stops;
 
 pub use allocation::PolledAllocation;
+pub use spellings::Spellings;
 
-use crate::{
-    Assembler, Jvm,
-    collectors::g1,
-    heap_state::real_cause,
-    managers::{collection_kind, cycle_kind},
-    signal::Signal,
-};
+use crate::{Assembler, Jvm, collectors::g1, managers::cycle_kind, signal::Signal};
 use anyhow::{Context, Result, ensure};
-use model::{
-    CollectionKind, Collector, CycleKind, What,
-    text::{Name, printable},
-};
-use operations::{News, OperationLog, Place};
+use model::{Collector, CycleKind, What, text::Name};
+use operations::{OperationLog, Place};
 use probe::monotonic_ns;
-use process::{Memory, PageCache};
+use process::Memory;
+use reading::Reading;
 use records::{Manager, Record};
-use std::{collections::HashSet, mem};
-use stops::{Stop, Stops, Totals, Work};
+use std::mem;
+use stops::{Stop, Stops, Work};
 
-/// The text is the target's to choose, and each name becomes a metric series.
-const MAX_NAMES: usize = 256;
 /// Of signals that wait to be taken.
 const MAX_WAITING: usize = 1 << 14;
 const MAX_TRIES: usize = 4;
@@ -40,7 +33,7 @@ pub struct Poller {
     log: OperationLog,
     managers: Vec<Followed>,
     pools: Vec<Name>,
-    /// The addresses of the [`Totals`], and those of the present and the last cause.
+    /// The addresses of the totals of safepoints, and those of the present and the last cause.
     totals: Option<[u64; 3]>,
     causes: Option<[u64; 2]>,
     /// The address of G1's count of old regions, and that count if no pause has changed it since.
@@ -62,32 +55,6 @@ struct Followed {
     told: u64,
     /// Of the collection with this number.
     cause: Option<(u64, Name)>,
-}
-
-/// All of one moment.
-struct Reading {
-    news: News,
-    /// For each manager: what [`Manager::records`] gives, and the last collection if it is new.
-    records: Vec<(Record, Option<Record>, Option<Work>)>,
-    totals: Option<Totals>,
-    causes: [Option<Name>; 2],
-    old_regions: Option<u64>,
-}
-
-#[derive(Default)]
-pub struct Spellings(HashSet<Name>);
-
-impl Spellings {
-    fn of(&mut self, text: &str) -> Option<Name> {
-        if self.0.len() < MAX_NAMES && !self.0.contains(text) {
-            self.0.insert(text.into());
-        }
-        self.0.get(text).cloned()
-    }
-
-    fn cause(&mut self, text: &str) -> Option<Name> {
-        self.of(text).and_then(real_cause)
-    }
 }
 
 impl Poller {
@@ -166,52 +133,6 @@ impl Poller {
             assembler.lost_pauses.saturating_add(mem::take(&mut self.stops.lost));
         let signals = self.waiting.drain(..);
         signals.filter_map(|(time_ns, signal)| assembler.feed_polled(time_ns, signal)).collect()
-    }
-
-    /// `None` if the VM moved on meanwhile.
-    fn read(&mut self, memory: &impl Memory) -> Option<Reading> {
-        let signs = || {
-            let cache = PageCache::new(memory);
-            let records = self.managers.iter().map(|it| it.manager.records(&cache));
-            let totals = self.totals.and_then(|addresses| {
-                let [count, sync, stopped] = addresses.map(|it| cache.word(it).ok());
-                Some(Totals { count: count?, to_safepoint_ns: sync?, stopped_ns: stopped? })
-            });
-            Some((records.collect::<Option<Vec<_>>>()?, totals))
-        };
-        let (records, totals) = signs()?;
-        let news = self.log.read(memory, &self.place, &mut self.names)?;
-        let causes = self.causes.map_or([None, None], |addresses| {
-            addresses.map(|address| {
-                let text = memory.first_words::<8>(address);
-                self.names.cause(&printable(bytemuck::cast_slice(&text)))
-            })
-        });
-        let with_works = self.managers.iter().zip(&records).map(|(followed, &(last, running))| {
-            let work = (last.number > followed.told).then(|| self.work(followed, last, memory));
-            (last, running, work)
-        });
-        let old_regions = self.old_regions.and_then(|(address, _)| memory.number(address, 4).ok());
-        let reading = Reading { news, records: with_works.collect(), totals, causes, old_regions };
-        (signs()? == (records, totals)).then_some(reading)
-    }
-
-    fn work(&self, followed: &Followed, record: Record, memory: &impl Memory) -> Work {
-        let (manager, [before, after]) =
-            (followed.manager.name.clone(), record.states(memory, &self.pools));
-        let kind = collection_kind(&manager, "", false);
-        Work {
-            manager,
-            begin_ns: record.begin_ns,
-            end_ns: record.end_ns,
-            before,
-            after,
-            cause: None,
-            missed: record.number - followed.told - 1,
-            is_phase: kind == CollectionKind::Phase,
-            old_regions: None,
-            may_be_concurrent: self.collector == Collector::Cms && kind == CollectionKind::Full,
-        }
     }
 
     fn absorb(&mut self, reading: Reading) {
