@@ -14,7 +14,7 @@ const lockedOut = perJvm(rate(`jvm_gc_locker_stall_seconds_total{${FLEET}}`));
 const resident = perJvm(`jvm_process_resident_bytes{${FLEET}}`);
 const heap = perJvm(`jvm_memory_used_bytes{${FLEET}, jvm_memory_type="heap"}`);
 const leaks = perJvm(`jvm_leak_suspect_growth_bytes_per_second{${FLEET}}`);
-const fullGcs = `jvm_gc_duration_seconds_count{${FLEET}, jvm_gc_action="end of major GC"}`;
+const fullGcs = `jvm_gc_duration_seconds_count{${FLEET}, jvm_gc_action=~"end of major GC|Full GC"}`;
 const p99 = (histogram) =>
   quantile(0.99, histogram, FLEET, "$__rate_interval", ["instance", "pid"]);
 

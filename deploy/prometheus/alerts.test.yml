@@ -178,6 +178,22 @@ tests:
               summary: JVM 1 on a keeps making full collections
               description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
 
+  - name: So do Shenandoah's full collections; its other pauses do not
+    interval: 1m
+    input_series:
+      - series: jvm_gc_duration_seconds_count{instance="a", pid="1", jvm_gc_action="Full GC"}
+        values: 0+1x30
+      - series: jvm_gc_duration_seconds_count{instance="a", pid="2", jvm_gc_action="Final Mark"}
+        values: 0+99x30
+    alert_rule_test:
+      - alertname: JvmRepeatedFullGc
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { instance: a, pid: "1", severity: warning }
+            exp_annotations:
+              summary: JVM 1 on a keeps making full collections
+              description: The label jvm_gc_cause of jvm_gc_duration_seconds says why.
+
   - name: A heap that stays full fires, whatever its old generation holds; a full survivor space does not
     interval: 1m
     input_series:

@@ -33,7 +33,7 @@ groups:
       - record: jvm:full_collections:total
         expr: |
           sum without (jvm_gc_name, jvm_gc_action, jvm_gc_cause) (
-            jvm_gc_duration_seconds_count{pid!="", jvm_gc_action="end of major GC"})
+            jvm_gc_duration_seconds_count{pid!="", jvm_gc_action=~"end of major GC|Full GC"})
           or 0 * agent_pauses_lost_total
       # Not 0 where the time to safepoint is unavailable.
       - record: jvm:safepoint_syncs_over_100ms:total

@@ -7,7 +7,7 @@ use super::{
     signal::Signal,
 };
 use agent_ebpf::Header;
-use model::{CollectionKind, Collector, Cycle, CycleKind, Tally, Trouble, What, text::Name};
+use model::{CollectionKind, Collector, Cycle, CycleKind, Pause, Tally, Trouble, What, text::Name};
 use std::{collections::HashMap, mem};
 
 /// A shorter wait for the GC locker cannot be told from the way to any collection.
@@ -89,7 +89,8 @@ impl Assembler {
                 self.lost_pauses += u64::from(mem::take(&mut self.after_gap));
                 let stop = self.stop.take()?;
                 let (begin_ns, has_failed) = (stop.begin_ns, stop.has_failed_evacuation);
-                let (pause, promoted) = stop.finish(self.collector, now, own_times);
+                let (mut pause, promoted) = stop.finish(self.collector, now, own_times);
+                self.number_phases(&mut pause);
                 self.promoted_bytes = self.promoted_bytes.saturating_add(promoted);
                 self.pauses.add(Tally::one(pause.duration_ns));
                 // The last thread to leave native code has the collection made.
@@ -171,6 +172,16 @@ impl Assembler {
         }
     }
 
+    /// ZGC's minor cycles run inside its major ones, and have the young generation to themselves.
+    fn number_phases(&self, pause: &mut Pause) {
+        let is_old = pause.is_of_old_generation();
+        let cycle = self.cycles.values().filter(|it| !(is_old && it.kind == CycleKind::Minor));
+        let id =
+            cycle.max_by_key(|it| it.kind == CycleKind::Minor).and_then(|it| it.before.latest_id);
+        let phases = pause.collections.iter_mut().filter(|it| it.kind == CollectionKind::Phase);
+        phases.for_each(|phase| phase.id = id);
+    }
+
     fn begin_cycle(&mut self, manager: Name, begin_ns: u64, before: HeapState) {
         let kind =
             if self.announces_cycles { self.next_cycle.take() } else { cycle_kind(&manager) };
@@ -180,6 +191,7 @@ impl Assembler {
     fn end_cycle(&mut self, collector: Name, now: u64, after: HeapState) -> Option<(u64, What)> {
         let OpenCycle { kind, begin_ns, before } = self.cycles.remove(&collector)?;
         let cycle = Cycle {
+            id: before.latest_id,
             kind,
             collector,
             duration_ns: now.saturating_sub(begin_ns),

@@ -24,6 +24,8 @@ pub struct HeapState {
     pub promotion_gauge: Option<u64>,
     /// G1's count of them.
     pub old_regions: Option<u64>,
+    /// The number that the VM gave to the collection or cycle that began last.
+    pub latest_id: Option<u32>,
 }
 
 impl HeapState {
@@ -70,6 +72,7 @@ pub struct HeapStateLayout {
     cause: Vec<Operand>,
     promotion_gauge: Option<Formula>,
     old_regions: Option<Formula>,
+    next_id: Option<Operand>,
     words: Vec<Operand>,
     /// How many of them every heap state has.
     usual: usize,
@@ -95,6 +98,7 @@ impl HeapStateLayout {
             cause,
             promotion_gauge,
             old_regions,
+            next_id: None,
             words,
             usual,
             causes_seen: HashSet::new(),
@@ -105,6 +109,16 @@ impl HeapStateLayout {
     pub fn add_optional(&mut self, pools: Vec<PoolLayout>) {
         add_words(&mut self.words, pools.iter().flat_map(PoolLayout::words));
         self.pools.extend(pools);
+    }
+
+    /// The VM's counter of collections. It comes first, so that a probe can read it alone.
+    pub fn add_ids(&mut self, address: u64) {
+        self.words.insert(0, *self.next_id.insert(Operand::word(address).narrow(4)));
+        self.usual += 1;
+    }
+
+    pub fn id_words(&self) -> &[Operand] {
+        self.next_id.as_slice()
     }
 
     pub fn usual_words(&self) -> &[Operand] {
@@ -135,6 +149,9 @@ impl HeapStateLayout {
                 .as_ref()
                 .and_then(|gauge| gauge.evaluate(value_of)),
             old_regions: self.old_regions.as_ref().and_then(|count| count.evaluate(value_of)),
+            latest_id: self
+                .next_id
+                .and_then(|next| value_of(next)?.checked_sub(1)?.try_into().ok()),
         }
     }
 }

@@ -33,6 +33,7 @@ struct Work {
     cause: Option<Name>,
     takes_old_regions: bool,
     regions_retired: bool,
+    starts_cycle: bool,
     begin_ns: u64,
     end_ns: Option<u64>,
     before: HeapState,
@@ -101,6 +102,7 @@ impl Safepoint {
                     work.before.update(pool);
                 }
             }
+            Signal::ConcurrentStart => self.collections.last_mut()?.starts_cycle = true,
             Signal::Moved(count, bytes) => {
                 self.collections.last_mut()?.flow.get_or_insert_default().add(count, bytes)
             }
@@ -145,7 +147,10 @@ impl Safepoint {
             }
             let duration_ns = work.end_ns.unwrap_or(now).saturating_sub(work.begin_ns);
             Collection {
+                // Only the assembler knows which cycle a phase is of.
+                id: work.before.latest_id.filter(|_| kind != CollectionKind::Phase),
                 kind,
+                starts_cycle: work.starts_cycle,
                 collector,
                 cause: work.cause,
                 duration_ns,

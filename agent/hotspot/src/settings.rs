@@ -57,8 +57,10 @@ pub fn past(jvm: &Jvm) -> Option<Past> {
         total(name, &counter("invocations"), &counter("time"))
     });
     let now_ms = jiff::Timestamp::now().as_millisecond().unsigned_abs();
-    let uptime_ms = now_ms.saturating_sub(number("sun.rt.createVmBeginTime")?);
+    let start_ms = number("sun.rt.createVmBeginTime")?;
+    let uptime_ms = now_ms.saturating_sub(start_ms);
     Some(Past {
+        started_at: jiff::Timestamp::from_millisecond(start_ms.cast_signed()).ok(),
         uptime_ns: uptime_ms.saturating_mul(1_000_000),
         safepoints: total("safepoints".into(), "sun.rt.safepoints", "sun.rt.safepointTime")?,
         collectors: collectors.collect(),

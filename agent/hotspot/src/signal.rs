@@ -45,9 +45,11 @@ pub enum Point {
     /// The manager's name, the pool's name, used and committed bytes; a heap state, if no manager's probe takes one.
     PoolBefore,
     PoolAfter,
-    /// Of a cycle that no manager books. A heap state, unless the cycle only marks.
+    /// Of a cycle that no manager books. A heap state; only its id if the cycle only marks.
     CycleBegin,
     CycleEnd,
+    /// Nothing. The collection in progress begins G1's marking.
+    ConcurrentStart,
     /// Before one of Shenandoah's cycles: the vtable of its generation, of the young and of the old.
     GenerationChosen,
     /// Nothing. The cycle in progress gives up, and collects the whole heap.
@@ -80,6 +82,7 @@ pub enum Signal {
     PoolAfter { pool: Pool, heap: HeapState },
     CycleBegin { heap: HeapState },
     CycleEnd { heap: HeapState },
+    ConcurrentStart,
     NextCycle(CycleKind),
     CycleTurnedFull,
     Moved(Count, u64),
@@ -169,6 +172,7 @@ impl Decoder {
             },
             Point::CycleBegin => Signal::CycleBegin { heap: self.heap_state.decode(rest(0)) },
             Point::CycleEnd => Signal::CycleEnd { heap: self.heap_state.decode(rest(0)) },
+            Point::ConcurrentStart => Signal::ConcurrentStart,
             Point::GenerationChosen => Signal::NextCycle(match Some(value(0)?) {
                 class if class == value(1) => CycleKind::Minor,
                 // The young cycles that follow evacuate the old regions that it picks.

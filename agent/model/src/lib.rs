@@ -44,7 +44,7 @@ pub use source::Source;
 pub use stack::{Frame, Mark, Method, Stack};
 pub use trouble::{Caller, OutOfMemory, Shortage, Tally, Trouble};
 pub use vm::{Figure, Reasons, Vm};
-pub use vocabulary::{Cause, Metadata, Operation};
+pub use vocabulary::{Cause, Metadata, Operation, Phase};
 
 use handler_names::HandlerName;
 use jiff::Timestamp;

@@ -56,7 +56,13 @@ impl Pause {
 /// Garbage collection inside a pause.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Collection {
+    /// The VM's own number, as in its log. A phase has that of its cycle.
+    #[serde(default)]
+    pub id: Option<u32>,
     pub kind: CollectionKind,
+    /// It was seen to begin G1's marking.
+    #[serde(default)]
+    pub starts_cycle: bool,
     pub collector: Name,
     pub cause: Option<Name>,
     pub duration_ns: u64,
@@ -77,6 +83,9 @@ pub enum CollectionKind {
 /// Garbage collection beside the running application. It is not a pause.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cycle {
+    /// The VM's own number, as in its log.
+    #[serde(default)]
+    pub id: Option<u32>,
     pub kind: CycleKind,
     pub collector: Name,
     pub cause: Option<Name>,

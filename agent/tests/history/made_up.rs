@@ -99,6 +99,8 @@ pub fn pause(seconds: f64, duration_ns: u64, left_bytes: u64) -> Event {
     let usage = |used_bytes| Usage { used_bytes, committed_bytes: 1024 * MIB };
     let (before, after) = (usage(left_bytes + 100 * MIB), usage(left_bytes));
     let collection = Collection {
+        id: None,
+        starts_cycle: false,
         kind: CollectionKind::Young,
         collector: "Young".into(),
         cause: Some("Allocation Failure".into()),

@@ -34,7 +34,7 @@ fn a_frame_of_a_concurrent_collector_is_given_its_own_cycle(browser: Browser) {
     let cycles = [(CycleKind::Major, 1_000_000, 30_000_000), (CycleKind::Minor, 9_000_000, 51_000)];
     for (kind, began, micros) in cycles {
         let (collector, cause, pools) = ("ZGC".into(), None, change(500, 100));
-        let cycle = Cycle { kind, collector, cause, duration_ns: 1000 * micros, pools };
+        let cycle = Cycle { id: None, kind, collector, cause, duration_ns: 1000 * micros, pools };
         stage.send_at(began, What::Cycle(cycle));
     }
     for began in [1_000_000, 9_000_000, 31_500_000] {

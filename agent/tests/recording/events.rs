@@ -126,6 +126,8 @@ fn a_second(second: u64) -> Vec<What> {
         [PoolChange { name: "Old".into(), role: Role::Old, before: usage, after: usage }].into();
     let (collector, duration_ns) = (Arc::<str>::from("GC"), 5_000_000);
     let collection = Collection {
+        id: Some(7),
+        starts_cycle: false,
         kind: CollectionKind::Full,
         collector: collector.clone(),
         cause: cause.clone(),
@@ -165,7 +167,14 @@ fn a_second(second: u64) -> Vec<What> {
             samples: vec![CpuSample { stack, role: ThreadRole::Application, weight_ns: 10 }],
         },
         What::Pause(Pause::new(6_000_000, Some(1), "Collect".into(), vec![collection])),
-        What::Cycle(Cycle { kind: CycleKind::Major, collector, cause, duration_ns, pools }),
+        What::Cycle(Cycle {
+            id: Some(8),
+            kind: CycleKind::Major,
+            collector,
+            cause,
+            duration_ns,
+            pools,
+        }),
         What::Pools {
             pools: vec![Pool { name: "Old".into(), role: Role::Old, usage, limit_bytes: Some(9) }],
         },

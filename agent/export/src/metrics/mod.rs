@@ -175,17 +175,8 @@ impl Metrics {
             self.safepoint_sync.with_label_values(&[pid]).observe(seconds(ns));
         }
         for collection in &pause.collections {
-            let action = match collection.kind {
-                CollectionKind::Young | CollectionKind::Mixed => "end of minor GC",
-                CollectionKind::Full => "end of major GC",
-                CollectionKind::Phase => "end of GC pause",
-            };
-            let labels = [
-                pid,
-                &collection.collector,
-                action,
-                collection.cause.as_deref().unwrap_or_default(),
-            ];
+            let (action, cause) = pause.notification(collection);
+            let labels = [pid, &collection.collector, action, cause.unwrap_or_default()];
             self.gc_duration.with_label_values(&labels).observe(seconds(collection.duration_ns));
             if collection.kind != CollectionKind::Phase {
                 self.collected(pid, &collection.pools, collection.kind == CollectionKind::Young);

@@ -31,4 +31,8 @@ pub fn plan(planner: &mut Planner) {
         old_regions.map(Formula::half_word),
     );
     planner.decoder.heap_state.add_optional(code_cache);
+    // JDK 8 has no `GCIdMark`, and takes a number only in the midst of a collection.
+    if let Ok(next_id) = jvm.symbol("_ZN8GCIdMark").and(jvm.symbol("_ZN4GCId8_next_idE")) {
+        planner.decoder.heap_state.add_ids(next_id);
+    }
 }

@@ -46,6 +46,7 @@ fn pool(role: Role, before: u64, after: u64) -> PoolChange {
 
 fn cycle(left_bytes: u64) -> What {
     What::Cycle(Cycle {
+        id: None,
         kind: CycleKind::Major,
         collector: "ZGC Cycles".into(),
         cause: None,
@@ -56,7 +57,15 @@ fn cycle(left_bytes: u64) -> What {
 
 fn pause(kind: CollectionKind, cause: &str, ns: u64, pools: &[PoolChange]) -> What {
     let (collector, cause) = ("any".into(), Some(cause.into()));
-    let collection = Collection { kind, collector, cause, duration_ns: ns, pools: pools.into() };
+    let collection = Collection {
+        id: None,
+        starts_cycle: false,
+        kind,
+        collector,
+        cause,
+        duration_ns: ns,
+        pools: pools.into(),
+    };
     What::Pause(Pause::new(ns, Some(ns), "any".into(), vec![collection]))
 }
 

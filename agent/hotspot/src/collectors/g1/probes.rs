@@ -9,8 +9,12 @@ pub fn marking(planner: &mut Planner) -> Result<()> {
         let names = format!(
             "G1ConcurrentMark::concurrent_cycle_{edge}|G1CollectedHeap::register_concurrent_cycle_{edge}"
         );
-        planner.at_method(&names, point, vec![])?;
+        planner.at_method(&names, point, planner.decoder.heap_state.id_words().into())?;
     }
+    let names = "G1ConcurrentMark::pre_concurrent_start|G1ConcurrentMark::pre_initial_mark\
+                 |ConcurrentMark::checkpointRootsInitialPre";
+    // Without it the cycles are still whole.
+    _ = planner.at_method(names, Point::ConcurrentStart, vec![]);
     Ok(())
 }
 
