@@ -70,6 +70,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Write a recording's findings, heap map and profiles to one HTML page
     Report(report::Arguments),
+    /// Write a recording as a GC log, a JFR file or a pprof profile
+    Export(super::export::Arguments),
     /// Say what changed between two recordings, or two windows of one
     Diff(diff::Arguments),
     /// Print the script that completes these commands in a shell
@@ -97,6 +99,7 @@ pub fn run() -> Result<Option<ExitCode>> {
         Command::Heap(arguments) => heap::run(arguments)?,
         Command::Top(arguments) => top::run(arguments)?,
         Command::Replay(arguments) => replay::run(arguments)?,
+        Command::Export(arguments) => super::export::run(arguments)?,
         Command::Completions { shell } => manual::print_completions(shell)?,
         Command::Manual { folder } => manual::write_pages(&folder)?,
     }

@@ -6,6 +6,7 @@ mod diff;
 mod doctor;
 mod ending;
 mod environment;
+mod export;
 mod gate;
 mod heap;
 mod incidents;
@@ -21,6 +22,7 @@ mod report;
 mod run;
 mod serve;
 mod top;
+mod transcripts;
 mod values;
 mod watch;
 

@@ -4,6 +4,7 @@ use super::{
     gate::{FailOn, Gate},
     incidents::{self, Incidents, Watching},
     record::{Record, Recording},
+    transcripts::{self, Wanted, Writing},
 };
 use anyhow::{Context, Result};
 use export::{
@@ -24,6 +25,8 @@ pub struct Keeping {
     #[command(flatten)]
     pub record: Record,
     #[command(flatten)]
+    pub transcripts: transcripts::Flags,
+    #[command(flatten)]
     incidents: incidents::Flags,
     /// At the end, write pprof and folded profiles to this folder
     #[arg(long, value_name = "DIR")]
@@ -38,12 +41,13 @@ pub struct Outputs {
     pub gate: Arc<Gate>,
     record: Record,
     quota: Option<Arc<Quota>>,
+    transcripts: Vec<Wanted>,
     incidents: Option<Arc<Incidents>>,
     /// Where to leave the profiles at the end.
     folder: Option<PathBuf>,
 }
 
-/// Whether a JVM's recording gets the name that was given, or one of its own.
+/// Whether a JVM's files get the names that were given, or their own.
 #[derive(Clone, Copy)]
 pub enum Place {
     Alone,
@@ -53,21 +57,23 @@ pub enum Place {
 /// What has to be ended once a JVM's bus has closed.
 pub struct Rest {
     recording: Recording,
+    transcripts: Writing,
     incidents: Option<Watching>,
 }
 
 impl Outputs {
     /// Tries each folder before the attach, so that no observation is made in vain.
     pub fn new(
-        Keeping { record, incidents, profile_dir: folder, fail_on }: Keeping,
+        Keeping { record, transcripts, incidents, profile_dir: folder, fail_on }: Keeping,
         observatory: Observatory,
         output: Option<Output>,
         is_for_many: bool,
     ) -> Result<Self> {
         let gate = fail_on.gate().into();
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
+        let transcripts = transcripts.of_live(record.record.as_deref())?;
         let (quota, incidents) = (record.quota(is_for_many)?, incidents.open()?);
-        Ok(Self { observatory, output, gate, record, quota, incidents, folder })
+        Ok(Self { observatory, output, gate, record, quota, transcripts, incidents, folder })
     }
 
     pub fn open(&self, pid: u32, place: Place, metrics: Metrics) -> Result<(Bus, Rest)> {
@@ -81,18 +87,20 @@ impl Outputs {
         }
         let incidents = self.incidents.as_ref().map(|it| it.watch(pid, observatory, &mut bus));
         let incidents = incidents.transpose()?;
+        let transcripts = Writing::start(&self.transcripts, pid, place, &mut bus)?;
         let recording = match place {
             Place::Alone => self.record.start(&mut bus, self.quota.clone())?,
             Place::AmongOthers => {
                 self.record.for_one_of_many(pid).start(&mut bus, self.quota.clone())?
             }
         };
-        Ok((bus, Rest { recording, incidents }))
+        Ok((bus, Rest { recording, transcripts, incidents }))
     }
 
     /// Once the bus has closed: ends the recording, saves what is due, prints the summary, and judges.
-    pub fn close(&self, pid: u32, Rest { recording, incidents }: Rest) -> Result<()> {
+    pub fn close(&self, pid: u32, Rest { recording, transcripts, incidents }: Rest) -> Result<()> {
         let recorded = recording.finish().and(incidents.map_or(Ok(()), Watching::finish));
+        let recorded = recorded.and(transcripts.finish());
         let Some(history) = self.observatory.history(pid) else { return recorded };
         let saved = self.folder.as_deref().map_or(Ok(()), |it| profiles::save(it, &history));
         let printed = self.output.as_ref().map_or(Ok(()), |output| {

@@ -5,7 +5,10 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use model::{Bus, Kind, Moment};
 use rustix::fs::{Access, access};
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 use store::recording::{Limits, Quota, Recorder, Writer, Writing};
 
 const DEFAULT_LIMITS: Limits = Limits { file_bytes: 64 << 20, files: 8 };
@@ -35,31 +38,22 @@ pub struct Record {
 pub struct Recording(Option<Writing>);
 
 impl Record {
-    /// A recording holds one JVM: `run.gcr` becomes `run-PID-TIME.gcr`.
     pub(super) fn for_one_of_many(&self, pid: u32) -> Self {
-        let record = self.record.as_deref().map(|path| {
-            let mut name = path.file_stem().unwrap_or_default().to_owned();
-            name.push(format!("-{pid}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ")));
-            path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
-        });
+        let record = self.record.as_deref().map(|path| name_among_others(path, pid));
         Self { record, ..*self }
     }
 
     /// For a file that is made only once the command has started, when it is too late to refuse.
     pub(super) fn check_new(&self) -> Result<()> {
         let file = self.record.as_deref().filter(|path| !path.is_dir());
-        file.map_or(Ok(()), store::recording::check_unused)
+        file.map_or(Ok(()), |path| store::recording::check_unused(path, "--record"))
     }
 
     /// The files of many JVMs are made only as each turns up, so their folder is tried now.
     pub(super) fn quota(&self, is_for_many: bool) -> Result<Option<Arc<Quota>>> {
         let total = self.record_total.or(is_for_many.then_some(DEFAULT_TOTAL));
         let (Some(path), Some(total)) = (&self.record, total) else { return Ok(None) };
-        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        ensure!(!is_folder, "{path:?} names a folder; give --record a file in it, such as run.gcr");
-        access(path.with_file_name("."), Access::WRITE_OK).with_context(|| {
-            format!("give --record a file in a folder that can be written; that of {path:?} cannot")
-        })?;
+        check_folder_of(path, "--record")?;
         Ok(Some(Quota::new(total)))
     }
 
@@ -83,6 +77,21 @@ impl Recording {
     pub fn finish(self) -> Result<()> {
         self.0.map_or(Ok(()), Writing::finish)
     }
+}
+
+/// A file holds one JVM: `run.gcr` becomes `run-PID-TIME.gcr`.
+pub fn name_among_others(path: &Path, pid: u32) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{pid}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ")));
+    path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
+}
+
+pub fn check_folder_of(path: &Path, flag: &str) -> Result<()> {
+    let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    ensure!(!is_folder, "{path:?} names a folder; give {flag} a file in it");
+    access(path.with_file_name("."), Access::WRITE_OK).with_context(|| {
+        format!("give {flag} a file in a folder that can be written; that of {path:?} cannot")
+    })
 }
 
 fn parse_limit(text: &str) -> Result<u64, &'static str> {

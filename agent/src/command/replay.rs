@@ -3,8 +3,10 @@
 use super::{
     access::Access,
     ending,
+    outputs::Place,
     reading::{self, Span},
     serve::Listeners,
+    transcripts::{self, Writing},
 };
 use anyhow::Result;
 use export::metrics::Metrics;
@@ -20,6 +22,8 @@ pub struct Arguments {
     #[command(flatten)]
     span: Span,
     #[command(flatten)]
+    transcripts: transcripts::Flags,
+    #[command(flatten)]
     listeners: Listeners,
     #[command(flatten)]
     access: Access,
@@ -28,16 +32,20 @@ pub struct Arguments {
     duration: Option<Duration>,
 }
 
-pub fn run(Arguments { file, span, listeners, access, duration }: Arguments) -> Result<()> {
+pub fn run(
+    Arguments { file, span, transcripts, listeners, access, duration }: Arguments,
+) -> Result<()> {
     let (observatory, registry) = (Observatory::for_replay(), Registry::new());
     let mut bus = Bus::inline();
     bus.register("metrics", Kind::ALL, Metrics::new(&registry, &observatory)?)?;
+    let writing = Writing::start(&transcripts.of_recording(), 0, Place::Alone, &mut bus)?;
     log::info!("reading {file:?}");
     let (recording, filled) = (Recording { file, window: span.window() }, observatory.clone());
     ending::run(async |ending| {
         let reading = ending.after(move |stop| {
             let (history, notes) = reading::read(recording, &filled, Kind::ALL, bus, stop)?;
             notes.iter().for_each(|note| log::warn!("{note}"));
+            writing.finish()?;
             describe(&history);
             crate::footprint::trim();
             Ok(())

@@ -25,6 +25,7 @@ public final class Workload {
     private static final List<GarbageCollectorMXBean> COLLECTORS =
             ManagementFactory.getGarbageCollectorMXBeans();
     private static final List<String> NOTIFIED = new CopyOnWriteArrayList<>();
+    private static final List<String> ACTIONS = new CopyOnWriteArrayList<>();
     private static final AtomicLong ALLOCATED_BY_ENDED_THREADS = new AtomicLong();
     private static final List<Object> RETAINED = new ArrayList<>();
     private static volatile Object sink;
@@ -34,6 +35,7 @@ public final class Workload {
             ((NotificationEmitter) collector).addNotificationListener((notification, unused) -> {
                 GarbageCollectionNotificationInfo info =
                         GarbageCollectionNotificationInfo.from((CompositeData) notification.getUserData());
+                ACTIONS.add(info.getGcName() + "|" + info.getGcAction() + "|" + info.getGcCause());
                 NOTIFIED.add(info.getGcName() + "|" + info.getGcCause());
             }, null, null);
         }
@@ -58,7 +60,8 @@ public final class Workload {
             case "gc": System.gc(); break;
             case "safepoints": safepoints(amount); break;
             case "allocated": say(allocated()); break;
-            case "collections": collections(); break;
+            case "collections": collections(NOTIFIED); break;
+            case "actions": collections(ACTIONS); break;
             case "pools": pools(); break;
             default: throw new IllegalArgumentException(command);
         }
@@ -172,13 +175,13 @@ public final class Workload {
         return total;
     }
 
-    /** Every collection so far, as collector|cause. */
-    private static void collections() throws InterruptedException {
+    /** Every collection so far, as collector|cause or collector|action|cause. */
+    private static void collections(List<String> lines) throws InterruptedException {
         long count = COLLECTORS.stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum();
         while (NOTIFIED.size() < count) {
             Thread.sleep(10);
         }
-        NOTIFIED.forEach(Workload::say);
+        lines.forEach(Workload::say);
     }
 
     /** Each pool, as name|used|committed|max. */

@@ -25,14 +25,14 @@ pub fn save(folder: &Path, history: &History) -> Result<()> {
         for format in Format::ALL {
             let name = format!("{start}-{}.{}", export.measure.name(), format.extension());
             let path = folder.join(name);
-            write(&export, format, &path).with_context(|| format!("cannot write {path:?}"))?;
+            write_new(&export, format, &path).with_context(|| format!("cannot write {path:?}"))?;
         }
     }
     log::info!("profiles are in {:?}", folder.join(start + "-*"));
     Ok(())
 }
 
-fn write(export: &Export, format: Format, path: &Path) -> io::Result<()> {
+pub fn write_new(export: &Export, format: Format, path: &Path) -> io::Result<()> {
     let mut file = BufWriter::new(File::create_new(path)?);
     let written = export.write(format, &mut file).and_then(|()| file.flush());
     // A part of a profile would pass for the whole.

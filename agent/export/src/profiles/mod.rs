@@ -4,7 +4,7 @@ mod files;
 mod folded;
 mod pprof;
 
-pub use files::{check_folder, save};
+pub use files::{check_folder, save, write_new};
 
 use std::io::{self, Write};
 use store::{CallStacks, Coverage, Measure, Period};

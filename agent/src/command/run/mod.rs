@@ -52,6 +52,7 @@ pub fn run(Arguments { output, observing, command }: Arguments) -> Result<ExitCo
     let (options, style) = (observing.options(), observing.style());
     let Observing { listeners, access, keeping, .. } = observing;
     keeping.record.check_new()?;
+    keeping.transcripts.check_new()?;
     let mut outputs = Outputs::new(keeping, Observatory::default(), None, true)?;
     let registry = metrics::own_registry()?;
     let node = printable(rustix::system::uname().nodename().to_bytes());

@@ -16,6 +16,8 @@ use std::{
 
 pub struct Files {
     path: PathBuf,
+    /// The option that named them.
+    flag: &'static str,
     folder: Folder,
     name: PathBuf,
     newest: File,
@@ -50,10 +52,10 @@ pub fn rotated_parts(path: &Path) -> io::Result<Vec<u32>> {
 }
 
 /// Fails as a recording to it would.
-pub fn check_unused(path: &Path) -> Result<()> {
+pub fn check_unused(path: &Path, flag: &str) -> Result<()> {
     let rotated = rotated_parts(path).unwrap_or_default().first().map(|&it| numbered(path, it));
     let found = path.symlink_metadata().is_ok().then(|| path.into()).or(rotated);
-    found.map_or(Ok(()), |path| bail!(taken(&path)))
+    found.map_or(Ok(()), |path| bail!(taken(&path, flag)))
 }
 
 /// Any other new file, made and shared as a recording's are.
@@ -63,17 +65,19 @@ pub fn create_file(path: &Path) -> Result<File> {
 }
 
 impl Files {
-    pub fn create(path: &Path, quota: Option<Arc<Quota>>) -> Result<Self> {
+    pub fn create(path: &Path, flag: &'static str, quota: Option<Arc<Quota>>) -> Result<Self> {
         let is_folder = path.as_os_str().as_bytes().ends_with(b"/") || path.is_dir();
         let name = path.file_name().filter(|_| !is_folder);
-        let name = PathBuf::from(name.context("it names a folder; give --record a new file")?);
+        let name = PathBuf::from(
+            name.with_context(|| format!("it names a folder; give {flag} a new file"))?,
+        );
         let folder = Folder::open(folder_of(path))?;
         if let Some(&part) = rotated_parts(path)?.first() {
-            bail!(taken(&numbered(&name, part)));
+            bail!(taken(&numbered(&name, part), flag));
         }
-        let (newest, rotated) = (create(&folder, &name)?, VecDeque::new());
+        let (newest, rotated) = (create(&folder, &name, flag)?, VecDeque::new());
         quota.iter().for_each(|quota| quota.open());
-        Ok(Self { path: path.into(), folder, name, newest, rotated, quota, claimed: 0 })
+        Ok(Self { path: path.into(), flag, folder, name, newest, rotated, quota, claimed: 0 })
     }
 
     pub fn path(&self) -> &Path {
@@ -103,7 +107,7 @@ impl Files {
         if let Some(closed) = self.newest_in_place() {
             let name = numbered(&self.name, part);
             // Claims the name, as not every file system can rename without replacing.
-            create(&self.folder, &name)?;
+            create(&self.folder, &name, self.flag)?;
             self.folder.rename(&self.name, &name)?;
             renamed = Some((name, closed));
         }
@@ -112,7 +116,7 @@ impl Files {
             quota.open();
             quota.close(renamed, mem::take(&mut self.claimed));
         }
-        self.newest = create(&self.folder, &self.name)?;
+        self.newest = create(&self.folder, &self.name, self.flag)?;
         while self.rotated.len() >= keep
             && let Some((name, closed)) = self.rotated.pop_front()
         {
@@ -140,15 +144,13 @@ impl Drop for Files {
     }
 }
 
-fn taken(name: &Path) -> String {
-    format!(
-        "{name:?} exists, and is never overwritten; move it away, or give --record another name"
-    )
+fn taken(name: &Path, flag: &str) -> String {
+    format!("{name:?} exists, and is never overwritten; move it away, or give {flag} another name")
 }
 
-fn create(folder: &Folder, name: &Path) -> Result<File> {
+fn create(folder: &Folder, name: &Path, flag: &str) -> Result<File> {
     match folder.create(name) {
-        Err(why) if why.kind() == io::ErrorKind::AlreadyExists => bail!(taken(name)),
+        Err(why) if why.kind() == io::ErrorKind::AlreadyExists => bail!(taken(name, flag)),
         file => Ok(file?),
     }
 }

@@ -22,7 +22,7 @@ mod totals;
 mod writer;
 
 pub use archive::Archive;
-pub use files::{check_unused, create_file};
+pub use files::{Files, check_unused, create_file};
 pub use flight::{Flight, FlightMemory};
 pub use header::VERSION;
 pub use player::play_records;

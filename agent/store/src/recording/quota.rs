@@ -15,6 +15,8 @@ const MAX_CLOSED: usize = 1 << 16;
 
 pub struct Quota {
     limit: u64,
+    /// What messages call the files, and the limit.
+    names: [String; 2],
     ledger: Mutex<Ledger>,
 }
 
@@ -30,7 +32,11 @@ struct Ledger {
 
 impl Quota {
     pub fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, ledger: Mutex::default() })
+        Self::named(limit, "recordings".into(), "--record-total".into())
+    }
+
+    pub fn named(limit: u64, files: String, limit_name: String) -> Arc<Self> {
+        Arc::new(Self { limit, names: [files, limit_name], ledger: Mutex::default() })
     }
 
     /// Open files cannot be deleted, so together they get only half of the limit.
@@ -44,15 +50,15 @@ impl Quota {
 
     /// Deletes the oldest files until so many more bytes fit. One that has left the folder is spared.
     pub(super) fn claim(&self, folder: &Folder, bytes: u64) -> Result<()> {
-        let mut ledger = self.ledger.lock();
+        let (mut ledger, [files, limit]) = (self.ledger.lock(), &self.names);
         while ledger.bytes + bytes > self.limit || ledger.closed.len() > MAX_CLOSED {
             let oldest = ledger.closed.pop_front();
             let (name, closed, freed) =
-                oldest.context("the open recordings fill --record-total; raise it")?;
+                oldest.with_context(|| format!("the open {files} fill {limit}; raise it"))?;
             ledger.bytes -= freed;
             folder.remove(&name, &closed)?;
             if !std::mem::replace(&mut ledger.has_deleted, true) {
-                log::info!("the recordings have reached --record-total; the oldest files now go");
+                log::info!("the {files} have reached {limit}; the oldest files now go");
             }
         }
         folder.check_room(bytes)?;

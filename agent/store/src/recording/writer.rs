@@ -77,7 +77,8 @@ impl Writer {
     pub fn create_within(path: &Path, limits: Limits, quota: Option<Arc<Quota>>) -> Result<Self> {
         let create = || {
             let header = first_header();
-            let (section, files) = (Section::begin(header.run, None)?, Files::create(path, quota)?);
+            let (section, files) =
+                (Section::begin(header.run, None)?, Files::create(path, "--record", quota)?);
             anyhow::Ok(Self { files, limits, header, file_bytes: 0, section, resumption: None })
         };
         create().with_context(|| format!("cannot record to {path:?}"))
