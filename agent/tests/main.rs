@@ -39,5 +39,6 @@ mod snapshots;
 mod support;
 mod targets;
 mod tiles;
+mod tools;
 mod top;
 mod untrusted;

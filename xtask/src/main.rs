@@ -11,6 +11,7 @@ mod debian;
 mod demo;
 mod endure;
 mod fuzz;
+mod gc_log_parser;
 mod guest;
 mod jdks;
 mod kernel;

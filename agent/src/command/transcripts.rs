@@ -169,7 +169,7 @@ impl Output {
             self.parts += 1;
             self.files.rotate(self.parts, FILES)?;
             let mut beginning = Vec::new();
-            self.transcript.begin_again(&mut beginning);
+            self.transcript.begin_file(&mut beginning);
             self.unwritten.splice(..0, beginning);
             self.bytes = 0;
         }
@@ -186,4 +186,26 @@ impl Output {
         }
         outcome.inspect(|()| log::info!("wrote {:?}", self.files.path()))
     }
+}
+
+#[test]
+fn a_live_log_stays_within_its_limit_and_each_file_names_the_collector() {
+    use model::{Pause, Vm, What};
+    let folder = tempfile::tempdir().unwrap();
+    let (path, quota) = (folder.path().join("gc.log"), Some(Quota::new(1 << 16)));
+    let wanted = Wanted { format: Format::GcLog, flag: "--gc-log", path, quota };
+    let mut bus = Bus::inline();
+    let writing = Writing::start(&[wanted], 1, Place::Alone, &mut bus).unwrap();
+    let attached = What::Attached(Vm { collector: "G1".into(), ..Vm::default() }.into());
+    let pauses =
+        (0..1000).map(|n| What::Pause(Pause::new(2, Some(1), format!("Op{n}").into(), vec![])));
+    for what in [attached].into_iter().chain(pauses) {
+        bus.post(Event { pid: 1, time: jiff::Timestamp::UNIX_EPOCH, what });
+    }
+    writing.finish().unwrap();
+    let files =
+        folder.path().read_dir().unwrap().map(|it| std::fs::read_to_string(it.unwrap().path()));
+    let logs = Vec::from_iter(files.map(Result::unwrap));
+    assert!(logs.len() > 1 && logs.concat().len() <= 1 << 16 && logs.concat().contains("Op999"));
+    assert!(logs.iter().all(|it| it.lines().next().unwrap().ends_with("Using G1") && it.ends_with("seconds\n")));
 }

@@ -9,7 +9,7 @@ mod live;
 mod quota;
 mod refusals;
 mod round_trip;
-mod sample;
+pub mod sample;
 
 use crate::support::{AGENT, Agent, recordings::play_into, wait_for};
 use model::{Event, Handler};

@@ -12,11 +12,11 @@ use anyhow::Result;
 const EXTENDED: &str =
     "aarch64|census::huge|census::peers|image|install|javac::other_jdks|kubernetes";
 /// In these `test` runs each JDK and each collector once, and `test-extended` runs every pair.
-const THINNED: &str = "census|lifetimes|matrix|memory|sites|tiles";
+const THINNED: &str = "census|lifetimes|matrix|memory|sites|tiles|tools";
 /// These load no probe, and neither does any unit test.
 const NO_ROOT: &str = "access::rules|estimates|gcspy::(parser|protocol)|parsers|snapshots|support\
     |history::(comparing|frames|readers|recorded|windows)|recording::(damage|flight|forged|gaps|quota|round_trip)\
-    |scripts::conditions";
+    |scripts::conditions|tools::recorded";
 
 fn modules(names: &str) -> String {
     format!("(kind(test) & test(/^({names})::/))")

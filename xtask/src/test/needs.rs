@@ -40,6 +40,9 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     if tests.iter().any(|it| it.starts_with("::census::peers")) {
         run.env("TEST_JARS", peers::jars()?).env("TEST_HPROF_ANALYZER", peers::hprof_analyzer()?);
     }
+    if needs_root && any_of(&["tools"]) {
+        run.env("TEST_GC_LOG_PARSER", crate::gc_log_parser::folder()?);
+    }
     if any_of(&["aarch64"]) {
         run.env("TEST_ARM64", arm64::for_tests()?);
     }

@@ -54,6 +54,8 @@ impl Chunk {
 
     /// Appends it, and begins the next.
     pub fn close(&mut self, out: &mut Vec<u8>) {
+        // Mission Control takes chunks that begin at the same time for copies of one.
+        self.reach(self.begin.saturating_add(1));
         let (mut body, ticks) = (std::mem::take(&mut self.events), self.begin - self.origin);
         let start = |id| Values::default().long(id).long(ticks).long(0);
         let constants_at = HEADER_BYTES + body.len();

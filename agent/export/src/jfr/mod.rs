@@ -32,11 +32,11 @@ impl Writer for Jfr {
         let Self { vm, chunk, .. } = self;
         match entry {
             Entry::Step(step) => collections::step(chunk, vm, &step),
-            Entry::Safepoint(time, pause) => {
+            Entry::Resumed(time, pause) => {
                 self.safepoints += 1;
                 collections::safepoint(chunk, self.safepoints, time, pause)
             }
-            Entry::CycleBegin { .. } => {}
+            Entry::Stopped(..) | Entry::CycleBegin { .. } => {}
             Entry::CycleEnd { id, begin, cycle, pauses } => {
                 collections::cycle(chunk, vm, id, begin, cycle, pauses)
             }

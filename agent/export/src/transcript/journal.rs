@@ -12,9 +12,10 @@ const MAX_HELD: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Entry<'a> {
+    /// These two enclose a pause's steps. Both have the time of its begin.
+    Stopped(Time, &'a Pause),
+    Resumed(Time, &'a Pause),
     Step(Step<'a>),
-    /// Follows the steps in it.
-    Safepoint(Time, &'a Pause),
     /// Only of a cycle whose begin was seen. The collection is its first, if it has any.
     CycleBegin {
         id: u32,
@@ -133,6 +134,8 @@ impl Journal {
     fn pause(&mut self, time: Time, pause: &Pause, ended: Ended, left: &mut usize, to: To) {
         let mut begin = after(time, pause.time_to_safepoint_ns.unwrap_or(0));
         let is_concurrent = self.has_cycles && self.collector.is_some_and(Collector::is_concurrent);
+        // A cycle that they begin comes before the pause.
+        let mut steps = Vec::new();
         for collection in &pause.collections {
             let is_phase = collection.kind == CollectionKind::Phase;
             *left = left.saturating_sub((is_phase && ended.is_some()).into());
@@ -141,13 +144,15 @@ impl Journal {
             let phase = Phase::of(&pause.operation).or_else(by_place).filter(|_| is_phase);
             let mut step = Step { id: 0, begin, pause, collection, phase, is_of_cycle };
             step.id = match is_of_cycle {
-                true => self.join(&step, ended, to),
+                true => self.join(&step, time, ended, to),
                 false => self.number(collection.id),
             };
-            to(Entry::Step(step));
+            steps.push(step);
             begin = after(begin, collection.duration_ns);
         }
-        to(Entry::Safepoint(time, pause));
+        to(Entry::Stopped(time, pause));
+        steps.into_iter().for_each(|step| to(Entry::Step(step)));
+        to(Entry::Resumed(time, pause));
         if self.has_cycles && pause.collections.iter().any(|it| it.starts_cycle) {
             let time = after(time, pause.duration_ns).max(ended.map_or(0, |it| it.0));
             let id = self.number(ended.and_then(|it| it.1.id));
@@ -174,7 +179,7 @@ impl Journal {
     }
 
     /// Books a step on its cycle, and returns that cycle's number.
-    fn join(&mut self, step: &Step, ended: Ended, to: To) -> u32 {
+    fn join(&mut self, step: &Step, stopped: Time, ended: Ended, to: To) -> u32 {
         let &Step { collection, phase, pause, .. } = step;
         let slot = usize::from(is_minor(&collection.collector) && !pause.is_of_old_generation());
         let can_begin =
@@ -187,7 +192,7 @@ impl Journal {
         let mut open = self.open[slot].take().filter(is_own).unwrap_or_else(|| {
             let (id, was_begun) = (self.number(collection.id), can_begin || ended.is_some());
             if was_begun {
-                let time = ended.map_or(step.begin, |it| it.0);
+                let time = ended.map_or(stopped, |it| it.0.min(stopped));
                 to(Entry::CycleBegin { id, time, first: Some(collection) });
             }
             Open { id, was_begun, pauses: Tally::default() }

@@ -26,7 +26,7 @@ pub struct Transcript {
 
 pub(crate) trait Writer {
     fn write(&mut self, entry: Entry, out: &mut Vec<u8>);
-    fn begin_again(&self, _out: &mut Vec<u8>) {}
+    fn begin_file(&mut self, _out: &mut Vec<u8>) {}
     fn finish(&mut self, _out: &mut Vec<u8>) {}
 }
 
@@ -69,8 +69,8 @@ impl Transcript {
     }
 
     /// What a further file has to begin with, to be read by itself.
-    pub fn begin_again(&self, out: &mut Vec<u8>) {
-        self.writer.begin_again(out)
+    pub fn begin_file(&mut self, out: &mut Vec<u8>) {
+        self.writer.begin_file(out)
     }
 
     pub fn finish(&mut self, out: &mut Vec<u8>) {
