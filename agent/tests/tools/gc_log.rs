@@ -49,7 +49,7 @@ fn lines(log: &str, has_own_mixed: bool) -> Vec<Line> {
 }
 
 /// Returns what it measured.
-pub fn compare(log: &str, real_log: &str) -> String {
+pub fn compare(log: &str, real_log: &str, jdk: u32) -> String {
     // From JDK 22 on, "young" collections also take the old regions that failed to be evacuated.
     let has_own_mixed = !real_log.contains("Evacuation Failure");
     let [mut ours, mut real] = [log, real_log].map(|it| lines(it, has_own_mixed));
@@ -69,8 +69,16 @@ pub fn compare(log: &str, real_log: &str) -> String {
     assert!(ours.len() >= 6, "{ours:?}");
 
     let (is_g1, is_serial) = (log.contains("Using G1"), log.contains("Using Serial"));
+    let precedes_full =
+        |index: usize| real.get(index + 1).is_some_and(|it| it.title.contains("Full"));
     let (mut compared, mut equal) = (0, 0);
-    for (ours, real) in ours.iter().zip(&real) {
+    for (index, (ours, real)) in ours.iter().zip(&real).enumerate() {
+        // JDK 11 runs waiting operations in one stop, and Serial's young line there encloses a full one.
+        let is_phase = matches!(&*ours.title, "Pause Remark" | "Pause Cleanup");
+        let is_shared = is_phase && ours.sizes[0].is_none() || is_serial && precedes_full(index);
+        if jdk == 11 && is_shared {
+            continue;
+        }
         assert_eq!(
             ours.sizes.map(|it| it.is_some()),
             real.sizes.map(|it| it.is_some()),
@@ -78,8 +86,8 @@ pub fn compare(log: &str, real_log: &str) -> String {
         );
         let errors = ours.sizes.iter().zip(real.sizes).flat_map(|(a, b)| Some((*a)?.abs_diff(b?)));
         let slack = match &*ours.title {
-            // They count regions that are being filled, which no pool does.
-            "Pause Remark" | "Pause Cleanup" => [u64::MAX, u64::MAX, 0],
+            // They count two regions that are being filled, which no pool does. One is 1 MiB here.
+            _ if is_phase => [2, 2, 0],
             // The application allocates between our reading and the log's, unless it is at rest.
             title if title.contains(" Collection ") && ours.id != *whole.end() => [u64::MAX; 3],
             // G1 may pad a region, and Serial resizes its heap after it has booked a collection.

@@ -67,7 +67,7 @@ fn run_cell(jdk: &Jdk, flags: &[&str]) -> String {
     let (report, ours) = (agent.finish(), fs::read_to_string(&log).unwrap());
 
     gc_log::check_safepoints(&ours, &java.log(), &report);
-    let compared = (jdk.feature > 8).then(|| gc_log::compare(&ours, &java.log()));
+    let compared = (jdk.feature > 8).then(|| gc_log::compare(&ours, &java.log(), jdk.feature));
     gc_log::check_with_other_parser(&log, &report);
     jfr::check_against_events(&jfr::Totals::of(jdk, &flight), &report);
     for (live, format) in [(&log, "gc-log"), (&flight, "jfr")] {
