@@ -17,11 +17,13 @@ mod jdks;
 mod kernel;
 mod kubernetes;
 mod node;
+mod otlp;
 mod package;
 mod packages;
 mod peers;
 mod pprof;
 mod run;
+mod sid;
 mod test;
 mod toolchain;
 
@@ -138,7 +140,7 @@ fn build(release: bool) -> Result<PathBuf> {
 fn lint() -> Result<()> {
     let deny = ["--", "-D", "warnings"];
     cargo("fmt").args(["--all", "--check"]).run()?;
-    let no_client = ["--package=agent-kubernetes", "--no-default-features"];
+    let no_client = ["--package=agent-kubernetes", "--package=agent-otlp", "--no-default-features"];
     for packages in [&PACKAGES[..], &no_client, &["--package=xtask-fetch"]] {
         let mut clippy = cargo("clippy");
         // Nothing is linked, so libFuzzer need not be compiled.

@@ -14,6 +14,7 @@ pub mod line;
 mod list;
 mod manual;
 mod observing;
+mod otlp;
 mod outputs;
 mod reading;
 mod record;

@@ -3,6 +3,7 @@
 use super::{
     gate::{FailOn, Gate},
     incidents::{self, Incidents, Watching},
+    otlp::{self, Otlp},
     record::{Record, Recording},
     transcripts::{self, Wanted, Writing},
 };
@@ -32,6 +33,8 @@ pub struct Keeping {
     #[arg(long, value_name = "DIR")]
     profile_dir: Option<PathBuf>,
     #[command(flatten)]
+    otlp: otlp::Flag,
+    #[command(flatten)]
     fail_on: FailOn,
 }
 
@@ -39,6 +42,7 @@ pub struct Outputs {
     pub observatory: Observatory,
     pub output: Option<Output>,
     pub gate: Arc<Gate>,
+    pub otlp: Otlp,
     record: Record,
     quota: Option<Arc<Quota>>,
     transcripts: Vec<Wanted>,
@@ -59,12 +63,13 @@ pub struct Rest {
     recording: Recording,
     transcripts: Writing,
     incidents: Option<Watching>,
+    feed: otlp::Feed,
 }
 
 impl Outputs {
     /// Tries each folder before the attach, so that no observation is made in vain.
     pub fn new(
-        Keeping { record, transcripts, incidents, profile_dir: folder, fail_on }: Keeping,
+        Keeping { record, transcripts, incidents, profile_dir: folder, otlp, fail_on }: Keeping,
         observatory: Observatory,
         output: Option<Output>,
         is_for_many: bool,
@@ -73,13 +78,15 @@ impl Outputs {
         folder.as_deref().map_or(Ok(()), profiles::check_folder)?;
         let transcripts = transcripts.of_live(record.record.as_deref())?;
         let (quota, incidents) = (record.quota(is_for_many)?, incidents.open()?);
-        Ok(Self { observatory, output, gate, record, quota, transcripts, incidents, folder })
+        let otlp = otlp.start(&observatory)?;
+        Ok(Self { observatory, output, gate, otlp, record, quota, transcripts, incidents, folder })
     }
 
     pub fn open(&self, pid: u32, place: Place, metrics: Metrics) -> Result<(Bus, Rest)> {
         let observatory = &self.observatory;
         let mut bus = Bus::with_demand(observatory.demand().of(pid));
         bus.register(ANALYSIS, Kind::ALL, observatory.clone())?;
+        let feed = self.otlp.follow_live(pid, &metrics, &mut bus)?;
         bus.register("metrics", Kind::ALL, metrics)?;
         if let Some(output) = self.output.clone() {
             let printer = Printer::new(output, observatory, fault::stop_flag());
@@ -94,11 +101,16 @@ impl Outputs {
                 self.record.for_one_of_many(pid).start(&mut bus, self.quota.clone())?
             }
         };
-        Ok((bus, Rest { recording, transcripts, incidents }))
+        Ok((bus, Rest { recording, transcripts, incidents, feed }))
     }
 
     /// Once the bus has closed: ends the recording, saves what is due, prints the summary, and judges.
-    pub fn close(&self, pid: u32, Rest { recording, transcripts, incidents }: Rest) -> Result<()> {
+    pub fn close(
+        &self,
+        pid: u32,
+        Rest { recording, transcripts, incidents, feed }: Rest,
+    ) -> Result<()> {
+        feed.finish();
         let recorded = recording.finish().and(incidents.map_or(Ok(()), Watching::finish));
         let recorded = recorded.and(transcripts.finish());
         let Some(history) = self.observatory.history(pid) else { return recorded };

@@ -23,6 +23,7 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     let any_of = |names: &[&str]| modules.iter().any(|it| names.contains(it));
     if !modules.is_empty() {
         run.env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
+        run.env("TEST_STRIPPED_JDK", jdks::stripped()?);
         run.env("TEST_CLASSES", jdks::test_classes()?);
     }
     if needs_root && !modules.is_empty() {
@@ -42,6 +43,11 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     }
     if needs_root && any_of(&["tools"]) {
         run.env("TEST_GC_LOG_PARSER", crate::gc_log_parser::folder()?);
+    }
+    if any_of(&["otlp"]) {
+        debian::program("openssl")?;
+        run.env("TEST_PYTHON", crate::otlp::python()?);
+        run.env("TEST_OTLP_DEFINITIONS", crate::otlp::definitions()?);
     }
     if any_of(&["aarch64"]) {
         run.env("TEST_ARM64", arm64::for_tests()?);

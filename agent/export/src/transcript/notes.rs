@@ -4,8 +4,8 @@ use super::{Entry, Format, time};
 use crate::format;
 use model::{Figure, Loss, Vm, What};
 
-const OF_COLLECTIONS: [Figure; 4] =
-    [Figure::TimeToSafepoint, Figure::Cause, Figure::Cycles, Figure::HeapPools];
+const OF_COLLECTIONS: [Figure; 5] =
+    [Figure::Pauses, Figure::TimeToSafepoint, Figure::Cause, Figure::Cycles, Figure::HeapPools];
 const OF_SAMPLES: [Figure; 2] = [Figure::Sites, Figure::Methods];
 
 pub struct Notes {

@@ -19,7 +19,8 @@ pub fn plan(
     if !wants_sites && !wants(Kind::CpuSamples) {
         return Err("no stacks are being sampled".into());
     }
-    let mut profiler = Profiler::new(planner.jvm, sampling).map_err(|why| format!("{why:#}"));
+    let profiler = planner.can_probe().and_then(|()| Profiler::new(planner.jvm, sampling));
+    let mut profiler = profiler.map_err(|why| format!("{why:#}"));
     let walker = profiler.as_ref().map(drop).map_err(String::clone);
     let walker = || walker.clone().map_err(|why| anyhow!(why));
     if wants(Kind::CpuSamples) {
@@ -65,7 +66,9 @@ pub fn plan(
 /// Generated code that takes memory straight from eden is out of every probe's reach.
 fn blind_spot(planner: &Planner) -> Option<&'static str> {
     let jvm = planner.jvm;
-    if !matches!(jvm.collector, Collector::Serial | Collector::Parallel | Collector::Cms) {
+    if !jvm.symbols.has_internal {
+        Some("from samples of compiled code only, as libjvm is stripped")
+    } else if !matches!(jvm.collector, Collector::Serial | Collector::Parallel | Collector::Cms) {
         None
     } else if jvm.release.refills_tlabs_inline() {
         Some(
