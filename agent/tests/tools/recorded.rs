@@ -164,7 +164,7 @@ fn a_long_run_comes_in_small_chunks_that_each_jdk_reads() {
 #[test]
 fn what_was_not_observed_is_left_out_and_named() {
     let events = [
-        attached("Serial", &[Figure::HeapPools, Figure::Sites]),
+        attached("Serial", &[Figure::HeapPools]),
         bare(1.0, "unknown", CollectionKind::Young, None),
         event(2.0, What::Loss(Loss { pauses: 2, frames: 5, ..Loss::default() })),
         event(3.0, What::Loss(Loss { pauses: 2, frames: 6, ..Loss::default() })),
@@ -181,14 +181,20 @@ fn what_was_not_observed_is_left_out_and_named() {
     assert!(
         !String::from_utf8(transcribe(Format::GcLog, &events).concat())
             .unwrap()
-            .contains("safepoint")
+            .contains("Stopping")
     );
 
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, transcribe(Format::Jfr, &events).concat()).unwrap();
     let totals = Totals::of(Jdk::release(17), file.path());
-    let names = ["cause null", "jdk.GCHeapSummary", "jdk.SafepointBegin", "agent.Note"];
-    assert_eq!(names.map(|it| totals.get(it)), [2, 0, 0, 3]);
+    let names = [
+        "cause null",
+        "jdk.GCHeapSummary",
+        "jdk.SafepointBegin",
+        "jdk.ExecuteVMOperation",
+        "agent.Note",
+    ];
+    assert_eq!(names.map(|it| totals.get(it)), [2, 0, 0, 2, 2]);
 }
 
 #[test]
@@ -217,6 +223,12 @@ fn phases_that_share_an_operation_are_named_by_their_place_in_the_cycle() {
         "GC(1) Garbage Collection; GC(1) Pause Mark Start 1.000ms; GC(1) Pause Mark End 1.000ms; \
          GC(1) Pause Relocate Start 1.000ms; GC(1) Garbage Collection"
     );
+
+    // Polling may tell of a cycle's end only after the next one's first phase.
+    let start = |seconds| bare(seconds, "ZMarkStart", CollectionKind::Phase, None);
+    let late = gc_lines(&[attached("ZGC", &[]), start(2.0), start(12.0), events[4].clone()]);
+    let ids = Vec::from_iter(late[1..].iter().map(|line| &line[..5]));
+    assert_eq!(ids, ["GC(0)", "GC(0)", "GC(0)", "GC(1)", "GC(1)"]);
 
     // None waits for ever.
     let waiting =

@@ -27,11 +27,10 @@ pub struct GcLog {
 impl Writer for GcLog {
     fn write(&mut self, entry: Entry, out: &mut Vec<u8>) {
         match entry {
-            Entry::Stopped(time, pause) if pause.time_to_safepoint_ns.is_some() => {
+            Entry::Stopped(time, pause) => {
                 let text = format!("Entering safepoint region: {}", pause.operation);
                 self.line(time, "safepoint", &text, out)
             }
-            Entry::Stopped(..) => {}
             Entry::Step(step) => self.step(&step, out),
             Entry::Resumed(time, pause) => self.resumed(time, pause, out),
             Entry::CycleBegin { id, time, first } => self.begin_cycle(id, time, first, out),
@@ -86,12 +85,13 @@ impl GcLog {
 
     /// In JDK 11's words, which need no figure that we lack, and which most analysers know.
     fn resumed(&mut self, begin: Time, pause: &Pause, out: &mut Vec<u8>) {
-        let Some(reaching_ns) = pause.time_to_safepoint_ns else { return };
         let end = after(begin, pause.duration_ns);
-        let [total, reaching] = [pause.duration_ns, reaching_ns].map(|ns| ns as f64 / 1e9);
+        let seconds = |ns: u64| format!("{:.7} seconds", ns as f64 / 1e9);
+        let reaching = pause.time_to_safepoint_ns.map(seconds);
         let text = format!(
-            "Total time for which application threads were stopped: {total:.7} seconds, \
-             Stopping threads took: {reaching:.7} seconds"
+            "Total time for which application threads were stopped: {}{}",
+            seconds(pause.duration_ns),
+            reaching.map(|it| format!(", Stopping threads took: {it}")).unwrap_or_default()
         );
         self.line(end, "safepoint", "Leaving safepoint region", out);
         self.line(end, "safepoint", &text, out);

@@ -58,20 +58,19 @@ pub fn cycle(chunk: &mut Chunk, vm: &Vm, id: u32, begin: Time, cycle: &Cycle, pa
     whole(chunk, vm, Whole { id, begin, duration_ns, name, is_young, cause, pauses, pools });
 }
 
-/// Without a time to safepoint, no safepoint was seen; only a collection.
+/// If the time to safepoint is not known, there is only the operation, for the whole pause.
 pub fn safepoint(chunk: &mut Chunk, id: u64, begin: Time, pause: &Pause) {
-    let end = after(begin, pause.duration_ns);
+    let (end, reaching_ns) = (after(begin, pause.duration_ns), pause.time_to_safepoint_ns);
     chunk.reach(end);
-    let Some(reaching_ns) = pause.time_to_safepoint_ns else { return };
-    chunk.add(Type::SafepointBegin, begin, |it| {
-        it.amount(reaching_ns).amount(id).int(None).int(None)
-    });
-    chunk.add(Type::SafepointSynchronization, begin, |it| it.amount(reaching_ns).amount(id));
-    chunk.add(Type::VmOperation, after(begin, reaching_ns), |it| {
-        let held_ns = pause.duration_ns.saturating_sub(reaching_ns);
+    chunk.add(Type::VmOperation, after(begin, reaching_ns.unwrap_or(0)), |it| {
+        let held_ns = pause.duration_ns.saturating_sub(reaching_ns.unwrap_or(0));
         it.amount(held_ns).text(&*pause.operation).flag(true).amount(id)
     });
-    chunk.add(Type::SafepointEnd, end, |it| it.amount(id));
+    if let Some(ns) = reaching_ns {
+        chunk.add(Type::SafepointBegin, begin, |it| it.amount(ns).amount(id).int(None).int(None));
+        chunk.add(Type::SafepointSynchronization, begin, |it| it.amount(ns).amount(id));
+        chunk.add(Type::SafepointEnd, end, |it| it.amount(id));
+    }
 }
 
 fn whole(chunk: &mut Chunk, vm: &Vm, whole: Whole) {

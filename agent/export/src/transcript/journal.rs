@@ -1,48 +1,14 @@
 //! Ties phases to their cycles, names them, and numbers whatever the VM's own number is missing for.
 
-use super::{Time, after, time};
+use super::{Entry, Step, Time, after, is_minor, time};
 use model::{
-    Collection, CollectionKind, Collector, Cycle, Event, Figure, Pause, Phase, Tally, What,
+    Collection, CollectionKind, Collector, Cycle, Event, Figure, Kind, Pause, Phase, Tally, What,
 };
 use std::mem;
 
 /// How long, and with how many events behind it, a pause may wait for its cycle to end.
 const MAX_WAIT_NS: Time = 60_000_000_000;
 const MAX_HELD: usize = 4096;
-
-#[derive(Clone, Copy)]
-pub enum Entry<'a> {
-    /// These two enclose a pause's steps. Both have the time of its begin.
-    Stopped(Time, &'a Pause),
-    Resumed(Time, &'a Pause),
-    Step(Step<'a>),
-    /// Only of a cycle whose begin was seen. The collection is its first, if it has any.
-    CycleBegin {
-        id: u32,
-        time: Time,
-        first: Option<&'a Collection>,
-    },
-    CycleEnd {
-        id: u32,
-        begin: Time,
-        cycle: &'a Cycle,
-        pauses: Tally,
-    },
-    Note(Time, &'a str),
-    Other(&'a Event),
-}
-
-/// A collection, or a phase of one.
-#[derive(Clone, Copy)]
-pub struct Step<'a> {
-    pub id: u32,
-    /// As if a pause's collections followed one another at once.
-    pub begin: Time,
-    pub pause: &'a Pause,
-    pub collection: &'a Collection,
-    pub phase: Option<Phase>,
-    pub is_of_cycle: bool,
-}
 
 #[derive(Default)]
 pub struct Journal {
@@ -80,8 +46,13 @@ impl Journal {
                 to(Entry::Other(event))
             }
             What::Cycle(cycle) => {
+                let end = after(now, cycle.duration_ns);
+                let is_later = |it: &Event| it.what.kind() == Kind::Pause && time(it.time) > end;
+                let first_later = self.held.iter().position(is_later).unwrap_or(self.held.len());
+                let later = self.held.split_off(first_later);
                 self.release(Some((now, cycle)), to);
-                self.end(now, cycle, to)
+                self.end(now, cycle, to);
+                later.iter().for_each(|event| self.add(event, to))
             }
             What::Pause(pause) if self.held.is_empty() && !self.must_wait(pause) => {
                 self.pause(now, pause, None, &mut 0, to)
@@ -116,7 +87,7 @@ impl Journal {
                 What::Pause(pause) => {
                     let own = within(event, pause);
                     self.pause(time(event.time), pause, own, &mut left, to);
-                    if ended.is_some() && own.is_none() {
+                    if ended.is_some() && own.is_none() && Phase::of(&pause.operation).is_none() {
                         self.open[0] = None;
                     }
                 }
@@ -126,8 +97,18 @@ impl Journal {
     }
 
     fn must_wait(&self, pause: &Pause) -> bool {
-        let has_unnamed = Phase::of(&pause.operation).is_none() && phases(pause).next().is_some();
-        self.has_cycles && (has_unnamed || pause.collections.iter().any(|it| it.starts_cycle))
+        let phase = Phase::of(&pause.operation);
+        // Polling can tell of a cycle's first phase before the end of the last cycle. Only ZGC's
+        // major ones start to mark more than once.
+        let is_early = |it: &Collection| {
+            let is_minor = is_minor(&it.collector);
+            it.id.is_none()
+                && matches!(phase, Some(Phase::InitMark | Phase::MarkStart))
+                && (is_minor || self.collector != Some(Collector::Z { generational: true }))
+                && self.open[usize::from(is_minor)].is_some()
+        };
+        let must_wait = phases(pause).any(|it| phase.is_none() || is_early(it));
+        self.has_cycles && (must_wait || pause.collections.iter().any(|it| it.starts_cycle))
     }
 
     /// `left` counts down the phases of the cycle that has ended.
@@ -219,17 +200,6 @@ impl Journal {
         self.next_id = self.next_id.max(id.wrapping_add(1));
         id
     }
-}
-
-impl Step<'_> {
-    pub fn end(&self) -> Time {
-        after(self.begin, self.collection.duration_ns)
-    }
-}
-
-/// Of the name of one of generational ZGC's MXBeans.
-pub fn is_minor(collector: &str) -> bool {
-    collector.contains("Minor")
 }
 
 fn phases(pause: &Pause) -> impl Iterator<Item = &Collection> {

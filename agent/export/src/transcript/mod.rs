@@ -1,9 +1,10 @@
 //! A JVM's events in the formats of the JDK's own tools, written as they come.
 
+mod entry;
 mod journal;
 mod notes;
 
-pub(crate) use journal::{Entry, Step, is_minor};
+pub(crate) use entry::{Entry, Step, is_minor};
 
 use crate::{gc_log::GcLog, jfr::Jfr};
 use jiff::Timestamp;
