@@ -57,7 +57,9 @@ pub fn past(jvm: &Jvm) -> Option<Past> {
         total(name, &counter("invocations"), &counter("time"))
     });
     let now_ms = jiff::Timestamp::now().as_millisecond().unsigned_abs();
-    let start_ms = number("sun.rt.createVmBeginTime")?;
+    // A VM notes its start only once it has started, and `agent run` is there before that.
+    let by_threads = || now_ms.checked_sub(jvm.process.age_of_threads()?.as_millis() as u64);
+    let start_ms = number("sun.rt.createVmBeginTime").filter(|&ms| ms > 0).or_else(by_threads)?;
     let uptime_ms = now_ms.saturating_sub(start_ms);
     Some(Past {
         started_at: jiff::Timestamp::from_millisecond(start_ms.cast_signed()).ok(),

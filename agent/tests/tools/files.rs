@@ -3,8 +3,12 @@
 use super::{export, jfr::Totals};
 use crate::{
     recording::sample::sample,
-    support::{AGENT, Agent, Jdk, fails_with, isolated, list, output_of, setting, wait_for},
+    support::{
+        AGENT, Agent, Java, Jdk, fails_with, isolated, list, output_of, setting, wait_for,
+        workload_classes,
+    },
 };
+use regex::Regex;
 use rustix::process::Signal;
 use std::{fs, process::Command};
 use tempfile::TempDir;
@@ -43,6 +47,24 @@ fn each_jvm_of_a_fleet_gets_its_own_which_can_be_read_at_once() {
         assert!(Totals::of(jdk, &early).get("jdk.JVMInformation") > 0);
         assert_eq!(Totals::of(jdk, &flight).get("cause System.gc()"), 1);
     });
+}
+
+#[test]
+fn a_command_that_is_run_gets_the_given_name_and_its_uptime() {
+    let (folder, classes) = (TempDir::new().unwrap(), workload_classes());
+    let log = folder.path().join("gc.log");
+    let mut command = Command::new(AGENT);
+    command.args(["run", "--listen=0", "--gc-log"]).arg(&log);
+    command.arg(Jdk::release(17).home.join("bin/java")).arg("-Xlog:gc:stdout:uptime");
+    let mut java = Java::start_own(command.arg("-cp").arg(classes.path()).arg("Workload"));
+    wait_for("the attach", || log.metadata().ok().filter(|it| it.len() > 0));
+    java.ask("gc");
+    java.exit();
+    let line = Regex::new(r"\[([\d.]+)s\].* GC\((\d+)\) Pause Full").unwrap();
+    let [ours, real] = [fs::read_to_string(log).unwrap(), java.log()]
+        .map(|it| line.captures(&it).unwrap().extract().1.map(|it| it.parse::<f64>().unwrap()));
+    assert!(ours[1] == real[1] && (ours[0] - real[0]).abs() < 1.0, "{ours:?}, logged {real:?}");
+    println!("uptime {} s, logged {} s", ours[0], real[0]);
 }
 
 #[test]

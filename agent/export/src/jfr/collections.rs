@@ -1,6 +1,6 @@
 //! The events for collections, their pauses and their sizes.
 
-use super::{chunk::Chunk, types::Type};
+use super::{chunk::Chunk, constants::NULL, types::Type};
 use crate::transcript::{Step, Time, after, heap, is_minor, sum};
 use model::{CollectionKind, Collector, Cycle, CycleKind, Metadata, Pause, PoolChange, Tally, Vm};
 
@@ -64,7 +64,7 @@ pub fn safepoint(chunk: &mut Chunk, id: u64, begin: Time, pause: &Pause) {
     chunk.reach(end);
     chunk.add(Type::VmOperation, after(begin, reaching_ns.unwrap_or(0)), |it| {
         let held_ns = pause.duration_ns.saturating_sub(reaching_ns.unwrap_or(0));
-        it.amount(held_ns).text(&*pause.operation).flag(true).amount(id)
+        it.amount(held_ns).text(&*pause.operation).flag(true).amount(NULL).amount(id)
     });
     if let Some(ns) = reaching_ns {
         chunk.add(Type::SafepointBegin, begin, |it| it.amount(ns).amount(id).int(None).int(None));

@@ -5,7 +5,8 @@ use model::{Frame, Mark, Method, Stack};
 use std::collections::{BTreeMap, HashMap};
 use xxhash_rust::xxh3::xxh3_64;
 
-const NULL: u64 = 0;
+/// The key of no constant.
+pub const NULL: u64 = 0;
 const NATIVE_MODIFIER: i32 = 0x100;
 /// For a line or bytecode index.
 const NO_PLACE: i32 = -1;

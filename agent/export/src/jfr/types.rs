@@ -1,5 +1,5 @@
 //! The types in our files, under the JDK's names. A field that is never observed is left out,
-//! unless `jfr view` asks for it, or readers go by position.
+//! unless `jfr view` or Mission Control asks for it, or readers go by position.
 
 use Holds::*;
 use Type::*;
@@ -137,7 +137,7 @@ pub const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (SafepointEnd, "jdk.SafepointEnd", Sort::Event("Safepoint End", SAFEPOINT), &[SAFEPOINT_ID]),
     (VmOperation, "jdk.ExecuteVMOperation", Sort::Event("VM Operation", &[JVM, "Runtime"]), &[
         DURATION, ("operation", "Operation", Value(Text)), ("safepoint", "At Safepoint", Value(Boolean)),
-        SAFEPOINT_ID]),
+        ("caller", "Caller", Constant(Thread)), SAFEPOINT_ID]),
 
     (HeapUsage, "jdk.GCHeapMemoryUsage", Sort::Event("GC Heap Memory Usage", &[JVM, "Heap"]), &[
         USED, COMMITTED, MAX]),

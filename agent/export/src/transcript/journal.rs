@@ -165,10 +165,11 @@ impl Journal {
         let slot = usize::from(is_minor(&collection.collector) && !pause.is_of_old_generation());
         let can_begin =
             matches!(phase, Some(Phase::InitialMark | Phase::InitMark | Phase::MarkStart));
+        let is_g1_remark = self.collector == Some(Collector::G1) && phase == Some(Phase::Remark);
         let is_own = |open: &Open| match collection.id {
             Some(id) => id == open.id,
             // Where no cycle is seen to end, the next one's first phase ends it.
-            None => self.has_cycles || !(can_begin || phase.is_none()),
+            None => self.has_cycles || !(can_begin || is_g1_remark || phase.is_none()),
         };
         let mut open = self.open[slot].take().filter(is_own).unwrap_or_else(|| {
             let (id, was_begun) = (self.number(collection.id), can_begin || ended.is_some());
