@@ -43,6 +43,12 @@ pub fn flags(jvm: &Jvm) -> Vec<Flag> {
     flags.collect()
 }
 
+/// `None` without performance counters, and until the VM has started.
+pub fn started_at(jvm: &Jvm) -> Option<jiff::Timestamp> {
+    let ms = jvm.memory.word(jvm.perfdata.address("sun.rt.createVmBeginTime")?).ok()?;
+    jiff::Timestamp::from_millisecond(ms.cast_signed()).ok().filter(|_| ms > 0)
+}
+
 /// `None` without performance counters.
 pub fn past(jvm: &Jvm) -> Option<Past> {
     let number = |name: &str| jvm.memory.word(jvm.perfdata.address(name)?).ok();
@@ -57,12 +63,8 @@ pub fn past(jvm: &Jvm) -> Option<Past> {
         total(name, &counter("invocations"), &counter("time"))
     });
     let now_ms = jiff::Timestamp::now().as_millisecond().unsigned_abs();
-    // A VM notes its start only once it has started, and `agent run` is there before that.
-    let by_threads = || now_ms.checked_sub(jvm.process.age_of_threads()?.as_millis() as u64);
-    let start_ms = number("sun.rt.createVmBeginTime").filter(|&ms| ms > 0).or_else(by_threads)?;
-    let uptime_ms = now_ms.saturating_sub(start_ms);
+    let uptime_ms = now_ms.saturating_sub(number("sun.rt.createVmBeginTime")?);
     Some(Past {
-        started_at: jiff::Timestamp::from_millisecond(start_ms.cast_signed()).ok(),
         uptime_ns: uptime_ms.saturating_mul(1_000_000),
         safepoints: total("safepoints".into(), "sun.rt.safepoints", "sun.rt.safepointTime")?,
         collectors: collectors.collect(),

@@ -1,7 +1,6 @@
 //! How a VM is set up, and what it did before the attach.
 
 use crate::text::Name;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -36,9 +35,6 @@ pub enum Origin {
 /// The VM's own counts, from its start to the attach.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Past {
-    /// Recordings of format 4 and earlier lack it.
-    #[serde(default)]
-    pub started_at: Option<Timestamp>,
     pub uptime_ns: u64,
     pub safepoints: Total,
     pub collectors: Vec<Total>,

@@ -5,6 +5,7 @@ use crate::{
     settings::{Flag, Origin, Past, Value},
     text::Name,
 };
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -15,6 +16,9 @@ pub struct Vm {
     /// Tells it from other processes that have had its pid, and is the same at each attach.
     #[serde(default)]
     pub instance: Option<Name>,
+    /// Recordings of format 4 and earlier lack it.
+    #[serde(default)]
+    pub started_at: Option<Timestamp>,
     pub jdk: Name,
     pub collector: Name,
     pub max_heap_bytes: Option<u64>,

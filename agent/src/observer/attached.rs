@@ -59,7 +59,9 @@ pub struct Observer<'a> {
 impl Observer<'_> {
     /// Publishes the JVM's events, from `vm` on, until it exits or `is_over`.
     pub fn follow(&mut self, vm: Vm, mut is_over: impl FnMut() -> bool) -> Result<()> {
-        self.post(What::Attached(Arc::new(Vm { instance: self.process.instance(), ..vm })));
+        let by_threads = || Timestamp::now().checked_sub(self.process.age_of_threads()?).ok();
+        let (instance, started_at) = (self.process.instance(), vm.started_at.or_else(by_threads));
+        self.post(What::Attached(Arc::new(Vm { instance, started_at, ..vm })));
         crate::footprint::trim();
         let (mut next_sample, mut has_dozed) = (Instant::now(), false);
         let reason = loop {

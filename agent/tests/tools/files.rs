@@ -61,8 +61,9 @@ fn a_command_that_is_run_gets_the_given_name_and_its_uptime() {
     java.ask("gc");
     java.exit();
     let line = Regex::new(r"\[([\d.]+)s\].* GC\((\d+)\) Pause Full").unwrap();
-    let [ours, real] = [fs::read_to_string(log).unwrap(), java.log()]
-        .map(|it| line.captures(&it).unwrap().extract().1.map(|it| it.parse::<f64>().unwrap()));
+    let [ours, real] = [fs::read_to_string(log).unwrap(), java.log()].map(|it| {
+        line.captures(&it).unwrap().extract::<2>().1.map(|it| it.parse::<f64>().unwrap())
+    });
     assert!(ours[1] == real[1] && (ours[0] - real[0]).abs() < 1.0, "{ours:?}, logged {real:?}");
     println!("uptime {} s, logged {} s", ours[0], real[0]);
 }

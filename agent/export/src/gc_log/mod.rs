@@ -38,8 +38,7 @@ impl Writer for GcLog {
             Entry::Note(time, note) => self.decorated(time, "warning", "agent", note, out),
             Entry::Other(event) => {
                 if let What::Attached(vm) = &event.what {
-                    let started = vm.before_attach.as_ref().and_then(|past| past.started_at);
-                    (self.vm, self.started) = (vm.clone(), started.map(transcript::time));
+                    (self.vm, self.started) = (vm.clone(), vm.started_at.map(transcript::time));
                     self.now = transcript::time(event.time);
                     self.begin_file(out);
                 }

@@ -84,7 +84,7 @@ impl Jfr {
     /// Each chunk says what JVM it is of, as it may be read by itself.
     fn close(&mut self, out: &mut Vec<u8>) {
         let Self { vm, chunk, pid: Some(pid), .. } = self else { return };
-        let started = vm.before_attach.as_ref().and_then(|past| past.started_at);
+        let started = vm.started_at;
         chunk.add(Type::JvmInformation, chunk.end(), |it| {
             let it = it.text(None).text(&*vm.jdk).text(None).text(vm.main.as_deref());
             it.amount(started.and_then(|it| it.as_millisecond().try_into().ok()))

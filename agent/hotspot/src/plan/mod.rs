@@ -70,6 +70,7 @@ impl Plan {
     ) -> Result<Self> {
         let vm = Vm {
             main: jvm.main(),
+            started_at: settings::started_at(jvm),
             jdk: jvm.version.clone(),
             collector: jvm.collector.name().into(),
             max_heap_bytes: jvm.flags.bytes("MaxHeapSize"),
