@@ -7,7 +7,10 @@ use super::{
     signal::Signal,
 };
 use agent_ebpf::Header;
-use model::{CollectionKind, Collector, Cycle, CycleKind, Pause, Tally, Trouble, What, text::Name};
+use model::{
+    Collection, CollectionKind, Collector, Cycle, CycleKind, Pause, Tally, Trouble, What,
+    text::Name,
+};
 use std::{collections::HashMap, mem};
 
 /// A shorter wait for the GC locker cannot be told from the way to any collection.
@@ -20,6 +23,9 @@ pub struct Assembler {
     /// Where one manager books cycles of all kinds, each is announced before it begins.
     announces_cycles: bool,
     next_cycle: Option<CycleKind>,
+    /// G1's marking takes the first number that no pause takes after the one that starts it. By the
+    /// time of its first probe, a pause may have taken a later one.
+    marking_id: Option<u32>,
     lost_records: u64,
     /// Hits were lost since the last stop began or ended.
     after_gap: bool,
@@ -53,6 +59,7 @@ impl Assembler {
             cycles: HashMap::new(),
             announces_cycles: false,
             next_cycle: None,
+            marking_id: None,
             lost_records: 0,
             after_gap: false,
             young_cycle_seen: false,
@@ -76,7 +83,7 @@ impl Assembler {
             self.after_gap = true;
             self.stop = None;
             self.cycles.clear();
-            self.next_cycle = None;
+            (self.next_cycle, self.marking_id) = (None, None);
             self.locked_out_ns = None;
         }
         let now = hit.time_ns;
@@ -177,12 +184,17 @@ impl Assembler {
         }
     }
 
-    /// ZGC's minor cycles run inside its major ones, and have the young generation to themselves.
-    fn number_phases(&self, pause: &mut Pause) {
+    fn number_phases(&mut self, pause: &mut Pause) {
+        for &Collection { id, starts_cycle, .. } in &pause.collections {
+            if starts_cycle || id.is_some() && id == self.marking_id {
+                self.marking_id = id.map(|id| id.wrapping_add(1));
+            }
+        }
+        // ZGC's minor cycles run inside its major ones, and have the young generation to themselves.
         let is_old = pause.is_of_old_generation();
         let cycle = self.cycles.values().filter(|it| !(is_old && it.kind == CycleKind::Minor));
-        let id =
-            cycle.max_by_key(|it| it.kind == CycleKind::Minor).and_then(|it| it.before.latest_id);
+        let cycle = cycle.max_by_key(|it| it.kind == CycleKind::Minor);
+        let id = cycle.and_then(|it| self.marking_id.or(it.before.latest_id));
         let phases = pause.collections.iter_mut().filter(|it| it.kind == CollectionKind::Phase);
         phases.for_each(|phase| phase.id = id);
     }
@@ -196,7 +208,7 @@ impl Assembler {
     fn end_cycle(&mut self, collector: Name, now: u64, after: HeapState) -> Option<(u64, What)> {
         let OpenCycle { kind, begin_ns, before } = self.cycles.remove(&collector)?;
         let cycle = Cycle {
-            id: before.latest_id,
+            id: self.marking_id.take().or(before.latest_id),
             kind,
             collector,
             duration_ns: now.saturating_sub(begin_ns),

@@ -88,8 +88,11 @@ pub fn compare(log: &str, real_log: &str, jdk: u32) -> String {
         let slack = match &*ours.title {
             // They count two regions that are being filled, which no pool does. One is 1 MiB here.
             _ if is_phase => [2, 2, 0],
-            // The application allocates between our reading and the log's, unless it is at rest.
-            title if title.contains(" Collection ") && ours.id != *whole.end() => [u64::MAX; 3],
+            // The application allocates between our reading and the log's. At rest that is only for
+            // its notifications, and a page or two.
+            title if title.contains(" Collection ") => {
+                [if ours.id == *whole.end() { 4 } else { u64::MAX }; 3]
+            }
             // G1 may pad a region, and Serial resizes its heap after it has booked a collection.
             _ => [is_g1.into(), 0, if is_serial { u64::MAX } else { 0 }],
         };
@@ -113,7 +116,7 @@ pub fn compare(log: &str, real_log: &str, jdk: u32) -> String {
          time {time:.0}, uptime {uptime:.0}",
         ours.len()
     );
-    assert!(duration < 0.5 && time <= 2.0 && uptime < 1000.0, "{measured}");
+    assert!(3 * equal > compared && duration < 0.5 && time <= 2.0 && uptime < 1000.0, "{measured}");
     measured
 }
 

@@ -136,3 +136,22 @@ proptest! {
         prop_assert_eq!((reported, counted_in_kernel + assembler.lost_pauses), (whole, 20 - whole));
     }
 }
+
+#[test]
+fn a_marking_keeps_its_number_though_a_pause_comes_before_its_first_probe() {
+    let heap = |id| HeapState { latest_id: Some(id), ..HeapState::default() };
+    let young = |id, inside: Option<Signal>| {
+        let begin = Signal::ManagerBegin { manager: "G1 Young Generation".into(), heap: heap(id) };
+        stop("G1CollectForAllocation", [begin].into_iter().chain(inside))
+    };
+    for (pause_id, cycle_id) in [(8, 7), (7, 8)] {
+        let mut assembler = Assembler::new(Collector::G1);
+        only_pause(&mut assembler, young(6, Some(Signal::ConcurrentStart)));
+        only_pause(&mut assembler, young(pause_id, None));
+        assembler.feed(&header(0, 2, 0), Signal::CycleBegin { heap: heap(8) });
+        let remark = only_pause(&mut assembler, stop("G1PauseRemark", []));
+        let end = assembler.feed(&header(9, 2, 0), Signal::CycleEnd { heap: heap(8) });
+        let Some((_, What::Cycle(cycle))) = end else { panic!("{end:?}") };
+        assert_eq!([remark.collections[0].id, cycle.id], [Some(cycle_id); 2]);
+    }
+}
