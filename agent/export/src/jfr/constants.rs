@@ -85,8 +85,8 @@ impl Constants {
     ) -> Values {
         // The keys are HotSpot's, on which some readers rely. Whether code was compiled is not kept.
         let sort = match method.is_native {
-            true => self.word(Type::FrameType, 3, "Native"),
-            false => self.word(Type::FrameType, 1, "Java"),
+            true => self.word(Type::FrameSort, 3, "Native"),
+            false => self.word(Type::FrameSort, 1, "Java"),
         };
         let [line, index] = [line, bytecode_index].map(|it| it.map_or(NO_PLACE, i32::from));
         values.amount(self.method(method)).int(line).int(index).amount(sort)

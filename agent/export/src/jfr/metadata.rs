@@ -58,7 +58,7 @@ fn class((id, name, sort, fields): &(Type, &str, Sort, &[Field])) -> Element {
         Sort::Plain => class,
         Sort::Simple => class.with("simpleType", true),
         Sort::Annotation => class.with("superType", ANNOTATION),
-        Sort::Unit => class.with("superType", ANNOTATION).holding([annotation(Type::ContentType)]),
+        Sort::Unit => class.with("superType", ANNOTATION).holding([annotation(Type::Content)]),
         Sort::Event(label, path) => {
             let category = (0..).zip(*path).fold(annotation(Type::Category), |all, (index, it)| {
                 all.with(&format!("value-{index}"), it)

@@ -9,9 +9,9 @@ use Type::*;
 #[rustfmt::skip]
 pub enum Type {
     Boolean = 2, Int, Long, Text,
-    ContentType, Label, Category, Timestamp, Timespan, DataAmount,
+    Content, Label, Category, Timestamp, Timespan, DataAmount,
     Thread, ThreadGroup, ThreadState, Class, ClassLoader, Package, Symbol, Method,
-    FrameType, StackFrame, StackTrace, VirtualSpace, MetaspaceSizes,
+    FrameSort, StackFrame, StackTrace, VirtualSpace, MetaspaceSizes,
     JvmInformation, GcConfiguration, ActiveSetting, Note,
     GarbageCollection, YoungCollection, OldCollection, PhasePause, HeapSummary, MetaspaceSummary,
     SafepointBegin, SafepointSynchronization, SafepointEnd, VmOperation,
@@ -69,7 +69,7 @@ pub const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (Int, "int", Sort::Plain, &[]),
     (Long, "long", Sort::Plain, &[]),
     (Text, "java.lang.String", Sort::Plain, &[]),
-    (ContentType, "jdk.jfr.ContentType", Sort::Annotation, &[]),
+    (Content, "jdk.jfr.ContentType", Sort::Annotation, &[]),
     (Label, "jdk.jfr.Label", Sort::Annotation, &[VALUE]),
     (Category, "jdk.jfr.Category", Sort::Annotation, &[("value", "Value", List(Text))]),
     (Timestamp, "jdk.jfr.Timestamp", Sort::Unit, &[VALUE]),
@@ -91,10 +91,10 @@ pub const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (Method, "jdk.types.Method", Sort::Plain, &[
         ("type", "Type", Constant(Class)), SYMBOL, ("descriptor", "Descriptor", Constant(Symbol)),
         MODIFIERS, HIDDEN]),
-    (FrameType, "jdk.types.FrameType", Sort::Simple, &[("description", "Description", Value(Text))]),
+    (FrameSort, "jdk.types.FrameType", Sort::Simple, &[("description", "Description", Value(Text))]),
     (StackFrame, "jdk.types.StackFrame", Sort::Plain, &[
         ("method", "Java Method", Constant(Method)), ("lineNumber", "Line Number", Value(Int)),
-        ("bytecodeIndex", "Bytecode Index", Value(Int)), ("type", "Frame Type", Constant(FrameType))]),
+        ("bytecodeIndex", "Bytecode Index", Value(Int)), ("type", "Frame Type", Constant(FrameSort))]),
     (StackTrace, "jdk.types.StackTrace", Sort::Plain, &[
         ("truncated", "Truncated", Value(Boolean)), ("frames", "Stack Frames", List(StackFrame))]),
     (VirtualSpace, "jdk.types.VirtualSpace", Sort::Plain, &[
