@@ -41,5 +41,6 @@ mod stripped;
 mod support;
 mod targets;
 mod tiles;
+mod tools;
 mod top;
 mod untrusted;

@@ -43,6 +43,12 @@ pub fn flags(jvm: &Jvm) -> Vec<Flag> {
     flags.collect()
 }
 
+/// `None` without performance counters, and until the VM has started.
+pub fn started_at(jvm: &Jvm) -> Option<jiff::Timestamp> {
+    let ms = jvm.memory.word(jvm.perfdata.address("sun.rt.createVmBeginTime")?).ok()?;
+    jiff::Timestamp::from_millisecond(ms.cast_signed()).ok().filter(|_| ms > 0)
+}
+
 /// `None` without performance counters.
 pub fn past(jvm: &Jvm) -> Option<Past> {
     let number = |name: &str| jvm.memory.word(jvm.perfdata.address(name)?).ok();

@@ -6,6 +6,7 @@ mod diff;
 mod doctor;
 mod ending;
 mod environment;
+mod export;
 mod gate;
 mod heap;
 mod incidents;
@@ -22,6 +23,7 @@ mod report;
 mod run;
 mod serve;
 mod top;
+mod transcripts;
 mod values;
 mod watch;
 
