@@ -63,7 +63,7 @@ fn query_everything() {
     let folder = TempDir::new().unwrap();
     let stripped = Jdk::release(21).copy_into(folder.path());
     output_of(Command::new("strip").arg(stripped.libjvm()));
-    let unprobeable = stripped.start(&[]);
+    let unprobeable = stripped.start(&["-XX:+UnlockDiagnosticVMOptions", "-XX:-LogEvents"]);
     busy.iter().for_each(|java| pod.take_in(java));
     pod.take_in(&unprobeable);
 

@@ -25,11 +25,12 @@ const GC_NAMES: &[&str] = &[
     "XDirector",
     "XStat",
     "XUn",
+    // Most builds of JDK 8 have these.
+    "GC task thread#",
+    "Gang worker#",
+    "Concurrent Mark-Sweep",
+    "ShenandoahControl",
 ];
-
-/// Likewise in JDK 8.
-const OLD_GC_NAMES: &[&str] =
-    &["GC task thread#", "Gang worker#", "G1 ", "Concurrent Mark-Sweep", "Shenandoah"];
 
 /// How far above a word of its own stack a thread is looked for.
 const SEARCHED_WORDS: usize = 512;
@@ -72,7 +73,7 @@ impl VmThreads {
 
     /// `name` is the kernel's, and `id` is as the agent sees it.
     pub fn role(&self, name: &str, id: Option<u32>, memory: &impl Memory) -> Option<ThreadRole> {
-        let Some([base, size, name]) = self.fields else { return by_name(name, GC_NAMES) };
+        let Some([base, size, name]) = self.fields else { return by_name(name) };
         let (id, mut found) = (id?, self.found.borrow_mut());
         if let Some(&role) = found.get(&id) {
             return Some(role);
@@ -85,12 +86,12 @@ impl VmThreads {
         let words = memory.first_words::<SEARCHED_WORDS>(near);
         let mut threads = words.into_iter().filter(|&it| it >= 1 << 20 && it.is_multiple_of(8));
         let name = memory.string(memory.field(threads.find(is_own)?, name).ok()?).ok()?;
-        Some(*found.entry(id).or_insert(by_name(&name, OLD_GC_NAMES)?))
+        Some(*found.entry(id).or_insert(by_name(&name)?))
     }
 }
 
-fn by_name(name: &str, gc_names: &[&str]) -> Option<ThreadRole> {
-    let is_gc = gc_names.iter().any(|start| name.starts_with(start));
+fn by_name(name: &str) -> Option<ThreadRole> {
+    let is_gc = GC_NAMES.iter().any(|start| name.starts_with(start));
     if name == "VM Thread" { Some(ThreadRole::Vm) } else { is_gc.then_some(ThreadRole::Gc) }
 }
 

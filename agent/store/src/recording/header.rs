@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Goes up with anything that an earlier release would misread or call damage, such as a new
 /// variant of a stored enum. Every earlier version stays readable.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 const MAGIC: &[u8; 8] = b"\x89GCOBS\r\n";
 
