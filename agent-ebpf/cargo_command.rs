@@ -24,8 +24,11 @@ pub fn linker_root() -> PathBuf {
     cache_dir().join(concat!("bpf-linker-rust-", env!("CARGO_PKG_RUST_VERSION")))
 }
 
-/// `cargo SUBCOMMAND` for the programs, on the eBPF target.
-pub fn cargo_for_programs(subcommand: &str) -> Command {
+/// The feature that builds each edition of the programs.
+pub const EDITIONS: [&str; 2] = ["programs", "basic"];
+
+/// `cargo SUBCOMMAND` for one edition of the programs, on the eBPF target.
+pub fn cargo_for_programs(subcommand: &str, edition: &str) -> Command {
     let linker = linker_root().join("bin/bpf-linker");
     // Cargo tells a build script what it builds for.
     let arch = env::var("CARGO_CFG_TARGET_ARCH").unwrap_or_else(|_| env::consts::ARCH.into());
@@ -39,7 +42,7 @@ pub fn cargo_for_programs(subcommand: &str) -> Command {
     let mut cargo = pinned_cargo();
     cargo
         .arg(subcommand)
-        .args(["--package=agent-ebpf", "--bin=probes", "--features=programs", "--profile=probes"])
+        .args(["--package=agent-ebpf", "--bin=probes", "--profile=probes", "--features", edition])
         .args(["--target=bpfel-unknown-none", "-Zbuild-std=core"])
         // The target has no prebuilt `core`, and building it is an unstable feature.
         .env("RUSTC_BOOTSTRAP", "1")

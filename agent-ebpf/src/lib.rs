@@ -7,6 +7,7 @@
 
 pub mod aarch64;
 pub mod code;
+pub mod edition;
 pub mod errors;
 pub mod faults;
 pub mod follow;

@@ -93,7 +93,7 @@ impl ThreadBytes {
 /// One object's lot. It is picked at every threshold up to its priority, and so with a chance of
 /// `weight / threshold`. Counting it as the larger of the two then keeps sums unbiased.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Draw {
     weight: u64,
     priority: u64,

@@ -18,15 +18,18 @@ fn main() -> ExitCode {
         eprintln!("The eBPF linker could not be installed. It needs rustup and a C compiler.");
         return ExitCode::FAILURE;
     }
-    if !succeeds(cargo_command::cargo_for_programs("build").arg("--target-dir").arg(&target_dir)) {
-        eprintln!(
-            "The eBPF programs did not build. If `core` is missing, remove {:?} and build again.",
-            cargo_command::linker_root()
-        );
-        return ExitCode::FAILURE;
+    for edition in cargo_command::EDITIONS {
+        let mut cargo = cargo_command::cargo_for_programs("build", edition);
+        if !succeeds(cargo.arg("--target-dir").arg(&target_dir)) {
+            eprintln!(
+                "The eBPF programs did not build. If `core` is missing, remove {:?} and build again.",
+                cargo_command::linker_root()
+            );
+            return ExitCode::FAILURE;
+        }
+        let object = target_dir.join("bpfel-unknown-none/probes/probes");
+        fs::copy(object, out_dir.join(edition)).expect("the object was just built");
     }
-    let object = target_dir.join("bpfel-unknown-none/probes/probes");
-    fs::copy(object, out_dir.join("probes")).expect("the object was just built");
     ExitCode::SUCCESS
 }
 

@@ -1,7 +1,7 @@
 //! An emulated machine with one of Debian's kernels and one of its JDKs, which runs one script.
 
 use crate::{
-    debian, jdks,
+    debian, initrd, jdks,
     packages::Packages,
     run::{Run, workspace},
     scratch_dir,
@@ -25,8 +25,13 @@ const SYSTEM: [&str; 5] = ["busybox-static", "libc6", "libgcc-s1", "libstdc++6",
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Linux {
-    /// 6.1, the oldest that is supported, which has the strictest verifier
+    /// 5.10, the oldest that is tested, which gets the basic edition of the programs
     Oldest,
+    /// 5.10 with PREEMPT_RT
+    Realtime,
+    /// 6.1, the oldest that gets the full edition
+    #[value(name = "6.1")]
+    Bookworm,
     /// That of Debian's unstable release
     Recent,
 }
@@ -42,7 +47,7 @@ pub struct Boot {
 
 impl Boot {
     pub const PLAIN: Self =
-        Self { linux: Linux::Oldest, processors: 1, parameters: "", limit: None };
+        Self { linux: Linux::Bookworm, processors: 1, parameters: "", limit: None };
 }
 
 pub struct Machine {
@@ -95,26 +100,22 @@ impl Machine {
         ])
     }
 
+    /// The folder of its package.
     fn kernel(&self, linux: Linux) -> Result<PathBuf> {
         // The packages' names change with each of Debian's updates.
-        let flavour = format!("cloud-{}", self.architecture);
+        let flavour = if matches!(linux, Linux::Realtime) { "rt" } else { "cloud" };
+        let flavour = format!("{flavour}-{}", self.architecture);
         let latest = format!("?reverse-depends(?exact-name(linux-image-{flavour}))");
-        let root = match linux {
-            Linux::Oldest => {
-                let image = format!("?and(?name(^linux-image-6.1.0-.*-{flavour}$),{latest})");
-                self.unpacked("kernel", "bookworm", &[&image])?
-            }
+        let image = |series| format!("?and(?name(^linux-image-{series}.0-.*-{flavour}$),{latest})");
+        match linux {
+            Linux::Oldest => self.unpacked("oldest-kernel", "bullseye", &[&image("5.10")]),
+            Linux::Realtime => self.unpacked("realtime-kernel", "bullseye", &[&image("5.10")]),
+            Linux::Bookworm => self.unpacked("kernel", "bookworm", &[&image("6.1")]),
             Linux::Recent => {
                 let binary = format!("?and(?name(^linux-binary-),?reverse-depends({latest}))");
-                self.unpacked("recent-kernel", "sid", &[&binary])?
+                self.unpacked("recent-kernel", "sid", &[&binary])
             }
-        };
-        let found = Command::new("find").arg(root).args(["-name", "vmlinuz*"]).output()?.stdout;
-        Ok(String::from_utf8(found)?
-            .lines()
-            .next()
-            .context("Debian's package has no kernel")?
-            .into())
+        }
     }
 
     fn unpacked(&self, name: &str, suite: &str, wanted: &[&str]) -> Result<PathBuf> {
@@ -159,6 +160,11 @@ impl Guest {
     /// What the kernel logged before and during the script is left in /boot.log and /script.log.
     pub fn run(&self, script: &str, boot: &Boot) -> Result<()> {
         let Boot { linux, processors, parameters, limit } = boot;
+        let kernel = self.machine.kernel(*linux)?;
+        let initrd = match linux {
+            Linux::Realtime => vec!["-initrd".into(), initrd::make(&kernel, &self.root())?],
+            _ => Vec::new(),
+        };
         self.make_disk(script)?;
         let Machine { qemu, hardware, console, .. } = self.machine;
         // To timeout, 0 is no limit.
@@ -177,7 +183,8 @@ impl Guest {
                  no_timer_check {parameters}"
             ))
             .arg("-kernel")
-            .arg(self.machine.kernel(*linux)?)
+            .arg(initrd::find(&kernel, "vmlinuz*")?)
+            .args(initrd)
             .current_dir(&self.work)
             .run()
             .context("the emulated machine failed, or ran out of time")?;

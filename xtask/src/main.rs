@@ -12,6 +12,7 @@ mod demo;
 mod endure;
 mod fuzz;
 mod guest;
+mod initrd;
 mod jdks;
 mod kernel;
 mod kubernetes;
@@ -144,10 +145,12 @@ fn lint() -> Result<()> {
         clippy.env("CUSTOM_LIBFUZZER_PATH", "/dev/null");
         clippy.args(packages).arg("--all-targets").args(deny).run()?;
     }
-    let mut clippy = cargo_command::cargo_for_programs("clippy");
-    // Beside the programs' own build, which has made their macros.
-    clippy.arg("--target-dir").arg(target_dir().join("ebpf"));
-    clippy.current_dir(workspace()).args(deny).run()?;
+    for edition in cargo_command::EDITIONS {
+        let mut clippy = cargo_command::cargo_for_programs("clippy", edition);
+        // Beside the programs' own build, which has made their macros.
+        clippy.arg("--target-dir").arg(target_dir().join("ebpf"));
+        clippy.current_dir(workspace()).args(deny).run()?;
+    }
     let mut javac = Command::new(jdks::any()?.join("bin/javac"));
     javac
         .args(["-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8"])

@@ -1,6 +1,7 @@
 //! Takes the samples that a hit of an allocation probe calls for: points, and a witness.
 
 use crate::{
+    atomics,
     counting::Counted,
     following,
     kernel::{self, Hit, Target},
@@ -33,7 +34,7 @@ pub fn object(hit: &Hit, now_ns: u64, counted: Counted) -> Option<()> {
     let shape =
         Shape { class: hit.fetch(thread_operand::CLASS)?, size: hit.fetch(thread_operand::SIZE)? };
     let object = hit.fetch(thread_operand::OBJECT)?;
-    let hits = profile::next(&mut profile.hits);
+    let hits = atomics::next(&mut profile.hits);
     if profile.throttle.has_budget() && hits % ALARM_HITS == 0 {
         let alarm = Stamp { kind: record_kind::ALARM, ..profile.fates.stamp };
         profile::send_now(&alarm, size_of::<Stamp>());
@@ -119,8 +120,9 @@ pub fn send_and_follow(profile: &mut Profile, sample: &mut Sample, draw: &Draw) 
     if follower.heap.whole.contains(header.object)
         && follower.young_count < MAX_YOUNG
         && let Some(weight) = draw.weight_at(follower.young_threshold(header.weight))
+        && let Some(id) = atomics::unique(&mut follower.last_id)
     {
-        header.id = profile::next(&mut follower.last_id).wrapping_add(1);
+        header.id = id.wrapping_add(1);
         header.followed_weight = weight;
     }
     finish(profile, sample, profile::send)?;

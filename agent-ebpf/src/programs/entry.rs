@@ -24,7 +24,10 @@ macro_rules! uprobe {
 #[inline(always)]
 pub fn run<T>(ctx: &ProbeContext, body: impl FnOnce(&ProbeContext) -> T) -> u32 {
     body(ctx);
-    // SAFETY: the index is past the table's end, so the call returns at once.
-    unsafe { NO_PROGRAMS.tail_call(ctx, 1) };
+    // Before Linux 6.0, aarch64 has no tail calls in a program with functions.
+    if !cfg!(all(feature = "basic", bpf_target_arch = "aarch64")) {
+        // SAFETY: the index is past the table's end, so the call returns at once.
+        unsafe { NO_PROGRAMS.tail_call(ctx, 1) };
+    }
     0
 }

@@ -1,6 +1,7 @@
 //! Keeps the lists of followed objects, and sends their fates.
 
 use crate::{
+    atomics,
     kernel::{self, Hit, Target},
     profile, subprograms,
 };
@@ -18,8 +19,9 @@ const PER_CHUNK: u32 = CHUNK_OBJECTS as u32;
 /// For any number of threads at once. The agent forgets an object that finds no room.
 #[inline(always)]
 pub fn add(profile: &mut Profile, object: Followed) {
-    let index = profile::next(&mut profile.follower.young_count);
-    if index < MAX_YOUNG {
+    if let Some(index) = atomics::claim(&mut profile.follower.young_count)
+        && index < MAX_YOUNG
+    {
         store(profile, index, object);
     }
 }

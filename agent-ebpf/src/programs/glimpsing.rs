@@ -1,9 +1,9 @@
 //! Catches a thread as it makes an object, of which the VM may never show the like.
 
 use crate::{
-    allocating,
+    allocating, atomics,
     kernel::Target,
-    profile,
+    profile, registers,
     sampling::{begin, count_if_lost, running_jvm},
 };
 use agent_ebpf::{Peek, sample::record_kind, weigh::Draw};
@@ -14,14 +14,14 @@ use agent_ebpf::{Peek, sample::record_kind, weigh::Draw};
 pub fn tick() -> Option<()> {
     let (target, thread_id) = running_jvm()?;
     let profile = profile::profile(target)?;
-    profile::next(&mut profile.thread_ticks);
-    let ((registers, thread), vm) = (profile::user_registers(), &profile.stack);
+    atomics::next(&mut profile.thread_ticks);
+    let ((registers, thread), vm) = (registers::user(), &profile.stack);
     let is_compiled =
         vm.code.heap_of(registers.pc).is_some() && !vm.code.interpreter.contains(registers.pc);
     (is_compiled && vm.thread_id(&Target, thread) == Some(thread_id)).then_some(())?;
     let top = Target.at(thread, profile.shapes.buffer_top)?;
-    let newest = |&object| Some((object, profile.shapes.newest(&Target, object, top)?));
-    let (object, shape) = profile::general_registers().iter().find_map(newest)?;
+    let newest = |object| Some((object, profile.shapes.newest(&Target, object, top)?));
+    let (object, shape) = registers::general().find_map(newest)?;
 
     let sent = profile::with_scratch(record_kind::TIMER, |sample| {
         begin(sample, record_kind::GLIMPSE, target);

@@ -3,6 +3,7 @@
 
 use agent_ebpf::{
     Cookie, Counters, MAX_THREADS, Operand, Peek, RING_BYTES, Spec, ThreadBytes, ThreadKey,
+    edition::{Capacity, Edition},
 };
 use aya_ebpf::{
     EbpfContext,
@@ -18,15 +19,20 @@ use aya_ebpf::{
 use bytemuck::Pod;
 use core::intrinsics::{AtomicOrdering, atomic_xadd};
 
+const EDITION: Edition = if cfg!(feature = "basic") { Edition::Basic } else { Edition::Full };
+pub const CAPACITY: Capacity = EDITION.capacity();
+/// The flags of a map that takes memory only for the entries that it has, where that is allowed.
+pub const ON_DEMAND: u32 = if cfg!(feature = "basic") { 0 } else { BPF_F_NO_PREALLOC };
+
 #[map]
 pub static RECORDS: RingBuf = RingBuf::with_byte_size(RING_BYTES, 0);
 #[map]
 pub static THREADS: HashMap<ThreadKey, ThreadBytes> =
-    HashMap::with_max_entries(MAX_THREADS, BPF_F_NO_PREALLOC);
+    HashMap::with_max_entries(MAX_THREADS, ON_DEMAND);
 #[map]
-static SPECS: HashMap<Cookie, Spec> = HashMap::with_max_entries(16_384, BPF_F_NO_PREALLOC);
+static SPECS: HashMap<Cookie, Spec> = HashMap::with_max_entries(CAPACITY.probes, ON_DEMAND);
 #[map]
-static COUNTERS: HashMap<u32, Counters> = HashMap::with_max_entries(1024, BPF_F_NO_PREALLOC);
+static COUNTERS: HashMap<u32, Counters> = HashMap::with_max_entries(1024, ON_DEMAND);
 
 // SAFETY: the loader looks for this section, and nothing else has this name. The kernel lends
 // its helpers for reading memory only to programs whose licence is compatible with the GPL.
@@ -82,6 +88,16 @@ impl Peek for Target {
     }
 }
 
+#[inline(always)]
+fn cookie(ctx: &ProbeContext) -> Option<u64> {
+    #[cfg(feature = "basic")]
+    if !crate::basic::has_cookies() {
+        return crate::basic::relayed_cookie();
+    }
+    // SAFETY: the helper is given the running program's own context.
+    Some(unsafe { bpf_get_attach_cookie(ctx.as_ptr()) })
+}
+
 /// One firing of one probe.
 pub struct Hit<'a> {
     ctx: &'a ProbeContext,
@@ -93,8 +109,7 @@ pub struct Hit<'a> {
 impl<'a> Hit<'a> {
     #[inline(always)]
     pub fn new(ctx: &'a ProbeContext) -> Option<Self> {
-        // SAFETY: the helper is given the running program's own context.
-        let cookie: Cookie = bytemuck::cast(unsafe { bpf_get_attach_cookie(ctx.as_ptr()) });
+        let cookie: Cookie = bytemuck::cast(cookie(ctx)?);
         // SAFETY: a spec is written only while its probe is off.
         let spec = unsafe { SPECS.get(cookie) }?;
         Some(Self { ctx, cookie, spec, counters: COUNTERS.get_ptr_mut(cookie.target)? })

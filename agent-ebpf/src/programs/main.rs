@@ -2,12 +2,16 @@
 #![no_std]
 #![no_main]
 #![feature(core_intrinsics)]
+#![cfg_attr(feature = "basic", feature(asm_experimental_arch))]
 #![allow(internal_features)]
 
 #[macro_use]
 mod entry;
 
 mod allocating;
+mod atomics;
+#[cfg(feature = "basic")]
+mod basic;
 mod counting;
 mod exiting;
 mod following;
@@ -16,6 +20,7 @@ mod kernel;
 mod pointing;
 mod profile;
 mod recording;
+mod registers;
 mod sampling;
 mod scanning;
 mod subprograms;

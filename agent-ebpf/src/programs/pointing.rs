@@ -3,15 +3,15 @@
 use crate::{kernel::Target, profile, sampling::count_if_lost, subprograms};
 use agent_ebpf::{
     sample::{Point, Profile, Stamp, record_kind},
-    shape::{Hunt, MAX_STEPS, Shape, ShapeLayout},
+    shape::{Hunt, MAX_STEPS, Shape},
     stretch::{MAX_RUNS, Stretch},
     weigh::{Filled, MAX_POINTS},
 };
 
 /// It does not fit the eBPF stack beside the callers' frames.
 pub struct Reading {
-    hunt: Hunt,
-    stretch: Stretch,
+    pub hunt: Hunt,
+    pub stretch: Stretch,
     shape: Shape,
 }
 
@@ -50,29 +50,29 @@ fn draw_point(
     weight: u64,
     Reading { hunt, stretch, shape }: &mut Reading,
 ) -> Option<()> {
-    find(&profile.shapes, filled, offset, hunt)?;
+    find(profile, filled, offset, hunt)?;
     let length = profile.reach.bytes().min(filled.bytes).max(1);
     *stretch = Stretch::new(filled, offset, length, hunt);
     for _ in 0..MAX_RUNS {
         *shape = stretch.shape;
-        match subprograms::run(&profile.shapes, stretch) {
+        match subprograms::run(profile, stretch) {
             0 => break,
             bytes => subprograms::send_point(profile, shape, weight.wrapping_mul(bytes) / length),
         }
     }
     profile.reach.note(stretch);
     if stretch.left != 0 {
-        find(&profile.shapes, filled, stretch.draw(profile::random()), hunt)?;
+        find(profile, filled, stretch.draw(profile::random()), hunt)?;
         subprograms::send_point(profile, &hunt.found, weight.wrapping_mul(stretch.left) / length);
     }
     Some(())
 }
 
 #[inline(always)]
-fn find(vm: &ShapeLayout, filled: &Filled, offset: u64, hunt: &mut Hunt) -> Option<()> {
-    *hunt = vm.hunt(&Target, filled.start, filled.first_class, offset)?;
+fn find(profile: &Profile, filled: &Filled, offset: u64, hunt: &mut Hunt) -> Option<()> {
+    *hunt = profile.shapes.hunt(&Target, filled.start, filled.first_class, offset)?;
     for _ in 0..MAX_STEPS {
-        if !subprograms::hunt_step(vm, hunt) {
+        if !subprograms::hunt_step(profile, hunt) {
             break;
         }
     }

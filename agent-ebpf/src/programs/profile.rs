@@ -4,38 +4,35 @@
 //! at once; each type says why that does no harm.
 #![allow(unsafe_code)]
 
-use crate::kernel;
-use crate::pointing::Reading;
+use crate::{
+    atomics,
+    kernel::{self, CAPACITY, ON_DEMAND},
+    pointing::Reading,
+};
 use agent_ebpf::{
     follow::{Chunk, ChunkKey, OLD_CHUNKS, YOUNG_CHUNKS},
     known::{KNOWN_FRAMES, KnownFrame},
     sample::{MAX_PROFILES, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, THREAD_SLOTS, Timed},
     shape::Block,
-    walk::Registers,
 };
 use aya_ebpf::{
-    bindings::{BPF_F_NO_PREALLOC, bpf_pidns_info},
-    helpers::generated::{
-        bpf_get_current_task, bpf_get_current_task_btf, bpf_get_ns_current_pid_tgid,
-        bpf_get_prandom_u32, bpf_task_pt_regs,
-    },
+    bindings::bpf_pidns_info,
+    helpers::generated::{bpf_get_current_task, bpf_get_ns_current_pid_tgid, bpf_get_prandom_u32},
     macros::map,
     maps::{Array, HashMap, PerCpuArray, RingBuf},
     programs::PerfEventContext,
 };
-use core::intrinsics::{AtomicOrdering::SeqCst, atomic_xadd, atomic_xchg};
 
 #[repr(C)]
-struct Scratch<T> {
+pub struct Scratch<T> {
     is_taken: u64,
-    value: T,
+    pub value: T,
 }
 
-// Before Linux 6.1 a timer's program may use only maps whose room is taken in advance.
 #[map]
 static SAMPLES: RingBuf = RingBuf::with_byte_size(SAMPLE_RING_BYTES, 0);
 #[map]
-static PROFILES: HashMap<u32, Profile> = HashMap::with_max_entries(MAX_PROFILES, 0);
+static PROFILES: HashMap<u32, Profile> = HashMap::with_max_entries(CAPACITY.profiles, 0);
 /// The targets whose allocation probes are going on or coming off.
 #[map]
 pub static SWITCHING: HashMap<u32, u8> = HashMap::with_max_entries(MAX_PROFILES, 0);
@@ -49,14 +46,14 @@ static JAVA_THREADS: Array<u64> = Array::with_max_entries(THREAD_SLOTS, 0);
 static FRAMES: Array<KnownFrame> = Array::with_max_entries(KNOWN_FRAMES, 0);
 /// One for each kind of sample.
 #[map]
-static SCRATCH: PerCpuArray<Scratch<Sample>> = PerCpuArray::with_max_entries(3, 0);
+pub static SCRATCH: PerCpuArray<Scratch<Sample>> = PerCpuArray::with_max_entries(3, 0);
 #[map]
-static READINGS: PerCpuArray<Scratch<Reading>> = PerCpuArray::with_max_entries(1, 0);
+pub static READINGS: PerCpuArray<Scratch<Reading>> = PerCpuArray::with_max_entries(1, 0);
 #[map]
 static BLOCKS: PerCpuArray<Block> = PerCpuArray::with_max_entries(1, 0);
 #[map]
 static FOLLOWED: HashMap<ChunkKey, Chunk> =
-    HashMap::with_max_entries(MAX_PROFILES * (YOUNG_CHUNKS + OLD_CHUNKS), BPF_F_NO_PREALLOC);
+    HashMap::with_max_entries(CAPACITY.profiles * (YOUNG_CHUNKS + OLD_CHUNKS), ON_DEMAND);
 
 #[inline(always)]
 pub fn profile(target: u32) -> Option<&'static mut Profile> {
@@ -107,28 +104,21 @@ pub fn with_reading(read: impl FnOnce(&mut Reading) -> Option<()>) -> Option<()>
 }
 
 #[inline(always)]
-fn take<T>(
+pub fn take<T>(
     map: &PerCpuArray<Scratch<T>>,
     index: u32,
     fill: impl FnOnce(&mut T) -> Option<()>,
 ) -> Option<()> {
     let scratch = map.get_ptr_mut(index)?;
-    // SAFETY: the word is aligned, and whoever finds it 0 has the value alone until it is 0 again.
+    // SAFETY: the word is aligned, and whoever has locked it has the value alone.
     unsafe {
-        if atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 1) != 0 {
+        if !atomics::try_lock(&raw mut (*scratch).is_taken) {
             return None;
         }
         let outcome = fill(&mut (*scratch).value);
-        atomic_xchg::<u64, { SeqCst }>(&raw mut (*scratch).is_taken, 0);
+        atomics::unlock(&raw mut (*scratch).is_taken);
         outcome
     }
-}
-
-/// Adds 1 to a count that several CPUs add to, and returns what it was.
-#[inline(always)]
-pub fn next<T: Copy + From<u8>>(count: &mut T) -> T {
-    // SAFETY: a reference is aligned, and anything but an integer fails to compile.
-    unsafe { atomic_xadd::<T, T, { SeqCst }>(count, 1.into()) }
 }
 
 /// Sends the first `length` bytes. `None` if the ring is full.
@@ -178,38 +168,4 @@ pub fn thread_id_in(process: &Timed) -> Option<u32> {
         bpf_get_ns_current_pid_tgid(device, inode, &raw mut ids, size_of_val(&ids) as u32)
     };
     (failure == 0 && ids.tgid == process.pid).then_some(ids.pid)
-}
-
-/// Where the running thread left user space, and what may be its `JavaThread`.
-#[cfg(bpf_target_arch = "x86_64")]
-#[inline(always)]
-pub fn user_registers() -> (Registers, u64) {
-    let saved: &aya_ebpf::bindings::pt_regs = saved_registers();
-    (Registers { pc: saved.rip, sp: saved.rsp, fp: saved.rbp, bytecode: saved.r13 }, saved.r15)
-}
-
-#[cfg(bpf_target_arch = "aarch64")]
-#[inline(always)]
-pub fn user_registers() -> (Registers, u64) {
-    let aya_ebpf::bindings::user_pt_regs { regs, sp, pc, .. } = saved_registers();
-    (Registers { pc: *pc, sp: *sp, fp: regs[29], bytecode: regs[22] }, regs[28])
-}
-
-#[cfg(bpf_target_arch = "aarch64")]
-#[inline(always)]
-pub fn link_register() -> u64 {
-    saved_registers::<aya_ebpf::bindings::user_pt_regs>().regs[30]
-}
-
-/// They come first among those that are saved.
-#[inline(always)]
-pub fn general_registers() -> &'static [u64; if cfg!(bpf_target_arch = "aarch64") { 30 } else { 15 }]
-{
-    saved_registers()
-}
-
-#[inline(always)]
-fn saved_registers<T>() -> &'static T {
-    // SAFETY: every task has these registers saved, and the verifier checks each load of them.
-    unsafe { &*(bpf_task_pt_regs(bpf_get_current_task_btf()) as *const T) }
 }

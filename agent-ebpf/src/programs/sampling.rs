@@ -1,8 +1,10 @@
 //! Takes samples of running threads, of those that touch new pages, and of those that call the VM.
 
 use crate::{
+    atomics,
     kernel::{self, Hit, Target},
     profile::{self, TIMED},
+    registers,
     subprograms::{search_round, walk_step},
 };
 use agent_ebpf::{
@@ -12,7 +14,7 @@ use agent_ebpf::{
     sample::{
         MAX_PROFILES, Profile, Sample, SampleHeader, Stamp, record_kind, stack_slot, thread_slot,
     },
-    walk::{MAX_STEPS, RawFrame},
+    walk::{MAX_STEPS, RawFrame, StackLayout, Walk},
 };
 use aya_ebpf::helpers::bpf_get_current_comm;
 use bytemuck::Zeroable;
@@ -41,8 +43,8 @@ pub fn fault(address: u64) -> Option<()> {
 fn learn_thread(profile: &Profile, target: u32, thread_id: u32) -> Option<()> {
     let known = profile::java_thread(thread_slot(target, thread_id))?;
     (profile.stack.thread_id(&Target, *known) != Some(thread_id)).then_some(())?;
-    let mut search = profile.errors.search(&Target, profile::user_registers().0.sp)?.among_newest();
-    search_round(&profile.errors, &mut search);
+    let mut search = profile.errors.search(&Target, registers::user().0.sp)?.among_newest();
+    search_round(profile, &mut search);
     (search.thread != 0).then(|| *known = search.thread)
 }
 
@@ -58,7 +60,7 @@ fn interrupted(
         begin(sample, kind, target);
         let header = &mut sample.header;
         (header.thread_id, header.object, header.size) = (thread_id, object, size);
-        let (registers, in_register) = profile::user_registers();
+        let (registers, in_register) = registers::user();
         let vm = &profile.stack;
         let is_this = |thread| vm.thread_id(&Target, thread) == Some(thread_id);
         let known = profile::java_thread(thread_slot(target, thread_id))?;
@@ -73,7 +75,7 @@ fn interrupted(
             sample.header.thread = thread;
             #[cfg(bpf_target_arch = "aarch64")]
             {
-                sample.walk.link = profile::link_register();
+                sample.walk.link = registers::link();
             }
             sample.walk.begin_interrupted(vm, &Target, thread, &registers);
         }
@@ -94,7 +96,7 @@ pub fn caller(hit: &Hit) -> Option<()> {
     let stack_pointer = hit.fetch(operand::STACK_POINTER)?;
     let mut search = profile.errors.search(&Target, stack_pointer).unwrap_or_default();
     for _ in 0..errors::ROUNDS {
-        if !search_round(&profile.errors, &mut search) {
+        if !search_round(profile, &mut search) {
             break;
         }
     }
@@ -144,7 +146,7 @@ pub fn finish(
     send: impl FnOnce(&Sample, usize) -> Option<()>,
 ) -> Option<()> {
     for _ in 0..MAX_STEPS {
-        if !walk_step(&profile.stack, &mut sample.walk) {
+        if !walk_step(profile, sample) {
             break;
         }
     }
@@ -158,9 +160,19 @@ pub fn finish(
     Some(())
 }
 
+/// Returns whether there is more to walk.
+#[inline(always)]
+pub fn step(vm: &StackLayout, walk: &mut Walk) -> bool {
+    let Some(known) = profile::known_frame(walk.cursor().pc) else { return false };
+    if !walk.is_over() {
+        walk.step(vm, &Target, known);
+    }
+    !walk.is_over()
+}
+
 #[inline(always)]
 pub fn count_if_lost(profile: &mut Profile, sent: Option<()>) {
     if sent.is_none() {
-        profile::next(&mut profile.lost_samples);
+        atomics::next(&mut profile.lost_samples);
     }
 }

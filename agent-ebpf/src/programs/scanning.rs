@@ -4,14 +4,15 @@
 //! One thread of a JVM begins and ends collections at a time, so a scan has its map value to itself.
 #![allow(unsafe_code)]
 
-use crate::kernel::{self, Hit, Target, now_ns};
+use crate::{
+    kernel::{self, CAPACITY, Hit, ON_DEMAND, Target, now_ns},
+    subprograms,
+};
 use agent_ebpf::Peek;
 use agent_ebpf::tiles::{
-    Budget, PartHeader, ROUNDS, ROWS_PER_PART, Row, STEPS_PER_ROUND, Scan, TILE_RING_BYTES, edge,
-    fate,
+    Budget, PartHeader, ROUNDS, ROWS_PER_PART, Row, Scan, TILE_RING_BYTES, edge, fate,
 };
 use aya_ebpf::{
-    bindings::BPF_F_NO_PREALLOC,
     macros::map,
     maps::{HashMap, RingBuf},
 };
@@ -21,18 +22,23 @@ const PARTS_PER_WAKE_UP: u32 = 128;
 #[map]
 static TILES: RingBuf = RingBuf::with_byte_size(TILE_RING_BYTES, 0);
 #[map]
-static SCANS: HashMap<u32, Scan> = HashMap::with_max_entries(1024, BPF_F_NO_PREALLOC);
+static SCANS: HashMap<u32, Scan> = HashMap::with_max_entries(CAPACITY.scans, ON_DEMAND);
 /// A bit for each edge that is watched.
 #[map]
-static WATCHED: HashMap<u32, u32> = HashMap::with_max_entries(1024, BPF_F_NO_PREALLOC);
+static WATCHED: HashMap<u32, u32> = HashMap::with_max_entries(CAPACITY.scans, ON_DEMAND);
 
 uprobe!(scan_heap, |ctx| reach(&Hit::new(ctx)?));
 
 #[inline(always)]
+pub fn scan(target: u32) -> Option<&'static mut Scan> {
+    // SAFETY: the value outlives this run, and any bytes are valid in it.
+    SCANS.get_ptr_mut(target).map(|scan| unsafe { &mut *scan })
+}
+
+#[inline(always)]
 fn reach(hit: &Hit) -> Option<()> {
     let target = hit.cookie.target;
-    // SAFETY: the value outlives this run, and any bytes are valid in it.
-    let scan = unsafe { &mut *SCANS.get_ptr_mut(target)? };
+    let scan = scan(target)?;
     let (edge, manager) = (hit.fetch(0)? as u32, hit.fetch(1)?);
     let place = scan.managers.iter().position(|&known| known == manager)? % 4;
     let overlaps = scan.collecting & !(1 << place);
@@ -85,8 +91,7 @@ fn take(scan: &mut Scan) {
     (scan.row_count, scan.has_failed) = (0, 0);
     scan.cursor.begin(&scan.table, &Target);
     for _ in 0..ROUNDS {
-        // SAFETY: the pointer comes from a reference.
-        if unsafe { global_scan_round(scan) } == 0 {
+        if !subprograms::scan_round(scan) {
             break;
         }
     }
@@ -113,20 +118,9 @@ fn send(scan: &mut Scan) {
     scan.row_count = 0;
 }
 
-// These two are global for the reason given in `subprograms`. Each says whether there is more to do.
-// SAFETY: nothing else has these names.
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C" fn global_scan_round(scan: *mut Scan) -> u32 {
-    // SAFETY: the pointer is passed on as it came.
-    (0..STEPS_PER_ROUND).all(|_| unsafe { global_scan_step(scan) } != 0).into()
-}
-
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C" fn global_scan_step(scan: *mut Scan) -> u32 {
-    // SAFETY: `reach` passes a reference.
-    let Some(scan) = (unsafe { scan.as_mut() }) else { return 0 };
+/// Returns whether there is more to scan.
+#[inline(always)]
+pub fn step(scan: &mut Scan) -> bool {
     match scan.cursor.step(&scan.table, &Target) {
         None => scan.has_failed = 1,
         Some(None) => {}
@@ -138,5 +132,5 @@ unsafe extern "C" fn global_scan_step(scan: *mut Scan) -> u32 {
             }
         }
     }
-    (!scan.is_over()).into()
+    !scan.is_over()
 }

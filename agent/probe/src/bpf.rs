@@ -1,7 +1,7 @@
 //! The `bpf` system call, for what aya 0.14 does not offer.
 #![allow(unsafe_code)]
 
-use aya_obj::generated::{bpf_attr, bpf_cmd};
+use aya_obj::generated::{bpf_attr, bpf_cmd, bpf_map_type};
 use std::{
     io,
     os::fd::{FromRawFd, OwnedFd},
@@ -30,4 +30,16 @@ pub fn open_link(id: u32) -> io::Result<OwnedFd> {
     request.__bindgen_anon_6.__bindgen_anon_1.link_id = id;
     // SAFETY: the request has no pointer.
     unsafe { create(bpf_cmd::BPF_LINK_GET_FD_BY_ID, &mut request) }
+}
+
+/// The smallest hash map without preallocation.
+pub fn create_map_on_demand() -> io::Result<OwnedFd> {
+    const NO_PREALLOC: u32 = 1;
+    let mut request = empty();
+    // SAFETY: a request is plain numbers, and zero is a value of each.
+    let map = unsafe { &mut request.__bindgen_anon_1 };
+    (map.map_type, map.map_flags) = (bpf_map_type::BPF_MAP_TYPE_HASH as u32, NO_PREALLOC);
+    (map.key_size, map.value_size, map.max_entries) = (4, 4, 1);
+    // SAFETY: the request has no pointer.
+    unsafe { create(bpf_cmd::BPF_MAP_CREATE, &mut request) }
 }

@@ -2,6 +2,8 @@
 //!
 //! The libraries build every type first, which takes 160 ms and 65 MiB or more.
 
+use anyhow::{Context, Result};
+
 /// The size of what follows a type's three words, by its kind: once, and for each of its items.
 const TAILS: [(usize, usize); 20] = {
     let mut tails = [(0, 0); 20];
@@ -14,22 +16,36 @@ const TAILS: [(usize, usize); 20] = {
 };
 const STRUCT: usize = 4;
 
+pub(crate) fn of_kernel() -> Result<Vec<u8>> {
+    std::fs::read("/sys/kernel/btf/vmlinux").context("the kernel has no BTF")
+}
+
+pub(crate) fn required_field(btf: &[u8], owner: &str, field: &str) -> Result<u64> {
+    field_offset(btf, owner, field).with_context(|| format!("the kernel lacks {owner}.{field}"))
+}
+
 /// In bytes. It has to be a member of the struct itself, and not of one that is nested in it.
 pub fn field_offset(btf: &[u8], owner: &str, field: &str) -> Option<u64> {
-    let word = |at: usize| Some(u32::from_ne_bytes(*btf.get(at..)?.first_chunk()?) as usize);
-    let (mut at, strings) = (word(4)? + word(8)?, word(4)? + word(16)?);
-    let end = at + word(12)?;
-    let is_named = |item: usize, name: &str| {
-        let text = word(item).and_then(|offset| btf.get(strings + offset..)).unwrap_or_default();
-        text.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
-    };
+    let (at, items) = find_struct(btf, owner)?;
+    let mut members = (at + 12..btf.len()).step_by(12).take(items);
+    let bits = word(btf, members.find(|&member| is_named(btf, member, field))? + 8)?;
+    Some((bits & 0xff_ffff) as u64 / 8)
+}
+
+/// Of a struct, in bytes.
+pub(crate) fn size(btf: &[u8], name: &str) -> Option<usize> {
+    word(btf, find_struct(btf, name)?.0 + 8)
+}
+
+/// Where it is described, and how many members it has.
+fn find_struct(btf: &[u8], name: &str) -> Option<(usize, usize)> {
+    let mut at = word(btf, 4)? + word(btf, 8)?;
+    let end = at + word(btf, 12)?;
     while at < end {
-        let info = word(at + 4)?;
+        let info = word(btf, at + 4)?;
         let (kind, items) = (info >> 24 & 0x7f, info & 0xff_ffff);
-        if kind == STRUCT && is_named(at, owner) {
-            let mut members = (at + 12..end.min(btf.len())).step_by(12).take(items);
-            let bits = word(members.find(|&member| is_named(member, field))? + 8)?;
-            return Some((bits & 0xff_ffff) as u64 / 8);
+        if kind == STRUCT && is_named(btf, at, name) {
+            return Some((at, items));
         }
         let (once, each) = TAILS.get(kind)?;
         at += 12 + once + each * items;
@@ -37,15 +53,25 @@ pub fn field_offset(btf: &[u8], owner: &str, field: &str) -> Option<u64> {
     None
 }
 
+fn is_named(btf: &[u8], item: usize, name: &str) -> bool {
+    let text = || btf.get(word(btf, 4)? + word(btf, 16)? + word(btf, item)?..);
+    text().and_then(|it| it.strip_prefix(name.as_bytes())).is_some_and(|it| it.first() == Some(&0))
+}
+
+fn word(btf: &[u8], at: usize) -> Option<usize> {
+    Some(u32::from_ne_bytes(*btf.get(at..)?.first_chunk()?) as usize)
+}
+
 #[cfg(test)]
 mod tests {
-    use super::field_offset;
+    use super::{field_offset, size};
 
     #[test]
     fn the_running_kernels_fields_are_where_its_interface_has_them() {
         let btf = std::fs::read("/sys/kernel/btf/vmlinux").unwrap();
         assert_eq!(field_offset(&btf, "perf_event_attr", "sample_type"), Some(24));
         assert_eq!(field_offset(&btf, "list_head", "prev"), Some(8));
+        assert_eq!(size(&btf, "list_head"), Some(16));
         assert_eq!(field_offset(&btf, "list_head", "pre"), None);
         assert_eq!(field_offset(&btf[..100], "task_struct", "signal"), None);
     }

@@ -56,6 +56,13 @@ impl Link {
     }
 }
 
+/// A perf event with one probe, on a kernel that has no links for those.
+impl From<OwnedFd> for Link {
+    fn from(event: OwnedFd) -> Self {
+        Self(Some(event))
+    }
+}
+
 impl Drop for Link {
     fn drop(&mut self) {
         // If that fails the link has been closed here, which only a kill at that moment can spoil.

@@ -1,5 +1,6 @@
-//! Which Linux this is, and what is safe on it.
+//! Which Linux this is, and what is safe on it. What it can do is asked for in `features`.
 
+use super::btf;
 use anyhow::{Context, Result, ensure};
 use object::{
     LittleEndian as LE,
@@ -10,10 +11,7 @@ use procfs::{
     KernelVersion,
     process::{MMapPath, Process},
 };
-use std::{fmt, os::unix::fs::FileExt};
-
-/// The oldest that is tested, by `cargo xtask kernel`.
-const OLDEST: (u8, u8) = (6, 1);
+use std::{fmt, os::unix::fs::FileExt, sync::LazyLock};
 
 /// By its upstream release.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,11 +21,10 @@ pub struct Linux {
 }
 
 impl Linux {
-    /// An error if it is not supported.
     pub fn running() -> Result<Self> {
         let named =
             KernelVersion::current().context("cannot tell which Linux this is; mount /proc")?;
-        Self::of(named, built_from()).supported()
+        Ok(Self::of(named, built_from()))
     }
 
     /// Debian, Ubuntu and their relatives name every release of a series as its first: `6.1.0-37`.
@@ -38,19 +35,22 @@ impl Linux {
         Self { series, patch: hidden.unwrap_or(named).patch }
     }
 
-    fn supported(self) -> Result<Self> {
-        let (major, minor) = OLDEST;
-        ensure!(
-            self.series >= OLDEST,
-            "{self} is older than {major}.{minor}, the oldest that is supported; upgrade the kernel"
-        );
-        Ok(self)
-    }
-
     /// From 5.19 until "mm: Fix copy_from_user_nofault()", a read of a process's memory could take
     /// `vmap_area_lock`. A timer that interrupts the lock's holder then waits for ever, and in the
     /// end so does every processor. A uprobe interrupts no kernel code, and is safe.
+    ///
+    /// No kernel can be asked about that, so this goes by its release.
     pub fn allows_timer(self) -> Result<()> {
+        static IS_DOUBTFUL: LazyLock<bool> =
+            LazyLock::new(|| btf::of_kernel().is_ok_and(|it| has_doubtful_backports(&it)));
+        if self.series < (5, 19) {
+            ensure!(
+                !*IS_DOUBTFUL,
+                "{self} has parts of later releases that can freeze when a timer reads a process's \
+                 memory, and may lack the fix; upgrade it (RHEL: to 9.4 or later)"
+            );
+            return Ok(());
+        }
         let is_fixed = match self.series {
             (6, 1) => self.patch >= 36,
             (6, 3) => self.patch >= 10,
@@ -69,6 +69,13 @@ impl fmt::Display for Linux {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "Linux {}.{}.{}", self.series.0, self.series.1, self.patch)
     }
+}
+
+/// The fault came with the work on folios. Its fix came with the eBPF of Linux 6.4, and so is taken
+/// to be in a kernel that has the links of 6.6.
+fn has_doubtful_backports(types: &[u8]) -> bool {
+    let has = |name| btf::size(types, name).is_some();
+    has("folio") && !has("bpf_uprobe_multi_link")
 }
 
 /// `LINUX_VERSION_CODE`, which the kernel notes in the vDSO whatever a distribution calls it.
@@ -95,6 +102,8 @@ mod tests {
     #[test]
     fn the_timer_runs_only_where_the_fix_is_known_to_be() {
         for (name, built_from, is_safe) in [
+            ("5.19.0", None, false),
+            ("6.0.19", None, false),
             ("6.1.35", None, false),
             ("6.1.36", None, true),
             ("6.2.16", None, false),
@@ -112,6 +121,24 @@ mod tests {
             let verdict = linux(name, built_from).allows_timer();
             assert_eq!(verdict.is_ok(), is_safe, "{name}, built from {built_from:?}");
         }
+    }
+
+    /// The BTF of a kernel that has these structs.
+    fn types(structs: &[&str]) -> Vec<u8> {
+        let length = 12 * structs.len() as u32;
+        let (mut words, mut names) = (vec![0, 24, 0, length, length, 0], vec![0]);
+        for name in structs {
+            words.extend([names.len() as u32, 4 << 24, 8]);
+            names.extend(name.bytes().chain([0]));
+        }
+        [bytemuck::cast_slice(&words), &names[..]].concat()
+    }
+
+    #[test]
+    fn an_old_release_is_doubted_while_its_backports_may_have_the_fault_without_the_fix() {
+        assert!(!has_doubtful_backports(&types(&["page"])));
+        assert!(has_doubtful_backports(&types(&["page", "folio"])));
+        assert!(!has_doubtful_backports(&types(&["page", "folio", "bpf_uprobe_multi_link"])));
     }
 
     #[test]

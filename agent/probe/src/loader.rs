@@ -7,7 +7,8 @@ use super::{
     attachment::AttachLock,
     maps::{Bytes, Maps, SharedMaps, take_map},
     placing::Placer,
-    programs::{PAGE_FAULT, Programs, THREAD_TIMER, TIMER, Timer, explain},
+    programs::{PAGE_FAULT, Programs, THREAD_TIMER, TIMER, Timer},
+    refusal::explain,
     ring::{Ring, head},
 };
 use agent_ebpf::{
@@ -67,15 +68,15 @@ struct Loaded {
 
 impl Kernel {
     pub fn load() -> Result<Self> {
-        Linux::running()?;
         Self::try_load().map_err(|error| explain(error, "load eBPF programs"))
     }
 
     fn try_load() -> Result<Self> {
         let mut programs = Programs::open()?;
-        let ebpf = &mut programs.ebpf;
+        let (ebpf, capacity) = (&mut programs.ebpf, programs.edition.capacity());
         let (logger, maps) = (EbpfLogger::init(ebpf)?.into(), Maps::take(ebpf)?);
-        let (samplers, scanner) = (Samplers::new(ebpf, &maps)?, Scanner::new(ebpf, &maps)?);
+        let (samplers, scanner) =
+            (Samplers::new(ebpf, &maps, capacity.profiles)?, Scanner::new(ebpf, &maps)?);
         let records = Ring::new(
             take_map(ebpf, "RECORDS")?,
             RING_BYTES,

@@ -4,7 +4,8 @@ use super::{
     Probe,
     link::Link,
     maps::{Bytes, SharedMaps},
-    programs::{Program, Programs, explain},
+    programs::{Program, Programs},
+    refusal::explain,
 };
 use agent_ebpf::{Cookie, MAX_OPERANDS, Spec, runs};
 use anyhow::{Context, Result, ensure};

@@ -29,11 +29,19 @@ fn is_tail_call(instruction: &bpf_insn) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::programs::OBJECT;
+    use crate::objects;
+    use agent_ebpf::edition::Edition;
 
     #[test]
     fn the_programs_pass_and_each_on_a_uprobe_fails_without_its_tail_call() {
-        let object = Object::parse(OBJECT).unwrap();
+        needs_its_tail_calls(Edition::Full);
+        if cfg!(target_arch = "x86_64") {
+            needs_its_tail_calls(Edition::Basic);
+        }
+    }
+
+    fn needs_its_tail_calls(edition: Edition) {
+        let object = Object::parse(objects::bytes(edition)).unwrap();
         check(&object).unwrap();
         assert!(object.programs.len() > 1);
         let is_on_uprobe = |it: &ProgramSection| matches!(it, ProgramSection::UProbe { .. });

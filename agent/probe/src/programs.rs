@@ -1,26 +1,33 @@
 //! The eBPF programs: loads each when it is first needed, and hangs it on a probe or a timer.
 
-use super::{Budget, btf, budget::FaultAccount, link::Link, multi::Multi, preemption};
-use agent_ebpf::sample::ExitNote;
-use anyhow::{Context, Result, anyhow};
+use super::{
+    Budget, btf,
+    budget::FaultAccount,
+    features::{self, Features},
+    link::Link,
+    multi::Multi,
+    objects,
+    relay::Relay,
+};
+use agent_ebpf::{
+    edition::{Edition, TaskStack},
+    sample::ExitNote,
+};
+use anyhow::{Context, Result, bail};
 use aya::{
     Ebpf,
     programs::{
-        PerfEvent, ProgramError, RawTracePoint, UProbe,
+        PerfEvent, RawTracePoint, UProbe,
         perf_event::{PerfEventConfig, PerfEventLink, PerfEventScope, SamplePolicy, SoftwareEvent},
         raw_trace_point::RawTracePointLink,
         uprobe::{UProbeAttachPoint, UProbeScope},
     },
 };
-use aya_obj::Object;
 use std::{
-    io,
     path::Path,
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
-
-pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes"));
 
 pub(super) const TIMER: &str = "timer";
 pub(super) const THREAD_TIMER: &str = "thread_timer";
@@ -64,7 +71,11 @@ impl Program {
 
 pub struct Programs {
     pub ebpf: Ebpf,
+    pub edition: Edition,
     multi: Option<Multi>,
+    relay: Option<Relay>,
+    /// Why no timer's program could find a thread's registers.
+    no_registers: Option<String>,
     timer: Weak<Timer>,
     faults: Weak<Timer>,
     fault_account: FaultAccount,
@@ -80,14 +91,19 @@ pub struct Timer {
 
 impl Programs {
     pub fn open() -> Result<Self> {
-        let object = Object::parse(OBJECT)?;
-        preemption::check(&object)?;
-        // The programs read no kernel structure, so they need none of the kernel's BTF.
-        let ebpf = aya::EbpfLoader::new().btf(None).load(OBJECT)?;
-        let multi = Multi::is_supported().then(|| Multi::new(object, &ebpf)).transpose()?;
+        let features = Features::ask()?;
+        let edition = features.edition();
+        let stack =
+            if features.task_registers { Ok(TaskStack::UNKNOWN) } else { features::task_stack() };
+        let (object, mut ebpf) =
+            objects::open(features, stack.as_ref().unwrap_or(&TaskStack::UNKNOWN))?;
+        let is_multi = edition == Edition::Full && Multi::is_supported();
         Ok(Self {
+            multi: is_multi.then(|| Multi::new(object, &ebpf)).transpose()?,
+            relay: (!features.cookies).then(|| Relay::new(&mut ebpf)).transpose()?,
+            no_registers: stack.err().map(|why| format!("{why:#}")),
             ebpf,
-            multi,
+            edition,
             timer: Weak::new(),
             faults: Weak::new(),
             fault_account: FaultAccount::default(),
@@ -99,17 +115,8 @@ impl Programs {
     pub fn load(&mut self, program: Program) -> Result<()> {
         match &mut self.multi {
             Some(multi) => multi.load(program.name()).map(drop),
-            None => self.uprobe(program).map(drop),
+            None => uprobe(&mut self.ebpf, program).map(drop),
         }
-    }
-
-    fn uprobe(&mut self, program: Program) -> Result<&mut UProbe> {
-        let program = self.ebpf.program_mut(program.name()).context("no such program")?;
-        let program: &mut UProbe = program.try_into()?;
-        if program.fd().is_err() {
-            program.load()?;
-        }
-        Ok(program)
     }
 
     /// Each place is an offset in the file, and a cookie. They are probed in this order.
@@ -123,7 +130,11 @@ impl Programs {
         if let Some(multi) = &mut self.multi {
             return Ok(vec![multi.attach(program.name(), pid, file, places)?]);
         }
-        let (program, pid) = (self.uprobe(program)?, pid.try_into()?);
+        let (name, program) = (program.name(), uprobe(&mut self.ebpf, program)?);
+        if let Some(relay) = &mut self.relay {
+            return relay.attach((name, program.fd()?), pid, file, places);
+        }
+        let pid = pid.try_into()?;
         let attach = |&(offset, cookie): &(u64, u64)| {
             let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie) };
             let link = program.attach(point, file, UProbeScope::OneProcess(pid))?;
@@ -133,6 +144,9 @@ impl Programs {
     }
 
     pub fn timer(&mut self, name: &str) -> Result<&mut PerfEvent> {
+        if let Some(why) = &self.no_registers {
+            bail!("a thread's registers cannot be found: {why}");
+        }
         let timer: &mut PerfEvent =
             self.ebpf.program_mut(name).context("no such program")?.try_into()?;
         if timer.fd().is_err() {
@@ -207,11 +221,8 @@ impl Programs {
         if let Some(note) = self.exit_note {
             return Ok(note);
         }
-        let types = std::fs::read("/sys/kernel/btf/vmlinux").context("the kernel has no BTF")?;
-        let field = |owner, name| {
-            btf::field_offset(&types, owner, name)
-                .with_context(|| format!("the kernel lacks {owner}.{name}"))
-        };
+        let types = btf::of_kernel()?;
+        let field = |owner, name| btf::required_field(&types, owner, name);
         let note = ExitNote {
             code_field: field("task_struct", "exit_code")?,
             signal_field: field("task_struct", "signal")?,
@@ -227,25 +238,15 @@ impl Programs {
     }
 }
 
-fn clock(interval: Duration) -> (SoftwareEvent, u64) {
-    (SoftwareEvent::CpuClock, interval.as_nanos() as u64)
+fn uprobe(ebpf: &mut Ebpf, program: Program) -> Result<&mut UProbe> {
+    let program = ebpf.program_mut(program.name()).context("no such program")?;
+    let program: &mut UProbe = program.try_into()?;
+    if program.fd().is_err() {
+        program.load()?;
+    }
+    Ok(program)
 }
 
-pub fn explain(error: anyhow::Error, action: &str) -> anyhow::Error {
-    let denied = |cause: &(dyn std::error::Error + 'static)| {
-        cause
-            .downcast_ref::<io::Error>()
-            .is_some_and(|e| e.kind() == io::ErrorKind::PermissionDenied)
-    };
-    // The verifier refuses a program with the same code, but then a log comes with it.
-    if error.chain().any(denied) && !error.to_string().contains("insn") {
-        anyhow!("no permission to {action}; run as root (sudo), or see `agent doctor`")
-    } else if let Some(ProgramError::LoadError { io_error, verifier_log }) = error.downcast_ref() {
-        log::debug!("{verifier_log}");
-        anyhow!(
-            "cannot {action}: the kernel refused it ({io_error}); RUST_LOG=agent=debug shows why"
-        )
-    } else {
-        error.context(format!("cannot {action} (see `agent doctor`)"))
-    }
+fn clock(interval: Duration) -> (SoftwareEvent, u64) {
+    (SoftwareEvent::CpuClock, interval.as_nanos() as u64)
 }

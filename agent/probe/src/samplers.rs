@@ -9,8 +9,8 @@ use agent_ebpf::{
     Operand, errors,
     follow::Fate,
     sample::{
-        Fates, MAX_PROFILES, Point, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, Stamp, Timed,
-        record_kind, thread_slot,
+        Fates, Point, Profile, SAMPLE_RING_BYTES, STACK_SLOTS, Sample, Stamp, Timed, record_kind,
+        thread_slot,
     },
     walk::RawFrame,
 };
@@ -23,6 +23,7 @@ use std::{mem::offset_of, os::unix::fs::MetadataExt};
 pub struct Samplers {
     pub(super) ring: Ring,
     maps: SharedMaps,
+    limit: u32,
 }
 
 pub enum SampleRecord<'a> {
@@ -33,23 +34,28 @@ pub enum SampleRecord<'a> {
 }
 
 impl Samplers {
-    pub(super) fn new(ebpf: &mut Ebpf, maps: &SharedMaps) -> Result<Self> {
+    pub(super) fn new(ebpf: &mut Ebpf, maps: &SharedMaps, limit: u32) -> Result<Self> {
         let ring = Ring::new(
             take_map(ebpf, "SAMPLES")?,
             SAMPLE_RING_BYTES,
             |record| head(record).map(|Stamp { target, kind, .. }| (target, kind)),
             |kind| matches!(kind, record_kind::ALARM | record_kind::CALL),
         )?;
-        Ok(Self { ring, maps: maps.clone() })
+        Ok(Self { ring, maps: maps.clone(), limit })
     }
 
     pub(super) fn share(&self) -> Result<Self> {
-        Ok(Self { ring: self.ring.share()?, maps: self.maps.clone() })
+        Ok(Self { ring: self.ring.share()?, maps: self.maps.clone(), limit: self.limit })
+    }
+
+    /// How many targets can be sampled at once on this kernel.
+    pub fn limit(&self) -> u32 {
+        self.limit
     }
 
     /// Whether one more target can be sampled.
     pub fn has_room(&self) -> bool {
-        self.maps.lock().profiles.keys().nth(MAX_PROFILES as usize - 1).is_none()
+        self.maps.lock().profiles.keys().nth(self.limit as usize - 1).is_none()
     }
 
     pub(super) fn add(&mut self, target: u32, profile: &Profile) -> Result<()> {
@@ -58,7 +64,7 @@ impl Samplers {
         let (mut profile, mut maps) = (*profile, self.maps.lock());
         profile.fates.stamp = Stamp { kind: record_kind::FATES, target, time_ns: 0 };
         let added = maps.profiles.insert(target, cast::<_, Bytes<_>>(profile), 0);
-        added.with_context(|| format!("at most {MAX_PROFILES} JVMs can be sampled"))?;
+        added.with_context(|| format!("at most {} JVMs can be sampled", self.limit))?;
         if profile.follower.heap.whole.length > 0 {
             chunk_keys(target).try_for_each(|key| maps.followed.insert(key, [0; _], 0))?;
         }

@@ -1,7 +1,6 @@
 //! Plans one JVM's probes, puts them on, and makes what reads them.
 
 use super::{Observer, census::Censuses, mapping::Mapping, memory::MemoryWatch};
-use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{
     Delays, Footprints, GcThreads, Jvm, Plan, Sampling, ThreadTotals, Usdt, allocated_by_thread,
@@ -60,7 +59,8 @@ impl<'a> Observer<'a> {
             Figure::NativeSites,
         ]);
         for figure in sampled.filter(|_| !has_room) {
-            let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
+            let limit = kernel.samplers.limit();
+            let why = format!("{limit} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
         }
         let runs = |program| probes.iter().any(|probe| probe.program == program);

@@ -33,7 +33,7 @@ fn kernel(log: &str, linux: Linux) -> Result<String> {
     let release = release.context("its log names no release")?;
     let series = Vec::from_iter(release.split('.').take(2).map_while(|it| it.parse::<u32>().ok()));
     ensure!(
-        matches!(linux, Linux::Oldest) || series[..] >= PRIVATE_STACKS[..],
+        !matches!(linux, Linux::Recent) || series[..] >= PRIVATE_STACKS[..],
         "{release} is too old"
     );
     ensure!(log.contains("Dynamic Preempt: full"), "{release} does not preempt fully");

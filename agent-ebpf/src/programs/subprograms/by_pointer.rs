@@ -1,24 +1,28 @@
-//! The bodies of the long loops, as global functions.
+//! Global functions that are given pointers.
 //!
-//! The verifier checks such a function once. Inlined, it would be checked for each way through all
-//! the turns of its loop, which is past the limit of Linux 6.1.
-//!
-//! It takes each pointer to be null or good for its whole type, and checks that at every call.
-//! Linux 6.1 allows a chain of calls 512 bytes of stack, with each frame rounded up to 32.
+//! The verifier takes each pointer to be null or good for its whole type, and checks that at every call.
 #![allow(unsafe_code)]
 
-use crate::{allocating, following, kernel::Target, pointing, profile};
+use crate::{
+    allocating, following, kernel::Target, pointing, profile, recording, sampling, scanning,
+};
 use agent_ebpf::{
-    Operand, Peek, Record,
+    Header, Operand, Record,
     errors::{ErrorLayout, STEPS_PER_ROUND, Search},
     follow::Followed,
-    runs::{MAX_RUN, STARTS, STARTS_RUN},
     sample::{Profile, Sample},
     shape::{Hunt, Shape, ShapeLayout},
     stretch::Stretch,
+    tiles::{self, Scan},
     walk::{StackLayout, Walk},
     weigh::{Draw, Filled},
 };
+
+/// Lends `fill` a record to fetch values into.
+#[inline(always)]
+pub fn with_record(header: Header, fill: impl FnOnce(&mut Record) -> Option<()>) -> Option<()> {
+    fill(&mut Record { header, values: [0; _] })
+}
 
 #[inline(always)]
 pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register: u64) {
@@ -28,16 +32,16 @@ pub fn fetch_value(record: &mut Record, index: u32, operand: &Operand, register:
 
 /// Returns whether there is more to walk.
 #[inline(always)]
-pub fn walk_step(vm: &StackLayout, walk: &mut Walk) -> bool {
+pub fn walk_step(profile: &Profile, sample: &mut Sample) -> bool {
     // SAFETY: both pointers come from references.
-    unsafe { global_walk_step(vm, walk) != 0 }
+    unsafe { global_walk_step(&profile.stack, &mut sample.walk) != 0 }
 }
 
 /// Returns whether there is more to search.
 #[inline(always)]
-pub fn search_round(vm: &ErrorLayout, search: &mut Search) -> bool {
+pub fn search_round(profile: &Profile, search: &mut Search) -> bool {
     // SAFETY: both pointers come from references.
-    unsafe { global_search_round(vm, search) != 0 }
+    unsafe { global_search_round(&profile.errors, search) != 0 }
 }
 
 #[inline(always)]
@@ -66,9 +70,9 @@ pub fn send_point(profile: &mut Profile, shape: &Shape, weight: u64) {
 
 /// See [`Stretch::run`].
 #[inline(always)]
-pub fn run(vm: &ShapeLayout, stretch: &mut Stretch) -> u64 {
+pub fn run(profile: &Profile, stretch: &mut Stretch) -> u64 {
     // SAFETY: both pointers come from references.
-    unsafe { global_run(vm, stretch) }
+    unsafe { global_run(&profile.shapes, stretch) }
 }
 
 /// Returns whether the sample was sent.
@@ -80,9 +84,16 @@ pub fn witness(profile: &mut Profile, sample: &mut Sample, draw: &Draw) -> bool 
 
 /// Returns whether there is more to look at.
 #[inline(always)]
-pub fn hunt_step(vm: &ShapeLayout, hunt: &mut Hunt) -> bool {
+pub fn hunt_step(profile: &Profile, hunt: &mut Hunt) -> bool {
     // SAFETY: both pointers come from references.
-    unsafe { global_hunt_step(vm, hunt) != 0 }
+    unsafe { global_hunt_step(&profile.shapes, hunt) != 0 }
+}
+
+/// Returns whether there is more to scan.
+#[inline(always)]
+pub fn scan_round(scan: &mut Scan) -> bool {
+    // SAFETY: the pointer comes from a reference.
+    unsafe { global_scan_round(scan) != 0 }
 }
 
 // SAFETY: nothing else has these names.
@@ -98,24 +109,7 @@ unsafe extern "C" fn global_fetch_value(
     let (Some(record), Some(operand)) = (unsafe { (record.as_mut(), operand.as_ref()) }) else {
         return 0;
     };
-    if operand.loads == STARTS_RUN {
-        // An older verifier loses track of any bound but a mask.
-        let start = index as usize % STARTS;
-        let length = operand.second_offset.wrapping_sub(1) as usize % MAX_RUN + 1;
-        let words =
-            bytemuck::bytes_of_mut(&mut record.values).get_mut(8 * start..8 * (start + length));
-        let address = operand.constant.wrapping_add(register);
-        if words.and_then(|words| Target.copy(address, words)).is_none() {
-            record.header.unreadable |= ((1 << length) - 1) << start;
-        }
-        return 1;
-    }
-    let value = operand.follow(&Target, register);
-    record.header.unreadable |= u64::from(value.is_none()) << (index & 63);
-    record.values.get_mut(index as usize).map_or(0, |slot| {
-        *slot = value.unwrap_or(0);
-        1
-    })
+    recording::fetch_value(record, index, operand, register)
 }
 
 #[unsafe(no_mangle)]
@@ -123,11 +117,7 @@ unsafe extern "C" fn global_fetch_value(
 unsafe extern "C" fn global_walk_step(vm: *const StackLayout, walk: *mut Walk) -> u32 {
     // SAFETY: the callers above pass references.
     let (Some(vm), Some(walk)) = (unsafe { (vm.as_ref(), walk.as_mut()) }) else { return 0 };
-    let Some(known) = profile::known_frame(walk.cursor().pc) else { return 0 };
-    if !walk.is_over() {
-        walk.step(vm, &Target, known);
-    }
-    (!walk.is_over()).into()
+    sampling::step(vm, walk).into()
 }
 
 #[unsafe(no_mangle)]
@@ -223,4 +213,18 @@ unsafe extern "C" fn global_send_point(
     };
     pointing::send(profile, shape, weight);
     1
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_scan_round(scan: *mut Scan) -> u32 {
+    // SAFETY: the pointer is passed on as it came.
+    (0..tiles::STEPS_PER_ROUND).all(|_| unsafe { global_scan_step(scan) } != 0).into()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn global_scan_step(scan: *mut Scan) -> u32 {
+    // SAFETY: the callers above pass references.
+    unsafe { scan.as_mut() }.is_some_and(scanning::step).into()
 }
