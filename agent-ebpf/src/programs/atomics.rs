@@ -76,8 +76,8 @@ mod implementation {
     /// Has the compiler take it that anything may read or change the value here.
     #[inline(always)]
     pub fn barrier<T>(value: *const T) {
-        // SAFETY: there is no instruction.
-        unsafe { asm!("/* {0} */", in(reg) value, options(nostack)) };
+        // SAFETY: the instruction changes nothing. With none, the kernel would refuse the line table.
+        unsafe { asm!("{0} = {0}", in(reg) value, options(nostack)) };
     }
 
     /// The count stays exact, but threads that race can be told the same number.

@@ -42,8 +42,10 @@ fn lending<T, R>(value: &mut T, call: impl FnOnce() -> R) -> R {
 /// What a caller has taken, and is lending.
 #[inline(always)]
 fn lent<T>(map: &PerCpuArray<Scratch<T>>, index: u32) -> Option<&'static mut T> {
+    // Or the field's offset is added ahead of the test for null, which the verifier forbids.
+    let scratch = core::hint::black_box(map.get_ptr_mut(index)?);
     // SAFETY: the value outlives the program's run, which stays on its CPU.
-    map.get_ptr_mut(index).map(|scratch| unsafe { &mut (*scratch).value })
+    Some(unsafe { &mut (*scratch).value })
 }
 
 #[inline(always)]
