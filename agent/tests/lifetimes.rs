@@ -84,6 +84,23 @@ fn objects_are_followed_through_young_and_full_collections() {
     );
 }
 
+/// `cargo xtask kernel` has the kernels that need them. On aarch64 a new one may not run them.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_programs_for_old_kernels_follow_objects_too() {
+    check_each(cells(&[17], &["-XX:+UseG1GC"]), |cell| {
+        let flags = HEAP.split(' ').chain(["-XX:-TieredCompilation"]).chain(cell.flags.clone());
+        let mut java = cell.jdk.start_main("Sites", &Vec::from_iter(flags));
+        let mut command = std::process::Command::new(crate::support::AGENT);
+        command.args(["--json", "--listen", "0", "--pid", &java.pid().to_string()]).args(OFTEN);
+        command.env("AGENT_BASIC_PROGRAMS", "1").env("RUST_LOG", "agent=debug");
+        let agent = Agent::run(&mut command, java.pid()).ready();
+        assert!(agent.stderr().contains("gets Basic programs"), "{}", agent.stderr());
+        ask(&mut java, "keep 30, drop, gc, keep 30, gc, garbage 200, drop, gc, gc");
+        only_the_kept_are_live(&mut java, agent, 60)
+    });
+}
+
 #[test]
 fn objects_are_followed_through_g1s_marking_and_mixed_collections() {
     let eager = "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent -XX:MaxTenuringThreshold=1 -XX:G1HeapWastePercent=0";

@@ -53,16 +53,12 @@ fn under_linux(release: &str, commands: &str) -> String {
 }
 
 #[test]
-fn every_command_holds_the_kernel_to_the_oldest_that_is_tested() {
+fn no_command_refuses_a_kernel_for_its_name() {
     let commands = "agent doctor; agent list; agent --pid $java --listen 0 --duration 1ms
         agent --all --listen 0 --duration 1ms";
-    let said = under_linux("5.15.91-generic", commands);
-    let answers = Vec::from_iter(said.split("== ").skip(1));
-    assert_eq!(answers.len(), 4, "{said}");
-    for answer in answers {
-        assert!(answer.contains("Linux 5.15.91 is older than 6.1"), "{answer}");
-        assert_eq!(answer.ends_with("failed\n"), !answer.starts_with("list"), "{answer}");
-    }
+    let said = under_linux("5.14.0-427.13.1.el9_4.x86_64", commands);
+    assert_eq!(said.matches("== ").count(), 4, "{said}");
+    assert!(said.contains("ok    kernel: Linux 5.14.0") && !said.contains("failed\n"), "{said}");
 }
 
 #[test]

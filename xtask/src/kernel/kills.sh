@@ -56,6 +56,14 @@ compare() {
   say "$1: $(cat "$1") bytes differ"
 }
 
+kill_group() {
+  if [ -e $group/cgroup.kill ]; then
+    echo 1 >$group/cgroup.kill
+  else
+    xargs kill -KILL <$group/cgroup.procs || true
+  fi
+}
+
 let_it_end() {
   echo "$usual_delay" >$delay
   wait "$agent" 2>/dev/null || true
@@ -79,7 +87,7 @@ while :; do
   if catch_before is_gone TERM; then break; fi
   let_it_end
 done
-echo 1 >$group/cgroup.kill
+kill_group
 let_it_end
 compare coming_off
 

@@ -29,7 +29,7 @@ pub struct Options {
     /// The binary to try, instead of a new debug build
     #[arg(long, value_name = "PATH")]
     agent: Option<PathBuf>,
-    /// The kernel to boot [default: the oldest for the job, the recent one for the stress, both for the kills]
+    /// The kernel to boot [default: those that differ in what the trial is about]
     #[arg(long)]
     linux: Option<Linux>,
     /// Go on with the stress for this long, and not only until each kind of end has come once
@@ -50,10 +50,11 @@ enum Trial {
 impl Trial {
     fn usual_kernels(self) -> Vec<Linux> {
         match self {
-            Self::Job => vec![Linux::Oldest],
+            // Each is the oldest for its edition of the programs.
+            Self::Job => vec![Linux::Oldest, Linux::Realtime, Linux::Bookworm],
             Self::Stress => vec![Linux::Recent],
             // They have different kinds of link.
-            Self::Kills => vec![Linux::Oldest, Linux::Recent],
+            Self::Kills => vec![Linux::Oldest, Linux::Bookworm, Linux::Recent],
         }
     }
 }
@@ -75,7 +76,7 @@ pub fn run(Options { trial, agent, linux, minutes }: Options) -> Result<()> {
             Trial::Job => {
                 step("Booting for the main job");
                 guest.run(job::SCRIPT, &Boot { linux, limit: Some(PATIENCE), ..Boot::PLAIN })?;
-                job::judge(&guest)?
+                job::judge(&guest, linux)?
             }
             Trial::Stress => {
                 step("Booting for the stress");

@@ -36,9 +36,15 @@ fn kernel(log: &str, linux: Linux) -> Result<String> {
         !matches!(linux, Linux::Recent) || series[..] >= PRIVATE_STACKS[..],
         "{release} is too old"
     );
-    ensure!(log.contains("Dynamic Preempt: full"), "{release} does not preempt fully");
+    let (sign, preemption) = match linux {
+        // Linux 5.10 cannot be told at boot.
+        Linux::Oldest => ("", "voluntary"),
+        Linux::Realtime => ("PREEMPT_RT", "real-time"),
+        Linux::Bookworm | Linux::Recent => ("Dynamic Preempt: full", "full"),
+    };
+    ensure!(log.contains(sign), "{release} has no {preemption} preemption");
     ensure!(log.contains("Total of 2 processors activated"), "{release} lacks a processor");
-    Ok(format!("{release}, with full preemption on 2 processors"))
+    Ok(format!("{release}, with {preemption} preemption on 2 processors"))
 }
 
 fn agents(endings: &str, links: &str) -> Result<String> {
