@@ -13,7 +13,7 @@ use aya::{
 };
 use bytemuck::cast;
 use parking_lot::Mutex;
-use std::sync::Arc;
+use std::{collections::BTreeMap, os::fd::OwnedFd, sync::Arc};
 
 /// The shared structs cross into maps as bytes, which needs no `unsafe`.
 pub type Bytes<const BYTES: usize> = [u8; BYTES];
@@ -34,6 +34,8 @@ pub struct Maps {
     pub java_threads: Array<MapData, u64>,
     pub scans: HashMap<MapData, u32, Bytes<{ size_of::<Scan>() }>>,
     pub watched: HashMap<MapData, u32, u32>,
+    /// By cookie, where probes need a [relay](super::relay).
+    pub relays: BTreeMap<u64, OwnedFd>,
     switching: HashMap<MapData, u32, u8>,
     timed: Array<MapData, Bytes<{ size_of::<Timed>() }>>,
     /// The target in each place of `timed`. None ever moves, or a tick could miss it.
@@ -63,6 +65,7 @@ impl Maps {
             java_threads: take_map(ebpf, "JAVA_THREADS")?,
             scans: take_map(ebpf, "SCANS")?,
             watched: take_map(ebpf, "WATCHED")?,
+            relays: BTreeMap::new(),
             switching: take_map(ebpf, "SWITCHING")?,
             timed: take_map(ebpf, "TIMED")?,
             timed_targets: Vec::new(),
@@ -104,7 +107,9 @@ impl Maps {
     /// Once its probes are off. A target need not have an entry in every table.
     pub fn forget(&mut self, target: u32, probes: u32) {
         for probe in 0..probes {
-            let _ = self.specs.remove(&cast(Cookie { probe, target }));
+            let cookie = cast(Cookie { probe, target });
+            let _ = self.specs.remove(&cookie);
+            self.relays.remove(&cookie);
         }
         chunk_keys(target).for_each(|key| _ = self.followed.remove(&key));
         // The walk starts anew whenever another target's thread ends under it.

@@ -30,8 +30,13 @@ impl Placer<'_> {
             .iter()
             .map(|(number, probe)| self.prepare(*number, probe).map_err(|it| failure(it, probe)));
         let places = places.collect::<Result<Vec<_>>>()?;
-        let links =
-            self.programs.lock().attach(first.program, self.pid, &self.image.path(), &places);
+        let links = self.programs.lock().attach(
+            first.program,
+            self.maps,
+            self.pid,
+            &self.image.path(),
+            &places,
+        );
         links.map_err(|error| failure(error, first))
     }
 

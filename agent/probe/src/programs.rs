@@ -5,6 +5,7 @@ use super::{
     budget::FaultAccount,
     features::{self, Features},
     link::Link,
+    maps::SharedMaps,
     multi::Multi,
     objects,
     relay::Relay,
@@ -123,6 +124,7 @@ impl Programs {
     pub fn attach(
         &mut self,
         program: Program,
+        maps: &SharedMaps,
         pid: u32,
         file: &Path,
         places: &[(u64, u64)],
@@ -130,15 +132,15 @@ impl Programs {
         if let Some(multi) = &mut self.multi {
             return Ok(vec![multi.attach(program.name(), pid, file, places)?]);
         }
-        let (name, program) = (program.name(), uprobe(&mut self.ebpf, program)?);
+        let loaded = uprobe(&mut self.ebpf, program)?;
         if let Some(relay) = &mut self.relay {
-            return relay.attach((name, program.fd()?), pid, file, places);
+            return relay.attach((program, loaded.fd()?), maps, pid, file, places);
         }
         let pid = pid.try_into()?;
         let attach = |&(offset, cookie): &(u64, u64)| {
             let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie) };
-            let link = program.attach(point, file, UProbeScope::OneProcess(pid))?;
-            Link::adopt(program.take_link(link)?)
+            let link = loaded.attach(point, file, UProbeScope::OneProcess(pid))?;
+            Link::adopt(loaded.take_link(link)?)
         };
         places.iter().map(attach).collect()
     }

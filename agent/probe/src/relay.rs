@@ -7,7 +7,8 @@
 use super::{
     bytecode::{Bytecode, FRAME},
     link::Link,
-    maps::take_map,
+    maps::{SharedMaps, take_map},
+    programs::Program,
 };
 use anyhow::{Context, Result, bail};
 use aya::{
@@ -55,14 +56,16 @@ impl Relay {
     /// Each place is an offset in the file, and a cookie. They are probed in this order.
     pub fn attach(
         &mut self,
-        (name, program): (&'static str, &ProgramFd),
+        (program, loaded): (Program, &ProgramFd),
+        maps: &SharedMaps,
         pid: u32,
         file: &Path,
         places: &[(u64, u64)],
     ) -> Result<Vec<Link>> {
+        let name = program.name();
         let index = self.names.iter().position(|&it| it == name).unwrap_or(self.names.len());
         if index == self.names.len() {
-            self.table.set(index as u32, program, 0)?;
+            self.table.set(index as u32, loaded, 0)?;
             self.names.push(name);
         }
         let kind = fs::read_to_string(EVENT_TYPE).context("the kernel offers no uprobes")?;
@@ -70,13 +73,18 @@ impl Relay {
         // With 0 it would probe the agent.
         let pid = std::num::NonZero::try_from(i32::try_from(pid)?)?.get();
         let attach = |&(offset, cookie): &(u64, u64)| {
-            let relay = self.program(index as u32, cookie)?;
+            let kept = maps.lock().relays.remove(&cookie);
+            let relay = kept.map_or_else(|| self.program(index as u32, cookie), Ok)?;
             let event = open_uprobe(kind, pid, &path, offset)?;
             // SAFETY: the request takes a descriptor, and no pointer.
             let outcome = unsafe {
                 libc::ioctl(event.as_raw_fd(), PERF_EVENT_IOC_SET_BPF as _, relay.as_raw_fd())
             };
             let (error, link) = (io::Error::last_os_error(), Link::from(event));
+            // These go on again every second, and the kernel's audit would log each new program.
+            if program.is_switched() {
+                maps.lock().relays.insert(cookie, relay);
+            }
             if outcome == 0 { Ok(link) } else { Err(error.into()) }
         };
         places.iter().map(attach).collect()
