@@ -128,12 +128,14 @@ pub struct Guest {
     machine: &'static Machine,
     jdk: u32,
     work: PathBuf,
+    /// Lines of shell that come before the script.
+    pub prelude: &'static str,
 }
 
 impl Guest {
     pub fn new(machine: &'static Machine, jdk: u32) -> Result<Self> {
-        let guest =
-            Self { machine, jdk, work: scratch_dir(&format!("guest-{}", std::process::id()))? };
+        let work = scratch_dir(&format!("guest-{}", std::process::id()))?;
+        let guest = Self { machine, jdk, work, prelude: "" };
         let root = guest.root();
         for packages in machine.install(jdk)? {
             Command::new("cp").args(["--archive", "-T"]).args([&packages, &root]).run()?;
@@ -222,7 +224,7 @@ impl Guest {
             mount -o remount,ro /
             poweroff -f\n"
         );
-        fs::write(root.join("script"), script)?;
+        fs::write(root.join("script"), [self.prelude, script].concat())?;
         fs::write(root.join("init"), init)?;
         fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
         let mut format = Command::new(MKE2FS);

@@ -1,7 +1,7 @@
 //! The main job, held to the JVM's own word.
 
 use super::{Outcomes, number};
-use crate::guest::{Guest, Linux};
+use crate::guest::Guest;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
@@ -14,13 +14,13 @@ const SPINNER: &str = "Workload.spin";
 const FLOODER: &str = "Native.block";
 const SPUN_NS: f64 = 3e9;
 
-pub fn judge(guest: &Guest, linux: Linux) -> Result<Outcomes> {
+pub fn judge(guest: &Guest, is_basic: bool) -> Result<Outcomes> {
     let text = |name| guest.read(&format!("/results/{name}"));
     let events: Vec<Value> =
         text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let summary = events.last().context("the agent printed nothing")?;
     Ok(vec![
-        ("programs", edition(&text("doctor")?, linux)),
+        ("programs", edition(&text("doctor")?, is_basic)),
         ("figures", figures(summary)),
         ("pauses", pauses(&events, &text("safepoints")?)),
         ("allocation", allocation(summary, &text("answers")?)),
@@ -32,8 +32,8 @@ pub fn judge(guest: &Guest, linux: Linux) -> Result<Outcomes> {
     ])
 }
 
-fn edition(doctor: &str, linux: Linux) -> Result<String> {
-    let edition = if matches!(linux, Linux::Oldest | Linux::Realtime) { "Basic" } else { "Full" };
+fn edition(doctor: &str, is_basic: bool) -> Result<String> {
+    let edition = if is_basic { "Basic" } else { "Full" };
     let said = doctor.lines().find(|line| line.ends_with(&format!("gets {edition} programs")));
     Ok(said.with_context(|| format!("not the {edition} ones: {doctor}"))?.into())
 }

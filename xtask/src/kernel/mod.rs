@@ -32,6 +32,9 @@ pub struct Options {
     /// The kernel to boot [default: those that differ in what the trial is about]
     #[arg(long)]
     linux: Option<Linux>,
+    /// Load the basic edition of the programs on any kernel, as Linux 5.15 does with its helpers
+    #[arg(long)]
+    basic: bool,
     /// Go on with the stress for this long, and not only until each kind of end has come once
     #[arg(long, default_value = "0")]
     minutes: u32,
@@ -62,7 +65,7 @@ impl Trial {
 /// Each topic, and what was found or what is wrong.
 type Outcomes = Vec<(&'static str, Result<String>)>;
 
-pub fn run(Options { trial, agent, linux, minutes }: Options) -> Result<()> {
+pub fn run(Options { trial, agent, linux, basic, minutes }: Options) -> Result<()> {
     let agent = agent.map_or_else(|| build(false), Ok)?;
     let trials = trial.map_or(vec![Trial::Job, Trial::Stress, Trial::Kills], |it| vec![it]);
     let boots = trials.into_iter().flat_map(|trial| {
@@ -70,13 +73,16 @@ pub fn run(Options { trial, agent, linux, minutes }: Options) -> Result<()> {
         kernels.into_iter().map(move |linux| (trial, linux))
     });
     for (trial, linux) in boots {
-        let guest = Guest::new(&AMD64, JDK)?;
+        let mut guest = Guest::new(&AMD64, JDK)?;
+        if basic {
+            guest.prelude = "export AGENT_BASIC_PROGRAMS=1\n";
+        }
         guest.add(&agent, Path::new("/agent"))?;
         let mut outcomes = match trial {
             Trial::Job => {
                 step("Booting for the main job");
                 guest.run(job::SCRIPT, &Boot { linux, limit: Some(PATIENCE), ..Boot::PLAIN })?;
-                job::judge(&guest, linux)?
+                job::judge(&guest, basic || matches!(linux, Linux::Oldest | Linux::Realtime))?
             }
             Trial::Stress => {
                 step("Booting for the stress");
