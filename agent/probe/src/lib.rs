@@ -27,6 +27,7 @@ mod samplers;
 mod sampling;
 mod scanner;
 mod site;
+mod switches;
 pub mod usdt;
 mod vfork;
 
@@ -42,3 +43,4 @@ pub use samplers::{SampleRecord, Samplers};
 pub use sampling::Sampling;
 pub use scanner::Scanner;
 pub use site::{Function, is_emulated};
+pub use switches::Switches;

@@ -1,9 +1,9 @@
 //! A plan in the making.
 
-use super::Usdt;
+use super::{Reach, Usdt};
 use crate::{Decoder, Jvm, names, signal::Point};
 use agent_ebpf::{MAX_OPERANDS, Operand};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use model::{Figure, Vm};
 use probe::{Function, Probe, Program, is_emulated, usdt};
 use process::Arch;
@@ -11,9 +11,12 @@ use process::Arch;
 /// A compiler copies a USDT probe wherever it inlines the code; a handful of times in practice.
 const MAX_SITES: usize = 16;
 
+/// The end of a function with no symbol is not known. Taking in its neighbours can only rule more places out.
+const UNNAMED_BYTES: u64 = 8192;
+
 pub struct Planner<'a> {
     pub jvm: &'a Jvm,
-    pub usdt: Usdt,
+    pub reach: Reach<'a>,
     pub vm: Vm,
     pub probes: Vec<Probe>,
     pub decoder: Decoder,
@@ -33,6 +36,13 @@ impl From<Point> for Action {
 }
 
 impl Planner<'_> {
+    pub fn can_probe(&self) -> Result<()> {
+        match self.reach {
+            Reach::Probes(_) => Ok(()),
+            Reach::Nothing(why) => bail!("{why}"),
+        }
+    }
+
     /// Keeps all of a step's probes, or none.
     pub fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let before = self.probes.len();
@@ -100,6 +110,22 @@ impl Planner<'_> {
         self.add(format!("uprobe:{name}"), self.jvm.symbol(symbol)?, action.into(), operands)
     }
 
+    /// A uprobe on a function that has no symbol, and that the VM itself calls at `address`.
+    pub fn at_entry(
+        &mut self,
+        name: &str,
+        address: u64,
+        action: Action,
+        operands: Vec<Operand>,
+    ) -> Result<()> {
+        let code = self.jvm.image.code(address..address.saturating_add(UNNAMED_BYTES))?;
+        let function = Function { arch: self.jvm.image.arch(), start: address, code: &code };
+        let site = function
+            .probe_site(address, &operands)
+            .with_context(|| format!("no place in {name}"))?;
+        self.add(format!("uprobe:{name}"), site, action, operands)
+    }
+
     /// As [`at_method`](Self::at_method), but if the method has no place for a probe, at its one
     /// call in the first of `callers` that has one. No other caller may matter.
     pub fn at_method_or_call(
@@ -121,6 +147,7 @@ impl Planner<'_> {
     }
 
     fn find<'n>(&self, names: &'n str) -> Result<(&'n str, u64)> {
+        self.can_probe()?;
         let find = |name: &'n str| {
             let (method, parameters) = name.split_once('(').unwrap_or((name, ""));
             anyhow::Ok((method, self.jvm.symbol(&names::method_symbols(method, parameters))?))
@@ -138,7 +165,8 @@ impl Planner<'_> {
         let sites: Vec<_> =
             self.jvm.symbols.notes.iter().filter(|note| note.name == name).collect();
         ensure!(
-            self.usdt != Usdt::Never && (1..=MAX_SITES).contains(&sites.len()),
+            !matches!(self.reach, Reach::Probes(Usdt::Never))
+                && (1..=MAX_SITES).contains(&sites.len()),
             "no USDT probe {name}"
         );
         for site in sites {
@@ -157,6 +185,7 @@ impl Planner<'_> {
         action: Action,
         operands: Vec<Operand>,
     ) -> Result<()> {
+        self.can_probe()?;
         let address =
             self.probe_site(place, &operands).with_context(|| format!("no place for {name}"))?;
         let (program, point) = match action {
