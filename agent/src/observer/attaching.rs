@@ -54,6 +54,7 @@ impl<'a> Observer<'a> {
         bus: &'a mut Bus,
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.as_ref().ok().is_none_or(|it| it.samplers.has_room());
+        let limit = kernel.as_ref().map_or(0, |it| it.samplers.limit());
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
         let mut plan = match &mut kernel {
             Ok(kernel) => {
@@ -71,7 +72,6 @@ impl<'a> Observer<'a> {
             Figure::NativeSites,
         ]);
         for figure in sampled.filter(|_| !has_room) {
-            let limit = kernel.samplers.limit();
             let why = format!("{limit} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
         }
