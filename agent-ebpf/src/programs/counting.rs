@@ -63,13 +63,19 @@ fn end(hit: &Hit) -> Option<()> {
 fn count(hit: &Hit) -> Option<Counted> {
     let (key, total) = read_thread(hit)?;
     let thread = kernel::thread_bytes(&key).or_else(|| {
-        THREADS.insert(key, ThreadBytes::default(), BPF_NOEXIST.into()).ok()?;
+        add_thread(&key).then_some(())?;
         kernel::thread_bytes(&key)
     })?;
     let fresh = total.saturating_sub(thread.counted);
     thread.counted = total;
     hit.count_allocation(fresh);
     Some(Counted { identity: key.thread, thread, fresh })
+}
+
+/// Not inlined, so that the new entry is off the stack during the sampling. Linux 6.1 needs the room.
+#[inline(never)]
+fn add_thread(key: &ThreadKey) -> bool {
+    THREADS.insert(key, ThreadBytes::default(), BPF_NOEXIST.into()).is_ok()
 }
 
 /// The thread's key, and its lifetime total.

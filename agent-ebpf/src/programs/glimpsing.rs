@@ -6,7 +6,12 @@ use crate::{
     profile, registers,
     sampling::{begin, count_if_lost, running_jvm},
 };
-use agent_ebpf::{Peek, sample::record_kind, weigh::Draw};
+use agent_ebpf::{
+    Peek,
+    sample::record_kind,
+    shape::{Shape, ShapeLayout},
+    weigh::Draw,
+};
 
 /// Takes the thread's newest object, if that is in a register. The agent tells whether the code
 /// that runs has made it.
@@ -20,8 +25,9 @@ pub fn tick() -> Option<()> {
         vm.code.heap_of(registers.pc).is_some() && !vm.code.interpreter.contains(registers.pc);
     (is_compiled && vm.thread_id(&Target, thread) == Some(thread_id)).then_some(())?;
     let top = Target.at(thread, profile.shapes.buffer_top)?;
-    let newest = |object| Some((object, profile.shapes.newest(&Target, object, top)?));
-    let (object, shape) = registers::general().find_map(newest)?;
+    let mut shape = Shape::default();
+    let object = newest(&profile.shapes, top, &mut shape);
+    (object != 0).then_some(())?;
 
     let sent = profile::with_scratch(record_kind::TIMER, |sample| {
         begin(sample, record_kind::GLIMPSE, target);
@@ -33,4 +39,11 @@ pub fn tick() -> Option<()> {
     });
     count_if_lost(profile, sent);
     sent
+}
+
+/// 0 if it is in no register. Inlined, an old verifier would check the walk once for each register.
+#[inline(never)]
+fn newest(vm: &ShapeLayout, top: u64, shape: &mut Shape) -> u64 {
+    let mut is_newest = |&object: &u64| vm.newest(&Target, object, top).map(|it| *shape = it);
+    registers::general().find(|object| is_newest(object).is_some()).unwrap_or(0)
 }
