@@ -20,7 +20,7 @@ pub fn judge(guest: &Guest, is_basic: bool) -> Result<Outcomes> {
         text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let summary = events.last().context("the agent printed nothing")?;
     Ok(vec![
-        ("programs", edition(&text("doctor")?, is_basic)),
+        ("programs", edition(&text("examined")?, is_basic)),
         ("figures", figures(summary)),
         ("pauses", pauses(&events, &text("safepoints")?)),
         ("allocation", allocation(summary, &text("answers")?)),

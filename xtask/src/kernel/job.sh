@@ -40,7 +40,7 @@ asked=0
 await 600 is_done
 
 say doctor
-RUST_LOG=agent=debug /agent doctor --pid "$java" 2>doctor || { cat doctor && false; }
+RUST_LOG=agent=debug /agent doctor --pid "$java" 2>examined || { cat examined && false; }
 
 say attach
 /agent --pid "$java" --json --listen 9847 --alloc-interval 64k >events 3>&- &
