@@ -4,7 +4,8 @@ use super::{
     Probe,
     link::Link,
     maps::{Bytes, SharedMaps},
-    programs::{Program, Programs, explain},
+    programs::{Program, Programs},
+    refusal::explain,
 };
 use agent_ebpf::{Cookie, MAX_OPERANDS, Spec, runs};
 use anyhow::{Context, Result, ensure};
@@ -29,8 +30,13 @@ impl Placer<'_> {
             .iter()
             .map(|(number, probe)| self.prepare(*number, probe).map_err(|it| failure(it, probe)));
         let places = places.collect::<Result<Vec<_>>>()?;
-        let links =
-            self.programs.lock().attach(first.program, self.pid, &self.image.path(), &places);
+        let links = self.programs.lock().attach(
+            first.program,
+            self.maps,
+            self.pid,
+            &self.image.path(),
+            &places,
+        );
         links.map_err(|error| failure(error, first))
     }
 

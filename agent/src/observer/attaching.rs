@@ -4,7 +4,6 @@ use super::{
     Observer, census::Censuses, mapping::Mapping, memory::MemoryWatch, polled::Polled,
     probed::Probed,
 };
-use agent_ebpf::sample::MAX_PROFILES;
 use anyhow::{Result, ensure};
 use hotspot::{
     Delays, Footprints, GcThreads, Jvm, Plan, Reach, Sampling, ThreadTotals, Usdt,
@@ -55,6 +54,7 @@ impl<'a> Observer<'a> {
         bus: &'a mut Bus,
     ) -> Result<(Self, Vm)> {
         let has_room = kernel.as_ref().ok().is_none_or(|it| it.samplers.has_room());
+        let limit = kernel.as_ref().map_or(0, |it| it.samplers.limit());
         let wants = |kind| bus.wants(kind) && (has_room || SAMPLED.iter().all(|it| it.0 != kind));
         let mut plan = match &mut kernel {
             Ok(kernel) => {
@@ -72,7 +72,7 @@ impl<'a> Observer<'a> {
             Figure::NativeSites,
         ]);
         for figure in sampled.filter(|_| !has_room) {
-            let why = format!("{MAX_PROFILES} JVMs were being sampled already, which is the limit");
+            let why = format!("{limit} JVMs were being sampled already, which is the limit");
             vm.unavailable.insert(figure, why);
         }
         let memory = bus.wants(Kind::Memory).then(|| Footprints::new(&jvm, process, vm));

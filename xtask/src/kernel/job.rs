@@ -14,12 +14,13 @@ const SPINNER: &str = "Workload.spin";
 const FLOODER: &str = "Native.block";
 const SPUN_NS: f64 = 3e9;
 
-pub fn judge(guest: &Guest) -> Result<Outcomes> {
+pub fn judge(guest: &Guest, is_basic: bool) -> Result<Outcomes> {
     let text = |name| guest.read(&format!("/results/{name}"));
     let events: Vec<Value> =
         text("events")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let summary = events.last().context("the agent printed nothing")?;
     Ok(vec![
+        ("programs", edition(&text("examined")?, is_basic)),
         ("figures", figures(summary)),
         ("pauses", pauses(&events, &text("safepoints")?)),
         ("allocation", allocation(summary, &text("answers")?)),
@@ -29,6 +30,12 @@ pub fn judge(guest: &Guest) -> Result<Outcomes> {
         ("heap map", heap(&serde_json::from_str(&text("heap")?)?, summary)),
         ("the end", kill(&serde_json::from_str(text("killed")?.lines().last().unwrap_or("null"))?)),
     ])
+}
+
+fn edition(doctor: &str, is_basic: bool) -> Result<String> {
+    let edition = if is_basic { "Basic" } else { "Full" };
+    let said = doctor.lines().find(|line| line.ends_with(&format!("gets {edition} programs")));
+    Ok(said.with_context(|| format!("not the {edition} ones: {doctor}"))?.into())
 }
 
 fn figures(summary: &Value) -> Result<String> {
