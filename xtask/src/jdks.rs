@@ -4,7 +4,7 @@ use crate::{
     conda::Package,
     debian,
     run::{Run, workspace},
-    scratch_dir,
+    scratch_dir, sid,
 };
 use anyhow::Result;
 use std::{
@@ -19,7 +19,7 @@ const fn openjdk(name: &'static str, sha256: &'static str) -> Package {
     Package { platform: "linux-64", name, sha256 }
 }
 
-// Of these, only JDK 8 has USDT notes.
+// Of conda-forge's, only JDK 8 has USDT notes.
 const JDK_8: Package = openjdk(
     "openjdk-8.0.472-h4d9bdce_0",
     "e59d670ce17e1b7aefd336f183690a1782d613070b1cf00bfb2ec66761651cc8",
@@ -50,7 +50,13 @@ pub fn for_tests() -> Result<Vec<PathBuf>> {
         debian::install("openjdk-17-jdk-headless")?;
     }
     let fetched = [JDK_8, JDK_11, JDK_21, JDK_25];
-    fetched.iter().map(fetch).chain(installed().into_iter().map(Ok)).collect()
+    let newest = [26, 27].map(sid::jdk);
+    fetched.iter().map(fetch).chain(newest).chain(installed().into_iter().map(Ok)).collect()
+}
+
+/// Debian's JDK 8, whose libjvm has neither symbols nor USDT notes.
+pub fn stripped() -> Result<PathBuf> {
+    sid::jdk(8)
 }
 
 pub fn are_fetched() -> bool {

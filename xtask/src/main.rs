@@ -21,6 +21,7 @@ mod packages;
 mod peers;
 mod pprof;
 mod run;
+mod sid;
 mod test;
 mod toolchain;
 

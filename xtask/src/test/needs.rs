@@ -23,6 +23,7 @@ pub fn provide(tests: &[String], needs_root: bool, run: &mut Command) -> Result<
     let any_of = |names: &[&str]| modules.iter().any(|it| names.contains(it));
     if !modules.is_empty() {
         run.env("TEST_JDKS", env::join_paths(jdks::for_tests()?)?);
+        run.env("TEST_STRIPPED_JDK", jdks::stripped()?);
         run.env("TEST_CLASSES", jdks::test_classes()?);
     }
     if needs_root && !modules.is_empty() {
