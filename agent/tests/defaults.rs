@@ -24,7 +24,7 @@ const COLLECTORS: [(u32, &str); 5] = [
     (17, "-XX:+UseSerialGC"),
     (11, "-XX:+UseParallelGC"),
     (21, "-XX:+UseG1GC"),
-    (25, "-XX:+UseZGC"),
+    (27, "-XX:+UseZGC"),
     (25, "-XX:+UseShenandoahGC"),
 ];
 

@@ -65,7 +65,7 @@ mod other_jdks {
 
     #[test]
     fn the_top_methods_are_jfrs() {
-        let all = [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(&[8, 11, 17, 25], G1)];
+        let all = [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(&[8, 11, 17, 25, 27], G1)];
         compare(all.into_iter().flatten());
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::support::{
     Agent, Java,
-    cells::{RELEASES, cells, check_each},
+    cells::{RECENT, RELEASES, cells, check_each},
     list, number,
     sites::{row, site, start, with_samples},
     wait_for,
@@ -66,7 +66,7 @@ fn objects_are_followed_through_young_and_full_collections() {
         cells(&[8], &["-XX:+UseParallelGC -XX:-UseParallelOldGC"]),
         cells(&[17], &["-XX:+UseG1GC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"]),
         cells(
-            &[25],
+            RECENT,
             &[
                 "-XX:+UseSerialGC -XX:+UseCompactObjectHeaders",
                 "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders",
@@ -99,7 +99,7 @@ fn objects_are_followed_through_g1s_marking_and_mixed_collections() {
 
 #[test]
 fn objects_are_followed_when_a_young_collection_runs_out_of_room() {
-    check_each(cells(&[8, 17, 25], COLLECTORS), |cell| {
+    check_each(cells(&[8, 17, 25, 26, 27], COLLECTORS), |cell| {
         let (mut java, agent) =
             start(cell, &format!("{HEAP} -XX:-TieredCompilation -Xms120m -Xmx120m -Xmn40m"), OFTEN);
         ask(
@@ -125,7 +125,7 @@ fn g1s_first_marking_finds_the_dropped_dead() {
 fn objects_in_regions_that_g1_failed_to_evacuate_outlive_its_marking() {
     // So short a pause has time for few of those regions.
     let flags = "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent -XX:MaxGCPauseMillis=1 -Xlog:gc";
-    check_each(cells(&[17, 21, 25], &[flags]), |cell| {
+    check_each(cells(&[17, 21, 25, 26, 27], &[flags]), |cell| {
         let heap = format!("{HEAP} -Xms120m -Xmx120m -Xmn80m -XX:MaxTenuringThreshold=0");
         let (mut java, agent) = start(cell, &heap, OFTEN);
         ask(&mut java, "keep 25, gc");
@@ -220,7 +220,7 @@ fn suspects_of(
 fn a_leak_of_one_percent_ranks_first_and_without_it_there_is_no_suspect() {
     let all = [
         cells(&[8, 21], &["-XX:+UseParallelGC"]),
-        cells(&[11, 25], &["-XX:+UseG1GC"]),
+        cells(&[11, 25, 26, 27], &["-XX:+UseG1GC"]),
         cells(&[17], &["-XX:+UseSerialGC"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {

@@ -32,6 +32,7 @@ mod probes;
 mod profiles;
 mod recording;
 mod refusals;
+mod releases;
 mod sampler;
 mod scripts;
 mod sites;

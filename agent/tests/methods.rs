@@ -19,7 +19,7 @@ fn share(report: &Value, method: &str, share: &str) -> f64 {
 fn self_and_total_time_are_right_at_every_tier() {
     // Inlined loops have no records of their own unless they poll for safepoints.
     let tiers = ["-Xint", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=dontinline,Sites::*"];
-    check_each(cells(&[8, 17, 25], &tiers), |cell| {
+    check_each(cells(&[8, 17, 27], &tiers), |cell| {
         let (mut java, agent) = start(cell, "", OFTEN);
         java.ask("start spin");
         let report = agent.until("methods", |report| {
@@ -59,7 +59,7 @@ fn stacks_are_whole_wherever_the_timer_finds_a_thread() {
 
 #[test]
 fn the_vms_own_threads_are_apart() {
-    check_each(cells(&[8, 21], &["-XX:+UseParallelGC -Xmn4m -Xcomp"]), |cell| {
+    check_each(cells(&[8, 21, 26], &["-XX:+UseParallelGC -Xmn4m -Xcomp"]), |cell| {
         let (mut java, agent) = start(cell, "", OFTEN);
         java.ask("start leaking");
         let roles = ["application", "gc", "compiler", "vm"];

@@ -30,8 +30,8 @@ fn perfdata_file(names: &[String]) -> (Vec<u8>, Vec<usize>) {
 }
 
 /// vmStructs, with a field `A::A`, and a type and a constant `A`, and the names of the words that it starts with.
-fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 15]) {
-    let (field, kind, name) = (120, 168, 192);
+fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 19]) {
+    let (field, kind, name) = (152, 200, 224);
     let exported = [
         ("Structs", field),
         ("StructEntryArrayStride", 40),
@@ -48,6 +48,10 @@ fn vm_structs(offset: u64, size: u64) -> (Vec<u8>, [&'static str; 15]) {
         ("IntConstantEntryArrayStride", 16),
         ("IntConstantEntryNameOffset", 0),
         ("IntConstantEntryValueOffset", 8),
+        ("LongConstants", kind),
+        ("LongConstantEntryArrayStride", 16),
+        ("LongConstantEntryNameOffset", 0),
+        ("LongConstantEntryValueOffset", 8),
     ];
     let tables = [name, name, 0, offset, 0, 0, name, size, 0, b'A'.into()];
     let words = exported.iter().map(|it| it.1).chain(tables);
@@ -107,7 +111,7 @@ proptest! {
         let symbol = |name: &str| Some(8 * exported.iter().position(|it| name.ends_with(it))? as u64);
         let whole = Structs::read(&&memory[..], symbol).unwrap();
         prop_assert_eq!((whole.field("B::B|A::A").unwrap(), whole.size_of("A").unwrap()), (offset, size));
-        prop_assert_eq!(whole.constant("A").unwrap(), size % (1 << 32));
+        prop_assert_eq!(whole.constant("B|A").unwrap(), size);
         for (index, byte) in damage {
             *index.get_mut(&mut memory) = byte;
         }

@@ -2,7 +2,7 @@
 
 use crate::support::{
     AGENT, Agent, NO_BUDGET,
-    cells::{RELEASES, cells, check_each},
+    cells::{RECENT, RELEASES, cells, check_each},
     java_agent, list, number,
     sites::{folded, line, row, share_of, site, start, with_samples},
     wait_for,
@@ -72,10 +72,10 @@ fn shares_and_stacks_are_right_at_every_tier() {
 #[test]
 fn shares_are_right_under_every_collector_with_its_own_tlabs() {
     let all = [
-        cells(&[8, 25], &["-XX:+UseParallelGC"]),
+        cells(&[8, 25, 26, 27], &["-XX:+UseParallelGC"]),
         cells(&[11], &["-XX:+UseSerialGC -Xint -Xmn2m"]),
         cells(&[17], &["-XX:+UseShenandoahGC", "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"]),
-        cells(&[25], &["-XX:+UseZGC", "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"]),
+        cells(RECENT, &["-XX:+UseZGC", "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let (mut java, agent) = start(cell, "-Xmx128m", OFTEN);
@@ -101,7 +101,7 @@ fn a_loop_in_lockstep_with_its_tlabs_has_its_true_shares() {
     let all = [
         cells(&[8, 17], &["-XX:+UseG1GC"]),
         cells(&[11], &["-XX:+UseParallelGC -XX:TieredStopAtLevel=1"]),
-        cells(&[25], &["-XX:+UseSerialGC -XX:+UseCompactObjectHeaders", "-XX:+UseZGC"]),
+        cells(RECENT, &["-XX:+UseSerialGC -XX:+UseCompactObjectHeaders", "-XX:+UseZGC"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let (mut java, agent) = start(cell, "-Xmx512m -XX:TLABSize=256k -XX:-ResizeTLAB", OFTEN);
@@ -169,7 +169,7 @@ fn the_interval_sets_the_sampling_and_the_sum_stays_whole() {
 
 #[test]
 fn a_lambda_is_allocated_at_its_own_line_and_its_glue_is_left_out() {
-    check_each(cells(&[8, 17, 25], &["-XX:+UseG1GC", "-XX:+UseG1GC -Xint"]), |cell| {
+    check_each(cells(&[8, 17, 25, 26, 27], &["-XX:+UseG1GC", "-XX:+UseG1GC -Xint"]), |cell| {
         let (mut java, agent) = start(cell, QUICK, OFTEN);
         java.ask("start lambdas");
         with_samples(&agent, 600);
@@ -218,7 +218,7 @@ fn a_stack_that_is_too_deep_keeps_its_site_and_says_that_it_is_cut() {
 
 #[test]
 fn virtual_threads_have_their_own_frames() {
-    check_each(cells(&[21, 25], &["-XX:+UseG1GC"]), |cell| {
+    check_each(cells(&[21, 25, 26, 27], &["-XX:+UseG1GC"]), |cell| {
         let (mut java, agent) = start(cell, QUICK, OFTEN);
         java.ask("start virtual");
         let measured = known_shares(&agent);
@@ -291,7 +291,8 @@ fn nothing_is_misnamed_while_classes_and_code_are_unloaded_and_their_memory_is_r
 fn each_version_of_a_redefined_class_has_its_own_lines() {
     let folder = tempfile::TempDir::new().unwrap();
     let (java_agent, recording) = (java_agent("Swap", folder.path()), folder.path().join("r.gcr"));
-    let all = [cells(&[8, 17, 25], &["-XX:+UseG1GC -Xint"]), cells(&[21], &["-XX:+UseG1GC"])];
+    let all =
+        [cells(&[8, 17, 25, 26, 27], &["-XX:+UseG1GC -Xint"]), cells(&[21], &["-XX:+UseG1GC"])];
     check_each(all.into_iter().flatten(), |cell| {
         let flags = QUICK.split(' ').chain(cell.flags.iter().copied()).chain([&*java_agent]);
         let mut java = cell.jdk.start_main("Swap", &Vec::from_iter(flags));

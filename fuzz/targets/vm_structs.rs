@@ -1,7 +1,7 @@
 #![no_main]
 
 /// The input starts with these words.
-const EXPORTED: [&str; 15] = [
+const EXPORTED: [&str; 19] = [
     "Structs",
     "StructEntryArrayStride",
     "StructEntryTypeNameOffset",
@@ -17,6 +17,10 @@ const EXPORTED: [&str; 15] = [
     "IntConstantEntryArrayStride",
     "IntConstantEntryNameOffset",
     "IntConstantEntryValueOffset",
+    "LongConstants",
+    "LongConstantEntryArrayStride",
+    "LongConstantEntryNameOffset",
+    "LongConstantEntryValueOffset",
 ];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

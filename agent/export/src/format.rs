@@ -69,7 +69,8 @@ pub fn figure(figure: Figure) -> &'static str {
 pub fn title(vm: &Vm) -> String {
     let heap = vm.max_heap_bytes.map_or("unknown".into(), bytes);
     let main = vm.main.as_deref().unwrap_or("(embedded)");
-    format!("{main}: JDK {}, {}, heap up to {heap}", vm.jdk, vm.collector)
+    let untested = if vm.is_jdk_untested { " (newer than tested)" } else { "" };
+    format!("{main}: JDK {}{untested}, {}, heap up to {heap}", vm.jdk, vm.collector)
 }
 
 /// `namespace/pod/container`, as far as it is known.

@@ -99,11 +99,11 @@ impl Jvm {
         if !symbols.has_internal {
             add_debug_symbols(&mut symbols, process, libjvm);
         }
-        let flags = Flags::read(&memory, &structs)?;
         let (release, version) = Release::read(&memory, &structs)?;
+        let flags = Flags::read(&memory, &structs, release)?;
         Ok(Opened::Running(Box::new(Self {
             perfdata: PerfData::read(&memory, &structs)?,
-            collector: collectors::chosen(&flags, release),
+            collector: collectors::chosen(&flags, release)?,
             memory,
             image,
             symbols,

@@ -10,6 +10,7 @@
 mod assembler;
 pub mod census;
 mod collectors;
+mod constants;
 mod delays;
 mod flags;
 mod footprint;

@@ -8,7 +8,9 @@
 //! - Any address may be given. What cannot be read is `None`, and garbage may give a wrong answer,
 //!   but never a panic.
 
-use crate::{Jvm, Remote, collectors::z::pointers::Pointers, names::mangled};
+use crate::{
+    Jvm, Remote, collectors::z::pointers::Pointers, metadata::layout::known_class, names::mangled,
+};
 use agent_ebpf::{
     Peek,
     code::Span,
@@ -20,8 +22,16 @@ use anyhow::{Result, ensure};
 use model::Collector;
 use process::Memory;
 
-/// A compact header has the class in its top 22 bits.
-const COMPACT_CLASS_SHIFT: u32 = 42;
+/// What the kernel's programs, and the masks below, take a mark and a class's layout helper to be.
+const BUILT_IN: [(&str, i32); 7] = [
+    ("markWord::lock_mask_in_place|markOopDesc::lock_mask_in_place", 3),
+    ("markWord::age_mask_in_place|markOopDesc::age_mask_in_place", 0x78),
+    ("markWord::unlocked_value|markOopDesc::unlocked_value", 1),
+    ("markWord::marked_value|markOopDesc::marked_value", 3),
+    ("Klass::_lh_log2_element_size_shift", 0),
+    ("Klass::_lh_element_type_shift", 8),
+    ("Klass::_lh_header_size_shift", 16),
+];
 
 // Bits of a mark. The others may hold a hash, a class, or the thread that it is biased to.
 const LOCK_AND_AGE: u64 = 0x7b;
@@ -34,6 +44,8 @@ pub struct ObjectLayout {
     pub(crate) array_length: u64,
     pub(crate) array_data: u64,
     pub(crate) is_compact: bool,
+    /// Where the class starts in a compact header.
+    class_shift: u32,
     classes: Option<Compression>,
     pub(crate) alignment: u32,
 }
@@ -58,8 +70,10 @@ struct Compression {
 
 impl ObjectLayout {
     pub fn new(jvm: &Jvm) -> Result<Self> {
-        let is_compact = jvm.flags.is_on("UseCompactObjectHeaders");
-        let is_compressed = jvm.flags.is_on("UseCompressedClassPointers");
+        jvm.release.vouch_for("the layout of its objects")?;
+        jvm.confirm(&BUILT_IN)?;
+        let is_compact = jvm.flags.is_on("UseCompactObjectHeaders")?;
+        let is_compressed = jvm.flags.is_on("UseCompressedClassPointers")?;
         let (array_length, array_data) = match (is_compact, is_compressed) {
             (true, _) => (8, 12),
             (_, true) => (12, 16),
@@ -67,13 +81,31 @@ impl ObjectLayout {
         };
         let classes = is_compressed
             .then(|| Compression::read(jvm, "CompressedKlassPointers", "_narrow_klass"));
-        Ok(Self {
+        let layout = Self {
             array_length,
             array_data,
             is_compact,
+            class_shift: jvm.constant("markWord::klass_shift", 42)? as u32,
             classes: classes.transpose()?,
-            alignment: jvm.flags.small_number("ObjectAlignmentInBytes").unwrap_or(8),
-        })
+            alignment: jvm.flags.small_number("ObjectAlignmentInBytes")?,
+        };
+        ensure!(layout.fits(jvm)?, "this JVM's object headers are not as its flags say");
+        Ok(layout)
+    }
+
+    /// The class `Object[]` tells where its elements start, and how wide they are.
+    fn fits(self, jvm: &Jvm) -> Result<bool> {
+        let array = jvm.follow(known_class(jvm, "Object")?, "InstanceKlass::_array_klasses")?;
+        let [shift, _, header, ..] = jvm.follow(array, "Klass::_layout_helper")?.to_le_bytes();
+        let class = "oopDesc::_compressed_klass|oopDesc::_metadata._compressed_klass";
+        let is_class_found = match self.is_compact {
+            true => (32..64).contains(&self.class_shift),
+            false => jvm.structs.field(class)? == self.class_bits().offset,
+        };
+        let width = References::uncoloured(jvm)?.bytes();
+        Ok(is_class_found
+            && 1u64.checked_shl(shift.into()) == Some(width)
+            && self.array_data.next_multiple_of(width) == header.into())
     }
 
     /// For the kernel: how to know a header, and the object's class and size.
@@ -97,8 +129,7 @@ impl ObjectLayout {
 
     /// For the kernel: how to find an object's class.
     pub(crate) fn class_bits(self) -> ClassBits {
-        let (offset, right) =
-            if self.is_compact { (0, COMPACT_CLASS_SHIFT.into()) } else { (8, 0) };
+        let (offset, right) = if self.is_compact { (0, self.class_shift.into()) } else { (8, 0) };
         match self.classes {
             Some(Compression { base, shift }) => {
                 ClassBits { offset, right, mask: u32::MAX.into(), left: shift, base }
@@ -113,7 +144,7 @@ impl ObjectLayout {
             whole,
             log2_alignment: self.alignment.checked_ilog2().unwrap_or(3).into(),
             class_field: if self.is_compact { 4 } else { 8 },
-            class_mask: (u32::MAX << if self.is_compact { COMPACT_CLASS_SHIFT - 32 } else { 0 })
+            class_mask: (u32::MAX << if self.is_compact { self.class_shift - 32 } else { 0 })
                 .into(),
             ..HeapLayout::default()
         };
@@ -139,7 +170,7 @@ impl References {
 
     /// For a caller that sees to ZGC's colours itself.
     pub(crate) fn uncoloured(jvm: &Jvm) -> Result<Self> {
-        let is_compressed = jvm.flags.is_on("UseCompressedOops");
+        let is_compressed = jvm.flags.is_on("UseCompressedOops")?;
         let compression =
             is_compressed.then(|| Compression::read(jvm, "CompressedOops", "_narrow_oop"));
         compression.transpose().map(Self)

@@ -1,7 +1,8 @@
 //! What differs between releases of the JDK, where the VM's own tables do not tell.
 //!
 //! No other module can compare versions. One that can ask vmStructs or the symbols does that
-//! instead, which also holds for backports and for releases yet to come.
+//! instead, which also holds for backports and for releases yet to come. One that can do neither
+//! has the release [vouch](Release::vouch_for) for what it assumes.
 
 use crate::structs::Structs;
 use anyhow::{Result, bail, ensure};
@@ -23,8 +24,42 @@ pub(crate) enum MetaspaceChunks {
 }
 
 impl Release {
+    /// Raise it only once the tests' matrix has that release.
+    pub const NEWEST_TESTED: u64 = 27;
+
     pub fn new(feature: u64) -> Self {
         Self(feature)
+    }
+
+    pub(crate) fn is_untested(self) -> bool {
+        self.0 > Self::NEWEST_TESTED
+    }
+
+    /// For what is known only from the releases that were tested, and would be misread in silence
+    /// if it had changed.
+    pub(crate) fn vouch_for(self, what: &str) -> Result<()> {
+        ensure!(
+            !self.is_untested(),
+            "JDK {} is newer than those tested (up to {}), and does not describe {what}; \
+             upgrade the agent",
+            self.0,
+            Self::NEWEST_TESTED
+        );
+        Ok(())
+    }
+
+    /// How a release behaves that lacks one of these switches. `None` if it ought to have it.
+    pub(crate) fn without_switch(self, name: &str) -> Option<bool> {
+        match (name, self.0) {
+            ("UseCompactObjectHeaders", ..24)
+            | ("UseParNewGC", 10..)
+            | ("UseAdaptiveGCBoundary", 15..)
+            | ("ZGenerational", ..21) => Some(false),
+            ("UseCompressedClassPointers", 27..)
+            | ("UseParallelOldGC", 15..)
+            | ("ZGenerational", 24..) => Some(true),
+            _ => None,
+        }
     }
 
     /// With the whole version, such as `17.0.9` or `8u472`.
@@ -120,15 +155,16 @@ impl Release {
     }
 }
 
-/// ZGC and Parallel.
+/// Serial, Parallel and Shenandoah.
 impl Release {
-    pub(crate) fn zgc_is_always_generational(self) -> bool {
-        self.0 >= 24
+    /// Before, a small machine got Serial with no flag set.
+    pub(crate) fn flags_its_collector(self) -> bool {
+        self.0 > 8
     }
 
-    /// Before, `UseParallelOldGC` could be turned off, which left full collections to Serial's code.
-    pub(crate) fn parallel_always_compacts(self) -> bool {
-        self.0 >= 15
+    /// From a region's live words to its watermark for updating references.
+    pub(crate) fn shenandoah_words_to_watermark(self) -> u64 {
+        if self.0 >= 27 { 3 } else { 2 }
     }
 
     /// A full collection leaves new addresses in headers, and not in its summary tables.

@@ -14,7 +14,8 @@ const SIZES: &str = "InitialHeapSize MaxHeapSize SoftMaxHeapSize NewSize MaxNewS
     MetaspaceSize MaxMetaspaceSize CompressedClassSpaceSize MaxDirectMemorySize ReservedCodeCacheSize \
     MaxRAM MaxGCPauseMillis";
 const COUNTS: &str = "ParallelGCThreads ConcGCThreads ActiveProcessorCount NewRatio SurvivorRatio \
-    MaxTenuringThreshold InitiatingHeapOccupancyPercent G1ReservePercent GCTimeRatio ThreadStackSize";
+    MaxTenuringThreshold InitiatingHeapOccupancyPercent G1IHOP G1ReservePercent GCTimeRatio \
+    ThreadStackSize";
 const PERCENTAGES: &str = "InitialRAMPercentage MinRAMPercentage MaxRAMPercentage";
 
 const MAX_COLLECTORS: u32 = 4;

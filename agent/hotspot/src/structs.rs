@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use model::text::Name;
 use process::Memory;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A real table has about a thousand entries.
 const MAX_ENTRIES: u64 = 8192;
@@ -11,6 +11,7 @@ const MAX_ENTRIES: u64 = 8192;
 pub struct Structs {
     /// By `Type::field`: an offset, or the address of a static.
     fields: HashMap<String, u64>,
+    statics: HashSet<String>,
     sizes: HashMap<Name, u64>,
     constants: HashMap<Name, u64>,
 }
@@ -43,12 +44,14 @@ impl Structs {
         let is_static = exported("StructEntryIsStaticOffset")?;
         let offset = exported("StructEntryOffsetOffset")?;
         let address = exported("StructEntryAddressOffset")?;
-        let mut fields = HashMap::new();
+        let (mut fields, mut statics) = (HashMap::new(), HashSet::new());
         for (owner, entry) in entries("Struct", "TypeName")? {
             let field = memory.string(memory.field(entry, field_name)?)?;
             let is_static = memory.number(entry.wrapping_add(is_static), 4)? != 0;
             let value = memory.field(entry, if is_static { address } else { offset })?;
-            fields.insert(format!("{owner}::{field}"), value);
+            let name = format!("{owner}::{field}");
+            statics.extend(is_static.then(|| name.clone()));
+            fields.insert(name, value);
         }
 
         let size = exported("TypeEntrySizeOffset")?;
@@ -56,11 +59,14 @@ impl Structs {
         let sizes = sizes.map(|(name, entry)| Ok((name, memory.field(entry, size)?)));
         let sizes = sizes.collect::<Result<_>>()?;
 
-        let value = exported("IntConstantEntryValueOffset")?;
-        let constants = entries("IntConstant", "Name")?.into_iter();
-        let constants =
-            constants.map(|(name, entry)| Ok((name, memory.number(entry.wrapping_add(value), 4)?)));
-        Ok(Self { fields, sizes, constants: constants.collect::<Result<_>>()? })
+        let mut constants = HashMap::new();
+        for (kind, bytes) in [("IntConstant", 4), ("LongConstant", 8)] {
+            let value = exported(&format!("{kind}EntryValueOffset"))?;
+            for (name, entry) in entries(kind, "Name")? {
+                constants.insert(name, memory.number(entry.wrapping_add(value), bytes)?);
+            }
+        }
+        Ok(Self { fields, sizes, statics, constants })
     }
 
     /// A field's offset, or a static's address. Fields are renamed and moved between JDKs, so
@@ -70,11 +76,21 @@ impl Structs {
         found.with_context(|| format!("this JVM's vmStructs lacks {names}"))
     }
 
-    pub fn constant(&self, name: &str) -> Result<u64> {
-        self.constants
-            .get(name)
-            .copied()
-            .with_context(|| format!("this JVM's vmStructs lacks {name}"))
+    pub fn is_static(&self, name: &str) -> bool {
+        self.statics.contains(name)
+    }
+
+    /// Whether a field that the table leaves out can be at this offset in a `class`.
+    pub fn has_room(&self, class: &str, offset: u64) -> bool {
+        let is_member = |name: &str| name.split_once("::").is_some_and(|it| it.0 == class);
+        self.size_of(class).is_ok_and(|size| offset < size)
+            && !self.fields.iter().any(|(name, &place)| place == offset && is_member(name))
+    }
+
+    /// An `int` is not sign-extended.
+    pub fn constant(&self, names: &str) -> Result<u64> {
+        let found = names.split('|').find_map(|name| self.constants.get(name).copied());
+        found.with_context(|| format!("this JVM's vmStructs lacks {names}"))
     }
 
     pub fn size_of(&self, names: &str) -> Result<u64> {

@@ -16,6 +16,9 @@ pub struct Vm {
     #[serde(default)]
     pub instance: Option<Name>,
     pub jdk: Name,
+    /// Its release is newer than any that the observing agent was tested with.
+    #[serde(default, rename = "jdk_untested", skip_serializing_if = "std::ops::Not::not")]
+    pub is_jdk_untested: bool,
     pub collector: Name,
     pub max_heap_bytes: Option<u64>,
     pub probes: Vec<String>,

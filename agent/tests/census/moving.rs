@@ -10,7 +10,7 @@ use crate::support::{
 fn a_heap_that_is_in_one_full_collection_after_another_is_read_whole() {
     let collectors =
         ["-XX:+UseSerialGC", "-XX:+UseParallelGC -XX:-UseGCOverheadLimit", "-XX:+UseG1GC"];
-    check_each(cells(&[8, 11, 25], &collectors), |cell| {
+    check_each(cells(&[8, 11, 25, 26, 27], &collectors), |cell| {
         let mut java =
             cell.jdk.start_main("Leaks", &[&cell.flags[..], &["-Xmx48m", "-verbose:gc"]].concat());
         let links: u64 = java.ask("thrash")[0].parse().unwrap();

@@ -3,7 +3,7 @@
 use super::{Census, assert_near, heap, histogram, leaks};
 use crate::support::{
     Jdk,
-    cells::{RELEASES, cells, check_each},
+    cells::{RECENT, RELEASES, cells, check_each},
     list, number, output_of,
 };
 use serde_json::Value;
@@ -55,13 +55,13 @@ fn each_is_named_by_its_field_and_the_classes_are_those_of_jcmd() {
     let concurrent = ["-XX:+UseZGC", "-XX:+UseShenandoahGC"];
     let all = [
         cells(RELEASES, &stopping),
-        cells(&[17, 21, 25], &concurrent),
+        cells(&[17, 21, 25, 26, 27], &concurrent),
         cells(&[21], &["-XX:+UseZGC -XX:+ZGenerational"]),
         cells(
             &[8, 17],
             &["-XX:+UseG1GC -Xmn16m -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"],
         ),
-        cells(&[25], &["-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders"]),
+        cells(RECENT, &["-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let mut java = leaks(cell.jdk, &cell.flags, &[]);
@@ -160,7 +160,7 @@ fn jni_references_and_threads_that_run_or_are_virtual_hold_memory_too() {
         Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).args(headers),
     );
 
-    check_each(cells(&[8, 17, 25], &["-XX:+UseG1GC"]), |cell| {
+    check_each(cells(&[8, 17, 25, 26, 27], &["-XX:+UseG1GC"]), |cell| {
         let flags = ["-XX:+UseG1GC", "-Xmn8m", &format!("-Dlibrary={}", library.display())];
         let mut java = leaks(cell.jdk, &flags, &["jni 6000"]);
         let mut expected = vec![

@@ -49,8 +49,9 @@ fn every_stall_of_zgc_is_counted_and_timed_as_in_its_log() {
 
 #[test]
 fn every_degenerated_collection_of_shenandoah_is_counted() {
-    check_each(cells(&[17, 25], &["-XX:+UseShenandoahGC"]), |cell| {
-        let mut run = Run::start(cell, "-Xmx64m -XX:-ShenandoahPacing");
+    check_each(cells(&[17, 25, 27], &["-XX:+UseShenandoahGC"]), |cell| {
+        let pacing = if cell.jdk.feature < 26 { " -XX:-ShenandoahPacing" } else { "" };
+        let mut run = Run::start(cell, &format!("-Xmx64m{pacing}"));
         run.ask(&["keep 40"]);
         run.until("allocation_stall", |run| run.ask(&["churn 300"]));
         let ended = run.finish();

@@ -26,7 +26,7 @@ fn a_heap_that_filled_before_the_attach_ranks_above_its_symptoms() {
     let all = [
         cells(&[8], &["-XX:+UseParallelGC", "-XX:+UseG1GC"]),
         cells(&[17], &["-XX:+UseSerialGC", "-XX:+UseZGC", "-XX:+UseShenandoahGC"]),
-        cells(&[25], &["-XX:+UseG1GC", "-XX:+UseZGC"]),
+        cells(&[27], &["-XX:+UseG1GC", "-XX:+UseZGC"]),
     ];
     check_each(all.into_iter().flatten(), |cell| {
         let mut java = start(cell, "-Xms128m -Xmx128m -XX:-UseGCOverheadLimit");

@@ -2,7 +2,7 @@
 
 use crate::support::{
     Agent, Java,
-    cells::{cells, check_each},
+    cells::{RECENT, cells, check_each},
     metrics::metric,
     wait_for,
 };
@@ -33,12 +33,12 @@ fn the_ratio_is_what_the_last_collection_left_in_all_generations() {
     // The log's size of a cycle is from a moment before its end, and only at rest is nothing
     // allocated in between. So cycles go on each second.
     let all = [
-        cells(&[11, 25], &["-XX:+UseG1GC"]),
+        cells(&[11, 25, 26, 27], &["-XX:+UseG1GC"]),
         cells(&[17], &["-XX:+UseZGC -XX:ZCollectionInterval=1"]),
-        cells(&[25], &["-XX:+UseZGC -XX:ZCollectionIntervalMinor=1"]),
-        cells(&[17, 25], &["-XX:+UseShenandoahGC -XX:ShenandoahGuaranteedGCInterval=1000"]),
+        cells(RECENT, &["-XX:+UseZGC -XX:ZCollectionIntervalMinor=1"]),
+        cells(&[17, 25, 26, 27], &["-XX:+UseShenandoahGC -XX:ShenandoahGuaranteedGCInterval=1000"]),
         cells(
-            &[25],
+            RECENT,
             &["-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational \
                -XX:ShenandoahGuaranteedYoungGCInterval=1000"],
         ),

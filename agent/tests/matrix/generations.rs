@@ -2,7 +2,7 @@
 
 use crate::support::{
     Agent,
-    cells::{cells, check_each},
+    cells::{RECENT, cells, check_each},
     wait_for,
 };
 
@@ -31,7 +31,7 @@ fn logged_kinds(log: &str) -> Vec<&'static str> {
 fn shenandoahs_young_old_and_global_cycles_are_minor_mark_and_major() {
     let flags = "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational -Xmx128m \
                  -XX:+UnlockExperimentalVMOptions -XX:ShenandoahGuaranteedOldGCInterval=300 -Xlog:gc";
-    check_each(cells(&[25], &[flags]), |cell| {
+    check_each(cells(RECENT, &[flags]), |cell| {
         let mut java = cell.jdk.start(&cell.flags);
         let agent = Agent::attach(java.pid());
         let unseen = logged_kinds(&java.log()).len();

@@ -7,7 +7,11 @@ mod fullness;
 mod generations;
 mod promotion;
 
-use crate::support::{Agent, Jdk, cells::chosen, list, log, number};
+use crate::support::{
+    Agent, Jdk,
+    cells::{RECENT, chosen},
+    list, log, number,
+};
 use std::panic;
 
 const COLLECTORS: [(&str, &[&str]); 6] = [
@@ -33,11 +37,18 @@ const COLLECTORS: [(&str, &[&str]); 6] = [
 fn the_agent_agrees_with_the_jvm() {
     let shipped = Jdk::all().iter().flat_map(|jdk| {
         COLLECTORS.into_iter().filter_map(move |(collector, flags)| {
-            let flags =
+            let mut flags =
                 [&["-XX:+UnlockExperimentalVMOptions", "-Xms64m", "-Xmx256m"], flags].concat();
             // From JDK 23 on, ZGC is the generational one.
             let is_gone = collector == "ZGC" && jdk.feature >= 23;
-            (!is_gone && jdk.accepts(&flags)).then_some((jdk, collector, flags))
+            flags.retain(|&flag| flag != "-XX:+ZGenerational" || jdk.feature < 23);
+            let is_shipped = !is_gone && jdk.accepts(&flags);
+            assert!(
+                is_shipped || is_gone || !RECENT.contains(&jdk.feature),
+                "{} refuses {flags:?}",
+                jdk.version
+            );
+            is_shipped.then_some((jdk, collector, flags))
         })
     });
     let (mut rows, mut failed) = (Vec::new(), Vec::new());
@@ -58,7 +69,8 @@ fn the_agent_agrees_with_the_jvm() {
     assert!(failed.is_empty(), "failed: {failed:?}");
     if std::env::var_os("TEST_CELLS").is_none() {
         let collectors = COLLECTORS.map(|(collector, _)| format!("| {collector} |"));
-        let others = ["| 8u", "| 11.", "| 17.", "| 21.", "| 25.", "| USDT |", "| symbols |"];
+        let others =
+            ["| 8u", "| 11.", "| 17.", "| 21.", "| 25.", "| 26", "| 27", "| USDT |", "| symbols |"];
         for required in collectors.iter().map(String::as_str).chain(others) {
             assert!(rows.iter().any(|row| row.contains(required)), "no cell has {required:?}");
         }
@@ -77,9 +89,10 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     for command in ["churn 600", "threads 50", "gc", "safepoints 20", "churn 200", "gc"] {
         java.ask(command);
     }
-    let allocated = java.allocated() - allocated_before;
     checks::pools_at_rest(&mut java, &agent);
     checks::gc_cpu(jdk, &java, &agent, threads_before);
+    // As late as can be: each cycle in the meantime allocates its notifications.
+    let allocated = java.allocated() - allocated_before;
     let notified = java.ask("collections");
     java.exit();
     let report = agent.finish();

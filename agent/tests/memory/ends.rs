@@ -43,7 +43,7 @@ fn an_exit_a_failure_a_request_and_a_kill_are_told_apart_and_none_is_a_finding()
 
 #[test]
 fn a_crash_is_named_with_its_line_whether_or_not_it_ends_by_a_signal() {
-    let all = [cells(&[8, 25], &[""]), cells(&[17], &["-XX:-CreateCoredumpOnCrash"])];
+    let all = [cells(&[8, 25, 26, 27], &[""]), cells(&[17], &["-XX:-CreateCoredumpOnCrash"])];
     check_each(all.into_iter().flatten(), |cell| {
         let folder = TempDir::new().unwrap();
         let mut command = cell.jdk.tool("java");
@@ -60,7 +60,7 @@ fn a_crash_is_named_with_its_line_whether_or_not_it_ends_by_a_signal() {
 
 #[test]
 fn a_kill_for_lack_of_memory_says_what_had_grown_and_who_took_it() {
-    check_each(cells(&[8, 17, 25], &["-Xmx64m"]), |cell| {
+    check_each(cells(&[8, 17, 25, 26, 27], &["-Xmx64m"]), |cell| {
         let container = Cgroup::with_memory(200 << 20);
         let mut command = container.command(&cell.jdk.home.join("bin/java"));
         let java = Java::start_main(command.args(&cell.flags), "Native");

@@ -3,7 +3,7 @@
 use super::nmt::Nmt;
 use crate::support::{
     Agent,
-    cells::{Cell, cells, check_each},
+    cells::{Cell, RELEASES, cells, check_each},
     list, number, wait_for,
 };
 use serde_json::Value;
@@ -95,8 +95,8 @@ fn check(cell: &Cell) -> String {
 #[test]
 fn the_parts_agree_with_nmt_and_add_up_to_the_kernels_figure() {
     let all = [
-        cells(&[8, 11, 17, 21, 25], &["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"]),
-        cells(&[17, 21, 25], &["-XX:+UseZGC", "-XX:+UseShenandoahGC"]),
+        cells(RELEASES, &["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"]),
+        cells(&[17, 21, 25, 26, 27], &["-XX:+UseZGC", "-XX:+UseShenandoahGC"]),
     ];
     check_each(all.into_iter().flatten(), check);
 }

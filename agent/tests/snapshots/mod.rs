@@ -56,5 +56,7 @@ fn other_layouts_of_objects() {
         "-XX:+UseSerialGC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers -Xshare:off";
     let aligned = cells(&[17], &["-XX:+UseG1GC -XX:ObjectAlignmentInBytes=32"]);
     let compact = cells(&[25], &["-XX:+UseG1GC -XX:+UseCompactObjectHeaders"]);
-    check([cells(&[21, 25], &[wide]), aligned, compact].into_iter().flatten());
+    // From JDK 27 on headers are compact by default, and class pointers always compressed.
+    let full = cells(&[27], &["-XX:+UseG1GC -XX:-UseCompactObjectHeaders"]);
+    check([cells(&[21, 25], &[wide]), aligned, compact, full].into_iter().flatten());
 }

@@ -8,6 +8,7 @@ pub fn version_and_flags(specimen: &Specimen, cell: &Cell) {
     let Specimen { jvm, plan, .. } = specimen;
     assert_eq!(*plan.vm.jdk, cell.jdk.version);
     assert_eq!(plan.vm.feature_release(), cell.jdk.feature);
+    assert!(!plan.vm.is_jdk_untested);
     let collector = plan.vm.collector.trim_start_matches("Generational ").trim_end_matches("GC");
     assert!(cell.flags.contains(&&*format!("-XX:+Use{collector}GC")), "{collector}");
 
@@ -17,9 +18,9 @@ pub fn version_and_flags(specimen: &Specimen, cell: &Cell) {
 
     assert_eq!(plan.vm.max_heap_bytes, Some(specimen.number("MaxHeapSize")));
     let alignment = jvm.flags.small_number("ObjectAlignmentInBytes").map(u64::from);
-    assert_eq!(alignment, Some(specimen.number("ObjectAlignmentInBytes")));
+    assert_eq!(alignment.unwrap(), specimen.number("ObjectAlignmentInBytes"));
     let is_compressed = specimen.says("UseCompressedOops") == ["true"];
-    assert_eq!(jvm.flags.is_on("UseCompressedOops"), is_compressed);
+    assert_eq!(jvm.flags.is_on("UseCompressedOops").unwrap(), is_compressed);
 }
 
 pub fn counters(specimen: &Specimen) {

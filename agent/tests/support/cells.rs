@@ -22,10 +22,21 @@ pub fn cells(releases: &[u32], flag_sets: &[&'static str]) -> Vec<Cell> {
         .collect()
 }
 
-pub const RELEASES: &[u32] = &[8, 11, 17, 21, 25];
+pub const RELEASES: &[u32] = &[8, 11, 17, 21, 25, 26, 27];
+
+/// These differ little, so in a thinned run they take turns: each test has one of them.
+pub const RECENT: &[u32] = &[25, 26, 27];
 
 /// `check` returns what it measured, which `--no-capture` shows.
 pub fn check_each(cells: impl IntoIterator<Item = Cell>, check: impl Fn(&Cell) -> String) {
+    let mut cells = Vec::from_iter(cells);
+    if let Some(test) = thinned_test().filter(|_| env::var_os("TEST_CELLS").is_none()) {
+        let turn = RECENT[test.bytes().map(usize::from).sum::<usize>() % RECENT.len()];
+        let taken = cells.iter().filter(|it| it.jdk.feature == turn).map(|it| it.flags.clone());
+        let taken = Vec::from_iter(taken);
+        let waits = |release| release != turn && RECENT.contains(&release);
+        cells.retain(|it| !(waits(it.jdk.feature) && taken.contains(&it.flags)));
+    }
     let mut failed = Vec::new();
     for (name, cell) in chosen(cells, |cell| (cell.jdk.version.clone(), cell.flags.join(" "))) {
         match panic::catch_unwind(panic::AssertUnwindSafe(|| check(&cell))) {
@@ -45,17 +56,21 @@ pub fn chosen<T>(
     cells: impl IntoIterator<Item = T>,
     axes: impl Fn(&T) -> Axes,
 ) -> Vec<(String, T)> {
-    let [filter, thinned] =
-        ["TEST_CELLS", "TEST_THINNED"].map(|it| env::var(it).unwrap_or_default());
+    let filter = env::var("TEST_CELLS").unwrap_or_default();
     let name = |cell: &T| <[_; 2]>::from(axes(cell)).join(" ");
     let mut cells = Vec::from_iter(cells.into_iter().filter(|cell| name(cell).contains(&filter)));
     assert!(!cells.is_empty(), "CANNOT RUN: there is no cell; TEST_CELLS is {filter:?}");
-    let test = thread::current().name().unwrap_or_default().to_owned();
-    if thinned.split('|').any(|module| test.starts_with(&format!("{module}::"))) {
+    if thinned_test().is_some() {
         let kept = cover(&Vec::from_iter(cells.iter().map(&axes)));
         cells.retain(|cell| kept.contains(&axes(cell)));
     }
     cells.into_iter().map(|cell| (name(&cell), cell)).collect()
+}
+
+/// The running test's name, if `TEST_THINNED` lists its module.
+fn thinned_test() -> Option<String> {
+    let (test, modules) = (thread::current().name()?.to_owned(), env::var("TEST_THINNED").ok()?);
+    modules.split('|').any(|module| test.starts_with(&format!("{module}::"))).then_some(test)
 }
 
 /// A diagonal, from the newest JDK down, and then what that has missed.

@@ -106,7 +106,7 @@ fn zgcs_live_bytes_are_those_in_its_log_in_pages_of_every_size() {
 #[test]
 fn allocation_lies_in_the_tiles_that_were_filled_and_names_its_sites() {
     let flags = ["-XX:+UseG1GC -Xms256m -Xmx256m", "-XX:+UseSerialGC -Xms256m -Xmx256m"];
-    check_each(cells(&[11, 25], &flags), |cell| {
+    check_each(cells(&[11, 25, 26, 27], &flags), |cell| {
         let mut java = cell.jdk.start(&cell.flags);
         let (watcher, at_start) = (Watcher::attach(&java, &[NO_BUDGET]), java.allocated());
         earn_frames();

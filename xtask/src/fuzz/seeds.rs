@@ -98,8 +98,9 @@ fn usdt_note(operands: &str) -> Bytes {
 
 /// The exported words in the order of fuzz/targets/vm_structs.rs, and one entry for all tables.
 fn vm_structs() -> Bytes {
-    let (entry, name) = (128, 176);
-    let exported = [entry, 40, 0, 8, 16, 24, 32, entry, 40, 0, 24, entry, 40, 0, 24, 0];
+    let (entry, name) = (160, 208);
+    let exported =
+        [entry, 40, 0, 8, 16, 24, 32, entry, 40, 0, 24, entry, 40, 0, 24, entry, 40, 0, 24, 0];
     let words = [&exported[..], &[name, name, 0, 8, 0, 0, u64::from(b'A')]].concat();
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }

@@ -66,6 +66,7 @@ pub fn take(
     hprof: Option<Hprof>,
     watch: &mut dyn FnMut(Progress) -> bool,
 ) -> Result<Census> {
+    jvm.release.vouch_for("the layout of its objects")?;
     let (began, cpu) = (Instant::now(), cpu_ns());
     let mut pulse = Pulse { watch, progress: Progress::default(), told: began };
     pulse.enter(Stage::Roots)?;

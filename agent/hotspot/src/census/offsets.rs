@@ -1,6 +1,6 @@
 //! Where the VM keeps what a census needs to know of a class.
 
-use crate::{Jvm, Remote};
+use crate::{Jvm, Remote, metadata::layout::known_class};
 use agent_ebpf::Peek;
 use anyhow::Result;
 use process::Memory;
@@ -30,10 +30,7 @@ impl Offsets {
         let injected = |name| jvm.memory.number(field(name)?, 4);
         let cached = field("ConstantPoolCache::_resolved_references").ok();
         Ok(Self {
-            object: jvm.static_word(
-                "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]\
-                 |SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]",
-            )?,
+            object: known_class(jvm, "Object")?,
             first_ancestor: field("Klass::_primary_supers[0]")?,
             layout_helper: field("Klass::_layout_helper")?,
             parent: field("Klass::_super")?,

@@ -14,18 +14,22 @@ use crate::{Flags, Jvm, Release, formula::Formula, pools::PoolLayout, tiles::Hea
 use anyhow::{Result, bail};
 use model::Collector;
 
-pub fn chosen(flags: &Flags, release: Release) -> Collector {
-    let generational = release.zgc_is_always_generational() || flags.is_on("ZGenerational");
+pub fn chosen(flags: &Flags, release: Release) -> Result<Collector> {
+    // A build has flags only for the collectors that are in it.
+    let is_used = |name| flags.is_on(name).is_ok_and(|is_on| is_on);
+    if is_used("UseZGC") {
+        return Ok(Collector::Z { generational: flags.is_on("ZGenerational")? });
+    }
     let by_flag = [
         ("UseParallelGC", Collector::Parallel),
         ("UseG1GC", Collector::G1),
-        ("UseZGC", Collector::Z { generational }),
         ("UseShenandoahGC", Collector::Shenandoah),
         ("UseConcMarkSweepGC", Collector::Cms),
         ("UseEpsilonGC", Collector::Epsilon),
+        ("UseSerialGC", Collector::Serial),
     ];
-    // On a small machine JDK 8 takes Serial without setting any flag.
-    by_flag.into_iter().find(|(flag, _)| flags.is_on(flag)).map_or(Collector::Serial, |(_, gc)| gc)
+    let other = if release.flags_its_collector() { Collector::Unknown } else { Collector::Serial };
+    Ok(by_flag.into_iter().find(|(flag, _)| is_used(flag)).map_or(other, |(_, gc)| gc))
 }
 
 pub fn pools(jvm: &Jvm) -> Result<Vec<PoolLayout>> {

@@ -14,7 +14,10 @@ use process::Memory;
 
 /// The young one, and the old.
 fn generations(jvm: &Jvm) -> Result<[u64; 2]> {
-    let generation = |name| jvm.static_word(&format!("ParallelScavengeHeap::{name}"));
+    let generation = |name| match format!("ParallelScavengeHeap::{name}") {
+        field if jvm.structs.is_static(&field) => jvm.static_word(&field),
+        field => jvm.follow(jvm.static_word("Universe::_collectedHeap")?, &field),
+    };
     Ok([generation("_young_gen")?, generation("_old_gen")?])
 }
 
@@ -46,13 +49,13 @@ pub fn pools(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
 
 pub fn movement(jvm: &Jvm, movement: &mut Movement) -> Result<()> {
     ensure!(
-        !jvm.flags.is_on("UseAdaptiveGCBoundary"),
+        !jvm.flags.is_on("UseAdaptiveGCBoundary")?,
         "UseAdaptiveGCBoundary moves the generations"
     );
-    let young = jvm.static_word("ParallelScavengeHeap::_young_gen")?;
+    let [young, _] = generations(jvm)?;
     let layout = &mut movement.layout;
     layout.young = mem_region(jvm, jvm.member(young, "PSYoungGen::_reserved")?)?;
-    if !jvm.release.parallel_always_compacts() && !jvm.flags.is_on("UseParallelOldGC") {
+    if !jvm.flags.is_on("UseParallelOldGC")? {
         return Ok(());
     }
     // vmStructs has neither of these, so their sizes are checked against the heap's.

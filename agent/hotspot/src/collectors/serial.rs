@@ -48,7 +48,7 @@ pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
         jvm.member(old_generation, "Generation::_virtual_space")?,
         "_boundary",
     )?;
-    let prefix = if jvm.flags.is_on("UseParNewGC") { "Par " } else { "" };
+    let prefix = if jvm.flags.is_on("UseParNewGC")? { "Par " } else { "" };
     Ok(vec![
         space.pool(&format!("{prefix}Eden Space"), eden, young_limit(0)),
         space.pool(&format!("{prefix}Survivor Space"), from, young_limit(1)),

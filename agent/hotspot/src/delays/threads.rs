@@ -3,7 +3,10 @@
 //! The VM thread and the collector's workers sleep between pauses. So whatever their counters gain
 //! between two readings belongs to the pauses in between, and no probe has to read anything.
 
-use crate::{Jvm, threads::VmThreads};
+use crate::{
+    Jvm,
+    threads::{VmThreads, is_named},
+};
 use anyhow::{Context, Result};
 use model::ThreadRole;
 use probe::Pace;
@@ -81,7 +84,7 @@ impl PauseThreads {
             {
                 let role = self.roles.role(&name, Some(id), memory);
                 let is_worker = match self.roles.have_names() {
-                    true => WORKER_NAMES.iter().any(|start| name.starts_with(start)),
+                    true => WORKER_NAMES.iter().any(|start| is_named(&name, start)),
                     false => role == Some(ThreadRole::Gc),
                 };
                 if is_worker && self.workers.len() < MAX_WORKERS {

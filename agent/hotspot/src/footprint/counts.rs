@@ -36,7 +36,8 @@ impl Counts {
         if let Some(why) = vm.unavailable.get(&Figure::Buffers).cloned() {
             vm.unavailable.insert(Figure::Finalizers, why);
         }
-        let compiler_state = jvm.symbol("_ZN13CompileBroker24_should_compile_new_jobsE");
+        let compiler_state = (jvm.release.vouch_for("its compiler's states"))
+            .and_then(|()| jvm.symbol("_ZN13CompileBroker24_should_compile_new_jobsE"));
         Self {
             counters: vm.optional(Figure::ThreadsAndClasses, counters(jvm)),
             statics,

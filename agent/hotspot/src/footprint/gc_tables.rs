@@ -5,7 +5,7 @@
 
 use crate::Jvm;
 use model::Collector;
-use process::{Memory, PageCache};
+use process::{Memory, PageCache, residency::Residency};
 use std::{collections::HashSet, ops::Range};
 
 /// From the heap's own object, which is large: to a generation, its offset table, and that one's space.
@@ -18,7 +18,7 @@ const ROUNDING: u64 = 2 * PAGE;
 const CARD: u64 = 512;
 const RATIOS: [u64; 3] = [CARD, 64, 32];
 
-pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
+pub fn find(jvm: &Jvm, heap: &Range<u64>, residency: &mut Residency) -> Vec<Range<u64>> {
     if heap.is_empty() {
         return Vec::new();
     }
@@ -35,12 +35,12 @@ pub fn find(jvm: &Jvm, heap: &Range<u64>) -> Vec<Range<u64>> {
         {
             let read = memory.read_some(object, bytemuck::cast_slice_mut(&mut words)) / 8;
             tables.extend(words[..read].array_windows().filter_map(|&pair| table(pair, &sizes)));
-            // What malloc gives is never at the start of a page, and reading elsewhere could touch one.
-            let is_object = |it: &&u64| it.is_multiple_of(16) && !it.is_multiple_of(PAGE);
-            let pointers = words[..read].iter().filter(is_object);
-            next.extend(
-                pointers.filter(|it| (1 << 20..1 << 48).contains(*it) && !heap.contains(it)),
-            );
+            let pointers = words[..read].iter().copied().filter(|it| {
+                it.is_multiple_of(16) && (1 << 20..1 << 48).contains(it) && !heap.contains(it)
+            });
+            // The start of a page is seldom malloc's, and reading a table there could touch it.
+            let mut is_in_use = |it: u64| residency.count(it..it + PAGE).own_bytes > 0;
+            next.extend(pointers.filter(|&it| !it.is_multiple_of(PAGE) || is_in_use(it)));
         }
         objects = std::mem::take(&mut next);
     }

@@ -58,7 +58,8 @@ struct Split {
 impl Footprints {
     /// Notes in `vm` whatever cannot be read.
     pub fn new(jvm: &Jvm, process: &Process, vm: &mut Vm) -> Result<Self> {
-        let (residency, places) = (Residency::open(process)?, Places::new(jvm, vm)?);
+        let mut residency = Residency::open(process)?;
+        let places = Places::new(jvm, vm, &mut residency)?;
         let limit = vm.optional(Figure::ContainerMemory, MemoryLimit::new(process));
         Ok(Self {
             residency,

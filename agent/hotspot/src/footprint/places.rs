@@ -10,7 +10,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use model::{Collector, Figure, Part, Vm};
-use process::{AddressSpace, Memory, Process};
+use process::{AddressSpace, Memory, Process, residency::Residency};
 use std::ops::Range;
 
 const MAX_SPREAD: u64 = 512;
@@ -52,7 +52,7 @@ pub fn heap(jvm: &Jvm) -> Result<Range<u64>> {
 }
 
 impl Places {
-    pub fn new(jvm: &Jvm, vm: &mut Vm) -> Result<Self> {
+    pub fn new(jvm: &Jvm, vm: &mut Vm, residency: &mut Residency) -> Result<Self> {
         let heap = heap(jvm)?;
         let mut fixed = vec![Claim { addresses: heap.clone(), part: Part::Heap }];
         for (_, code) in pools::code_heaps(jvm)? {
@@ -63,6 +63,10 @@ impl Places {
                 fixed.push(Claim { addresses, part: Part::Code });
             }
         }
+        if let Err(why) = jvm.release.vouch_for("its collector's tables") {
+            let why = format!("some of the GC's part may be counted as malloc: {why}");
+            vm.estimated.insert(Figure::ResidentMemory, why);
+        }
         let metaspace = metaspace::reservations(jvm).unwrap_or_else(|why| {
             let why = format!("metaspace is counted as malloc: {why:#}");
             vm.estimated.insert(Figure::ResidentMemory, why);
@@ -72,7 +76,7 @@ impl Places {
             collector: jvm.collector,
             max_heap_bytes: vm.max_heap_bytes.unwrap_or(u64::MAX),
             fixed,
-            tables: gc_tables::find(jvm, &heap),
+            tables: gc_tables::find(jvm, &heap, residency),
             metaspace,
             stacks: Stacks::new(jvm)?,
         })

@@ -35,6 +35,7 @@ pub struct Statics {
 impl Statics {
     /// The classes have to extend `Object`, or be nested in one class with a parent that does.
     pub fn new(jvm: &Jvm, classes: Vec<&'static str>) -> Result<Self> {
+        jvm.release.vouch_for("the layout of its objects")?;
         let (offsets, field) = (Offsets::new(jvm)?, |name| jvm.structs.field(name));
         Ok(Self {
             names: Classes::new(jvm)?,

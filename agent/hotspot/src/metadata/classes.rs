@@ -19,7 +19,8 @@ const MAX_SYMBOL_BYTES: u16 = 1024;
 /// A method has at most 65,535 lines. Few take more than a byte.
 const MAX_LINE_TABLE_BYTES: u64 = 128 << 10;
 
-const HAS_LINE_TABLE: u16 = 1;
+const HAS_LINE_TABLE: &str =
+    "ConstMethodFlags::_misc_has_linenumber_table|ConstMethod::_has_linenumber_table";
 
 pub struct Classes {
     layout: MetadataLayout,
@@ -39,6 +40,7 @@ struct Fields {
     code_size: u64,
     method_words: u64,
     flags: u64,
+    has_line_table: u16,
     /// Of the constant pool, or in older JDKs of the class.
     source_file_in_pool: Option<u64>,
     source_file_in_class: Option<u64>,
@@ -69,6 +71,7 @@ impl Classes {
             code_size: field("ConstMethod::_code_size")?,
             method_words: field("ConstMethod::_constMethod_size")?,
             flags: field("ConstMethod::_flags._flags|ConstMethod::_flags")?,
+            has_line_table: jvm.constant(HAS_LINE_TABLE, 1)? as u16,
             source_file_in_pool: field("ConstantPool::_source_file_name_index").ok(),
             source_file_in_class: field("InstanceKlass::_source_file_name_index").ok(),
         };
@@ -131,7 +134,7 @@ impl Classes {
 
         let code_size: u16 = memory.at(const_method, fields.code_size)?;
         let mut lines = Lines::default();
-        if memory.at::<u16>(const_method, fields.flags)? & HAS_LINE_TABLE != 0 {
+        if memory.at::<u16>(const_method, fields.flags)? & fields.has_line_table != 0 {
             let start = layout.bytecode.wrapping_add(code_size.into());
             let end = 8 * u64::from(memory.at::<u32>(const_method, fields.method_words)?);
             let length = end.checked_sub(start)?.min(MAX_LINE_TABLE_BYTES);

@@ -1,9 +1,9 @@
 //! The fields that a class declares, and where its instances have references.
 
-use super::{Classes, streams::Packing};
-use crate::{Jvm, Remote};
+use super::{Classes, layout::known_class, streams::Packing};
+use crate::{Jvm, References, Remote};
 use agent_ebpf::Peek;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use model::text::Name;
 
 const STATIC: u32 = 8;
@@ -26,6 +26,8 @@ pub struct FieldTables {
     /// Only where the table is not a stream, which has its own.
     count: Option<u64>,
     packing: Packing,
+    /// In a stream, each of these flags says that one more number follows.
+    with_number: u32,
     pool: u64,
     /// The oop maps follow the class, its vtable and its itable.
     class_bytes: u64,
@@ -46,7 +48,12 @@ impl Declared {
 impl FieldTables {
     pub fn new(jvm: &Jvm) -> Result<Self> {
         let field = |names| jvm.structs.field(names);
-        Ok(Self {
+        let flag = |name, usual| {
+            let bit = jvm.constant(&format!("FieldInfo::FieldFlags::_ff_{name}"), usual)?;
+            anyhow::Ok(1 << (bit & 31))
+        };
+        let tables = Self {
+            with_number: flag("initialized", 0)? | flag("generic", 2)? | flag("contended", 4)?,
             table: field("InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields")?,
             count: field("InstanceKlass::_java_fields_count").ok(),
             packing: Packing::of(jvm.release),
@@ -55,7 +62,18 @@ impl FieldTables {
             vtable_words: field("Klass::_vtable_len|InstanceKlass::_vtable_len")?,
             itable_words: field("InstanceKlass::_itable_len")?,
             map_count: field("InstanceKlass::_nonstatic_oop_map_size")?,
-        })
+        };
+        ensure!(tables.agree(jvm)?, "this build's tables of fields are not understood");
+        Ok(tables)
+    }
+
+    /// Neither table's layout is exported, but both tell where a string has its characters.
+    fn agree(&self, jvm: &Jvm) -> Result<bool> {
+        let (memory, string) = (Remote(&jvm.memory), known_class(jvm, "String")?);
+        let declared = self.declared(memory, &Classes::new(jvm)?, string).unwrap_or_default();
+        let value = declared.iter().find(|it| &*it.name == "value");
+        let mapped = self.mapped(memory, string, References::uncoloured(jvm)?.bytes() as u32);
+        Ok(value.zip(mapped).is_some_and(|(value, mapped)| mapped.contains(&value.offset)))
     }
 
     /// Without those that it inherits, or that the VM has added.
@@ -66,7 +84,7 @@ impl FieldTables {
         let bytes = memory.bytes(table.wrapping_add(4), u64::from(items) * item_bytes)?;
         let rows = match self.count {
             Some(count) => listed(&bytes, memory.at(class, count)?),
-            None => streamed(&bytes, self.packing)?,
+            None => streamed(&bytes, self.packing, self.with_number)?,
         };
         let declared = rows.into_iter().map(|[name, descriptor, offset, flags]| {
             let text = |index: u32| names.constant(memory, pool, index.try_into().ok()?);
@@ -101,14 +119,12 @@ fn listed(bytes: &[u8], count: u16) -> Vec<Row> {
     rows.collect()
 }
 
-fn streamed(mut bytes: &[u8], packing: Packing) -> Option<Vec<Row>> {
-    /// Each of these flags says that one more number follows: a first value, a generic type, a group.
-    const WITH_NUMBER: u32 = 0b10101;
+fn streamed(mut bytes: &[u8], packing: Packing, with_number: u32) -> Option<Vec<Row>> {
     let mut next = || packing.number(&mut bytes);
     let (count, _injected) = (next()?, next()?);
     let rows = (0..count).map(|_| {
         let row = [next()?, next()?, next()?, next()?];
-        (0..(next()? & WITH_NUMBER).count_ones()).try_for_each(|_| next().map(drop))?;
+        (0..(next()? & with_number).count_ones()).try_for_each(|_| next().map(drop))?;
         Some(row)
     });
     rows.collect()

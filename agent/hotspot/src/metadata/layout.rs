@@ -12,17 +12,30 @@ pub fn metadata(jvm: &Jvm) -> Result<MetadataLayout> {
     let field = |names| jvm.structs.field(names);
     // The low half, where the count shares a word with the hash.
     let reference_count = field("Symbol::_refcount|Symbol::_hash_and_refcount")?;
+    // No table has it, but it follows the length in every release.
+    let pool_version = field("ConstantPool::_length")?.wrapping_add(4);
+    ensure!(
+        jvm.structs.has_room("ConstantPool", pool_version),
+        "this build's constant pools are laid out in a way that is not known"
+    );
     Ok(MetadataLayout {
         const_method: field("Method::_constMethod")?,
         constants: field("ConstMethod::_constants")?,
         name_index: field("ConstMethod::_name_index")?,
         bytecode: jvm.structs.size_of("ConstMethod")?,
         holder: field("ConstantPool::_pool_holder")?,
-        // No table has it, but it follows the length in every release.
-        pool_version: field("ConstantPool::_length")?.wrapping_add(4),
+        pool_version,
         class_name: field("Klass::_name")?,
         symbol_mask: !(0xffff << (8 * reference_count.min(6))),
     })
+}
+
+/// One of the few classes that vmStructs names, such as `Object`.
+pub fn known_class(jvm: &Jvm, name: &str) -> Result<u64> {
+    jvm.static_word(&format!(
+        "vmClasses::_klasses[static_cast<int>(vmClassID::{name}_klass_knum)]|\
+         SystemDictionary::_well_known_klasses[SystemDictionary::{name}_klass_knum]"
+    ))
 }
 
 pub fn code(jvm: &Jvm) -> Result<CodeLayout> {

@@ -36,12 +36,13 @@ fn by_object(planner: &mut Planner, sampling: Sampling, counts_bytes: bool) -> b
         planner.at_usdt("object__alloc", Count(Program::ObjectAllocated), size)
     };
     sampling.counts_objects
-        && planner.jvm.flags.is_on("DTraceAllocProbes")
+        && matches!(planner.jvm.flags.is_on("DTraceAllocProbes"), Ok(true))
         && planner.attempt(probe).is_ok()
 }
 
 fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     let jvm = planner.jvm;
+    threads::confirm_parameters(jvm)?;
     let thread = |index| threads::operands(jvm, argument(index));
     let zero = Operand::constant(0);
     let object = |size, buffer_end, new_buffer_bytes| {
@@ -49,7 +50,7 @@ fn by_thread(planner: &mut Planner, program: Program) -> Result<()> {
     };
     let endless = Operand::constant(u64::MAX);
     let end = threads::tlab_field(jvm, "_end")?;
-    let end = if jvm.flags.is_on("UseTLAB") { argument(3).load(end) } else { endless };
+    let end = if jvm.flags.is_on("UseTLAB")? { argument(3).load(end) } else { endless };
     planner.at_method("ThreadService::remove_thread", Count(Program::ThreadEnds), thread(0)?)?;
     planner.at_method(OUTSIDE_TLAB, Count(program), [thread(3)?, object(2, end, zero)].concat())?;
     let in_new = [thread(4)?, object(3, endless, argument(2))].concat();

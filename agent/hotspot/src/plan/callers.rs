@@ -11,7 +11,8 @@ const FATAL_ERROR: &str = "_ZN7VMError14report_and_dieEiPKc|_ZN7VMError14report_
 
 /// They come and go together, apart from the JVM's other probes.
 pub fn plan(planner: &mut Planner) -> Result<Vec<Probe>> {
-    let (before, is_ignored) = (planner.probes.len(), planner.jvm.flags.is_on("DisableExplicitGC"));
+    let (before, is_ignored) =
+        (planner.probes.len(), planner.jvm.flags.is_on("DisableExplicitGC")?);
     let mut at = |name, symbol, call| {
         let none = Operand::constant(0);
         let operands = vec![none, Arch::NATIVE.stack_pointer(), Operand::constant(call), none];

@@ -59,6 +59,7 @@ impl Plan {
         let vm = Vm {
             main: jvm.main(),
             jdk: jvm.version.clone(),
+            is_jdk_untested: jvm.release.is_untested(),
             collector: jvm.collector.name().into(),
             max_heap_bytes: jvm.flags.bytes("MaxHeapSize"),
             flags: settings::flags(jvm),

@@ -16,7 +16,7 @@ pub fn plan(planner: &mut Planner) {
     let code_cache = planner.optional(Figure::NonHeapPools, |_| pools::code_cache(jvm));
     let promotion = planner.optional(Figure::Promotion, |_| collectors::promotion_gauge(jvm));
     let old_regions = g1::old_region_count(jvm).ok().filter(|_| jvm.collector == Collector::G1);
-    if jvm.collector == Collector::Parallel && jvm.flags.is_on("UseNUMA") {
+    if jvm.collector == Collector::Parallel && !matches!(jvm.flags.is_on("UseNUMA"), Ok(false)) {
         planner.estimated(Figure::HeapPools, "with UseNUMA, eden's figure includes unused gaps")
     }
 

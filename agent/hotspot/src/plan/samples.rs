@@ -72,7 +72,7 @@ fn blind_spot(planner: &Planner) -> Option<&'static str> {
             "from samples, and under this collector JDK 8's interpreter and C1 mostly allocate \
              unseen; their bytes go to the thread's next sample",
         )
-    } else if !jvm.flags.is_on("UseTLAB") {
+    } else if !matches!(jvm.flags.is_on("UseTLAB"), Ok(true)) {
         Some(
             "from samples, and without TLABs most allocation may be unseen; it goes to the thread's next sample",
         )

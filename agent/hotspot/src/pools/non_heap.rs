@@ -23,7 +23,7 @@ pub fn metaspace(jvm: &Jvm) -> Result<Vec<PoolLayout>> {
         committed(0)? + committed(1)?,
         flag_limit(jvm, "MaxMetaspaceSize"),
     )];
-    if jvm.flags.is_on("UseCompressedClassPointers") {
+    if jvm.flags.is_on("UseCompressedClassPointers")? {
         pools.push(PoolLayout::new(
             Metadata::Classes.name(),
             jvm.getter("_ZN24CompressedKlassSpacePool13used_in_bytesEv", 0)?,

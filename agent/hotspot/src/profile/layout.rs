@@ -9,15 +9,20 @@ use agent_ebpf::{parked::ParkedLayout, walk::StackLayout};
 use anyhow::{Result, ensure};
 use process::{Arch, Memory};
 
-// `JavaThreadState` has had these values in every release.
-const IN_VM: u32 = 6;
-const IN_JAVA: u32 = 8;
+/// The slots of frames that the kernel's walker has built in.
+const SLOTS: [(&str, i32); 3] = [
+    ("frame::interpreter_frame_sender_sp_offset", -1),
+    ("frame::interpreter_frame_last_sp_offset", -2),
+    ("frame::entry_frame_call_wrapper_offset", if cfg!(target_arch = "aarch64") { -8 } else { -6 }),
+];
 
 pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
+    jvm.release.vouch_for("its stack frames")?;
+    jvm.confirm(&SLOTS)?;
     let field = |names| jvm.structs.field(names);
     let anchor = |name| jvm.structs.field(&format!("JavaFrameAnchor::_last_Java_{name}"));
     ensure!([anchor("sp")?, anchor("pc")?, anchor("fp")?] == [0, 8, 16], "unknown frame anchors");
-    Ok(StackLayout {
+    let layout = StackLayout {
         code: code(jvm)?,
         metadata: metadata(jvm)?,
         parked: ParkedLayout::default(),
@@ -29,9 +34,10 @@ pub fn stack(jvm: &Jvm) -> Result<StackLayout> {
         deoptimising: field("JavaThread::_vframe_array_head")?,
         os_thread: field("Thread::_osthread|JavaThread::_osthread")?,
         id: field("OSThread::_thread_id")?,
-        in_java: IN_JAVA,
-        in_vm: IN_VM,
-    })
+        in_java: jvm.structs.constant("_thread_in_Java")? as u32,
+        in_vm: jvm.structs.constant("_thread_in_vm")? as u32,
+    };
+    super::check::interpreted_frames(jvm, &layout).map(|()| layout)
 }
 
 /// An error if the VM has no virtual threads, or lacks the symbols.

@@ -6,6 +6,7 @@
 mod allocations;
 mod audit;
 mod callers;
+mod check;
 mod errors;
 mod followed;
 pub(crate) mod layout;

@@ -2,7 +2,7 @@
 
 use crate::{
     Jvm, Remote, names,
-    threads::{ThreadList, ThreadNames, VmThreads, kernel_name},
+    threads::{ThreadList, ThreadNames, VmThreads, is_named, kernel_name},
 };
 use agent_ebpf::{Peek, sample::SampleHeader, walk::StackLayout};
 use anyhow::Result;
@@ -92,7 +92,7 @@ impl Threads {
         let Some(vm_threads) = &self.vm_threads else {
             return if sample.thread == 0 { ThreadRole::Other } else { ThreadRole::Application };
         };
-        if COMPILER_NAMES.iter().any(|start| name.starts_with(start)) {
+        if COMPILER_NAMES.iter().any(|start| is_named(&name, start)) {
             return ThreadRole::Compiler;
         }
         let has_names = vm_threads.have_names();

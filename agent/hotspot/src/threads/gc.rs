@@ -3,7 +3,7 @@
 use super::VmThreads;
 use crate::Jvm;
 use anyhow::{Result, ensure};
-use model::{GcCpu, ThreadRole};
+use model::{Collector, GcCpu, ThreadRole};
 use probe::Pace;
 use process::{Memory, Process};
 use procfs::{FromRead, process::Stat};
@@ -40,7 +40,10 @@ impl GcThreads {
             threads.sample(&jvm.memory, process);
         }
         threads.total = GcCpu::default();
-        let found = threads.tasks.values().any(|task| task.role.is_some());
+        // With its threads under names that are not known, a collector would seem to cost nothing.
+        let has_none = matches!(jvm.collector, Collector::Serial | Collector::Epsilon);
+        let wanted = if has_none { ThreadRole::Vm } else { ThreadRole::Gc };
+        let found = threads.tasks.values().any(|task| task.role == Some(wanted));
         ensure!(found, "the JVM's own threads cannot be told from the application's");
         Ok(threads)
     }

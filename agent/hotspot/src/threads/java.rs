@@ -20,6 +20,19 @@ pub fn operands(jvm: &Jvm, thread: Operand) -> Result<Vec<Operand>> {
     Ok(operands)
 }
 
+/// The probes that count take their arguments by position, which a symbol's spelling vouches for.
+pub fn confirm_parameters(jvm: &Jvm) -> Result<()> {
+    let symbols = [
+        "_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP10JavaThread",
+        "_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP10JavaThread",
+        "_ZN13ThreadService13remove_threadEP10JavaThread",
+    ];
+    match symbols.iter().all(|symbol| jvm.symbol(symbol).is_ok()) {
+        true => Ok(()),
+        false => jvm.release.vouch_for("the parameters of its allocation hooks"),
+    }
+}
+
 /// Each thread's address and lifetime total, from which the probes go on counting.
 pub fn allocated_by_thread(jvm: &Jvm) -> Result<Vec<(u64, u64)>> {
     let totals = ThreadTotals::new(jvm)?;
@@ -105,7 +118,7 @@ pub fn tlab_field(jvm: &Jvm, name: &str) -> Result<u64> {
 fn offsets(jvm: &Jvm) -> Result<[u64; 3]> {
     let start = tlab_field(jvm, "_start")?;
     // Without TLABs these fields are never initialised. Read one twice, and the buffer is empty.
-    let top = if jvm.flags.is_on("UseTLAB") { tlab_field(jvm, "_top")? } else { start };
+    let top = if jvm.flags.is_on("UseTLAB")? { tlab_field(jvm, "_top")? } else { start };
     Ok([jvm.structs.field("Thread::_allocated_bytes")?, start, top])
 }
 

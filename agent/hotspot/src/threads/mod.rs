@@ -6,6 +6,8 @@ mod names;
 mod vm;
 
 pub use gc::GcThreads;
-pub use java::{ThreadList, ThreadTotals, allocated_by_thread, operands, tlab_field};
-pub use names::{ThreadNames, kernel_name, shown};
+pub use java::{
+    ThreadList, ThreadTotals, allocated_by_thread, confirm_parameters, operands, tlab_field,
+};
+pub use names::{ThreadNames, is_named, kernel_name, shown};
 pub use vm::VmThreads;

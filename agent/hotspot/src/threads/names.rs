@@ -13,6 +13,8 @@ const MAX_CHARACTERS: u64 = 200;
 const HASHED_BYTES: u64 = 32 << 10;
 /// The kernel has room for no more.
 const KERNEL_BYTES: usize = 15;
+/// From JDK 26 on, a longer name keeps so many bytes, and then two dots and its end.
+const HEAD_BYTES: usize = 7;
 
 pub struct ThreadNames {
     thread_object: u64,
@@ -69,10 +71,28 @@ impl ThreadNames {
 /// and then only the id tells the thread from others.
 pub fn kernel_name(name: &[u8; 16], thread_id: u32) -> Name {
     match printable(name) {
+        ref short if let Some((head, tail)) = ends(short) => {
+            format!("{head}…{tail} (thread {thread_id})").into()
+        }
         cut if !name[..KERNEL_BYTES].contains(&0) => format!("{cut}… (thread {thread_id})").into(),
         launcher if &*launcher == "java" => format!("java (thread {thread_id})").into(),
         whole => whole,
     }
+}
+
+/// Whether a thread that has this name in the kernel has one in the VM that starts so.
+pub fn is_named(kernel_name: &str, start: &str) -> bool {
+    // So little is left of a name that one with a number has to show that too.
+    let fits = |(head, tail): (&str, &str)| {
+        start.starts_with(head) && (!start.ends_with('#') || tail.contains('#'))
+    };
+    kernel_name.starts_with(start) || ends(kernel_name).is_some_and(fits)
+}
+
+/// Of a name that has lost its middle, such as `C2 Comp..hread0`.
+fn ends(kernel_name: &str) -> Option<(&str, &str)> {
+    let (head, rest) = kernel_name.split_at_checked(HEAD_BYTES)?;
+    rest.strip_prefix("..").filter(|_| kernel_name.len() == KERNEL_BYTES).map(|tail| (head, tail))
 }
 
 /// Of a string of so many `bytes`, with `width` to a character. `read` takes an offset and a length.
@@ -119,6 +139,15 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_name_that_has_lost_its_middle_is_known_by_its_ends() {
+        assert!(is_named("C2 Comp..hread0", "C2 Compiler"));
+        assert!(is_named("Runtime..ker#10", "RuntimeWorker#"));
+        assert!(!is_named("Runtime..n hook", "RuntimeWorker#"));
+        assert!(!is_named("C2 Comp", "C2 Compiler"));
+        assert_eq!(&*kernel_name(b"Shenand..eads#0\0", 7), "Shenand…eads#0 (thread 7)");
     }
 
     #[test]

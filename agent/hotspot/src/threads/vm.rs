@@ -1,5 +1,6 @@
 //! Tells the collector's threads and the VM thread from the rest.
 
+use super::is_named;
 use crate::{Jvm, names};
 use anyhow::Result;
 use model::ThreadRole;
@@ -12,6 +13,10 @@ const GC_NAMES: &[&str] = &[
     "ParGC Thread#",
     "G1 ",
     "Shenandoah ",
+    "ShenControl",
+    "ShenRegulator",
+    "ShenUncommit",
+    "ShenWorker#",
     "CMS ",
     "RuntimeWorker#",
     "ZWorker",
@@ -45,6 +50,7 @@ pub struct VmThreads {
 
 impl VmThreads {
     pub fn new(jvm: &Jvm) -> Result<Self> {
+        jvm.release.vouch_for("which threads are the collector's")?;
         if jvm.release.names_threads() {
             return Ok(Self { classes: None });
         }
@@ -60,7 +66,7 @@ impl VmThreads {
     /// `name` is the kernel's, and `id` is as the agent sees it.
     pub fn role(&self, name: &str, id: Option<u32>, memory: &impl Memory) -> Option<ThreadRole> {
         let Some(classes) = &self.classes else {
-            let is_gc = GC_NAMES.iter().any(|start| name.starts_with(start));
+            let is_gc = GC_NAMES.iter().any(|start| is_named(name, start));
             return if name == "VM Thread" {
                 Some(ThreadRole::Vm)
             } else {

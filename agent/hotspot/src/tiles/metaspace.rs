@@ -49,7 +49,7 @@ pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
 
 pub fn reservations(jvm: &Jvm) -> Result<Vec<Reservations>> {
     let mut kinds = vec![("Metaspace", "_nonclass_space_context", "_space_list", "metadata")];
-    if jvm.flags.is_on("UseCompressedClassPointers") {
+    if jvm.flags.is_on("UseCompressedClassPointers")? {
         kinds.push(("Class space", "_class_space_context", "_class_space_list", "class"));
     }
     let space = |(name, context, list, manager): (&'static str, &str, &str, &str)| {

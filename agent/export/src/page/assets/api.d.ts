@@ -32,6 +32,7 @@ interface Total {
 interface Summary extends Named {
   instance?: string | null;
   jdk: string;
+  jdk_untested?: boolean;
   collector: string;
   max_heap_bytes: number | null;
   unavailable: Gaps;

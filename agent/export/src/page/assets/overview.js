@@ -20,7 +20,7 @@ function showTop() {
     timeStyle: "short",
   });
   const facts = [
-    `JDK ${jvm.jdk}`,
+    `JDK ${jvm.jdk}${jvm.jdk_untested ? " (newer than tested)" : ""}`,
     jvm.collector,
     jvm.max_heap_bytes && `heap up to ${bytes(jvm.max_heap_bytes)}`,
     jvm.memory && `${bytes(jvm.memory.resident_bytes)} resident`,

@@ -1,7 +1,7 @@
 //! The words of the VM that tell whether objects are moving, or have moved.
 
 use crate::{Jvm, collectors::z::pointers::Pointers, names::mangled};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use model::Collector;
 use process::Memory;
 use std::time::Instant;
@@ -57,8 +57,14 @@ impl Motion {
             _ => ([z.map(Pointers::colour_sign).or(marking).unwrap_or(count); 2], None),
         };
         // vmStructs leaves out the count of full collections, which has always come next.
+        let full_count = count.wrapping_add(4);
+        ensure!(
+            jvm.structs.has_room("CollectedHeap", full_count.wrapping_sub(heap))
+                && jvm.memory.number(full_count, 4)? <= jvm.memory.number(count, 4)?,
+            "this build's count of full collections was not found"
+        );
         Ok(Self {
-            addresses: [flag, count, count.wrapping_add(4), own[0], own[1]],
+            addresses: [flag, count, full_count, own[0], own[1]],
             per_stop,
             is_flagged: marking.is_some(),
         })

@@ -5,7 +5,6 @@ use agent_ebpf::Peek;
 use anyhow::{Context, Result};
 
 const MAX_HANDLES: usize = 1 << 20;
-const IN_CHAINED_BLOCK: u32 = 32;
 
 pub fn jni_globals(jvm: &Jvm) -> Result<Vec<u64>> {
     let list = jvm.static_word("JNIHandles::_global_handles")?;
@@ -26,8 +25,11 @@ pub fn vm_globals(jvm: &Jvm) -> Vec<u64> {
 /// An `OopStorage` has its name, and then its list of blocks. The list has its size, its length and
 /// a count of users before them. A block has 64 handles, and then a bit for each that is in use.
 fn stored(memory: Remote, storage: u64) -> Option<Vec<u64>> {
-    let list: u64 = memory.at(storage, 8)?;
-    let length = memory.at::<u64>(list, 8).filter(|&it| it < 1 << 32)?.min(MAX_HANDLES as u64 / 64);
+    let [name, list]: [u64; 2] = memory.peek(storage)?;
+    memory.0.string(name).ok().filter(|name| name.ends_with(" Global"))?;
+    let [size, length]: [u64; 2] = memory.peek(list)?;
+    (length <= size && size < 1 << 32).then_some(())?;
+    let length = length.min(MAX_HANDLES as u64 / 64);
     let mut handles = Vec::new();
     for index in 0..length {
         let block: u64 = memory.at(list, 24 + 8 * index)?;
@@ -43,6 +45,7 @@ fn stored(memory: Remote, storage: u64) -> Option<Vec<u64>> {
 pub struct Chain {
     top: u64,
     next: u64,
+    per_block: u32,
 }
 
 impl Chain {
@@ -50,6 +53,8 @@ impl Chain {
         Ok(Self {
             top: jvm.structs.field("JNIHandleBlock::_top")?,
             next: jvm.structs.field("JNIHandleBlock::_next")?,
+            per_block: jvm.constant("JNIHandleBlock::block_size_in_oops", 32)?.clamp(1, 1024)
+                as u32,
         })
     }
 
@@ -57,9 +62,9 @@ impl Chain {
         let mut handles = Vec::new();
         while let Some(used) = memory.at::<u32>(block, self.top).filter(|_| block != 0) {
             handles.extend(
-                (0..used.min(IN_CHAINED_BLOCK)).map(|it| block.wrapping_add(8 * u64::from(it))),
+                (0..used.min(self.per_block)).map(|it| block.wrapping_add(8 * u64::from(it))),
             );
-            if used < IN_CHAINED_BLOCK || handles.len() >= MAX_HANDLES {
+            if used < self.per_block || handles.len() >= MAX_HANDLES {
                 break;
             }
             block = memory.at(block, self.next).unwrap_or(0);

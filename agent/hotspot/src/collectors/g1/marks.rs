@@ -1,6 +1,11 @@
 //! Finds what vmStructs leaves out about G1's regions and marks.
 
-use crate::{Jvm, collectors::movement::Movement, names::mangled};
+use crate::{
+    Jvm,
+    collectors::movement::Movement,
+    instructions::{Effect, effects},
+    names::mangled,
+};
 use agent_ebpf::{Operand, heap::HeapLayout};
 use anyhow::{Context, Result, ensure};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
@@ -14,6 +19,7 @@ const SEARCHED_WORDS: usize = 512;
 const SAMPLED_REGIONS: u64 = 8;
 
 pub fn movement(jvm: &Jvm, heap: u64, movement: &mut Movement) -> Result<()> {
+    super::confirm_types(jvm)?;
     let (_, table) = super::region_table(jvm, heap)?;
     let layout = &mut movement.layout;
     layout.regions = jvm.follow(table, "G1HeapRegionTable::_biased_base")?;
@@ -24,7 +30,8 @@ pub fn movement(jvm: &Jvm, heap: u64, movement: &mut Movement) -> Result<()> {
     movement.bitmap = bits;
     let unknown = "G1's tops at mark start were not found";
     if jvm.release.g1_has_table_of_tops() {
-        layout.mark_tops = table_of_tops(jvm, bitmap, layout).context(unknown)?;
+        let tops = blank_table_of_tops(jvm, heap, bitmap, layout);
+        layout.mark_tops = tops.or_else(|| table_of_tops(jvm, bitmap, layout)).context(unknown)?;
     } else {
         layout.mark_top_field = top_field(jvm, layout).context(unknown)?;
     }
@@ -79,6 +86,32 @@ fn table_of_tops(jvm: &Jvm, bitmap: u64, layout: &HeapLayout) -> Option<u64> {
             |it: &Region| jvm.memory.field(table, it.entry).is_ok_and(|top| it.tops.contains(&top));
         regions.iter().all(has_top)
     })
+}
+
+/// From JDK 27 on, that table is filled only for the first marking. Until then the marker has no
+/// workers and no count of them. Three tables follow those, which the code that fills them reads.
+fn blank_table_of_tops(jvm: &Jvm, heap: u64, bitmap: u64, layout: &HeapLayout) -> Option<u64> {
+    let filler = jvm.symbol(&mangled("G1ConcurrentMark::fully_initialize")).ok()?;
+    let code = jvm.image.code(jvm.symbols.function_at(filler)?).ok()?;
+    let mut read = Vec::new();
+    for (_, effect) in effects(Arch::NATIVE, &code, 0) {
+        if let Effect::Loads { offset, words, .. } = effect {
+            read.extend((0..words).map(|word| offset.wrapping_add(8 * word)));
+        }
+    }
+    // The heap also points at the bitmap itself, whose methods come before its bounds.
+    let marker = pointers(jvm, heap, layout).filter(|&it| it < bitmap.saturating_sub(8)).max()?;
+    let words = jvm.memory.first_words::<SEARCHED_WORDS>(marker);
+    let mut found = (0..).zip(words.array_windows()).filter_map(|(index, fields)| match *fields {
+        [0, 0, (1..), tops @ (1..), (1..)]
+            if (2..5).all(|it| read.contains(&(8 * (index + it)))) =>
+        {
+            Some(tops)
+        }
+        _ => None,
+    });
+    let tops = found.next().filter(|_| found.next().is_none())?;
+    Some(tops.wrapping_sub(sampled_regions(jvm, layout)?.first()?.entry))
 }
 
 /// Before JDK 23, one of the first two neighbours after a region's type that point into it. Until

@@ -67,6 +67,17 @@ fn region_type(jvm: &Jvm) -> Result<u64> {
     exported.or_else(|_| marks::region_type_field(jvm))
 }
 
+/// The names of a constant for the types of regions.
+fn type_constant(name: &str) -> String {
+    format!("G1HeapRegionType::{name}|HeapRegionType::{name}")
+}
+
+/// The bits of a type that the probes and their decoders have built in.
+fn confirm_types(jvm: &Jvm) -> Result<()> {
+    let bits = [("FreeTag", 0), ("YoungMask", 2), ("HumongousMask", 4)];
+    bits.into_iter().try_for_each(|(name, value)| jvm.confirm(&[(&type_constant(name), value)]))
+}
+
 /// The address of a 32-bit count.
 pub fn old_region_count(jvm: &Jvm) -> Result<u64> {
     region_count(jvm, "_old_set")
@@ -79,7 +90,8 @@ fn region_count(jvm: &Jvm, set: &str) -> Result<u64> {
     let count = jvm.member(regions, "HeapRegionSetBase::_count").unwrap_or(regions);
     jvm.member(
         count,
-        "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length|HeapRegionSetCount::_length",
+        "G1HeapRegionSetBase::_length|HeapRegionSetBase::_length|HeapRegionSetCount::_length\
+         |G1HeapRegionSetBase::_num_regions",
     )
 }
 

@@ -4,7 +4,7 @@
 //! regions, and makes old all the garbage in a region that it fails to evacuate.
 
 const WORD_BYTES: u64 = 8;
-/// In a region's type, in every JDK.
+/// In a region's type. It is confirmed at the attach.
 const IS_YOUNG: u64 = 2;
 
 /// A place where G1 counts. The comments list the values fetched there.

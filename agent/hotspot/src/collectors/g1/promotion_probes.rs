@@ -42,6 +42,8 @@ fn region_type(jvm: &Jvm, index: usize) -> Result<Operand> {
 }
 
 fn into_old(planner: &mut Planner) -> Result<()> {
+    planner.jvm.release.vouch_for("G1's counts of what it moves")?;
+    super::confirm_types(planner.jvm)?;
     let operands = vec![region_type(planner.jvm, 1)?, argument(2)];
     at(planner, "G1CollectedHeap::retire_gc_alloc_region", Count::FilledRegion, operands)?;
     if !planner.jvm.release.g1_has_evacuation_summary() {

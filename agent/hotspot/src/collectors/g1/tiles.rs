@@ -1,5 +1,6 @@
 //! G1's regions, a tile for each.
 
+use super::type_constant;
 use crate::{
     Jvm,
     instructions::{Effect, effects},
@@ -14,8 +15,17 @@ use process::{Arch, Memory};
 pub struct Regions {
     table: Table,
     grid: Grid,
+    types: Types,
     counts_garbage: bool,
     live_unavailable: Option<String>,
+}
+
+/// Two tags, and two masks.
+struct Types {
+    eden: u32,
+    survivor: u32,
+    archive: u32,
+    humongous: u32,
 }
 
 impl Regions {
@@ -44,6 +54,7 @@ impl Regions {
         Ok(Self {
             table,
             grid,
+            types: Types::new(jvm)?,
             counts_garbage: words.len() == 2,
             live_unavailable: live.err().map(|why| format!("{why:#}")),
         })
@@ -66,7 +77,7 @@ impl HeapMap for Regions {
                 }
                 continue;
             }
-            let kind = kind(tag);
+            let kind = self.types.kind(tag);
             let used = self.grid.draw(&mut canvas, index, kind, top);
             let live = match self.counts_garbage {
                 // The garbage that the last marking found.
@@ -82,14 +93,28 @@ impl HeapMap for Regions {
     }
 }
 
-/// Of a region that is not free. These bits mean the same in every JDK. That of old regions has moved.
-fn kind(tag: u32) -> TileKind {
-    match tag {
-        2 => TileKind::Eden,
-        3 => TileKind::Survivor,
-        _ if tag & 32 != 0 => TileKind::Archive,
-        _ if tag & 4 != 0 => TileKind::Humongous,
-        _ => TileKind::Old,
+impl Types {
+    fn new(jvm: &Jvm) -> Result<Self> {
+        jvm.confirm(&[(&type_constant("FreeTag"), 0)])?;
+        let constant = |name, usual| jvm.constant(&type_constant(name), usual).map(|it| it as u32);
+        Ok(Self {
+            eden: constant("EdenTag", 2)?,
+            survivor: constant("SurvTag", 3)?,
+            // Only some releases have such regions.
+            archive: jvm.structs.constant(&type_constant("ArchiveMask")).unwrap_or(0) as u32,
+            humongous: constant("HumongousMask", 4)?,
+        })
+    }
+
+    /// Of a region that is not free.
+    fn kind(&self, tag: u32) -> TileKind {
+        match tag {
+            _ if tag == self.eden => TileKind::Eden,
+            _ if tag == self.survivor => TileKind::Survivor,
+            _ if tag & self.archive != 0 => TileKind::Archive,
+            _ if tag & self.humongous != 0 => TileKind::Humongous,
+            _ => TileKind::Old,
+        }
     }
 }
 
@@ -126,6 +151,7 @@ fn committed_bits(jvm: &Jvm, words: &[u64], table: u64, count: u64) -> Result<u6
 /// Nor has it the fields that tell a region's live bytes. They are those, besides the region's
 /// bounds, that G1 reads to rank regions.
 pub fn live_fields(jvm: &Jvm, top: u64) -> Result<Vec<u64>> {
+    jvm.release.vouch_for("a region's live bytes")?;
     let methods = [
         "HeapRegion::calc_gc_efficiency",
         "G1HeapRegion::calc_gc_efficiency",

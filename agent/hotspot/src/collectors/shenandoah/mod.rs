@@ -11,10 +11,10 @@ use anyhow::Result;
 
 /// One pool, in generational mode too.
 pub fn pools(jvm: &Jvm, heap: u64) -> Result<Vec<PoolLayout>> {
-    let used = match jvm.follow(heap, "ShenandoahHeap::_global_generation") {
-        Ok(generation) => jvm.word(generation, "ShenandoahGeneration::_used")?,
-        Err(_) => jvm.word(heap, "ShenandoahHeap::_used")?,
-    };
+    let part = |part, field| jvm.word(jvm.follow(heap, part)?, field);
+    let used = part("ShenandoahHeap::_free_set", "ShenandoahFreeSet::_total_global_used")
+        .or_else(|_| part("ShenandoahHeap::_global_generation", "ShenandoahGeneration::_used"))
+        .or_else(|_| jvm.word(heap, "ShenandoahHeap::_used"))?;
     let committed = jvm.word(heap, "ShenandoahHeap::_committed")?;
     Ok(vec![PoolLayout::new("Shenandoah", used, committed, flag_limit(jvm, "MaxHeapSize"))])
 }

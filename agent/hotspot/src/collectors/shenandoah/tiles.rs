@@ -9,27 +9,25 @@ use anyhow::{Context, Result};
 use model::TileKind;
 use process::Memory;
 
-/// By a region's state. The last is that of garbage that waits to be recycled.
-const KINDS: [TileKind; 10] = {
-    use TileKind::*;
-    [
-        Uncommitted,
-        Free,
-        Regular,
-        Humongous,
-        Humongous,
-        Humongous,
-        Collecting,
-        Regular,
-        Collecting,
-        Collecting,
-    ]
-};
+/// The states of a region, in their usual order. The last is that of garbage that waits to be recycled.
+const STATES: [(&str, TileKind); 10] = [
+    ("_empty_uncommitted", TileKind::Uncommitted),
+    ("_empty_committed", TileKind::Free),
+    ("_regular", TileKind::Regular),
+    ("_humongous_start", TileKind::Humongous),
+    ("_humongous_cont", TileKind::Humongous),
+    ("_pinned_humongous_start", TileKind::Humongous),
+    ("_cset", TileKind::Collecting),
+    ("_pinned", TileKind::Regular),
+    ("_pinned_cset", TileKind::Collecting),
+    ("_trash", TileKind::Collecting),
+];
 
 pub struct Regions {
     table: Table,
     grid: Grid,
-    live_unavailable: Option<&'static str>,
+    kinds: Vec<(u64, TileKind)>,
+    live_unavailable: Option<String>,
 }
 
 impl Regions {
@@ -45,14 +43,21 @@ impl Regions {
         let grid = Grid::new(start, region_bytes, count)?;
         // The live words are not exported. They follow the top and a counter for each kind of
         // allocation buffer; generations brought a third kind.
-        let buffers = if jvm.structs.size_of("ShenandoahGeneration").is_ok() { 3 } else { 2 };
+        let generations = jvm.structs.size_of("ShenandoahGenerationalHeap|ShenandoahGeneration");
+        let buffers = if generations.is_ok() { 3 } else { 2 };
         let live = top.wrapping_add(8 * (1 + buffers));
-        // A count of pins follows, and then an address in the region, which shows the place to be right.
-        let watermark = jvm.memory.field(first, live.wrapping_add(16))?;
-        let is_known = watermark.wrapping_sub(start) <= region_bytes;
+        // Counts follow, and then an address in the region, which shows the place to be right.
+        let watermark = live.wrapping_add(8 * jvm.release.shenandoah_words_to_watermark());
+        let is_known = jvm.memory.field(first, watermark)?.wrapping_sub(start) <= region_bytes;
+        let doubt = jvm.release.vouch_for("a region's live bytes").err().map(|it| it.to_string());
+        let kinds = (0..).zip(STATES).map(|(usual, (state, kind))| {
+            Ok((jvm.constant(&format!("ShenandoahHeapRegion::{state}"), usual)?, kind))
+        });
         Ok(Self {
-            live_unavailable: (!is_known)
-                .then_some("this build keeps them in a place that is not known"),
+            kinds: kinds.collect::<Result<_>>()?,
+            live_unavailable: doubt
+                .or((!is_known)
+                    .then(|| "this build keeps them in a place that is not known".into())),
             table: Table {
                 entries,
                 count: grid.count,
@@ -70,9 +75,11 @@ impl HeapMap for Regions {
     }
 
     fn draw(&mut self, rows: &[Row], is_marking: bool) -> Vec<Drawn> {
-        let mut canvas = self.grid.canvas("Shenandoah regions").with_live(self.live_unavailable);
+        let mut canvas =
+            self.grid.canvas("Shenandoah regions").with_live(self.live_unavailable.as_deref());
         for &Row { index, tag, words: [top, live_words, _] } in rows {
-            let kind = KINDS.get(tag as usize).copied().unwrap_or(TileKind::Regular);
+            let state = self.kinds.iter().find(|(state, _)| *state == u64::from(tag));
+            let kind = state.map_or(TileKind::Regular, |&(_, kind)| kind);
             let used = self.grid.draw(&mut canvas, index, kind, top);
             // A region in use with no live words was filled after the last marking.
             if kind != TileKind::Free && live_words > 0 && !is_marking {

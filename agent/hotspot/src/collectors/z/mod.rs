@@ -54,6 +54,9 @@ fn totals(jvm: &Jvm, z: char, allocator: u64) -> Result<(Formula, Formula)> {
         let first = jvm.follow(partitions, "ZPerNUMAZPartition::_addr")?;
         let nodes = jvm.memory.number(jvm.structs.field("ZNUMA::_count")?, 4)?;
         ensure!(nodes <= MAX_NODES, "ZGC's heap is read on at most {MAX_NODES} NUMA nodes");
+        if nodes > 1 {
+            jvm.release.vouch_for("where each NUMA node's share of the heap is counted")?;
+        }
         let sum = |field| {
             let mut partitions = (0..nodes).map(|node| first.wrapping_add(node * PER_NODE_STRIDE));
             partitions

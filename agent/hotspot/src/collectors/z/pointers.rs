@@ -2,7 +2,7 @@
 //!
 //! An object is known by its address in the first of the heap's views.
 
-use crate::Jvm;
+use crate::{Jvm, getter};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use process::{Arch, Memory};
@@ -80,6 +80,7 @@ impl Pointers {
             [heap.wrapping_add(field("Heap::_forwarding_table")?); 2]
         };
         let [young, old] = tables.map(|table| jvm.memory.field(table, map));
+        let size = jvm.structs.size_of(&format!("{z}Forwarding"))?;
         Ok(Self {
             base,
             generational,
@@ -96,8 +97,8 @@ impl Pointers {
                 start: field("Forwarding::_virtual")?,
                 shift: field("Forwarding::_object_alignment_shift")?,
                 length: field("Forwarding::_entries")?,
-                users: field("Forwarding::_ref_count")?,
-                size: jvm.structs.size_of(&format!("{z}Forwarding"))?,
+                users: field("Forwarding::_ref_count").or_else(|_| users(jvm, size))?,
+                size,
             },
             forwardings: Default::default(),
         })
@@ -246,6 +247,34 @@ impl Pointers {
         }
         Ok(0)
     }
+}
+
+/// JDK 27's table leaves out a forwarding's count of users. The fields after it have a fixed size,
+/// and the first of them has a getter, which shows the place to be right.
+fn users(jvm: &Jvm, size: u64) -> Result<u64> {
+    /// The VM's memory, with an object at address 0.
+    struct With<'a>(&'a [u8], &'a Jvm);
+    impl Memory for With<'_> {
+        fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+            match address < self.0.len() as u64 {
+                true => self.0.read_some(address, buffer),
+                false => self.1.memory.read_some(address, buffer),
+            }
+        }
+    }
+    let unknown = "this build's forwarding tables are not understood";
+    let users = size.checked_sub(48).filter(|&it| it < 250).context(unknown)?;
+    ensure!(jvm.structs.has_room("ZForwarding", users), unknown);
+    if let Ok(is_done) = jvm.symbol("_ZNK11ZForwarding7is_doneEv") {
+        let mut object = [0; 256];
+        object[users as usize + 4] = 1;
+        // Not every build's code can be followed.
+        ensure!(
+            getter::call(&With(&object, jvm), is_done, 0).is_none_or(|it| it.now == 1),
+            unknown
+        );
+    }
+    Ok(users)
 }
 
 /// Thomas Wang's hash of 32 bits, by which ZGC places an entry.

@@ -14,14 +14,14 @@ use process::Memory;
 const GRANULE: u64 = 2 << 20;
 /// ZGC reserves this many times the heap's limit.
 const RESERVE_RATIO: u64 = 16;
-const SMALL_PAGE: u8 = 0;
-const LARGE_PAGE: u8 = 2;
+const OLD_AGE: u8 = 15;
 const LEAST_OBJECT_BYTES: u64 = 8;
 
 pub struct Pages {
     table: Table,
     offset_mask: u64,
     generational: bool,
+    large_type: u8,
     /// A space grows by this many bytes at a time, and never shrinks.
     step: u64,
     /// From the low end, and from the high.
@@ -47,6 +47,9 @@ impl Pages {
         let top = field("Page::_top").context(
             "this JDK does not export how full ZGC's pages are; the pools give the totals",
         )?;
+        jvm.release.vouch_for("the generations and live bytes of ZGC's pages")?;
+        jvm.confirm(&[("ZGranuleSizeShift", GRANULE.ilog2() as i32)])?;
+        let small_type = jvm.constant("ZPageType::small|ZPageTypeSmall", 0)? as u8;
         let table =
             heap.wrapping_add(field("Heap::_page_table")?).wrapping_add(field("PageTable::_map")?);
         let globals = jvm.memory.word(field("GlobalsForVMStructs::_instance_p")?)?;
@@ -72,13 +75,16 @@ impl Pages {
         };
         // The live map is not exported. It follows the top. Its first two words are a marking's
         // number with a count of objects, and their bytes, unless its constants come first.
-        let first_words = read_rows(&jvm.memory, &reading(&[8])?);
-        let marking =
-            if are_constants(&first_words.context("cannot read ZGC's pages")?) { 16 } else { 8 };
+        let mut small =
+            read_rows(&jvm.memory, &reading(&[8])?).context("cannot read ZGC's pages")?;
+        small.retain(|row| row.tag as u8 == small_type);
+        let marking = if are_constants(&small) { 16 } else { 8 };
+        ensure!(!generational || have_ages(&small), "this build's ZGC pages are not understood");
         Ok(Self {
             table: reading(&[0, marking, marking + 8])?,
             offset_mask,
             generational,
+            large_type: jvm.constant("ZPageType::large|ZPageTypeLarge", 2)? as u8,
             step: (limit / 8).max(1).next_multiple_of(GRANULE),
             extents: [GRANULE; 2],
             has_high_end: jvm.structs.size_of("ZPartition").is_err(),
@@ -91,7 +97,7 @@ impl Pages {
         let [size_class, generation, age, _] = tag.to_le_bytes();
         let generation = usize::from(self.generational && generation != 0);
         let kind = match (self.generational, generation, age) {
-            _ if size_class == LARGE_PAGE => TileKind::Humongous,
+            _ if size_class == self.large_type => TileKind::Humongous,
             (false, ..) => TileKind::Regular,
             (true, 0, 0) => TileKind::Eden,
             (true, 0, _) => TileKind::Survivor,
@@ -113,8 +119,14 @@ impl Pages {
 fn are_constants(rows: &[Row]) -> bool {
     let holds =
         |row: &&Row| 1u32.checked_shl((row.words[0] >> 32) as u32) == Some(row.words[0] as u32);
-    let small = || rows.iter().filter(|row| row.tag as u8 == SMALL_PAGE);
-    2 * small().filter(holds).count() > small().count()
+    2 * rows.iter().filter(holds).count() > rows.len()
+}
+
+/// Whether the generation and the age that follow each row's type agree, likewise.
+fn have_ages(rows: &[Row]) -> bool {
+    let holds =
+        |row: &&Row| matches!(row.tag.to_le_bytes(), [_, 0, ..OLD_AGE, _] | [_, 1, OLD_AGE, _]);
+    2 * rows.iter().filter(holds).count() >= rows.len()
 }
 
 impl HeapMap for Pages {
