@@ -4,7 +4,7 @@ use crate::{
     support::{AGENT, Agent, Java, Jdk, cells::RELEASES, number, output_of},
     untrusted::stopped_jvm::StoppedJvm,
 };
-use hotspot::{Plan, Release, Sampling, Usdt, census};
+use hotspot::{Plan, Reach, Release, Sampling, Usdt, census};
 use model::{Figure, Vm};
 use process::Memory;
 use rustix::process::Signal;
@@ -18,7 +18,10 @@ fn stopped(collector: &str) -> (Java, StoppedJvm) {
 
 fn plan(java: &Java) -> Plan {
     let wants = |_| true;
-    Plan::new(&java.open(), wants, Usdt::WherePresent, Sampling::default(), |_| Ok(())).unwrap()
+    Plan::new(&java.open(), wants, Reach::Probes(Usdt::WherePresent), Sampling::default(), |_| {
+        Ok(())
+    })
+    .unwrap()
 }
 
 fn assert_lacks(vm: &Vm, figure: Figure, reason: &str) {

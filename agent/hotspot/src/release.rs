@@ -53,6 +53,9 @@ impl Release {
         match (name, self.0) {
             ("UseCompactObjectHeaders", ..24)
             | ("UseParNewGC", 10..)
+            | ("NeverActAsServerClassMachine", 27..)
+            // Any build may leave JVMCI out.
+            | ("UseJVMCICompiler", _)
             | ("UseAdaptiveGCBoundary", 15..)
             | ("ZGenerational", ..21) => Some(false),
             ("UseCompressedClassPointers", 27..)
@@ -133,6 +136,11 @@ impl Release {
     /// A memory manager's name comes from a virtual method, and not from a field.
     pub(crate) fn has_virtual_manager_names(self) -> bool {
         self.0 == 8
+    }
+
+    /// The log of VM operations gives each one's cause.
+    pub(crate) fn logs_causes(self) -> bool {
+        self.0 >= 23
     }
 
     /// `SafepointTracing` keeps the times of the last safepoint.

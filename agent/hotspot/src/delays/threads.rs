@@ -49,6 +49,7 @@ pub struct Account {
 
 impl PauseThreads {
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
+        jvm.release.vouch_for("which threads are the collector's")?;
         let roles = VmThreads::new(jvm)?;
         let vm_thread = process.thread_ids().find_map(|id| {
             let (stat, account) = read(process, id)?;

@@ -29,6 +29,7 @@ struct Task {
 impl GcThreads {
     /// Counts from now on.
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
+        jvm.release.vouch_for("which threads are the collector's")?;
         let roles = VmThreads::new(jvm)?;
         let mut threads = Self {
             roles,
@@ -42,8 +43,9 @@ impl GcThreads {
         threads.total = GcCpu::default();
         // With its threads under names that are not known, a collector would seem to cost nothing.
         let has_none = matches!(jvm.collector, Collector::Serial | Collector::Epsilon);
-        let wanted = if has_none { ThreadRole::Vm } else { ThreadRole::Gc };
-        let found = threads.tasks.values().any(|task| task.role == Some(wanted));
+        let any_will_do = has_none || !threads.roles.have_names();
+        let mut roles = threads.tasks.values().filter_map(|task| task.role);
+        let found = roles.any(|role| any_will_do || role == ThreadRole::Gc);
         ensure!(found, "the JVM's own threads cannot be told from the application's");
         Ok(threads)
     }
@@ -72,7 +74,8 @@ impl GcThreads {
     fn account(&mut self, task: &mut Task, tid: u32, memory: &impl Memory, process: &Process) {
         let Ok(stat) = Stat::from_file(process.path(format!("task/{tid}/stat"))) else { return };
         if task.looks < LOOKS {
-            task.looks += 1;
+            // JDK 8's threads under musl can be told apart only while they sleep.
+            task.looks += u8::from(stat.state != 'R' || self.roles.have_names());
             task.role = self.roles.role(&stat.comm, Some(tid), memory);
         }
         let total = match task.role {

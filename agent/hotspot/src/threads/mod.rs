@@ -10,4 +10,4 @@ pub use java::{
     ThreadList, ThreadTotals, allocated_by_thread, confirm_parameters, operands, tlab_field,
 };
 pub use names::{ThreadNames, is_named, kernel_name, shown};
-pub use vm::VmThreads;
+pub use vm::{VmThreads, vm_thread};
