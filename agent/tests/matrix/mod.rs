@@ -104,9 +104,17 @@ fn run_cell(jdk: &Jdk, collector: &str, flags: &[&str]) -> String {
     assert_eq!(summary["ended"], "jvm_exited");
     let unavailable: Vec<_> = summary["unavailable"].as_object().unwrap().keys().collect();
     let expected: &[_] = match collector {
-        "ZGC" | "Shenandoah" if jdk.feature < 17 => {
-            &["ages", "heap_tiles", "lifetimes", "promotion"]
-        }
+        // Its tables do not say how to follow a pointer.
+        "ZGC" if jdk.feature < 17 => &[
+            "ages",
+            "buffers",
+            "class_loaders",
+            "finalizers",
+            "heap_tiles",
+            "lifetimes",
+            "promotion",
+        ],
+        "Shenandoah" if jdk.feature < 17 => &["ages", "heap_tiles", "lifetimes", "promotion"],
         "ZGC" | "Shenandoah" => &["ages", "lifetimes", "promotion"],
         "Generational ZGC" => &["ages", "lifetimes"],
         "Parallel" => &["ages"],

@@ -90,7 +90,9 @@ impl VmThreads {
         let words = memory.first_words::<SEARCHED_WORDS>(near);
         let mut threads = words.into_iter().filter(|&it| it >= 1 << 20 && it.is_multiple_of(8));
         let name = memory.string(memory.field(threads.find(is_own)?, name).ok()?).ok()?;
-        Some(*found.entry(id).or_insert(by_name(&name, OLD_GC_NAMES)?))
+        // Zulu 8 has the later names.
+        let role = by_name(&name, OLD_GC_NAMES).or_else(|| by_name(&name, GC_NAMES))?;
+        Some(*found.entry(id).or_insert(role))
     }
 }
 
