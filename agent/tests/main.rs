@@ -33,6 +33,7 @@ mod probes;
 mod profiles;
 mod recording;
 mod refusals;
+mod releases;
 mod sampler;
 mod scripts;
 mod sites;

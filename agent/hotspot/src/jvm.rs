@@ -107,11 +107,11 @@ impl Jvm {
         if !symbols.has_internal {
             symbols.add_debug_file(process, libjvm);
         }
-        let flags = Flags::read(&memory, &structs)?;
         let (release, version) = Release::read(&memory, &structs)?;
+        let flags = Flags::read(&memory, &structs, release)?;
         Ok(Opened::Running(Box::new(Self {
             perfdata: PerfData::read(&memory, &structs)?,
-            collector: collectors::chosen(&flags, release),
+            collector: collectors::chosen(&flags, release)?,
             memory,
             image,
             symbols,

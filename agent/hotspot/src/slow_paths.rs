@@ -36,27 +36,27 @@ const KNOWN: [(&str, usize, &str); 6] = [
 
 /// Whether a compiler that will run has yet to make its stubs.
 pub fn are_to_come(jvm: &Jvm) -> bool {
-    stubs(jvm).is_ok_and(|found| lacks_any(jvm, &found))
+    stubs(jvm).is_ok_and(|found| lacks_any(jvm, &found).is_ok_and(|lacks| lacks))
 }
 
 pub fn find(jvm: &Jvm) -> Result<Vec<SlowPath>> {
     let found = stubs(jvm)?;
-    let is_whole = !found.is_empty() && !lacks_any(jvm, &found);
+    let is_whole = !found.is_empty() && !lacks_any(jvm, &found)?;
     ensure!(
-        is_whole && !jvm.flags.is_on("UseJVMCICompiler"),
+        is_whole && !jvm.flags.is_on("UseJVMCICompiler")?,
         "its compilers' stubs were not found"
     );
     Ok(found)
 }
 
-fn lacks_any(jvm: &Jvm, found: &[SlowPath]) -> bool {
+fn lacks_any(jvm: &Jvm, found: &[SlowPath]) -> Result<bool> {
     let is_on = |flag| jvm.flags.is_on(flag);
-    let has_c1 = is_on("TieredCompilation");
-    let stops_at_c1 = jvm.flags.small_number("TieredStopAtLevel").is_some_and(|level| level < 4);
-    let is_client = has_c1 && stops_at_c1 || is_on("NeverActAsServerClassMachine");
-    let has_c2 = !is_client && !is_on("UseJVMCICompiler");
+    let has_c1 = is_on("TieredCompilation")?;
+    let stops_at_c1 = jvm.flags.small_number("TieredStopAtLevel")? < 4;
+    let is_client = has_c1 && stops_at_c1 || is_on("NeverActAsServerClassMachine")?;
+    let has_c2 = !is_client && !is_on("UseJVMCICompiler")?;
     let count = |class| found.iter().filter(|it| it.name.starts_with(class)).count();
-    is_on("UseCompiler") && (has_c1 && count("Runtime1") < 3 || has_c2 && count("Opto") < 3)
+    Ok(is_on("UseCompiler")? && (has_c1 && count("Runtime1") < 3 || has_c2 && count("Opto") < 3))
 }
 
 fn stubs(jvm: &Jvm) -> Result<Vec<SlowPath>> {

@@ -3,7 +3,10 @@
 //! The VM thread and the collector's workers sleep between pauses. So whatever their counters gain
 //! between two readings belongs to the pauses in between, and no probe has to read anything.
 
-use crate::{Jvm, threads::VmThreads};
+use crate::{
+    Jvm,
+    threads::{VmThreads, is_named},
+};
 use anyhow::{Context, Result};
 use model::ThreadRole;
 use probe::Pace;
@@ -46,6 +49,7 @@ pub struct Account {
 
 impl PauseThreads {
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
+        jvm.release.vouch_for("which threads are the collector's")?;
         let roles = VmThreads::new(jvm)?;
         let vm_thread = process.thread_ids().find_map(|id| {
             let (stat, account) = read(process, id)?;
@@ -81,7 +85,7 @@ impl PauseThreads {
             {
                 let role = self.roles.role(&name, Some(id), memory);
                 let is_worker = match self.roles.have_names() {
-                    true => WORKER_NAMES.iter().any(|start| name.starts_with(start)),
+                    true => WORKER_NAMES.iter().any(|start| is_named(&name, start)),
                     false => role == Some(ThreadRole::Gc),
                 };
                 if is_worker && self.workers.len() < MAX_WORKERS {

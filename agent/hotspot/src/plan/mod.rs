@@ -72,6 +72,7 @@ impl Plan {
             main: jvm.main(),
             started_at: settings::started_at(jvm),
             jdk: jvm.version.clone(),
+            is_jdk_untested: jvm.release.is_untested(),
             collector: jvm.collector.name().into(),
             max_heap_bytes: jvm.flags.bytes("MaxHeapSize"),
             flags: settings::flags(jvm),

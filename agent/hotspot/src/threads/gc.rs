@@ -3,7 +3,7 @@
 use super::VmThreads;
 use crate::Jvm;
 use anyhow::{Result, ensure};
-use model::{GcCpu, ThreadRole};
+use model::{Collector, GcCpu, ThreadRole};
 use probe::Pace;
 use process::{Memory, Process};
 use procfs::{FromRead, process::Stat};
@@ -29,6 +29,7 @@ struct Task {
 impl GcThreads {
     /// Counts from now on.
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
+        jvm.release.vouch_for("which threads are the collector's")?;
         let roles = VmThreads::new(jvm)?;
         let mut threads = Self {
             roles,
@@ -40,7 +41,11 @@ impl GcThreads {
             threads.sample(&jvm.memory, process);
         }
         threads.total = GcCpu::default();
-        let found = threads.tasks.values().any(|task| task.role.is_some());
+        // With its threads under names that are not known, a collector would seem to cost nothing.
+        let has_none = matches!(jvm.collector, Collector::Serial | Collector::Epsilon);
+        let any_will_do = has_none || !threads.roles.have_names();
+        let mut roles = threads.tasks.values().filter_map(|task| task.role);
+        let found = roles.any(|role| any_will_do || role == ThreadRole::Gc);
         ensure!(found, "the JVM's own threads cannot be told from the application's");
         Ok(threads)
     }

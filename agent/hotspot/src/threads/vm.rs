@@ -1,5 +1,6 @@
 //! Tells the collector's threads and the VM thread from the rest.
 
+use super::is_named;
 use crate::Jvm;
 use anyhow::{Context, Result};
 use model::ThreadRole;
@@ -13,6 +14,10 @@ const GC_NAMES: &[&str] = &[
     "ParGC Thread#",
     "G1 ",
     "Shenandoah ",
+    "ShenControl",
+    "ShenRegulator",
+    "ShenUncommit",
+    "ShenWorker#",
     "CMS ",
     "RuntimeWorker#",
     "ZWorker",
@@ -91,7 +96,7 @@ impl VmThreads {
 }
 
 fn by_name(name: &str) -> Option<ThreadRole> {
-    let is_gc = GC_NAMES.iter().any(|start| name.starts_with(start));
+    let is_gc = GC_NAMES.iter().any(|start| is_named(name, start));
     if name == "VM Thread" { Some(ThreadRole::Vm) } else { is_gc.then_some(ThreadRole::Gc) }
 }
 
