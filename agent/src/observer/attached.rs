@@ -194,9 +194,7 @@ impl Observer<'_> {
     fn drain_pauses(&mut self, clock_zero: Timestamp) {
         let pid = self.process.pid();
         let mut post = |(begin_ns, what): (u64, What)| {
-            if let (What::Pause(pause), Some(polled)) = (&what, &mut self.polled_allocation) {
-                polled.note(pause);
-            }
+            self.polled_allocation.iter_mut().for_each(|it| it.note(begin_ns, &what));
             self.bus.post(Event { pid, time: clock_zero + Duration::from_nanos(begin_ns), what });
         };
         if let Some(Probed { jvm, .. }) = &mut self.probed {

@@ -4,7 +4,7 @@
 
 use crate::{Jvm, ThreadTotals};
 use anyhow::Result;
-use model::{CollectionKind, Pause, PoolChange, Usage};
+use model::{CollectionKind, PoolChange, What};
 use probe::{Pace, ThreadCounts};
 use process::{AddressSpace, Memory, Process};
 use std::collections::{HashMap, HashSet};
@@ -23,6 +23,8 @@ pub struct PolledAllocation {
     /// What the heap held after the last collection, and what all since the first have found added to it.
     heap_left: Option<u64>,
     by_heap: u64,
+    is_concurrent: bool,
+    cycle_ended_ns: u64,
     /// How many threads had ended at the first reading.
     ended: Option<u64>,
     has_lost_one: bool,
@@ -57,6 +59,8 @@ impl PolledAllocation {
             guessed: 0,
             heap_left: None,
             by_heap: 0,
+            is_concurrent: jvm.collector.is_concurrent(),
+            cycle_ended_ns: 0,
             ended: None,
             has_lost_one: false,
             told: 0,
@@ -71,18 +75,35 @@ impl PolledAllocation {
         self.threads.values_mut().for_each(|thread| thread.gain = 0);
     }
 
-    pub fn note(&mut self, pause: &Pause) {
-        let stopping = pause.collections.iter().filter(|it| it.kind != CollectionKind::Phase);
-        let sizes = stopping.filter_map(|it| {
-            PoolChange::heap_before(&it.pools).zip(PoolChange::heap_after(&it.pools))
-        });
-        for (Usage { used_bytes: before, .. }, Usage { used_bytes: after, .. }) in sizes {
-            self.by_heap = match self.heap_left.replace(after) {
-                Some(left) => self.by_heap.saturating_add(before.saturating_sub(left)),
-                // Some of it is from before the attach.
-                None => self.by_threads,
-            };
+    /// For each pause and cycle, in the order of their ends.
+    pub fn note(&mut self, begin_ns: u64, what: &What) {
+        match what {
+            What::Pause(pause) if !self.is_concurrent => {
+                let stopping =
+                    pause.collections.iter().filter(|it| it.kind != CollectionKind::Phase);
+                stopping.for_each(|it| self.add_growth(&it.pools, true));
+            }
+            // What is allocated during a cycle is not seen in this way.
+            What::Cycle(cycle) if self.is_concurrent => {
+                let end_ns = begin_ns.saturating_add(cycle.duration_ns);
+                let is_apart = begin_ns >= std::mem::replace(&mut self.cycle_ended_ns, end_ns);
+                self.add_growth(&cycle.pools, is_apart);
+            }
+            _ => {}
         }
+    }
+
+    fn add_growth(&mut self, pools: &[PoolChange], counts: bool) {
+        let sizes = PoolChange::heap_before(pools).zip(PoolChange::heap_after(pools));
+        let Some((before, after)) = sizes else { return };
+        self.by_heap = match self.heap_left.replace(after.used_bytes) {
+            Some(left) if counts => {
+                self.by_heap.saturating_add(before.used_bytes.saturating_sub(left))
+            }
+            Some(_) => self.by_heap,
+            // Some of it is from before the attach.
+            None => self.by_threads,
+        };
     }
 
     /// Since the start; it never falls. Many threads are read less often, unless one `insists`.
@@ -91,11 +112,11 @@ impl PolledAllocation {
             self.read_threads(process, memory);
             self.pace.rest_after(self.threads.len());
         }
-        let total = match self.heap_left {
-            // The heap also holds the unused ends of TLABs, so it is believed only where it has to be.
-            Some(_) if self.has_lost_one => self.by_threads.max(self.by_heap),
-            _ => self.by_threads.saturating_add(self.guessed),
-        };
+        let is_heap_whole = self.heap_left.is_some() && !self.is_concurrent;
+        let by_threads =
+            self.by_threads.saturating_add(if is_heap_whole { 0 } else { self.guessed });
+        // The heap also holds the unused ends of TLABs, so it is believed only where it has to be.
+        let total = by_threads.max(if self.has_lost_one { self.by_heap } else { 0 });
         self.told = self.told.max(total);
         self.told
     }

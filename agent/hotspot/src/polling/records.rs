@@ -87,7 +87,9 @@ impl Record {
                 });
             let pools = Vec::from_iter(pools);
             // Some managers of short pauses take no sizes.
-            let is_taken = pools.iter().any(|it| it.usage.committed_bytes > 0);
+            let is_taken = pools.iter().any(|it| it.usage.committed_bytes > 0)
+                // No table has their order, but the VM holds each to this.
+                && pools.iter().all(|it| it.usage.used_bytes <= it.usage.committed_bytes);
             HeapState { pools: if is_taken { pools } else { Vec::new() }, ..HeapState::default() }
         })
     }

@@ -11,6 +11,7 @@ type Signals = Vec<(u64, Signal)>;
 /// `time` turns the log's clock into the probes'.
 pub fn of_stop(stop: Stop, time: impl Fn(u64) -> u64, signals: &mut Signals) {
     let Stop { operation, to_safepoint_ns, works } = stop;
+    let is_of_old_generation = operation.name.contains("Old");
     let (begin_ns, name) = (time(operation.begin_ns), Some(operation.name));
     let after = |ns: u64| begin_ns.saturating_add(ns);
     let duration_ns = operation.end_ns.saturating_sub(operation.begin_ns);
@@ -20,8 +21,11 @@ pub fn of_stop(stop: Stop, time: impl Fn(u64) -> u64, signals: &mut Signals) {
         .push((begin_ns, Signal::SafepointBegin { sync_total_ns: None, operation: name.clone() }));
     signals.push((synchronized_ns.unwrap_or(begin_ns), Signal::OperationBegin { name, heap }));
     for work in works {
+        // ZGC may book a major cycle's step on a minor one, whose cause is another.
+        let is_foreign = work.manager.contains("Minor") && is_of_old_generation;
+        let cause = work.cause.or(operation.cause.clone().filter(|_| !is_foreign));
         let begin_ns = after(work.begin_ns.saturating_sub(operation.begin_ns));
-        of_work(Work { cause: work.cause.or(operation.cause.clone()), ..work }, begin_ns, signals);
+        of_work(Work { cause, ..work }, begin_ns, signals);
     }
     let end_ns = after(duration_ns);
     let (begin_ns, sync_total_ns) = (Some(begin_ns), None);

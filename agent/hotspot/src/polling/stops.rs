@@ -2,6 +2,8 @@
 //!
 //! The log of operations and the records of collections have clocks that start a moment apart.
 
+mod missed;
+
 use super::operations::{News, Operation};
 use crate::heap_state::HeapState;
 use model::text::Name;
@@ -118,7 +120,7 @@ impl Stops {
         }
         stops.sort_by_key(|it| (it.operation.end_ns == u64::MAX, it.operation.begin_ns));
         for index in (0..stops.len()).rev() {
-            add_missed(&mut stops[..=index], news.has_gap);
+            missed::add(&mut stops[..=index], news.has_gap);
         }
         self.open = stops.pop_if(|_| running.is_some());
         self.has_gap |= news.has_gap;
@@ -195,47 +197,6 @@ impl Stops {
         }
         (self.squared, self.told, self.has_gap) = (Some(totals), Totals::default(), false);
     }
-}
-
-/// Only the latest collection of each manager is on record. Those that came just before the last
-/// stop's go, without sizes, to the earlier stops that are of their sort, and else to that stop itself.
-fn add_missed(stops: &mut [Stop], has_gap: bool) {
-    let Some((last, earlier)) = stops.split_last_mut() else { return };
-    let mut own = Vec::new();
-    for work in last.works.iter().filter(|it| it.missed > 0) {
-        let like = |begin_ns, end_ns, cause| Work {
-            manager: work.manager.clone(),
-            begin_ns,
-            end_ns,
-            cause,
-            ..Work::default()
-        };
-        let mut left = work.missed;
-        let is_same = |name: &str| name == &*last.operation.name;
-        let is_similar =
-            |name: &str| match model::Operation::named(name).is_of_concurrent_collector() {
-                true => work.is_phase,
-                false => !work.is_phase && (name.contains("Collect") || name.contains("GC")),
-            };
-        for is_host in [&is_same as &dyn Fn(&str) -> bool, &is_similar] {
-            let hosts = earlier.iter_mut().rev().filter(|it| it.works.is_empty());
-            let hosts = hosts.filter(|it| is_host(&it.operation.name));
-            for Stop { operation, works, .. } in hosts.take(left as usize) {
-                works.push(like(operation.begin_ns, operation.end_ns, operation.cause.clone()));
-                left -= 1;
-            }
-        }
-        let count = if has_gap || work.is_phase { 0 } else { left.min(MAX_IN_ONE_STOP) };
-        let sooner = last.works.iter().map(|it| it.end_ns).filter(|&it| it <= work.begin_ns);
-        let from_ns = sooner.max().unwrap_or(last.operation.begin_ns);
-        let each_ns = work.begin_ns.saturating_sub(from_ns) / count.max(1);
-        let at = |nth: u64| from_ns + nth * each_ns;
-        own.extend((0..count).map(|nth| like(at(nth), at(nth + 1), work.cause.clone())));
-    }
-    last.works.iter_mut().for_each(|work| work.missed = 0);
-    last.works.extend(own);
-    last.works.sort_by_key(|it| it.begin_ns);
-    last.works.truncate(MAX_IN_ONE_STOP as usize);
 }
 
 #[cfg(test)]

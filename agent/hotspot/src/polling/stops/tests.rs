@@ -67,6 +67,24 @@ fn an_overwritten_collection_is_told_of_while_the_next_ones_operation_runs() {
 }
 
 #[test]
+fn the_steps_of_zgcs_two_cycles_go_to_their_own_managers() {
+    let names = [
+        "ZMarkStartYoung",
+        "ZMarkEndOld",
+        "ZMarkEndYoung",
+        "ZRelocateStartOld",
+        "ZRelocateStartYoung",
+    ];
+    let ended =
+        Vec::from_iter((1..).zip(names).map(|(at, name)| operation(name, 10 * at, 10 * at + 1)));
+    let works = [work("Major", 40, 41, 1), work("Minor", 50, 51, 2)]
+        .map(|it| Work { is_phase: true, ..it });
+    let stops = begun().take(&news(&ended, false), works.to_vec(), totals(5, 5), 60 * MS);
+    let managers = Vec::from_iter(stops.iter().map(|it| &*it.works[0].manager));
+    assert_eq!(managers, ["Minor", "Major", "Minor", "Major", "Minor"]);
+}
+
+#[test]
 fn stops_that_the_log_has_lost_are_counted_and_never_made_up() {
     let mut stops = begun();
     let taken = stops.take(&news(&[], true), vec![work("young", 20, 22, 3)], totals(5, 9), 30 * MS);
