@@ -107,6 +107,11 @@ impl Release {
         })
     }
 
+    /// During a full collection, frames hold the bytecode's index in place of that pointer.
+    pub(crate) fn rewrites_bytecode_pointers(self) -> bool {
+        self.0 == 8
+    }
+
     pub(crate) fn metaspace_chunks(self) -> MetaspaceChunks {
         match self.0 {
             ..10 => MetaspaceChunks::Listed,

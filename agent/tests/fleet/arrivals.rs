@@ -51,7 +51,12 @@ fn each_jdk_has_its_own_figures_whether_it_came_before_the_agent_or_after() {
             assert!(jdk.feature == 8 || logged.count() == 10 * n);
             assert_eq!(report.pauses("FindDeadlocks").into_iter().filter(is_own).count(), 10 * n);
             let summary = report.of_type("summary").into_iter().find(is_own).unwrap();
-            assert!(summary["allocation"]["sites"][0]["site"].to_string().contains("Workload."));
+            let (sites, gaps) = (&summary["allocation"]["sites"], &summary["unavailable"]);
+            assert!(
+                sites[0]["site"].to_string().contains("Workload."),
+                "JDK {}: {sites} {gaps}",
+                jdk.version
+            );
             assert_eq!(
                 (&summary["labels"]["node"], number(&summary["lost"]["records"])),
                 (&"n1".into(), 0)

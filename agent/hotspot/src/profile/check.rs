@@ -14,6 +14,9 @@ const THREADS: usize = 4;
 
 /// No table says where a frame has its bytecode pointer, but that has to point into its method.
 pub fn interpreted_frames(jvm: &Jvm, layout: &StackLayout) -> Result<()> {
+    if jvm.release.rewrites_bytecode_pointers() {
+        return Ok(());
+    }
     let code_size = jvm.structs.field("ConstMethod::_code_size")?;
     let threads = ThreadList::new(jvm)?.read(&jvm.memory).unwrap_or_default();
     let (pages, mut fits) = (PageCache::new(&jvm.memory), Vec::new());

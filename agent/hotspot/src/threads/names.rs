@@ -1,6 +1,9 @@
 //! Reads a Java thread's name from the heap. The kernel has only its first 15 bytes, and on JDK 8 none.
 
-use crate::{Classes, Jvm, ObjectLayout, References, Remote, metadata::fields::FieldTables};
+use crate::{
+    Classes, Jvm, ObjectLayout, References, Remote,
+    metadata::{fields::FieldTables, layout::known_class},
+};
 use agent_ebpf::Peek;
 use anyhow::{Context, Result};
 use model::text::{Name, printable};
@@ -31,10 +34,7 @@ impl ThreadNames {
         let references = References::new(jvm)?;
         let (tables, names) = (FieldTables::new(jvm)?, Classes::new(jvm)?);
         let offset = |class: &str, field: &str| {
-            let class = jvm.static_word(&format!(
-                "vmClasses::_klasses[static_cast<int>(vmClassID::{class}_klass_knum)]\
-                 |SystemDictionary::_well_known_klasses[SystemDictionary::{class}_klass_knum]"
-            ))?;
+            let class = known_class(jvm, class)?;
             let fields = tables.declared(Remote(&jvm.memory), &names, class).unwrap_or_default();
             let found = fields.into_iter().find(|it| &*it.name == field && !it.is_static);
             found.map(|it| u64::from(it.offset)).with_context(|| format!("no field {field}"))
