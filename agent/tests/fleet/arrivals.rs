@@ -33,6 +33,15 @@ fn each_jdk_has_its_own_figures_whether_it_came_before_the_agent_or_after() {
             let total = || of_jvm(&agent, "jvm_memory_allocated_bytes_total", pid, &labels);
             let seen = wait_for("the allocation", || total().filter(|&it| it > 0.97 * truth));
             assert!(seen < 1.03 * truth, "{seen} for {truth}");
+            // So short a burst can fall into a gap of the overhead budget.
+            wait_for("its line", || {
+                let sites = agent.get_json(&format!("/api/v1/jvms/{pid}/sites"));
+                let is_known = sites["sites"][0]["site"].to_string().contains("Workload.");
+                if !is_known {
+                    java.ask("churn 100");
+                }
+                is_known.then_some(())
+            });
         }
         let metrics = agent.get("/metrics").body;
         promtool_accepts(&metrics);
