@@ -54,9 +54,13 @@ fn shared(jfr: &[&str], ours: &[&str], first: usize) -> usize {
 
 const G1: &[&str] = &["-XX:+UseG1GC -Xmx1g"];
 
+/// Without this flag JFR puts a sample at the next record in memory, and so has a few methods that hardly run.
 #[test]
 fn the_top_methods_are_jfrs() {
-    compare(cells(&[21], G1));
+    compare(cells(
+        &[21],
+        &["-XX:+UseG1GC -Xmx1g -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"],
+    ));
 }
 
 /// A cell takes a minute of CPU time, so `cargo xtask test` leaves these out.
@@ -65,7 +69,8 @@ mod other_jdks {
 
     #[test]
     fn the_top_methods_are_jfrs() {
-        let all = [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(&[8, 11, 17, 25, 27], G1)];
+        let all =
+            [cells(&[8], &["-XX:+UseParallelGC -Xmx1g"]), cells(&[8, 11, 17, 21, 25, 27], G1)];
         compare(all.into_iter().flatten());
     }
 }
