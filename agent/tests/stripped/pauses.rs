@@ -31,12 +31,16 @@ fn polling_agrees_with_the_jvm() {
 fn a_mixed_collection_that_frees_old_regions_is_told_from_a_young_one() {
     let flags = "-XX:+UseG1GC -Xms256m -Xmx256m -XX:InitiatingHeapOccupancyPercent=10 -XX:MaxTenuringThreshold=1";
     check_stripped(cells(&[8, 17], &[flags]), |jdk, flags| {
-        let mut java = jdk.start_logged(flags);
+        let mut java = jdk.start_main("Sites", &[log::flags(jdk.feature), flags].concat());
         let agent = Agent::attach(java.pid());
         let mixed =
             |printed: &str| printed.lines().filter(|it| it.contains(r#""kind":"mixed""#)).count();
         wait_for("a mixed collection", || {
-            java.ask("churn 200");
+            // Half of each old region dies.
+            for command in ["keep 20", "gc", "drop", "garbage 1000"] {
+                java.ask(command);
+            }
+            agent.catch_up();
             (mixed(&agent.stdout()) > 0).then_some(())
         });
         let ours =
