@@ -20,6 +20,8 @@ pub struct MemoryService {
     /// In the VM's order, which is that of the sizes in its record of a collection.
     pub pools: Vec<(Name, u64)>,
     pub managers: Vec<(Name, u64)>,
+    /// Where a pool's table of methods has `used_in_bytes`.
+    used_slot: Option<u64>,
 }
 
 impl MemoryService {
@@ -32,10 +34,12 @@ impl MemoryService {
                 named.iter().any(|it| &*it.0 == known).then_some(named)
             })
         };
-        Some(Self {
+        let service = Self {
             pools: list(Metadata::All.name(), &|pool| names::first_string(jvm, pool, 2))?,
             managers: list("Metaspace Manager", &|manager| manager_name(jvm, manager))?,
-        })
+            used_slot: None,
+        };
+        Some(Self { used_slot: service.slot_of_used(jvm), ..service })
     }
 
     pub fn has_pool(&self, name: &str) -> bool {
@@ -44,14 +48,14 @@ impl MemoryService {
 
     /// What the pool's own `used_in_bytes` adds up.
     pub fn used(&self, jvm: &Jvm, name: &str) -> Result<Formula> {
-        let used = || Some(call(jvm, self.pool(name)?, self.slot_of_used(jvm)?)?.formula);
+        let used = || Some(call(jvm, self.pool(name)?, self.used_slot?)?.formula);
         used().with_context(|| format!("cannot follow this build's code for the pool {name}"))
     }
 
     /// From the method before that one, `get_memory_usage`, if that agrees on the bytes in use.
     pub fn committed(&self, jvm: &Jvm, name: &str) -> Result<Formula> {
         let committed = || {
-            let (pool, slot) = (self.pool(name)?, self.slot_of_used(jvm)?);
+            let (pool, slot) = (self.pool(name)?, self.used_slot?);
             let address = method(jvm, pool, slot.checked_sub(1)?)?;
             let [_, used, committed, _] = getter::call_for_struct(&jvm.memory, address, pool)?;
             let words = |it: &Formula| BTreeSet::from_iter(it.words().map(|word| word.constant));

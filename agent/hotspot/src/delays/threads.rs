@@ -5,7 +5,7 @@
 
 use crate::{
     Jvm,
-    threads::{VmThreads, is_named},
+    threads::{VmThreads, is_named, vm_thread},
 };
 use anyhow::{Context, Result};
 use model::ThreadRole;
@@ -51,11 +51,8 @@ impl PauseThreads {
     pub fn new(jvm: &Jvm, process: &Process) -> Result<Self> {
         jvm.release.vouch_for("which threads are the collector's")?;
         let roles = VmThreads::new(jvm)?;
-        let vm_thread = process.thread_ids().find_map(|id| {
-            let (stat, account) = read(process, id)?;
-            (roles.role(&stat.comm, Some(id), &jvm.memory)? == ThreadRole::Vm)
-                .then_some((id, account))
-        });
+        let vm_thread =
+            vm_thread(jvm, process).ok().and_then(|id| Some((id, read(process, id)?.1)));
         let vm_thread =
             vm_thread.context("the kernel's counters for the VM thread were not found")?;
         let mut threads = Self {

@@ -3,7 +3,7 @@
 //! vmStructs has few of them. Each is a reservation of whole pages that has a byte or a bit for so
 //! many bytes of the heap, and whose bounds lie in an object that the collector points at.
 
-use crate::Jvm;
+use crate::{Jvm, search::is_allocated};
 use model::Collector;
 use process::{Memory, PageCache, residency::Residency};
 use std::{collections::HashSet, ops::Range};
@@ -35,9 +35,8 @@ pub fn find(jvm: &Jvm, heap: &Range<u64>, residency: &mut Residency) -> Vec<Rang
         {
             let read = memory.read_some(object, bytemuck::cast_slice_mut(&mut words)) / 8;
             tables.extend(words[..read].array_windows().filter_map(|&pair| table(pair, &sizes)));
-            let pointers = words[..read].iter().copied().filter(|it| {
-                it.is_multiple_of(16) && (1 << 20..1 << 48).contains(it) && !heap.contains(it)
-            });
+            let pointers =
+                words[..read].iter().copied().filter(|it| is_allocated(*it) && !heap.contains(it));
             // The start of a page is seldom malloc's, and reading a table there could touch it.
             let mut is_in_use = |it: u64| residency.count(it..it + PAGE).own_bytes > 0;
             next.extend(pointers.filter(|&it| !it.is_multiple_of(PAGE) || is_in_use(it)));
