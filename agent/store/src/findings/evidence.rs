@@ -18,6 +18,9 @@ use std::cmp::Reverse;
 /// By the events' own times, so that a replay comes to the same findings.
 const REVIEW_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
+/// A rise is over once its rule has not held for so long.
+const LULL: SignedDuration = SignedDuration::from_secs(30);
+
 /// What a full heap brings about.
 const SYMPTOMS: [FindingKind; 6] = [
     OutOfMemory,
@@ -50,6 +53,8 @@ struct Case {
     kind: FindingKind,
     rule: Box<dyn Rule>,
     last_sign: Option<Timestamp>,
+    /// With the time of its last sign.
+    latest: Option<(Timestamp, Diagnosis)>,
     verdict: Verdict,
 }
 
@@ -209,13 +214,16 @@ impl Evidence {
 
 impl Case {
     fn new<R: Rule + Default + 'static>(kind: FindingKind) -> Self {
-        Self { kind, rule: Box::<R>::default(), last_sign: None, verdict: Verdict::Impossible }
+        let rule = Box::<R>::default();
+        Self { kind, rule, last_sign: None, latest: None, verdict: Verdict::Impossible }
     }
 
     fn review(&mut self, jvm: &Subject) {
         let recent = self.last_sign.filter(|&sign| jvm.is_recent(sign));
         let diagnosis = recent.and_then(|sign| Some((sign, self.rule.diagnose(jvm)?)));
-        self.verdict = match (diagnosis, &mut self.verdict) {
+        let earlier = self.latest.take().filter(|&(sign, _)| jvm.now.duration_since(sign) < LULL);
+        self.latest = diagnosis.or(earlier.filter(|_| self.rule.may_still_rise()));
+        self.verdict = match (self.latest.clone(), &mut self.verdict) {
             (Some((last_seen, Diagnosis { severity, title, evidence, advice, site })), before) => {
                 let first_seen = match before {
                     Verdict::Found(before) => before.first_seen,

@@ -27,6 +27,9 @@ struct Queue {
     first: (Timestamp, u64),
     last: (Timestamp, u64),
     shortest: u64,
+    /// It is then a backlog until it is short again, even if it stops growing: dead objects that
+    /// have been promoted join it only when the old generation is collected.
+    has_grown: bool,
 }
 
 impl Rule for Backlog {
@@ -39,10 +42,16 @@ impl Rule for Backlog {
                 let Some(waiting) = now.pending_finalizers else { return true };
                 self.lengths.add(event.time, waiting, ());
                 let last = (event.time, waiting);
-                let known = self.queue.unwrap_or(Queue { first: last, last, shortest: waiting });
-                let shortest = known.shortest.min(waiting);
-                self.queue =
-                    (waiting >= LEAST_OBJECTS).then_some(Queue { last, shortest, ..known });
+                let new = Queue { first: last, last, shortest: waiting, has_grown: false };
+                let Queue { first, shortest, has_grown, .. } = self.queue.unwrap_or(new);
+                self.queue = (waiting >= LEAST_OBJECTS).then(|| Queue {
+                    first,
+                    last,
+                    shortest: shortest.min(waiting),
+                    has_grown: has_grown
+                        || between(first.0, last.0) >= LEAST_NS
+                            && self.lengths.rise(LEAST_OBJECTS).is_some(),
+                });
             }
             _ => {}
         }
@@ -50,10 +59,9 @@ impl Rule for Backlog {
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
-        let Queue { first, last, shortest } = self.queue?;
+        let Queue { first, last, shortest, has_grown } = self.queue?;
         let lasted_ns = between(first.0, last.0);
-        let is_growing = lasted_ns >= LEAST_NS && self.lengths.rise(LEAST_OBJECTS).is_some();
-        (is_growing || lasted_ns >= STUCK_NS).then_some(())?;
+        (has_grown || lasted_ns >= STUCK_NS).then_some(())?;
         let (maker, suspect) = (self.makers.chief(), jvm.suspects.first());
         Some(Diagnosis {
             severity: Severity::Warning,

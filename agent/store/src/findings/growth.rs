@@ -14,7 +14,10 @@ use model::{CollectionKind, CycleKind, Event, Figure, PoolChange, What};
 pub struct Growth {
     /// The heap in use after collections that reach its old objects.
     left: Trend,
-    has_floor: bool,
+    /// The latest of those.
+    floor: Option<u64>,
+    /// Where its rise had led, if the latest diagnosis was of one.
+    risen_to: Option<u64>,
     /// The latest, and its time.
     found: Option<(Diagnosis, Timestamp)>,
 }
@@ -23,13 +26,12 @@ impl Growth {
     fn add_floor(&mut self, time: Timestamp, pools: &[PoolChange]) {
         if let bytes @ 1.. = PoolChange::heap_after(pools).unwrap_or_default().used_bytes {
             self.left.add(time, bytes, ());
-            self.has_floor = true;
+            self.floor = Some(bytes);
         }
     }
 
-    fn judge(&self, jvm: &Subject) -> Option<Diagnosis> {
+    fn judge(jvm: &Subject, rise: Option<Rise>) -> Option<Diagnosis> {
         let limit = jvm.max_heap_bytes();
-        let rise = self.left.rise(limit / 10);
         let large = jvm.suspects.iter().find(|it| is_large(it, limit));
         let suspect = large.or(jvm.suspects.first());
         let is_small = rise.is_none() && large.is_none();
@@ -109,7 +111,8 @@ impl Rule for Growth {
     }
 
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis> {
-        let latest = self.judge(jvm);
+        let rise = self.left.rise(jvm.max_heap_bytes() / 10);
+        let latest = Self::judge(jvm, rise);
         // A leak that has filled the heap can grow no further, but is as much a leak as before.
         let earlier = self.found.take().filter(|&(_, time)| jvm.is_recent(time));
         let is_full = jvm.heap.is_full(jvm.vm);
@@ -127,7 +130,12 @@ impl Rule for Growth {
             }
         };
         self.found = Some((diagnosis.clone(), jvm.now));
+        self.risen_to = rise.map(|it| it.last.value);
         Some(diagnosis)
+    }
+
+    fn may_still_rise(&self) -> bool {
+        self.risen_to.is_some() && self.floor >= self.risen_to
     }
 
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
@@ -136,7 +144,7 @@ impl Rule for Growth {
             && !jvm.vm.unavailable.contains_key(&Figure::Lifetimes);
         let full =
             "the heap is full, and what filled it came before the attach or too fast to follow";
-        let is_blind = !self.has_floor && !jvm.collector.is_concurrent();
+        let is_blind = self.floor.is_none() && !jvm.collector.is_concurrent();
         let blind = jvm.lacks(&[Figure::Lifetimes]).filter(|_| is_blind).map(|why| {
             format!("no collection has reached the old objects, and there are no lifetimes: {why}")
         });

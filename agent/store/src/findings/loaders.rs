@@ -117,6 +117,10 @@ impl Rule for LoaderLeak {
         })
     }
 
+    fn may_still_rise(&self) -> bool {
+        true
+    }
+
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
         let is_piling = self.rise(LEAST_WHILE_STARTING).is_some_and(|rise| {
             self.collections.saturating_sub(rise.first.with.collections) < LEAST_COLLECTIONS

@@ -162,6 +162,12 @@ trait Rule: Send + Sync {
     /// Asked about once a second, while there are signs.
     fn diagnose(&mut self, jvm: &Subject) -> Option<Diagnosis>;
 
+    /// Whether its latest diagnosis was of a rise that may still go on. The test for a rise fails
+    /// now and then, as each reading shifts the quarters that are compared.
+    fn may_still_rise(&self) -> bool {
+        false
+    }
+
     /// Why the lack of a finding says nothing, if so.
     fn unchecked(&self, jvm: &Subject) -> Option<String>;
 }

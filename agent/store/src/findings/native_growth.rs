@@ -123,6 +123,10 @@ impl Rule for NativeGrowth {
         })
     }
 
+    fn may_still_rise(&self) -> bool {
+        true
+    }
+
     fn unchecked(&self, jvm: &Subject) -> Option<String> {
         let of_threads = jvm.lacks(&[Figure::ThreadsAndClasses]);
         jvm.lacks_memory(&[]).or(of_threads.map(|why| format!("threads are not counted: {why}")))

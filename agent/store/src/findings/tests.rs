@@ -8,8 +8,8 @@ use super::{
 use crate::{Retention, Writer};
 use jiff::Timestamp;
 use model::{
-    Collection, CollectionKind, Cycle, CycleKind, Event, Figure, Pause, PoolChange, Role, Tally,
-    Trouble, Usage, Vm, What,
+    Collection, CollectionKind, Cycle, CycleKind, Event, Figure, Footprint, Pause, PoolChange,
+    Role, Tally, Trouble, Usage, Vm, What,
     settings::{Flag, Origin, Value},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -82,6 +82,41 @@ fn only_a_floor_that_is_still_rising_is_growth() {
     assert!(!grows(40, |n| 100 + 20 * n.min(15)), "a cache has filled");
     assert!(!grows(40, |n| if n < 20 { 100 } else { 500 }), "one step");
     assert!(!grows(40, |n| 100 + n), "too little");
+}
+
+/// Whether a finding is active, each time that changes.
+fn states(kind: FindingKind, events: impl Iterator<Item = What>) -> Vec<bool> {
+    let news = history(vm("ZGC"), 1, events).take_news();
+    let mut states =
+        Vec::from_iter(news.iter().filter(|it| it.kind == kind).map(|it| it.is_active));
+    states.dedup();
+    states
+}
+
+#[test]
+fn a_rise_by_fits_and_starts_begins_once_and_ends_once() {
+    let stairs = |n: u64| n.min(100) / 7 * 7;
+    let floors = (0..300).map(|n| cycle((100 + 7 * stairs(n)) * MIB));
+    assert_eq!(states(GrowingLiveSet, floors), [true, false]);
+    let threads = |n| Footprint { threads: Some(30 * stairs(n)), ..Footprint::default() };
+    let readings = (0..300).map(|n| What::Memory(threads(n).into()));
+    assert_eq!(states(NativeGrowth, readings), [true, false]);
+}
+
+#[test]
+fn growth_is_over_as_soon_as_the_floor_falls() {
+    let floors = (0..31).map(|n| cycle((100 + n % 30 * 20) * MIB));
+    assert_eq!(states(GrowingLiveSet, floors), [true, false]);
+}
+
+#[test]
+fn a_finalizer_backlog_lasts_until_the_queue_is_short_though_it_stops_growing() {
+    let of_queue = |length: fn(u64) -> u64| {
+        let reading = |n| Footprint { pending_finalizers: Some(length(n)), ..Footprint::default() };
+        states(FinalizerBacklog, (0..100).map(|n| What::Memory(reading(n).into())))
+    };
+    assert_eq!(of_queue(|n| 30_000 * (1 + n.min(15))), [true]);
+    assert_eq!(of_queue(|n| 30_000 * (1 + n.min(15)) * u64::from(n < 99)), [true, false]);
 }
 
 #[test]
