@@ -97,15 +97,19 @@ fn totals(census: &Census) -> Vec<String> {
         .map(|(part, what)| format!("{} {what}", bytes(part)));
     let parts =
         parts.reduce(|all, part| format!("{all}, {part}")).map(|it| format!("; of that, {it}"));
+    let (at_least, rest) = match census.is_whole() {
+        true => ("", "is garbage"),
+        false => ("At least ", "may be garbage, or live and not reached,"),
+    };
     let sentences = [
         format!(
-            "{} is reachable, in {} objects{}.",
+            "{at_least}{} is reachable, in {} objects{}.",
             bytes(census.bytes),
             census.objects,
             parts.unwrap_or_default()
         ),
         format!(
-            "Besides that, {} is garbage and {} is only weakly held.",
+            "Besides that, {} {rest} and {} is only weakly held.",
             bytes(census.garbage_bytes),
             bytes(census.weak_bytes)
         ),
@@ -138,4 +142,16 @@ fn path(holder: &Holder) -> String {
         .then(|| format!("± {}", bytes(holder.error_bytes)));
     let remarks = caveat.into_iter().chain(error).map(|it| format!("  [{it}]"));
     steps.join(" → ") + &String::from_iter(remarks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_census_did_not_reach_is_not_called_garbage() {
+        let said = |coverage| totals(&Census { coverage, ..Census::default() }).concat();
+        assert!(said(1.0).contains("is garbage") && !said(1.0).contains("At least"));
+        assert!(!said(0.7).contains("is garbage") && said(0.7).starts_with("At least"));
+    }
 }

@@ -45,6 +45,13 @@ pub struct Census {
     pub cells: Cells,
 }
 
+impl Census {
+    /// If not, `bytes` is a lower bound, and `garbage_bytes` has live objects that were not reached.
+    pub fn is_whole(&self) -> bool {
+        self.coverage >= 0.99
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {

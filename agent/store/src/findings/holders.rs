@@ -18,11 +18,11 @@ pub fn name(finding: &mut Finding, kept: &Kept) {
         return;
     };
     let keeps = |path: &str, bytes| {
-        format!(
-            "{path} keeps {}, {} of all that is reachable",
-            size(bytes),
-            percent(bytes, census.bytes)
-        )
+        let (size, share) = (size(bytes), percent(bytes, census.bytes));
+        match census.is_whole() {
+            true => format!("{path} keeps {size}, {share} of all that is reachable"),
+            false => format!("{path} keeps {size}, {share} of the part that the census reached"),
+        }
     };
 
     let mut sentences = Vec::new();

@@ -15,6 +15,8 @@ import { changed, onSession, state, withSession } from "./state.js";
 
 const PROGRESS_MS = 250;
 const MOST_ROWS = 200;
+/** With less coverage, what was not reached may be live. */
+const WHOLE = 0.99;
 /** @type {Record<string, string | undefined>} */
 const STAGES = {
   waiting: "Waiting for its turn",
@@ -81,10 +83,14 @@ function totals(census) {
     ["waiting for finalizers", census.finalizer_bytes],
   ];
   const within = parts.filter(([, it]) => it > 0).map(([what, it]) => `${bytes(it)} ${what}`);
+  const [atLeast, rest] =
+    census.coverage >= WHOLE
+      ? ["", "of garbage"]
+      : ["At least ", "that may be garbage, or live and not reached,"];
   return [
-    el("b", "", `${bytes(census.bytes)} reachable`),
+    el("b", "", `${atLeast}${bytes(census.bytes)} reachable`),
     ` in ${count(census.objects, "object")}${within.length ? ` (${within.join(", ")})` : ""}.`,
-    ` Besides that, ${bytes(census.garbage_bytes)} of garbage`,
+    ` Besides that, ${bytes(census.garbage_bytes)} ${rest}`,
     ` and ${bytes(census.weak_bytes)} only weakly held.`,
   ];
 }
