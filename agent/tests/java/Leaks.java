@@ -262,9 +262,15 @@ public final class Leaks {
             while (full.getCount() > 0) {
                 LockSupport.parkNanos(10_000_000);
             }
-            for (Object[] ring = new Object[1000]; ; ) {
-                for (int at = 0; at < ring.length; at++) {
-                    ring[at] = new byte[200];
+            for (Object[] ring = null; ; ) {
+                try {
+                    ring = ring == null ? new Object[1000] : ring;
+                    for (int at = 0; at < ring.length; at++) {
+                        ring[at] = new byte[200];
+                    }
+                } catch (OutOfMemoryError error) {
+                    // JDK 27's Parallel finds no room in what was dropped, and collects all the more.
+                    ring = null;
                 }
             }
         });

@@ -2,7 +2,7 @@
 //! What is held in weaker ways comes afterwards, a lane for each way.
 
 use super::{
-    Reader, Restart,
+    Reader, Restart, attempts,
     fields::{FINAL, GUESS, SOFT, WEAK},
     hprof::Dump,
     trace::{Ledger, Losses, Object, Tracer, paths::Paths},
@@ -22,7 +22,7 @@ pub const LANES: [(u32, HolderKind); 4] = [
 const FINALIZER_LANE: u8 = 2;
 const WEAK_LANE: usize = 4;
 
-const ATTEMPTS: u32 = 6;
+const LEAST_ATTEMPTS: u32 = 6;
 /// About so many bytes are picked, to show where classes and holders lie.
 const PICKS: u64 = 1 << 17;
 /// So much may have moved in a trace. After two that differ by less, a third would not help.
@@ -75,8 +75,8 @@ struct Counting {
 
 pub(super) fn count(reader: &mut Reader, dump_folder: Option<&Path>) -> Result<Counted> {
     let mut best = None::<Counted>;
-    for attempt in 1..=ATTEMPTS {
-        let outcome = trace(reader, dump_folder, attempt < ATTEMPTS);
+    for may_restart in attempts(LEAST_ATTEMPTS) {
+        let outcome = trace(reader, dump_folder, may_restart);
         let Some(mut counted) = unless_restarted(outcome)? else { continue };
         let (bytes, losses) = (counted.tally.bytes().max(1) as f64, counted.losses);
         let is_final = losses.is_out_of_memory || losses.swapped > 0;

@@ -33,6 +33,8 @@ use std::{
 };
 
 const BEAT: Duration = Duration::from_millis(20);
+const MAX_ATTEMPTS: u32 = 32;
+const CHEAP_NS: u64 = 1_000_000_000;
 
 /// Where a heap dump goes.
 pub struct Hprof<'a> {
@@ -86,6 +88,18 @@ pub fn take(
         classes_cpu_ns,
         cpu_ns: cpu_ns() - cpu,
         ..report::census(&reader, &counted, owned.as_ref())
+    })
+}
+
+/// For each attempt at a trace, whether another can follow. One that a collection cuts short early
+/// costs little, so there are more than `least` while they have taken little time together.
+fn attempts(least: u32) -> impl Iterator<Item = bool> {
+    let (began, mut has_next) = (cpu_ns(), true);
+    (1..).map_while(move |attempt| {
+        has_next.then(|| {
+            has_next = attempt < least || attempt < MAX_ATTEMPTS && cpu_ns() - began < CHEAP_NS;
+            has_next
+        })
     })
 }
 

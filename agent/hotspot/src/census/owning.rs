@@ -7,7 +7,7 @@
 //! sample of a large one's.
 
 use super::{
-    Reader,
+    Reader, attempts,
     counting::{Counted, LANES},
     inner,
     trace::{
@@ -24,7 +24,7 @@ use model::census::Stage;
 const SAMPLES: u64 = 400_000;
 /// What the hash table holds before it doubles.
 const MAX_SAMPLES: usize = 900_000;
-const ATTEMPTS: u32 = 5;
+const LEAST_ATTEMPTS: u32 = 5;
 /// How often inner holders that keep little are tried again, one field further up.
 const WIDENINGS: u32 = 2;
 /// That has to gain this part of the heap.
@@ -71,7 +71,7 @@ pub(super) fn weigh(reader: &mut Reader, counted: &Counted) -> Result<Option<Own
     let strong: u64 = counted.roots.iter().map(|&it| first.bytes(it)).sum();
     let (mut best, mut widenings) = (None::<(u64, Owned)>, 0);
     let mut chains = inner::chains(&first, &counted.roots, &reader.catalog);
-    for _ in 0..if counted.losses.is_out_of_memory { 0 } else { ATTEMPTS } {
+    for _ in attempts(LEAST_ATTEMPTS).take_while(|_| !counted.losses.is_out_of_memory) {
         let mut attempt = || unless_restarted(trace(reader, counted, inner::ends(&chains), strong));
         let Some(mut owned) = attempt()?.flatten() else { continue };
         for _ in 0..RETRIES {

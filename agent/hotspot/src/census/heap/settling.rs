@@ -3,6 +3,7 @@
 use super::{
     Heap,
     marking::{WATCHFUL, Window},
+    motion::Reading,
     prints,
     zones::{self, Nature, Sight},
 };
@@ -42,11 +43,7 @@ impl Heap<'_> {
                     && again == now
                 {
                     has_moved |= self.zones.has_shrunk(&sights);
-                    let is_routine = now.full_collections == self.reading.full_collections
-                        && now.collections.wrapping_sub(self.reading.collections) <= 1
-                        && !self.reading.is_stopped
-                        && !jvm.collector.is_concurrent();
-                    self.survey(&sights, has_moved, is_routine);
+                    self.survey(sights, has_moved, now);
                     signs.until = if let Window::Until(end) = window { Some(end) } else { None };
                     (self.reading, self.pages.signs) = (now, Some(signs));
                     return Ok(has_moved);
@@ -82,17 +79,27 @@ impl Heap<'_> {
         Some((self.zones.sights(&spaces), more))
     }
 
-    /// After one young or mixed collection, the tables tell all that has happened.
-    fn survey(&mut self, sights: &[Sight], has_moved: bool, is_routine: bool) {
-        let tlabs = self.tlabs();
+    fn survey(&mut self, mut sights: Vec<Sight>, has_moved: bool, now: Reading) {
+        let (tlabs, before, collector) = (self.tlabs(), self.reading, self.jvm.collector);
+        let collections = now.collections.wrapping_sub(before.collections);
+        let full = now.full_collections.wrapping_sub(before.full_collections);
+        let has_been_full = full > 0 || before.is_stopped;
+        // After one young or mixed collection, the tables tell all that has happened.
+        let is_routine = !has_been_full && collections <= 1 && !collector.is_concurrent();
+        let may_overflow =
+            has_been_full && collections == full && collector.has_fixed_generations();
         if has_moved {
             let moved = if is_routine { Vec::new() } else { self.changed_zones() };
-            self.zones.renew(sights, &moved);
+            if may_overflow {
+                self.zones.count_overflow_as_old(&mut sights, &moved);
+            }
+            self.zones.renew(&sights, &moved);
         }
-        self.zones.fill(sights, &tlabs);
+        self.zones.fill(&sights, &tlabs);
         // A huge array may change throughout, and is moved only as a last resort, which the table shows.
         let can_move = |index: usize| sights[index].nature != Nature::Fixed;
-        let zones = self.zones.all.iter().enumerate().filter(|(_, zone)| zone.is_old);
+        let zones = self.zones.all.iter().enumerate();
+        let zones = zones.filter(|(_, zone)| zone.is_old || may_overflow && zone.used > 0);
         let lacking =
             zones.map(|it| it.0).filter(|it| can_move(*it) && !self.zones.prints.contains_key(it));
         self.take_prints(Vec::from_iter(lacking));

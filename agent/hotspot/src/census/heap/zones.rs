@@ -20,7 +20,7 @@ pub struct Zones {
     pub era: u32,
     /// The old zones that did not stay through the latest of those.
     pub moved: Vec<usize>,
-    /// Of the old zones that can move.
+    /// Of the old zones that can move, and during full collections of the young ones.
     pub(super) prints: BTreeMap<usize, Print>,
 }
 
@@ -40,6 +40,7 @@ pub struct Zone {
 pub struct Sight {
     pub used: u32,
     pub nature: Nature,
+    pub begins_space: bool,
 }
 
 /// Where tiles differ within a zone, the last of these counts.
@@ -131,7 +132,7 @@ impl Zones {
     }
 
     pub fn sights(&self, spaces: &[Drawn]) -> Vec<Sight> {
-        let mut sights = vec![Sight::default(); self.all.len()];
+        let (mut sights, mut firsts) = (vec![Sight::default(); self.all.len()], Vec::new());
         let mut see = |range: Range<u64>, nature: Nature, is_used: bool| {
             for (index, part) in self.parts(range) {
                 let sight = &mut sights[index];
@@ -157,8 +158,26 @@ impl Zones {
                     see(edge..edge.saturating_add(1), Nature::Young, false);
                 }
             }
+            firsts.extend(self.index(start));
         }
+        firsts.into_iter().for_each(|index| sights[index].begins_space = true);
         sights
+    }
+
+    /// A full collection slides what the old generation has no room for to the start of a young
+    /// space. As far as that has stayed through one, it is as good as old until a young collection.
+    pub fn count_overflow_as_old(&self, sights: &mut [Sight], moved: &[usize]) {
+        let mut has_stayed = false;
+        for (index, (zone, sight)) in self.all.iter().zip(sights).enumerate() {
+            has_stayed = (has_stayed || sight.begins_space)
+                && sight.nature == Nature::Young
+                && sight.used >= zone.used
+                && self.prints.contains_key(&index)
+                && moved.binary_search(&index).is_err();
+            if has_stayed {
+                sight.nature = Nature::Old;
+            }
+        }
     }
 
     /// Whether any zone has less in it than it had.
@@ -224,6 +243,27 @@ pub fn moved(zones: &[usize], likeness: &[Likeness]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::{Likeness::*, *};
+    use crate::census::heap::{Pages, prints};
+
+    #[test]
+    fn only_the_start_of_a_young_space_that_has_stayed_counts_as_old() {
+        let span = Span { start: 1 << 20, length: 8 << 14 };
+        let mut zones = Zones::new(span, &[], false).unwrap();
+        let mut sights = Vec::from_iter((0..8).map(|index| Sight {
+            used: 1 << 14,
+            nature: Nature::Young,
+            begins_space: matches!(index, 0 | 4 | 6),
+        }));
+        zones.fill(&sights, &[]);
+        let memory: &[u8] = &[];
+        let prints = prints::take(&memory, &Pages::new(&memory, 4), &[0; 7]);
+        zones.prints.extend((0..).zip(prints));
+        sights[4].used = 8;
+
+        zones.count_overflow_as_old(&mut sights, &[2]);
+        let old = (0..8).filter(|&index| sights[index].nature == Nature::Old);
+        assert_eq!(Vec::from_iter(old), [0, 1, 6]);
+    }
 
     #[test]
     fn a_blank_zone_goes_with_its_neighbours() {
