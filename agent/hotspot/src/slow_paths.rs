@@ -2,10 +2,11 @@
 //!
 //! Each is called from a stub that the VM has generated and named. The stub also shows which argument is the thread.
 
-use crate::{Jvm, pools::code_heaps};
+use crate::{Jvm, pools::code_heaps, tiles::code_cache::CodeHeap};
 use anyhow::{Result, ensure};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic, OpKind, Register};
 use process::{Arch, Memory, PageCache};
+use std::ops::Range;
 
 /// The stubs are made as the compilers start, and so come early.
 const MAX_BLOCKS: usize = 4096;
@@ -62,32 +63,23 @@ fn lacks_any(jvm: &Jvm, found: &[SlowPath]) -> Result<bool> {
 fn stubs(jvm: &Jvm) -> Result<Vec<SlowPath>> {
     ensure!(Arch::NATIVE == Arch::X86_64, "its compilers' stubs are read only on x86-64");
     let (layout, memory) = (crate::metadata::layout::code(jvm)?, PageCache::new(&jvm.memory));
-    let field = |name| jvm.structs.field(name);
-    let (length, used) = (field("HeapBlock::Header::_length")?, field("HeapBlock::Header::_used")?);
-    let name = field("CodeBlob::_name")?;
+    let name = jvm.structs.field("CodeBlob::_name")?;
+    let path = |block: Range<u64>| {
+        let blob = block.start.wrapping_add(layout.block_header_bytes);
+        let name = jvm.image.string(memory.field(blob, name).ok()?)?;
+        (name.contains("new_") && !name.contains("fast")).then_some(())?;
+        let start = layout.code.find(&crate::Remote(&memory), blob, blob)?;
+        let mut code = vec![0; block.end.checked_sub(start)?.min(MAX_STUB_BYTES) as usize];
+        memory.read(start, &mut code).ok()?;
+        slow_path(&name, &code, start, |it| jvm.image.code_offset(it).is_some())
+    };
     let mut found = Vec::<SlowPath>::new();
     for (_, heap) in code_heaps(jvm)?.into_iter().filter(|it| !it.0.contains("profiled")) {
-        let mut block = jvm.follow(jvm.member(heap, "CodeHeap::_memory")?, "VirtualSpace::_low")?;
-        for _ in 0..MAX_BLOCKS {
-            let number =
-                |field, bytes| memory.number(block.wrapping_add(field), bytes).unwrap_or(0);
-            let end = block.saturating_add(number(length, 4) << layout.log2_segment.min(16));
-            if end == block || found.len() == KNOWN.len() {
-                break;
-            }
-            let blob = block.wrapping_add(layout.block_header_bytes);
-            let path = || {
-                let name = jvm.image.string(memory.field(blob, name).ok()?)?;
-                (name.contains("new_") && !name.contains("fast")).then_some(())?;
-                let start = layout.code.find(&crate::Remote(&memory), blob, blob)?;
-                let mut code = vec![0; end.checked_sub(start)?.min(MAX_STUB_BYTES) as usize];
-                memory.read(start, &mut code).ok()?;
-                slow_path(&name, &code, start, |it| jvm.image.code_offset(it).is_some())
-            };
-            let path = (number(used, 1) != 0).then(path).flatten();
+        let heap = CodeHeap::new(jvm, heap)?;
+        heap.walk(&memory, heap.committed(&memory).unwrap_or_default(), MAX_BLOCKS, |block| {
+            let path = (found.len() < KNOWN.len()).then(|| path(block)).flatten();
             found.extend(path.filter(|new| found.iter().all(|it| it.name != new.name)));
-            block = end;
-        }
+        });
     }
     Ok(found)
 }

@@ -5,6 +5,7 @@ use crate::{Jvm, pools};
 use anyhow::Result;
 use model::{TileKind, text::Name};
 use process::{Memory, PageCache};
+use std::ops::Range;
 
 /// The JVM allows a code cache of 2 GiB, and few blocks are under 1 KiB.
 const MAX_BLOCKS: usize = 1 << 20;
@@ -20,50 +21,68 @@ pub struct CodeHeap {
 
 pub(super) fn spaces(jvm: &Jvm) -> Result<Vec<OffHeap>> {
     let space = |(name, heap): (Name, u64)| {
-        let memory = jvm.member(heap, "CodeHeap::_memory")?;
-        let layout = CodeHeap {
-            low: jvm.member(memory, "VirtualSpace::_low")?,
-            high: jvm.member(memory, "VirtualSpace::_high")?,
-            log2_segment: jvm
-                .memory
-                .number(jvm.member(heap, "CodeHeap::_log2_segment_size")?, 4)?
-                .min(16),
-            length_field: jvm.structs.field("HeapBlock::Header::_length")?,
-            used_field: jvm.structs.field("HeapBlock::Header::_used")?,
-        };
-        let used = pools::code_heap_used(jvm, heap).ok();
+        let (layout, used) = (CodeHeap::new(jvm, heap)?, pools::code_heap_used(jvm, heap).ok());
         Ok(OffHeap::new(&name, TileKind::Code, used, move |memory| layout.survey(memory)))
     };
     pools::code_heaps(jvm)?.into_iter().map(space).collect()
 }
 
 impl CodeHeap {
+    pub(crate) fn new(jvm: &Jvm, heap: u64) -> Result<Self> {
+        let (memory, log2_segment) = (
+            jvm.member(heap, "CodeHeap::_memory")?,
+            jvm.member(heap, "CodeHeap::_log2_segment_size")?,
+        );
+        Ok(Self {
+            low: jvm.member(memory, "VirtualSpace::_low")?,
+            high: jvm.member(memory, "VirtualSpace::_high")?,
+            log2_segment: jvm.memory.number(log2_segment, 4)?.min(16),
+            length_field: jvm.structs.field("HeapBlock::Header::_length")?,
+            used_field: jvm.structs.field("HeapBlock::Header::_used")?,
+        })
+    }
+
     pub fn survey(&self, memory: &impl Memory) -> Survey {
-        let mut survey = Survey::default();
-        survey.is_torn = self.walk(&PageCache::new(memory), &mut survey).is_none();
+        let (memory, mut survey) = (PageCache::new(memory), Survey::default());
+        let walk = self.committed(&memory).and_then(|Range { start, end }| {
+            survey.length = end - start;
+            survey.committed.push(0..survey.length);
+            self.walk(&memory, start..end, MAX_BLOCKS, |block| {
+                survey.add_used(block.start - start..block.end - start)
+            })
+        });
+        survey.is_torn = walk.is_none();
         survey
     }
 
-    fn walk(&self, memory: &impl Memory, survey: &mut Survey) -> Option<()> {
-        let low = memory.word(self.low).ok()?;
-        survey.length = memory.word(self.high).ok()?.checked_sub(low)?;
-        survey.committed.push(0..survey.length);
-        let mut offset = 0;
-        for _ in 0..MAX_BLOCKS {
-            let field =
-                |field: u64, bytes| memory.number((low + offset).wrapping_add(field), bytes).ok();
+    pub(crate) fn committed(&self, memory: &impl Memory) -> Option<Range<u64>> {
+        let (low, high) = (memory.word(self.low).ok()?, memory.word(self.high).ok()?);
+        (low <= high).then_some(low..high)
+    }
+
+    /// Visits those of the first `most` blocks that are in use. `None` unless it has come to the end.
+    pub(crate) fn walk(
+        &self,
+        memory: &impl Memory,
+        mut rest: Range<u64>,
+        most: usize,
+        mut visit: impl FnMut(Range<u64>),
+    ) -> Option<()> {
+        for _ in 0..most {
+            let field = |field, bytes| memory.number(rest.start.wrapping_add(field), bytes).ok();
             // Memory past the last block has never been written.
-            let segments = if offset < survey.length { field(self.length_field, 4)? } else { 0 };
+            let segments = if rest.is_empty() { 0 } else { field(self.length_field, 4)? };
             if segments == 0 {
                 return Some(());
             }
-            let end = offset
+            let end = rest
+                .start
                 .checked_add(segments << self.log2_segment)
-                .filter(|&it| it <= survey.length)?;
+                .filter(|&it| it <= rest.end)?;
             if field(self.used_field, 1)? != 0 {
-                survey.add_used(offset..end);
+                visit(rest.start..end);
             }
-            offset = end;
+            rest.start = end;
         }
         None
     }
