@@ -61,8 +61,11 @@ fn each_jdk_has_its_own_figures_whether_it_came_before_the_agent_or_after() {
             assert_eq!(report.pauses("FindDeadlocks").into_iter().filter(is_own).count(), 10 * n);
             let summary = report.of_type("summary").into_iter().find(is_own).unwrap();
             let (sites, gaps) = (&summary["allocation"]["sites"], &summary["unavailable"]);
+            // A burst that was unlike all that was sampled is `[unknown]`, and widens the ranges.
+            let top = list(sites).iter().find(|it| it["site"] != "[unknown]").unwrap();
             assert!(
-                sites[0]["site"].to_string().contains("Workload."),
+                top["site"].to_string().contains("Workload.")
+                    && top["share_interval"][1].as_f64() > Some(0.5),
                 "JDK {}: {sites} {gaps}",
                 jdk.version
             );
