@@ -92,11 +92,11 @@ impl Assembler {
                 self.after_gap = false;
                 self.stop = Some(Safepoint::new(hit.thread, now, sync_total_ns, operation));
             }
-            Signal::SafepointEnd(own_times) => {
+            Signal::SafepointEnd { own, operation } => {
                 self.lost_pauses += u64::from(mem::take(&mut self.after_gap));
                 let stop = self.stop.take()?;
                 let (begin_ns, has_failed) = (stop.begin_ns, stop.has_failed_evacuation);
-                let (mut pause, promoted) = stop.finish(self.collector, now, own_times);
+                let (mut pause, promoted) = stop.finish(self.collector, now, own, operation);
                 self.number_phases(&mut pause);
                 self.promoted_bytes = self.promoted_bytes.saturating_add(promoted);
                 self.pauses.add(Tally::one(pause.duration_ns));

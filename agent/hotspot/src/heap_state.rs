@@ -17,7 +17,7 @@ const MAX_POOLS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct HeapState {
-    /// Lacks any pool whose memory could not be read.
+    /// Lacks any pool whose memory could not be read, and then all of the heap if it is of that.
     pub pools: Vec<Pool>,
     pub cause: Option<Name>,
     /// See [`crate::collectors::promotion_gauge`].
@@ -142,7 +142,7 @@ impl HeapStateLayout {
             self.causes_seen.extend(cause.clone());
         }
         HeapState {
-            pools: self.pools.iter().filter_map(|pool| pool.evaluate(value_of)).collect(),
+            pools: PoolLayout::evaluate_all(&self.pools, value_of),
             cause: cause.and_then(|cause| self.causes_seen.get(&cause).cloned()),
             promotion_gauge: self
                 .promotion_gauge
@@ -175,6 +175,19 @@ pub fn real_cause(cause: Name) -> Option<Name> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_part_of_the_heap_is_never_taken_for_all_of_it() {
+        let pools = (1..).zip(["Eden Space", "Tenured Gen", "Metaspace"]).map(|(at, name)| {
+            PoolLayout::new(name, Formula::word(8 * at), Formula::constant(9), None)
+        });
+        let mut layout = HeapStateLayout::new(pools.collect(), None, None, None);
+        let mut roles = |values: [Option<u64>; 3]| {
+            Vec::from_iter(layout.decode(&values).pools.iter().map(|it| it.role))
+        };
+        assert_eq!(roles([Some(1), Some(1), None]), [Role::Eden, Role::Old]);
+        assert_eq!(roles([Some(1), None, Some(1)]), [Role::NonHeap]);
+    }
 
     #[test]
     fn a_target_cannot_invent_causes_without_end() {

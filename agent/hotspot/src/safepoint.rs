@@ -121,7 +121,7 @@ impl Safepoint {
             }
             Signal::SafepointBegin { .. }
             | Signal::LockedOut
-            | Signal::SafepointEnd(_)
+            | Signal::SafepointEnd { .. }
             | Signal::Ages { .. }
             | Signal::EvacuationFailed
             | Signal::AllocationStall { .. }
@@ -134,7 +134,13 @@ impl Safepoint {
     }
 
     /// The pause, and the bytes that its young collections promoted.
-    pub fn finish(mut self, collector: Collector, now: u64, own: OwnTimes) -> (Pause, u64) {
+    pub fn finish(
+        mut self,
+        collector: Collector,
+        now: u64,
+        own: OwnTimes,
+        operation: Option<Name>,
+    ) -> (Pause, u64) {
         self.keep_phase();
         let (duration_ns, to_safepoint_ns) = self.times(now, own);
         let mut promoted_bytes: u64 = 0;
@@ -158,7 +164,7 @@ impl Safepoint {
             }
         });
         // JDK 8 and 11 stop without an operation for the housekeeping that later ones call this.
-        let operation = self.operation.unwrap_or_else(|| "Cleanup".into());
+        let operation = self.operation.or(operation).unwrap_or_else(|| "Cleanup".into());
         (Pause::new(duration_ns, to_safepoint_ns, operation, collections.collect()), promoted_bytes)
     }
 

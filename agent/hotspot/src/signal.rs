@@ -27,7 +27,8 @@ pub enum Point {
     /// Nothing.
     Synchronized,
     /// The total time to safepoint so far; the origin of the VM's clock, and by that clock the
-    /// begin, the synchronisation and the end.
+    /// begin, the synchronisation and the end; the operation's vtable again, as a probe cannot read
+    /// a page that the kernel is moving just then.
     SafepointEnd,
     /// The operation's name, or its vtable; a heap state.
     OperationBegin,
@@ -70,7 +71,7 @@ pub enum Point {
 pub enum Signal {
     SafepointBegin { sync_total_ns: Option<u64>, operation: Option<Name> },
     Synchronized,
-    SafepointEnd(OwnTimes),
+    SafepointEnd { own: OwnTimes, operation: Option<Name> },
     OperationBegin { name: Option<Name>, heap: HeapState },
     OperationEnd { heap: HeapState },
     GcBegin,
@@ -111,8 +112,8 @@ pub struct Decoder {
     pub(super) causes: Table,
     /// Operations by vtable, and string constants by address as they turn up.
     pub(super) names: Table,
-    /// No later hit of a safepoint will name its operation.
-    pub(super) is_named_at_begin: bool,
+    /// No hit inside a safepoint will name its operation.
+    pub(super) is_named_by_stop: bool,
 }
 
 impl Decoder {
@@ -122,20 +123,19 @@ impl Decoder {
         Some(match (*self.points.get(hit.header.cookie.probe as usize)?)? {
             Point::SafepointBegin => Signal::SafepointBegin {
                 sync_total_ns: value(0),
-                operation: value(1).and_then(|vtable| {
-                    let unknown = || self.is_named_at_begin.then(|| "unknown".into());
-                    self.names.get(&vtable).cloned().or_else(unknown)
-                }),
+                operation: self.operation(value(1)),
             },
             Point::Synchronized => Signal::Synchronized,
             Point::SafepointEnd => {
                 let time = |index| value(1)?.checked_add(value(index)?);
-                Signal::SafepointEnd(OwnTimes {
+                let own = OwnTimes {
                     sync_total_ns: value(0),
                     begin_ns: time(2),
                     synchronized_ns: time(3),
                     end_ns: time(4),
-                })
+                };
+                let unknown = || self.is_named_by_stop.then(|| "unknown".into());
+                Signal::SafepointEnd { own, operation: self.operation(value(5)).or_else(unknown) }
             }
             Point::OperationBegin => Signal::OperationBegin {
                 name: self.name(value(0), image),
@@ -202,10 +202,7 @@ impl Decoder {
     /// The pools as they are now.
     pub fn sample_pools(&self, memory: &impl Memory) -> Vec<Pool> {
         let memory = PageCache::new(memory);
-        self.sampled_pools
-            .iter()
-            .filter_map(|pool| pool.evaluate(|word| read_word(&memory, word)))
-            .collect()
+        PoolLayout::evaluate_all(&self.sampled_pools, |word| read_word(&memory, word))
     }
 
     fn pool(&mut self, hit: &Hit, image: &Image) -> Option<Pool> {
@@ -213,6 +210,10 @@ impl Decoder {
         let name = self.name(name, image)?;
         let usage = Usage { used_bytes: used?, committed_bytes: committed? };
         Some(Pool { role: pool_role(&name), name, usage, limit_bytes: None })
+    }
+
+    fn operation(&self, vtable: Option<u64>) -> Option<Name> {
+        self.names.get(&vtable?).cloned()
     }
 
     fn name(&mut self, address: Option<u64>, image: &Image) -> Option<Name> {

@@ -34,7 +34,7 @@ fn stop(operation: &str, inside: impl IntoIterator<Item = Signal>) -> Vec<Signal
     signals.extend(inside);
     signals.extend([
         Signal::OperationEnd { heap: heap(2) },
-        Signal::SafepointEnd(OwnTimes::default()),
+        Signal::SafepointEnd { own: OwnTimes::default(), operation: None },
     ]);
     signals
 }
@@ -47,6 +47,15 @@ fn only_pause(assembler: &mut Assembler, signals: Vec<Signal>) -> Pause {
         (Some((_, What::Pause(pause))), None) => pause,
         other => panic!("{other:?}"),
     }
+}
+
+#[test]
+fn an_operation_that_could_not_be_read_at_the_begin_is_named_at_the_end() {
+    let signals = vec![
+        Signal::SafepointBegin { sync_total_ns: None, operation: None },
+        Signal::SafepointEnd { own: OwnTimes::default(), operation: Some("ThreadDump".into()) },
+    ];
+    assert_eq!(&*only_pause(&mut Assembler::new(Collector::G1), signals).operation, "ThreadDump");
 }
 
 #[test]
@@ -126,7 +135,7 @@ proptest! {
         for ((time, signal), &is_dropped) in (0..).zip(signals).zip(&dropped) {
             if is_dropped {
                 lost_records += 1;
-                counted_in_kernel += u64::from(matches!(signal, Signal::SafepointEnd(_)));
+                counted_in_kernel += u64::from(matches!(signal, Signal::SafepointEnd { .. }));
             } else if let Some((begin, What::Pause(pause))) = assembler.feed(&header(time, VM_THREAD, lost_records), signal) {
                 prop_assert_eq!((pause.duration_ns, pause.pools[0].after.used_bytes), (5, begin / 6 + 7));
                 reported += 1;

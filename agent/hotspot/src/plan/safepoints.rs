@@ -32,10 +32,10 @@ pub fn plan(planner: &mut Planner) -> Result<()> {
     });
     let vtable = operation.as_ref().ok().copied();
     let begin = vec![sync_total, vtable.unwrap_or(ABSENT)];
-    let end = [&[sync_total], &own_times[..]].concat();
     let heap_state = planner.with_heap_state(&[]);
     let is_lean = vtable.is_some() && planner.attempt(phases_only).is_ok();
-    planner.decoder.is_named_at_begin = is_lean;
+    planner.decoder.is_named_by_stop = is_lean;
+    let end = [&[sync_total], &own_times[..], vtable.filter(|_| is_lean).as_slice()].concat();
 
     let by_usdt = planner.attempt(|planner| {
         if !is_lean {

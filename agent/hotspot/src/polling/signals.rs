@@ -31,7 +31,7 @@ pub fn of_stop(stop: Stop, time: impl Fn(u64) -> u64, signals: &mut Signals) {
     let (begin_ns, sync_total_ns) = (Some(begin_ns), None);
     let own = OwnTimes { sync_total_ns, begin_ns, synchronized_ns, end_ns: Some(end_ns) };
     signals.push((end_ns, Signal::OperationEnd { heap: HeapState::default() }));
-    signals.push((end_ns, Signal::SafepointEnd(own)));
+    signals.push((end_ns, Signal::SafepointEnd { own, operation: None }));
 }
 
 pub fn of_work(work: Work, begin_ns: u64, signals: &mut Signals) {

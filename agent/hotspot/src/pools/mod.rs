@@ -28,7 +28,19 @@ impl PoolLayout {
         self.used.words().chain(self.committed.words())
     }
 
-    pub fn evaluate(&self, value_of: impl Fn(Operand) -> Option<u64>) -> Option<Pool> {
+    /// Those that can be read, but all of the heap's or none: their sum is taken for the heap.
+    pub fn evaluate_all(layouts: &[Self], value_of: impl Fn(Operand) -> Option<u64>) -> Vec<Pool> {
+        let (mut pools, mut lacks_heap) = (Vec::with_capacity(layouts.len()), false);
+        for layout in layouts {
+            let pool = layout.evaluate(&value_of);
+            lacks_heap |= pool.is_none() && layout.role != Role::NonHeap;
+            pools.extend(pool);
+        }
+        pools.retain(|pool| pool.role == Role::NonHeap || !lacks_heap);
+        pools
+    }
+
+    fn evaluate(&self, value_of: impl Fn(Operand) -> Option<u64>) -> Option<Pool> {
         let committed_bytes = self.committed.evaluate(&value_of)?;
         // ZGC books a page as used before it commits it. Its MXBean caps the figure likewise.
         let used_bytes = self.used.evaluate(&value_of)?.min(committed_bytes);
