@@ -77,8 +77,8 @@ fn stubs(jvm: &Jvm) -> Result<Vec<SlowPath>> {
     for (_, heap) in code_heaps(jvm)?.into_iter().filter(|it| !it.0.contains("profiled")) {
         let heap = CodeHeap::new(jvm, heap)?;
         heap.walk(&memory, heap.committed(&memory).unwrap_or_default(), MAX_BLOCKS, |block| {
-            let path = (found.len() < KNOWN.len()).then(|| path(block)).flatten();
-            found.extend(path.filter(|new| found.iter().all(|it| it.name != new.name)));
+            found.extend(path(block).filter(|new| found.iter().all(|it| it.name != new.name)));
+            found.len() < KNOWN.len()
         });
     }
     Ok(found)

@@ -48,7 +48,8 @@ impl CodeHeap {
             survey.length = end - start;
             survey.committed.push(0..survey.length);
             self.walk(&memory, start..end, MAX_BLOCKS, |block| {
-                survey.add_used(block.start - start..block.end - start)
+                survey.add_used(block.start - start..block.end - start);
+                true
             })
         });
         survey.is_torn = walk.is_none();
@@ -60,13 +61,14 @@ impl CodeHeap {
         (low <= high).then_some(low..high)
     }
 
-    /// Visits those of the first `most` blocks that are in use. `None` unless it has come to the end.
+    /// Visits those of the first `most` blocks that are in use, while `visit` returns `true`.
+    /// `None` unless it has come to the end.
     pub(crate) fn walk(
         &self,
         memory: &impl Memory,
         mut rest: Range<u64>,
         most: usize,
-        mut visit: impl FnMut(Range<u64>),
+        mut visit: impl FnMut(Range<u64>) -> bool,
     ) -> Option<()> {
         for _ in 0..most {
             let field = |field, bytes| memory.number(rest.start.wrapping_add(field), bytes).ok();
@@ -79,8 +81,8 @@ impl CodeHeap {
                 .start
                 .checked_add(segments << self.log2_segment)
                 .filter(|&it| it <= rest.end)?;
-            if field(self.used_field, 1)? != 0 {
-                visit(rest.start..end);
+            if field(self.used_field, 1)? != 0 && !visit(rest.start..end) {
+                return None;
             }
             rest.start = end;
         }
