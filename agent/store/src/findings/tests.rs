@@ -95,12 +95,14 @@ fn states(kind: FindingKind, events: impl Iterator<Item = What>) -> Vec<bool> {
 
 #[test]
 fn a_rise_by_fits_and_starts_begins_once_and_ends_once() {
-    let stairs = |n: u64| n.min(100) / 7 * 7;
-    let floors = (0..300).map(|n| cycle((100 + 7 * stairs(n)) * MIB));
-    assert_eq!(states(GrowingLiveSet, floors), [true, false]);
-    let threads = |n| Footprint { threads: Some(30 * stairs(n)), ..Footprint::default() };
-    let readings = (0..300).map(|n| What::Memory(threads(n).into()));
-    assert_eq!(states(NativeGrowth, readings), [true, false]);
+    for period in 1..=20 {
+        let stairs = |n: u64| n.min(100) / period * period;
+        let floors = (0..300).map(|n| cycle((100 + 7 * stairs(n)) * MIB));
+        let threads = |n| Footprint { threads: Some(30 * stairs(n)), ..Footprint::default() };
+        let readings = (0..300).map(|n| What::Memory(threads(n).into()));
+        let both = [states(GrowingLiveSet, floors), states(NativeGrowth, readings)];
+        assert_eq!(both, [[true, false]; 2], "a step each {period} s");
+    }
 }
 
 #[test]
